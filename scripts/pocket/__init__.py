@@ -1,0 +1,1 @@
+"""Training and evaluation of the pocket model. See docs/pocket-model.md."""
