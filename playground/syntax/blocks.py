@@ -1,0 +1,103 @@
+"""Turns a finished declaration, call, result or stretch of text into nodes."""
+
+from playground.syntax import tokens as t
+from playground.syntax.nodes import Call, HandOver, Text, Thought
+from playground.syntax.notation import Malformed, Parser, Source
+from playground.syntax.record import Record
+from playground.syntax.repair import is_prose, loose_calls, repair_call
+from playground.syntax.runs import BLOCKS
+from playground.syntax.tokens import CONTROLS, Part, Piece
+
+
+def write_block(
+    record: Record, opener: str, body: list[Piece], ender: str | None, *, in_thought: bool, can_rewind: bool
+) -> list[Piece] | None:
+    """Record the block that `ender` (None at the end of the stream) closes or interrupts.
+
+    If the block really ended earlier, return the pieces after that point. They and `ender` must be read again.
+    """
+    kind, part = BLOCKS[opener], CONTROLS[opener].part
+    source = Source.join(body)
+    closed = ender == kind.closer
+    raw = opener + source.text + kind.closer * closed
+
+    if opener == t.RESULT_OPEN and not closed and not source.text.lstrip().startswith(f"{kind.word}:"):
+        if source.text.strip():
+            record.problem("missing-result", f"Text follows {opener} where a tool's result belongs.", opener)
+        record.node(HandOver, len(opener), part)
+        return body
+
+    try:
+        call = Parser(source).block(kind.word)
+    except Malformed as error:
+        message, position = error.message, error.position
+    else:
+        if closed:
+            _note_inner_controls(record, len(opener), body)
+            record.node(kind.node, len(raw), part, name=call.name, arguments=call.arguments)
+            return None
+        message, position = f"The {kind.noun} is not closed: {kind.closer} is missing.", len(source.text)
+
+    # Had the model written a stop token, it would have stopped by itself and not at the token limit.
+    truncated = ender is None and not any(control and text in t.STOPS for text, control in body)
+    if can_rewind and not truncated and (cut := _swallowed_end(body, kind.closer)) is not None:
+        write_block(record, opener, body[:cut], body[cut].text, in_thought=in_thought, can_rewind=False)
+        return body[cut + (body[cut].text == kind.closer) :]
+
+    code = f"malformed-{kind.noun}"
+    repair: Call | str | None = None
+    if is_prose(source.text, kind.word):
+        if in_thought:
+            record.problem("stray-token", f"The thought mentions {opener}.", opener)
+            record.node(Thought, len(raw), Part.THOUGHT, text=raw, opened=False, closed=False)
+            return None
+        message, position, repair = f"{opener} is not followed by a {kind.noun}.", 0, raw
+    elif truncated:
+        code, message, position = f"truncated-{kind.noun}", f"The text ends inside a {kind.noun}.", len(source.text)
+    elif opener == t.CALL_OPEN:
+        repair = repair_call(source, closed=closed)
+    position += len(opener)
+    record.invalid(part, record.problem(code, message, raw, position=position, harmless=False, repair=repair))
+    return None
+
+
+def _swallowed_end(body: list[Piece], closer: str) -> int | None:
+    """Where a string that was never closed ran over the end of its block, or failing that of its turn."""
+    ends = [index for index, (text, control) in enumerate(body) if control and (text == closer or text in t.STOPS)]
+    # After a closer that follows no brace the string goes on, as when it only mentions the closer.
+    return next(
+        (index for index in ends if body[index].text != closer or body[index - 1].text.rstrip().endswith("}")), None
+    )
+
+
+def _note_inner_controls(record: Record, offset: int, body: list[Piece]) -> None:
+    seen = {t.QUOTE}
+    for text, control in body:
+        if control and text not in seen:
+            seen.add(text)
+            message = f"{text} inside a string is the real control token, not text that spells it."
+            record.problem("control-in-string", message, text, offset=offset)
+        offset += len(text)
+
+
+def write_text(record: Record, pieces: list[Piece]) -> None:
+    """Record text, which may hold stray delimiters and closers and, in a model's turn, calls with no opener."""
+    source, base = Source.join(pieces), record.at
+    if record.role is None:
+        record.problem("outside-turn", "This text is outside any turn.", source.text)
+    calls = loose_calls(source) if record.role == "model" else iter(())
+    call = next(calls, None)
+    end = 0
+    for text, control in pieces:
+        end += len(text)
+        while (at := record.at - base) < end:
+            if call and call.start <= at:
+                raw = source.text[at : call.end]
+                problem = record.problem("malformed-call", call.message, raw, harmless=False, repair=call.repair)
+                record.invalid(Part.TOOL, problem)
+                call = next(calls, None)
+            elif control:
+                record.stray(text, Part.TOOL)
+            else:
+                words = source.text[at : min(end, call.start) if call else end]
+                record.node(Text, len(words), Part.TEXT, text=words)

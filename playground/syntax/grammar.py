@@ -1,0 +1,279 @@
+"""The one grammar for prompts, logs and replies.
+
+Text is only collected as it arrives, and read when a control token or the end of the stream closes its run. That is
+why the result cannot depend on how the text was split.
+"""
+
+import re
+from collections.abc import Iterable
+
+from playground.syntax import tokens as t
+from playground.syntax.blocks import write_block, write_text
+from playground.syntax.nodes import Mark, Media, Span, State, Stream, Text, Thought, TurnClose, TurnOpen
+from playground.syntax.notation import brief
+from playground.syntax.record import Record
+from playground.syntax.runs import BLOCKS, MEDIA, Run
+from playground.syntax.tokens import CONTROLS, THOUGHT_LABEL, Format, Part, Piece
+
+_ROLES = {t.TURN_OPEN: ("system", "user", "model"), t.START_OF_TURN: ("user", "model")}
+_HOMES = {
+    t.THINK: "system",
+    t.TOOL_OPEN: "system",
+    t.CHANNEL_OPEN: "model",
+    t.CALL_OPEN: "model",
+    t.RESULT_OPEN: "model",
+}
+_TAKE_NEWLINE = t.TURN_CLOSERS | {t.THINK}
+_END_THOUGHT = t.TURN_OPENERS | t.STOPS
+_END_BLOCK = _END_THOUGHT | {t.CHANNEL_OPEN, t.CHANNEL_CLOSE, *BLOCKS, *(kind.closer for kind in BLOCKS.values())}
+_HEADER = re.compile(r"(\S*+)\n|[ \t]*+(system|user|model|\w*+)")
+_LOOSE_LABEL = re.compile(r"\s*+thought\b[ \t]*+\r?\n?")
+
+
+class Grammar:
+    def __init__(self, start: State) -> None:
+        self.record = Record(start.role, at=-sum(len(piece.text) for piece in start.open_call))
+        self.in_thought = start.in_thought
+        self.part = Part.STRUCTURE  # of the last piece's first character
+        self._run = Run()
+        self._format = Format.OTHER
+        self._label_due = start.in_thought and not start.mid_text
+        self._fresh = not start.mid_text  # no text since the turn's header or the last control token
+        self._saw_control = False
+        self._rewinding = False
+        for piece in start.open_call:
+            self.feed(piece)
+
+    def feed(self, piece: Piece) -> None:
+        if not piece.text:
+            return
+        if piece.control:
+            self._saw_control = True
+            self._control(piece)
+        else:
+            self._text(piece.text)
+
+    @property
+    def opens_thought(self) -> bool:
+        return self._run.opener == t.CHANNEL_OPEN
+
+    def pending(self) -> tuple[Part, str]:
+        """What the open run says so far, as THOUGHT or TEXT, without a label or what may yet become one."""
+        run = self._run
+        if run.opener not in ("", t.CHANNEL_OPEN):
+            return Part.TEXT, ""
+        text = run.words()
+        part = Part.THOUGHT if self.in_thought else Part.TEXT
+        if (self._label_due or self._fresh) and THOUGHT_LABEL.startswith(text.lstrip()):
+            return part, ""
+        if self._lacks_opener(text):
+            return Part.THOUGHT, text.removeprefix(THOUGHT_LABEL)
+        return part, text[len(self._label(text)) :]
+
+    def finish(self) -> Stream:
+        run = self._run
+        open_call = (Piece(run.opener, True), *run.merged()) if run.opener == t.CALL_OPEN else ()
+        while self._run.opener or self._run.pieces:
+            self._close(None)
+        nodes, problems = self.record.nodes, self.record.problems
+        last = nodes[-1] if nodes else None
+        mid_text = isinstance(last, Text | Thought) and bool(last.text) and (self.in_thought or last.part is Part.TEXT)
+        if open_call and problems and problems[-1].code != "truncated-call":
+            open_call = ()
+        if self._format is Format.OTHER:  # a base model's prompt, or another family's, has no turns to be outside of
+            problems = [problem for problem in problems if problem.code != "outside-turn"]
+        spans: list[Span] = []
+        for node in nodes:
+            start = spans.pop().start if spans and spans[-1].part is node.part else node.start
+            spans.append(Span(start, node.end, node.part))
+        state = State(role=self.record.role, in_thought=self.in_thought, mid_text=mid_text, open_call=open_call)
+        return Stream(nodes=nodes, spans=spans, problems=problems, state=state, format=self._format)
+
+    def _text(self, text: str) -> None:
+        opener = self._run.opener
+        if opener in t.TURN_OPENERS or (opener in _TAKE_NEWLINE and text[0] == "\n"):
+            head, newline, rest = text.partition("\n")
+            self._run.add(Piece(head + newline, False))
+            if newline:
+                self._close(None)
+                self.feed(Piece(rest, False))
+            self.part = Part.STRUCTURE
+            return
+        if opener in _TAKE_NEWLINE or opener in MEDIA:
+            self._close(None)
+        self._run.add(Piece(text, False))
+        self.part = CONTROLS[opener].part if opener in BLOCKS else Part.THOUGHT if self.in_thought else Part.TEXT
+
+    def _control(self, piece: Piece) -> None:
+        token = piece.text
+        while not self._absorbs(token):
+            if not (self._run.opener or self._run.pieces):
+                self._open(token)
+                return
+            part = self._part_of(token)
+            if self._close(token):
+                self.part = part
+                return
+        self._run.add(piece)
+        self.part = self._part_of(token)
+
+    def _absorbs(self, token: str) -> bool:
+        run = self._run
+        if run.opener in MEDIA:
+            return token in MEDIA[run.opener].placeholders
+        if run.opener in BLOCKS:
+            return token not in _END_BLOCK or (run.in_string and not self._rewinding)
+        # These may belong to a call that lacks its opener.
+        return token in (t.QUOTE, t.CALL_CLOSE) and not run.opener and bool(run.pieces) and not self.in_thought
+
+    def _part_of(self, token: str) -> Part:
+        if self._run.opener in BLOCKS:
+            return CONTROLS[self._run.opener].part
+        return CONTROLS[token].part if token in CONTROLS else Part.STRUCTURE
+
+    def _open(self, token: str) -> None:
+        record = self.record
+        self.part = self._part_of(token)
+        if self.in_thought and (token in _END_THOUGHT or token == t.CHANNEL_OPEN):
+            record.problem("unclosed-thought", f"{token} comes before the thought's {t.CHANNEL_CLOSE}.", token)
+            self.in_thought = self._label_due = False
+        if token in _HOMES and record.role != _HOMES[token]:
+            record.problem("misplaced", f"{token} belongs in a {_HOMES[token]} turn.", token)
+        if token == t.CHANNEL_OPEN:
+            self.in_thought = self._label_due = True
+        if token in _HOMES or token in MEDIA or token in t.TURN_OPENERS or token in t.TURN_CLOSERS:
+            self._run = Run(token)
+        elif token == t.CHANNEL_CLOSE and self.in_thought:
+            self._close_thought(Run(), closed=True)
+        elif token in (t.BOS, t.EOS) or token not in CONTROLS:
+            record.node(Mark, len(token), self.part, token=token)
+        else:
+            hint = " If the prompt opened the thought, read the reply as starting inside it."
+            record.stray(token, self.part, hint * (token == t.CHANNEL_CLOSE))
+
+    def _close(self, ender: str | None) -> bool:
+        """Write the open run's nodes, and say whether `ender` is its closer and so used up."""
+        run, self._run = self._run, Run()
+        self._fresh = self._fresh or bool(run.opener)
+        if run.opener in BLOCKS:
+            return self._close_block(run, ender)
+        if run.opener in MEDIA:
+            return self._close_media(run, ender)
+        if run.opener in t.TURN_OPENERS:
+            self._close_header(run)
+        elif run.opener in t.TURN_CLOSERS:
+            self._close_turn(run, ender)
+        elif run.opener == t.THINK:
+            self.record.node(Mark, len(t.THINK), Part.THOUGHT, token=t.THINK)
+            if run.pieces:
+                self.record.node(Mark, 1, Part.STRUCTURE, token="\n")
+        else:
+            if ender in (t.CHANNEL_CLOSE, t.CALL_OPEN) and self._lacks_opener(run.words()):
+                message = f"The thought has its label but no {t.CHANNEL_OPEN}."
+                self.record.problem("unopened-thought", message, THOUGHT_LABEL)
+                self.in_thought = self._label_due = True
+            if self.in_thought:
+                return self._close_thought(run, closed=ender == t.CHANNEL_CLOSE)
+            self._close_text(run)
+        return False
+
+    def _close_block(self, run: Run, ender: str | None) -> bool:
+        rewinding = self._rewinding
+        body = run.merged()
+        rest = write_block(self.record, run.opener, body, ender, in_thought=self.in_thought, can_rewind=not rewinding)
+        if rest is None:
+            return ender == BLOCKS[run.opener].closer
+        # No piece is read more than twice, which keeps the time linear.
+        self._rewinding = True
+        for piece in rest:
+            self.feed(piece)
+        self._rewinding = rewinding
+        return False
+
+    def _close_media(self, run: Run, ender: str | None) -> bool:
+        kind, _, closer = MEDIA[run.opener]
+        opened = closer is not None
+        closed = opened and ender == closer
+        raw = run.opener + "".join(piece.text for piece in run.pieces) + (closer or "") * closed
+        # Gemma 3's template writes the opener alone, and its processor adds the rest.
+        if opened and not closed and raw != t.START_OF_IMAGE:
+            self.record.problem("unclosed-media", f"{run.opener} has no {closer}.", run.opener)
+        fields = {"placeholders": len(run.pieces) + (not opened), "opened": opened, "closed": closed}
+        self.record.node(Media, len(raw), Part.MEDIA, kind="video" if t.VIDEO in raw else kind, **fields)
+        return closed
+
+    def _close_header(self, run: Run) -> None:
+        record, text = self.record, run.words()
+        header = _HEADER.match(text)
+        assert header  # its second branch matches the empty string
+        role, raw = header[1] or header[2] or "", run.opener + header[0]
+        if record.role is not None:
+            record.problem("unclosed-turn", f"A turn opens before the {brief(record.role)} turn is closed.", raw)
+        if header[1] is None:
+            record.problem("no-newline-after-role", f"A role and a newline must follow {run.opener}.", raw)
+        if role not in _ROLES[run.opener]:
+            message = f"The role is “{brief(role)}”, but the model knows only {', '.join(_ROLES[run.opener])}."
+            record.problem("unknown-role", message, raw)
+        self._check_format(run.opener)
+        record.role, self._label_due = role, False
+        record.node(TurnOpen, len(raw), Part.STRUCTURE, token=run.opener)
+        self.feed(Piece(text[header.end() :], False))
+
+    def _close_turn(self, run: Run, ender: str | None) -> None:
+        record = self.record
+        if record.role is None:
+            record.problem("unopened-turn", f"{run.opener} closes a turn that is not open.", run.opener)
+        if ender in t.TURN_OPENERS and not run.pieces:
+            record.problem("no-newline-after-turn", f"A newline must follow {run.opener}.", run.opener)
+        self._check_format(run.opener)
+        record.node(TurnClose, len(run.opener + run.words()), Part.STRUCTURE, token=run.opener)
+        record.role = None
+
+    def _check_format(self, token: str) -> None:
+        (format,) = CONTROLS[token].formats
+        if self._format is Format.OTHER:
+            self._format = format
+        elif format is not self._format:
+            self.record.problem(
+                "mixed-formats", f"{token} is from another Gemma generation than the first turn.", token
+            )
+
+    def _label(self, text: str) -> str:
+        if self._label_due and self.in_thought and (loose := _LOOSE_LABEL.match(text)):
+            return loose[0]
+        return THOUGHT_LABEL if self._label_due and text.startswith(THOUGHT_LABEL) else ""
+
+    def _lacks_opener(self, text: str) -> bool:
+        expected = self._fresh and self.record.role == "model" and not (self.in_thought or self._label_due)
+        return expected and text.startswith(THOUGHT_LABEL)
+
+    def _close_thought(self, run: Run, *, closed: bool) -> bool:
+        text = run.words()
+        label = self._label(text)
+        if run.opener and label != THOUGHT_LABEL and (text or closed):
+            self.record.problem("thought-label", f"“thought” and a newline must follow {run.opener}.", run.opener)
+        self._label_due = self._label_due and not label
+        length = len(run.opener) + sum(len(piece.text) for piece in run.pieces) + len(t.CHANNEL_CLOSE) * closed
+        self.record.node(Thought, length, Part.THOUGHT, text=text[len(label) :], opened=bool(run.opener), closed=closed)
+        self.in_thought = not closed
+        return closed
+
+    def _close_text(self, run: Run) -> None:
+        record, pieces = self.record, run.merged()
+        first = pieces[0].text
+        if label := self._label(first):
+            record.problem("thought-label", "The thought's label comes after the thought was closed.", label)
+            record.node(Mark, len(label), Part.THOUGHT, token=label)
+            pieces[0] = Piece(first.removeprefix(label), False)
+        elif not self._saw_control and self._lacks_opener(first):
+            message = "The control tokens seem to have been removed. Decode with skip_special_tokens=False."
+            record.problem("stripped-tokens", message, THOUGHT_LABEL, harmless=False)
+        self._label_due = self._fresh = False
+        write_text(record, pieces)
+
+
+def read(pieces: Iterable[Piece], start: State = State()) -> Stream:  # noqa: B008 (State is frozen)
+    grammar = Grammar(start)
+    for piece in pieces:
+        grammar.feed(piece)
+    return grammar.finish()

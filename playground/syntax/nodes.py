@@ -1,0 +1,137 @@
+"""What the grammar makes of a stream. Positions are character offsets into the joined pieces."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from playground.syntax.tokens import Format, Part, Piece
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    part: Part
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class State:
+    """Where a stream stands. The default is the start of a prompt."""
+
+    role: str | None = None
+    in_thought: bool = False
+    # The last two are set only when a prompt ends in something that the model is to continue.
+    mid_text: bool = False
+    open_call: tuple[Piece, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Problem:
+    code: str
+    message: str
+    start: int
+    end: int
+    raw: str  # the text from start to end
+    position: int  # where in that text it goes wrong, as an offset into the stream
+    harmless: bool = False  # a reply can still be read in full
+    repair: Call | str | None = None  # the call that was plainly meant, or the text if it is plainly prose
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Node:
+    start: int
+    end: int
+    role: str | None
+    part: Part
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TurnOpen(Node):
+    """The opener, the role and its newline."""
+
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TurnClose(Node):
+    """The closer and its newline."""
+
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Text(Node):
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Thought(Node):
+    """A channel, or the stretch of one that another node interrupts. `text` is untrimmed and has no label."""
+
+    text: str
+    opened: bool
+    closed: bool
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Block(Node):
+    """A well-formed `kind:name{arguments}` with its opener and closer."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Declaration(Block):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ToolCall(Block):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ToolResult(Block):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class HandOver(Node):
+    """A result's opener with no result: the model is waiting for a tool."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Media(Node):
+    """One expanded item or, without an opener, a run of placeholders that stand for one item each."""
+
+    kind: Literal["image", "audio", "video"]
+    placeholders: int
+    opened: bool
+    closed: bool
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Mark(Node):
+    """<bos>, <eos>, <|think|> or its newline, a late thought label, or a control token of another model."""
+
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Invalid(Node):
+    """A stray token or a malformed block."""
+
+    problem: Problem
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Stream:
+    nodes: list[Node]  # they tile the text
+    spans: list[Span]  # so do these, with neighbours of one part joined
+    problems: list[Problem]
+    state: State
+    format: Format  # that of the first turn

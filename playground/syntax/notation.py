@@ -1,0 +1,187 @@
+"""The notation of declarations, calls and results: `kind:name{key:value,...}`."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NoReturn
+
+from playground.limits import MAX_NESTING
+from playground.syntax.nodes import Call
+from playground.syntax.tokens import QUOTE, Piece
+
+Q = re.escape(QUOTE)
+LITERALS = {"true": True, "false": False, "null": None}
+NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(\.[0-9]++)?([eE][-+]?[0-9]++)?")
+
+_SPACE = re.compile(r"\s*+")
+_NAME = re.compile(r"[^{}()<\n]*+")
+_BARE = re.compile(rf"(?:(?!{Q})[^,}}\]])*+")
+_KEY = re.compile(rf"(?:(?!{Q})[^:])*+")
+# Keys are written bare, so `dc:title:1` has a colon in its key. `at:12:30` is a string that lost its delimiters.
+_KEY_SUFFIX = re.compile(r"(?::++(?!(?:true|false|null)\b)[^\W\d][\w.-]*+(?=:))*+")
+_QUOTED_KEY = re.compile(r"""(["']).*?\1""", re.DOTALL)
+_DIGIT_GROUP = re.compile(r"(?<=[0-9],)\s*+[0-9.]++,")
+
+
+class Source(NamedTuple):
+    """Text, and a copy of equal length in which only the real delimiter tokens still spell the delimiter."""
+
+    text: str
+    shape: str
+
+    @classmethod
+    def join(cls, pieces: Iterable[Piece]) -> "Source":
+        """Neighbouring pieces of text must have been merged."""
+        pairs = [(text, text if control else text.replace(QUOTE, "<|_|>")) for text, control in pieces]
+        return cls("".join(text for text, _ in pairs), "".join(shape for _, shape in pairs))
+
+    def cut(self, start: int, end: int) -> "Source":
+        return Source(self.text[start:end], self.shape[start:end])
+
+
+class Malformed(Exception):
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.message = message
+        self.position = position
+
+
+def brief(text: str) -> str:
+    return text if len(text) <= 40 else text[:40] + "…"
+
+
+class Parser:
+    """Reads exactly the notation, and raises Malformed at the first thing that is not."""
+
+    def __init__(self, source: Source) -> None:
+        self.text, self.shape = source
+        self.at = 0
+
+    def block(self, kind: str) -> Call:
+        if not self.take(f"{kind}:"):
+            self.fail(f"The block does not begin with {kind}: and a name.")
+        name = self.scan(_NAME).strip()
+        if not name:
+            self.fail(f"No name follows {kind}:.")
+        if not self.take("{"):
+            self.fail("No opening brace follows the name.")
+        arguments = self.members(1)
+        if not self.done():
+            self.fail("Text follows the closing brace.")
+        return Call(name, arguments)
+
+    def members(self, depth: int, closer: str = "}") -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        more = not self.take(closer)
+        while more:
+            start = self.at
+            key = self.key()
+            if key in members:
+                self.fail(f"The key {brief(key)} appears twice.", start)
+            members[key] = self.value(depth, closer)
+            more = self.more(closer)
+        return members
+
+    def items(self, depth: int) -> list[Any]:
+        items = []
+        more = not self.take("]")
+        while more:
+            items.append(self.value(depth, "]"))
+            more = self.more("]")
+        return items
+
+    def more(self, closer: str) -> bool:
+        after_string = self.shape.endswith(QUOTE, 0, self.at)
+        if self.take(closer):
+            return False
+        if self.take(","):
+            return True
+        if self.done():
+            self.fail(f"{'An object' if closer == '}' else 'A list'} is not closed: {closer} is missing.")
+        subject = f"A string ends at {QUOTE} and" if after_string else "A value"
+        self.fail(f"{subject} is followed by text instead of a comma or {closer}.")
+
+    def key(self) -> str:
+        if _DIGIT_GROUP.match(self.shape, self.at):
+            self.fail("Numbers are separated by commas outside a list.")
+        if self.take(QUOTE):
+            key = self.delimited()
+        else:
+            start = self.at
+            key = (self.scan(_KEY) + self.scan(_KEY_SUFFIX)).rstrip()
+            has_colon = self.shape.startswith(":", self.at)
+            # A key may hold nearly anything, but these are slips, and reading them as keys would run a wrong call.
+            if key.startswith((",", "}")) or not (key or has_colon):
+                self.fail("A key is missing.", start)
+            if _QUOTED_KEY.match(key):
+                self.fail("A key is in ASCII quotes; keys are written bare.", start)
+            if "=" in key and ("," in key or not has_colon):
+                self.fail(f"{brief(key.partition('=')[0])} is followed by = instead of a colon.", start)
+        if not self.take(":"):
+            self.fail(f"No colon follows the key {brief(key)}.")
+        return key
+
+    def value(self, depth: int, closer: str) -> Any:
+        if self.take(QUOTE):
+            return self.string()
+        if depth >= MAX_NESTING and self.shape.startswith(("{", "["), self.at):
+            self.fail(f"Values are nested more than {MAX_NESTING} deep.")
+        if self.take("{"):
+            return self.members(depth + 1)
+        if self.take("["):
+            return self.items(depth + 1)
+        return self.bare(closer)
+
+    def string(self) -> str:
+        return self.delimited()
+
+    def delimited(self) -> str:
+        start, end = self.at, self.shape.find(QUOTE, self.at)
+        if end < 0:
+            self.fail(f"A string has an opening {QUOTE} but no closing one.", start - len(QUOTE))
+        self.at = end + len(QUOTE)
+        return self.text[start:end]
+
+    def bare(self, closer: str) -> Any:
+        start = self.at
+        word = self.scan(_BARE).rstrip()
+        if word in LITERALS:
+            return LITERALS[word]
+        if NUMBER.fullmatch(word):
+            return self.number(word)
+        if not word:
+            self.fail("A value is missing.", start)
+        if word[0] in "\"'":
+            self.fail(f"A string is in ASCII quotes instead of {QUOTE}.", start)
+        if self.shape.count(QUOTE, start) % 2:
+            self.fail(f"A string has a closing {QUOTE} but no opening one.", start)
+        self.fail(f"The value {brief(word)} is not a number, true, false, null or a string between {QUOTE}.", start)
+
+    def number(self, word: str) -> int | float:
+        try:
+            if word.lstrip("+-").isdigit():
+                return int(word)
+            if math.isfinite(number := float(word)):
+                return number
+        except ValueError:  # Python's limit on the digits of an integer
+            pass
+        self.fail(f"The number {brief(word)} is too large.", self.at - len(word))
+
+    def scan(self, pattern: re.Pattern[str]) -> str:
+        start = self.at
+        if match := pattern.match(self.shape, start):
+            self.at = match.end()
+        return self.text[start : self.at]
+
+    def take(self, word: str) -> bool:
+        self.scan(_SPACE)
+        found = self.shape.startswith(word, self.at)
+        self.at += len(word) * found
+        return found
+
+    def done(self) -> bool:
+        self.scan(_SPACE)
+        return self.at == len(self.shape)
+
+    def fail(self, message: str, position: int | None = None) -> NoReturn:
+        raise Malformed(message, self.at if position is None else position)

@@ -1,0 +1,176 @@
+"""What a malformed call plainly meant. A repair is only ever offered, and there is none where two readings fit."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from playground.syntax.nodes import Call
+from playground.syntax.notation import LITERALS, NUMBER, Malformed, Parser, Q, Source
+from playground.syntax.tokens import CALL_CLOSE, CALL_OPEN, QUOTE
+
+_WORD = r"[\w$@.-]++"
+_NEXT_KEY = rf"""\s*+(?:{Q}|["'])?{_WORD}(?:{Q}|["'])?\s*+[:=](?!//)"""
+_ASCII_STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
+_HEAD = re.compile(r"\s*+(?:call\s*+:\s*+([\w.:/ -]++)|(?:call\s++|:)?([\w.:/-]++)(?=\s*+[{(]))?")
+_KEY = re.compile(rf"{_WORD}(?: {_WORD})*+")
+_STRING_END = re.compile(r"\s*+(?:[,}\])]|\Z)")
+_LIKE_KEY = re.compile(rf"[,\s]{_NEXT_KEY}")
+_LOOSE_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.[0-9]*+|\.[0-9]++)")
+_LITERALS = LITERALS | {"True": True, "False": False, "None": None}
+_BARE = {
+    "}": re.compile(rf"(?:(?!{Q}|,{_NEXT_KEY}|,\s*+}})[^{{}}\[\]])*+"),
+    ")": re.compile(rf"(?:(?!{Q}|,{_NEXT_KEY})[^{{}}\[\]()])*+"),
+    "]": re.compile(rf"(?:(?!{Q})[^,{{}}\[\]])*+"),
+}
+
+
+class _Lenient(Parser):
+    """Also reads the JSON and Python habits that models slip into."""
+
+    def __init__(self, source: Source, *, closed: bool) -> None:
+        super().__init__(source)
+        self.closed = closed
+
+    def call(self) -> Call:
+        head = _HEAD.match(self.shape)
+        assert head  # every part of it is optional
+        self.at = head.end()
+        name = (head[1] or head[2] or "").strip()
+        arguments = self.arguments(name)
+        while self.take("}"):
+            pass
+        if not self.done():
+            self.fail("Text follows the arguments.")
+        if name:
+            return Call(name, arguments)
+        match arguments:
+            case {"name": str(name), "arguments": dict(inner)} | {"name": str(name), "parameters": dict(inner)}:
+                if name and len(arguments) == 2:
+                    return Call(name, inner)
+        self.fail("There is no name.")
+
+    def arguments(self, name: str) -> dict[str, Any]:
+        if self.take("("):
+            if not self.take("{"):
+                return self.members(1, ")")
+            arguments = self.members(1)
+            self.more(")")
+            return arguments
+        if self.take("{"):
+            self.take("{")  # doubled, as in a format string
+            return self.members(1)
+        if " " in name or not self.closed:
+            self.fail("There are no arguments.")
+        return {}
+
+    def more(self, closer: str) -> bool:
+        if self.take(","):
+            return not self.take(closer)
+        # Only the call's closer shows that nothing but brackets is missing.
+        return not (self.closed and self.done()) and super().more(closer)
+
+    def key(self) -> str:
+        key = self.delimited() if self.take(QUOTE) else self.ascii_string() or self.scan(_KEY)
+        if not key or not (self.take(":") or self.take("=")):
+            self.fail("There is no key.")
+        return key
+
+    def string(self) -> str:
+        if self.closed and self.shape.find(QUOTE, self.at) < 0:
+            return self.unclosed_string()
+        # Delimiters that stand for quote marks come in pairs, and no comma or bracket follows the first of a pair.
+        chunks = [self.delimited()]
+        while not _STRING_END.match(self.shape, self.at):
+            quoted = self.delimited()
+            if not quoted.strip() or quoted.rstrip().endswith((":", "=")):
+                self.fail("A comma may be missing instead.")
+            chunks += [quoted, self.delimited()]
+        return '"'.join(chunks)
+
+    def unclosed_string(self) -> str:
+        text = self.text[self.at :].rstrip().rstrip("}]")
+        if _LIKE_KEY.search(text) or "{" in text or "[" in text:
+            self.fail("The string could end in several places.")
+        self.at += len(text)
+        return text.removesuffix('"') if text.count('"') == 1 else text
+
+    def ascii_string(self) -> str | None:
+        if not (literal := self.scan(_ASCII_STRING)):
+            return None
+        body = re.sub(r"""\\.|\"""", lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), literal[1:-1])
+        try:
+            text: str = json.loads(f'"{body}"', strict=False)
+            text.encode()
+        except ValueError:
+            self.fail("An escape is not valid.")
+        return text
+
+    def bare(self, closer: str) -> Any:
+        if (text := self.ascii_string()) is not None:
+            return text
+        text = self.scan(_BARE[closer])
+        word = text.strip()
+        if not word or word[0] in "\"'" or _LIKE_KEY.search(word):
+            self.fail("The value could end in several places.")
+        if self.take(QUOTE):
+            return text
+        if word in _LITERALS:
+            return _LITERALS[word]
+        return self.number(word) if NUMBER.fullmatch(word) or _LOOSE_NUMBER.fullmatch(word) else word
+
+
+def repair_call(body: Source, *, closed: bool) -> Call | None:
+    """`body` lies between the opener and the closer; `closed` says that the closer was written."""
+    if QUOTE not in body.shape:  # delimiters may have been spelt out in ordinary tokens
+        body = Source(body.text, body.text)
+    try:
+        return _Lenient(body, closed=closed).call()
+    except Malformed:
+        return None
+
+
+def is_prose(body: str, kind: str) -> bool:
+    """Whether what follows a block's opener is a sentence that only mentions the opener."""
+    words = body.strip()
+    return (
+        not f"{kind}:".startswith(words[: len(kind) + 1])
+        and not re.match(r"\w", body)
+        and not re.match(r"[\w.:/-]*+\s*+[{(\[]", words)
+        and QUOTE not in body
+    )
+
+
+class LooseCall(NamedTuple):
+    start: int
+    end: int
+    message: str
+    repair: Call | None
+
+
+# Text that spells the real opener, or quotes a call as code, is talking about calls.
+_LOOSE = re.compile(
+    rf"(?<!`)(?P<opener><\|tool_call\|>|<tool_call>)\s*+(?=call:)"
+    rf"|(?<![\w`])(?<!{re.escape(CALL_OPEN)})(?=call:[\w./:-]{{1,200}}+\{{(?:\s*+(?:\}}|\Z)|{_NEXT_KEY}))"
+)
+_BRACKETS = re.compile(rf"""{Q}.*?(?:{Q}|\Z)|"(?:[^"\\\n]|\\.)*+"?|[{{}}]|{re.escape(CALL_CLOSE)}""", re.DOTALL)
+_LOOSE_END = re.compile(rf"\)?(?:\s*+({re.escape(CALL_CLOSE)}|<\|tool_call\|>|</tool_call>))?")
+
+
+def loose_calls(source: Source) -> Iterator[LooseCall]:
+    """The calls in an answer's text that lack a real opener."""
+    at = 0
+    while "call:" in source.shape and (found := _LOOSE.search(source.shape, at)):
+        end, depth = len(source.shape), 0
+        for token in _BRACKETS.finditer(source.shape, found.end()):
+            depth += {"{": 1, "}": -1}.get(token[0], 0)
+            if token[0] == CALL_CLOSE or (token[0] == "}" and depth <= 0):
+                end = token.start() if token[0] == CALL_CLOSE else token.end()
+                break
+        tail = _LOOSE_END.match(source.shape, end)
+        assert tail  # every part of it is optional
+        at = tail.end()
+        body = source.cut(found.end(), end + source.shape.startswith(")", end))
+        opener = found["opener"]
+        message = f"{opener} is not the opener of a call, {CALL_OPEN}." if opener else f"A call has no {CALL_OPEN}."
+        yield LooseCall(found.start(), at, message, repair_call(body, closed=bool(tail[1])))

@@ -1,0 +1,196 @@
+"""A reply as an application sees it: the thought, the answer and the calls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from playground.syntax import tokens as t
+from playground.syntax.grammar import Grammar
+from playground.syntax.nodes import (
+    Call,
+    Declaration,
+    Invalid,
+    Mark,
+    Media,
+    Node,
+    Problem,
+    State,
+    Text,
+    Thought,
+    ToolCall,
+    ToolResult,
+    TurnClose,
+    TurnOpen,
+)
+from playground.syntax.tokens import Format, Part, Piece, split, unfinished
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Reply:
+    thought: str | None = None  # None without a channel, "" for an empty one
+    content: str = ""
+    tool_calls: list[Call] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # what could not be read; show each one
+    notes: list[Problem] = field(default_factory=list)  # oddities that did not hinder the reading
+    _repaired: "Reply | None" = field(default=None, repr=False)
+
+    def repaired(self) -> "Reply":
+        """The reply with every repair accepted, in place. Problems that have none remain."""
+        return self._repaired or self
+
+
+class ReplyReader:
+    """Reads a reply as it arrives. `format` limits which spellings `feed_text` takes as control tokens."""
+
+    def __init__(self, start: State = State(), format: Format | None = None) -> None:  # noqa: B008 (State is frozen)
+        # Whatever turn the prompt left open, it is the model that writes.
+        self._grammar = Grammar(replace(start, role="model"))
+        self._start = start
+        self._format = format
+        self._held = ""
+        self._chunks: list[str] = []
+        self._seen = 0
+        self._transcript = False
+        self._reset(0)
+        if start.in_thought:
+            self._thought = [""]
+
+    def _reset(self, at: int) -> None:
+        self._from = at
+        self._until: int | None = None
+        self._thought: list[str] = []
+        self._content: list[str] = []
+        self._nodes: list[Node] = []
+
+    def feed(self, piece: Piece) -> None:
+        self._release()
+        self._feed(piece)
+
+    def feed_text(self, chunk: str) -> None:
+        text = self._held + chunk
+        self._held = unfinished(text, self._format)
+        for piece in split(text.removesuffix(self._held), self._format):
+            self._feed(piece)
+
+    @property
+    def part(self) -> Part:
+        return self._grammar.part
+
+    @property
+    def state(self) -> State:
+        return State(role=self._grammar.record.role, in_thought=self._grammar.in_thought)
+
+    @property
+    def thought(self) -> str | None:
+        part, text = self._pending()
+        if part is Part.THOUGHT:
+            return self._trim(_joined(self._thought) + "\n" * self._grammar.opens_thought + text, part)
+        return self._trim(_joined(self._thought), Part.THOUGHT) if self._thought else None
+
+    @property
+    def content(self) -> str:
+        part, text = self._pending()
+        return self._trim(_joined(self._content) + (text if part is Part.TEXT else ""), Part.TEXT)
+
+    def finish(self) -> Reply:
+        self._release()
+        stream = self._grammar.finish()
+        self._collect()
+        text = "".join(self._chunks)
+        until = len(text) if self._until is None else self._until
+        problems = [p for p in stream.problems if not p.harmless and p.start <= until and p.end <= until]
+        notes = [p for p in stream.problems if p.harmless and self._from <= p.start < until]
+        for node in self._nodes:
+            if isinstance(node, Media | Declaration | ToolResult):
+                notes.append(_problem("left-out", "This is not the model's to write.", text, node.start, node.end))
+        if not self._transcript and any(node.start >= until and _says_something(node) for node in stream.nodes):
+            message = "The text goes on after the reply has ended. Check the stop tokens."
+            problems.append(replace(_problem("after-end", message, text, until, len(text)), harmless=False))
+        reply = Reply(
+            thought=self.thought,
+            content=self.content,
+            tool_calls=[Call(node.name, node.arguments) for node in self._nodes if isinstance(node, ToolCall)],
+            problems=problems,
+            notes=sorted(notes, key=lambda note: note.start),
+        )
+        return replace(reply, _repaired=self._repair(reply))
+
+    def _repair(self, reply: Reply) -> Reply | None:
+        content, calls, mended = [], [], set()
+        for node in self._nodes:
+            match node:
+                case Text():
+                    content.append(node.text)
+                case ToolCall():
+                    calls.append(Call(node.name, node.arguments))
+                case Invalid(problem=Problem(repair=str(prose))):
+                    content.append(prose)
+                    mended.add(id(node.problem))
+                case Invalid(problem=Problem(repair=Call() as call)):
+                    calls.append(call)
+                    mended.add(id(node.problem))
+        if not mended:
+            return None
+        problems = [problem for problem in reply.problems if id(problem) not in mended]
+        return replace(reply, content=self._trim("".join(content), Part.TEXT), tool_calls=calls, problems=problems)
+
+    def _release(self) -> None:
+        held, self._held = self._held, ""
+        self._feed(Piece(held, False))
+
+    def _feed(self, piece: Piece) -> None:
+        self._chunks.append(piece.text)
+        self._grammar.feed(piece)
+        self._collect()
+
+    def _collect(self) -> None:
+        nodes = self._grammar.record.nodes
+        for node in nodes[self._seen :]:
+            if isinstance(node, TurnOpen):
+                # Text that opens with a turn is a transcript, and its reply is the last model turn.
+                self._transcript |= self._until is None and not any(map(_says_something, self._nodes))
+                if self._transcript and node.role == "model":
+                    self._reset(node.end)
+                elif self._until is None:
+                    self._until = node.start
+            elif self._until is None:
+                self._add(node)
+        self._seen = len(nodes)
+
+    def _add(self, node: Node) -> None:
+        self._nodes.append(node)
+        if isinstance(node, Text):
+            self._content.append(node.text)
+        elif isinstance(node, Thought):
+            self._thought.append("\n" * node.opened + node.text)
+        elif isinstance(node, TurnClose) or (isinstance(node, Mark) and node.token == t.EOS):
+            self._until = node.end
+
+    def _pending(self) -> tuple[Part, str]:
+        return self._grammar.pending() if self._until is None else (Part.TEXT, "")
+
+    def _trim(self, text: str, part: Part) -> str:
+        """Trim as the template does, but keep the space that joins a continuation to the prompt's last word."""
+        continues = self._start.mid_text and self._start.in_thought == (part is Part.THOUGHT)
+        return text.rstrip() if continues else text.strip()
+
+
+def _joined(chunks: list[str]) -> str:
+    chunks[:] = ["".join(chunks)] if chunks else []
+    return "".join(chunks)
+
+
+def _says_something(node: Node) -> bool:
+    if isinstance(node, Text):
+        return bool(node.text.strip())
+    return isinstance(node, Thought | ToolCall) or (isinstance(node, Invalid) and not node.problem.harmless)
+
+
+def _problem(code: str, message: str, text: str, start: int, end: int) -> Problem:
+    return Problem(code=code, message=message, start=start, end=end, position=start, raw=text[start:end], harmless=True)
+
+
+def read_reply(pieces: Iterable[Piece], start: State = State()) -> Reply:  # noqa: B008 (State is frozen)
+    reader = ReplyReader(start)
+    for piece in pieces:
+        reader.feed(piece)
+    return reader.finish()

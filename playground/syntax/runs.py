@@ -1,0 +1,68 @@
+"""A run is a control token, or none, with the pieces that belong to it. The grammar has one open at a time."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from playground.syntax import tokens as t
+from playground.syntax.nodes import Block, Declaration, ToolCall, ToolResult
+from playground.syntax.tokens import Piece
+
+
+class BlockKind(NamedTuple):
+    closer: str
+    word: str
+    noun: str
+    node: type[Block]
+
+
+class MediaKind(NamedTuple):
+    kind: Literal["image", "audio", "video"]
+    placeholders: tuple[str, ...]
+    closer: str | None
+
+
+BLOCKS = {
+    t.TOOL_OPEN: BlockKind(t.TOOL_CLOSE, "declaration", "declaration", Declaration),
+    t.CALL_OPEN: BlockKind(t.CALL_CLOSE, "call", "call", ToolCall),
+    t.RESULT_OPEN: BlockKind(t.RESULT_CLOSE, "response", "result", ToolResult),
+}
+MEDIA = {
+    t.IMAGE_OPEN: MediaKind("image", (t.IMAGE, t.VIDEO), t.IMAGE_CLOSE),
+    t.AUDIO_OPEN: MediaKind("audio", (t.AUDIO,), t.AUDIO_CLOSE),
+    t.START_OF_IMAGE: MediaKind("image", (t.IMAGE_SOFT_TOKEN,), t.END_OF_IMAGE),
+    t.IMAGE: MediaKind("image", (t.IMAGE,), None),
+    t.AUDIO: MediaKind("audio", (t.AUDIO,), None),
+    t.VIDEO: MediaKind("video", (t.VIDEO,), None),
+    t.IMAGE_SOFT_TOKEN: MediaKind("image", (t.IMAGE_SOFT_TOKEN,), None),
+}
+
+
+@dataclass(slots=True)
+class Run:
+    opener: str = ""
+    pieces: list[Piece] = field(default_factory=list)
+    in_string: bool = False
+    _words: list[str] = field(default_factory=list)
+    _last: str = ""  # the last character that is not white space
+
+    def add(self, piece: Piece) -> None:
+        self.pieces.append(piece)
+        if not piece.control:
+            self._words.append(piece.text)
+        elif piece.text == t.QUOTE:
+            # A delimiter opens a string only where a key or value can begin, so one slip does not flip all the rest.
+            self.in_string = not self.in_string and self._last in ("{", "[", ",", ":", "=")
+        self._last = piece.text.rstrip()[-1:] or self._last
+
+    def words(self) -> str:
+        """The text without its control tokens."""
+        self._words = ["".join(self._words)]
+        return self._words[0]
+
+    def merged(self) -> list[Piece]:
+        """The pieces as they would be had the text not been split."""
+        merged: list[Piece] = []
+        for control, group in groupby(self.pieces, key=lambda piece: piece.control):
+            merged += group if control else [Piece("".join(piece.text for piece in group), False)]
+        return merged
