@@ -1,0 +1,101 @@
+"""What is known of a model without its weights."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground import syntax
+from playground.checkpoint.hub import POCKET_FOLDER
+from playground.checkpoint.template import Template
+from playground.checkpoint.vocabulary import Vocabulary
+from playground.syntax import Format
+
+TOY_NOTICE = "The pocket model is a toy with its own vocabulary. It is not Google's model, and its IDs are not Gemma's."
+
+# Where each format ends a reply. A merge or a conversion often loses these from generation_config.json.
+_STOPS = {Format.GEMMA4: ("<eos>", "<turn|>", "<|tool_response>"), Format.GEMMA3: ("<eos>", "<end_of_turn>")}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Checkpoint:
+    name: str
+    path: Path  # A folder, or a GGUF file
+    vocabulary: Vocabulary
+    special_tokens: Mapping[str, str]
+    template: Template | None  # A base model has none.
+    config: Mapping[str, Any]
+    generation_config: Mapping[str, Any]
+
+    def with_template(self, source: str) -> "Checkpoint":
+        return replace(self, template=Template(source, self.special_tokens))
+
+    @property
+    def is_toy(self) -> bool:
+        return self.path.resolve() == POCKET_FOLDER.resolve()
+
+    @property
+    def template_label(self) -> str:
+        if not self.template:
+            return "no template"
+        return "the pocket model's own template" if self.is_toy and not self.template.revision else self.template.label
+
+    @cached_property
+    def format(self) -> Format:
+        if syntax.TURN_OPEN in self.vocabulary.added:
+            return Format.GEMMA4
+        return Format.GEMMA3 if "<start_of_turn>" in self.vocabulary.added else Format.OTHER
+
+    @cached_property
+    def controls(self) -> dict[str, int]:
+        """Control tokens as transformers defines them: special ones, and other added ones that the template writes."""
+        ordinary = {text for text in self.vocabulary.added if text not in self.vocabulary.special and text.strip()}
+        written = {text for text in ordinary if self.template and text in self.template.literal_text}
+        return {
+            text: index for text, index in self.vocabulary.added.items() if text in self.vocabulary.special | written
+        }
+
+    @cached_property
+    def control_pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self.controls, key=len, reverse=True))) or "(?!)")
+
+    @cached_property
+    def is_control(self) -> NDArray[np.bool_]:
+        """By ID."""
+        table = np.zeros(self.vocabulary.size, np.bool_)
+        table[list(self.controls.values())] = True
+        return table
+
+    @property
+    def context_length(self) -> int | None:
+        length: int | None = (self.config.get("text_config") or self.config).get("max_position_embeddings")
+        # Gemma 3's files leave out what equals the default of transformers' config class.
+        return length or (131_072 if self.config.get("model_type") in ("gemma3", "gemma4") else None)
+
+    @property
+    def declared_stop_ids(self) -> frozenset[int]:
+        declared = (self.generation_config or self.config).get("eos_token_id")
+        if declared is None:
+            declared = self.vocabulary.added.get(self.special_tokens.get("eos_token", ""), [])
+        return frozenset([declared] if isinstance(declared, int) else declared)
+
+    @cached_property
+    def stop_ids(self) -> frozenset[int]:
+        known = {self.controls[text] for text in _STOPS.get(self.format, ()) if text in self.controls}
+        return self.declared_stop_ids | known
+
+    def lacks(self, switch: str) -> str | None:
+        """Why `tools`, `enable_thinking` or `preserve_thinking` would do nothing here, if so."""
+        if not self.template:
+            return "This is a base model: it has no chat template."
+        if switch in self.template.variables:
+            return None
+        feature = {"tools": "tool tokens", "enable_thinking": "thinking"}.get(switch, switch)
+        if self.format is Format.GEMMA3:
+            return f"The format of Gemma 1 to 3 has no {feature}."
+        return f"This model's template has no {feature}."

@@ -1,0 +1,120 @@
+"""Text to IDs and back, with the place of every token in the text."""
+
+import codecs
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, decoders
+
+from playground.caching import Cache
+
+Numbers = NDArray[np.int32]
+
+_LINE = re.compile(r"[^\n]+\n*|\n+")
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+class Encoded(NamedTuple):
+    ids: Numbers
+    starts: Numbers  # In characters. The bytes of one character all start where it does.
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer, *, cuts_at_lines: bool = False) -> None:
+        """`cuts_at_lines` is for Google's Gemma 4 file, in which no token mixes a newline with another character."""
+        tokenizer.no_truncation()  # A trainer's settings are often saved with its tokenizer.
+        tokenizer.no_padding()
+        self._tokenizer = tokenizer
+        self.added = {token.content: index for index, token in tokenizer.get_added_tokens_decoder().items()}
+        self.special = {token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special}
+        self.size: int = max(tokenizer.get_vocab_size(with_added_tokens=False), max(self.added.values(), default=0) + 1)
+        self.cuts_at_lines = cuts_at_lines
+        self._byte_level = isinstance(tokenizer.decoder, decoders.ByteLevel)
+        self._lines: Cache[bytes] = Cache(capacity=32_000_000)
+        self._lengths = np.full(self.size, -1, np.int32)
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        if self.cuts_at_lines:
+            return self._encode_by_line(texts)
+        return [
+            Encoded(np.array(each.ids, np.int32), np.array([start for start, _ in each.offsets], np.int32))
+            for each in self._tokenizer.encode_batch(list(texts), add_special_tokens=False)
+        ]
+
+    def ids(self, text: str) -> list[int]:
+        ids: list[int] = self.encode([text])[0].ids.tolist()
+        return ids
+
+    def spell(self, text: str) -> Encoded:
+        """`text` as ordinary characters, even if it is a control token."""
+        normalizer, splitter = self._tokenizer.normalizer, self._tokenizer.pre_tokenizer
+        text = normalizer.normalize_str(text) if normalizer else text
+        words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
+        return self.decode([token.id for word in words for token in self._tokenizer.model.tokenize(word)])[1]
+
+    def decode(self, ids: Sequence[int]) -> tuple[str, Encoded]:
+        texts = list(map(self.decoder(), ids))
+        starts = np.cumsum([0, *map(len, texts)], dtype=np.int32)[:-1]
+        return "".join(texts), Encoded(np.array(ids, np.int32), starts)
+
+    def piece(self, token: int) -> str:
+        """The vocabulary's own spelling. Models may have spare rows, which have none."""
+        return self._tokenizer.id_to_token(token) or ""
+
+    def to_bytes(self, token: int) -> bytes:
+        piece = self.piece(token)
+        if piece in self.added:
+            return piece.encode()
+        if self._byte_level:
+            return bytes(_byte_alphabet()[character] for character in piece)
+        return bytes.fromhex(byte[1]) if (byte := _BYTE_TOKEN.fullmatch(piece)) else piece.replace("▁", " ").encode()
+
+    def is_bytes(self, token: int) -> bool:
+        """Whether it stands for raw bytes, which are usually part of a character."""
+        raw = self.to_bytes(token)
+        return bool(_BYTE_TOKEN.fullmatch(self.piece(token))) or raw.decode(errors="ignore").encode() != raw
+
+    def label(self, token: int) -> str:
+        raw = self.to_bytes(token)
+        return "".join(f"<0x{byte:02X}>" for byte in raw) if self.is_bytes(token) else raw.decode()
+
+    def decoder(self) -> Callable[[int], str]:
+        """Gives each next token's text, holding back the first bytes of a character until it is whole."""
+        utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        return lambda token: utf8.decode(self.to_bytes(token))
+
+    def _encode_by_line(self, texts: Sequence[str]) -> list[Encoded]:
+        lines = [_LINE.findall(text) for text in texts]
+        known = {line: self._lines.get(line) or b"" for group in lines for line in group}
+        missing = [line for line, ids in known.items() if not ids]
+        for line, each in zip(
+            missing, self._tokenizer.encode_batch_fast(missing, add_special_tokens=False), strict=True
+        ):
+            known[line] = self._lines.put(line, np.array(each.ids, np.int32).tobytes(), len(line) + 100)
+        packed = [b"".join([known[line] for line in group]) for group in lines]
+        ids = np.frombuffer(b"".join(packed), np.int32)
+        lengths = self._lengths_of(ids)
+        # A continuation byte has no length, and belongs to the character before it.
+        starts = np.cumsum(lengths, dtype=np.int32) - np.maximum(lengths, 1)
+        bounds = np.cumsum([0, *(len(each) // 4 for each in packed)]).tolist()
+        return [Encoded(ids[a:b].copy(), starts[a:b] - starts[a : a + 1]) for a, b in pairwise(bounds)]
+
+    def _lengths_of(self, ids: Numbers) -> Numbers:
+        for token in np.unique(ids[self._lengths[ids] < 0]).tolist():
+            piece = self.piece(token)
+            byte = _BYTE_TOKEN.fullmatch(piece)
+            self._lengths[token] = int(byte[1], 16) & 0xC0 != 0x80 if byte else len(piece)
+        return self._lengths[ids]
+
+
+@cache
+def _byte_alphabet() -> dict[str, int]:
+    """Byte-level vocabularies keep printable bytes as they are, and number the others from U+0100."""
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [byte for byte in range(0x100) if byte not in printable]
+    return {chr(byte): byte for byte in printable} | {chr(0x100 + index): byte for index, byte in enumerate(others)}

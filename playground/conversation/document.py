@@ -1,0 +1,163 @@
+"""The conversation, typed. It is transformers' chat JSON, and keys that mean nothing here are kept."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
+
+from playground import limits
+
+MediaKind = Literal["image", "audio"]
+PLACEHOLDERS: dict[MediaKind, str] = {"image": "<|image|>", "audio": "<|audio|>"}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON data, without what is unset."""
+        return self.model_dump(exclude_none=True)
+
+    def replace(self, **changes: Any) -> Self:
+        # Not `model_copy`, which neither validates nor forgets cached properties.
+        return self.model_validate(self._items() | changes)
+
+    def _items(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
+
+
+class Text(Record):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class Media(Record):
+    type: MediaKind
+    url: str | None = None  # A data URL. Datasets often leave it out, and then only the placeholder is known.
+    name: str | None = None
+
+
+ContentPart = Annotated[Text | Media, Field(discriminator="type")]
+
+
+class Function(Record):
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class ToolCall(Record):
+    id: str | None = None
+    type: str = "function"
+    function: Function
+
+
+class ToolResponse(Record):
+    name: str | None = None
+    response: Any = None
+    plain_text: bool | None = None  # No person typed it, so it may not spell control tokens.
+
+
+class Message(Record):
+    role: str
+    content: str | list[ContentPart] = ""
+    reasoning_content: str | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_responses: list[ToolResponse] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+
+    @property
+    def parts(self) -> list[Text | Media]:
+        return [Text(text=self.content)] if isinstance(self.content, str) else self.content
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "".join(part.text for part in self.content if isinstance(part, Text))
+
+    @property
+    def media(self) -> list[Media]:
+        return [] if isinstance(self.content, str) else [part for part in self.content if isinstance(part, Media)]
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether the model's turn is over, with no call waiting and no result left to read."""
+        if self.role != "assistant":
+            return False
+        return bool(self.text.strip()) if self.tool_responses else not self.tool_calls
+
+    def placed_by_hand(self, kind: MediaKind) -> bool:
+        """Whether typed placeholders, and not the order of the parts, say where this kind of media goes."""
+        return PLACEHOLDERS[kind] in self.text
+
+    def plain(self) -> dict[str, Any]:
+        data = super().plain()
+        for result in data.get("tool_responses", ()):
+            result.setdefault("response", None)  # A null result is a value: templates print it.
+        return data
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for equal messages, and cheap, because it shares their strings."""
+        return frozen(self._items())
+
+
+class Conversation(Record):
+    messages: list[Message]
+    tools: list[dict[str, Any]] | None = None
+    enable_thinking: bool | None = None
+    preserve_thinking: bool | None = None
+    sanitize_control_tokens: bool | None = None
+    max_soft_tokens: Literal[70, 140, 280, 560, 1120] | None = None
+    add_generation_prompt: bool | None = None
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limits.refuse_above(len(self.messages), limits.MAX_MESSAGES, "messages")
+        limits.refuse_above(len(self.tools or ()), limits.MAX_TOOLS, "tools")
+        return self
+
+    @property
+    def asks_for_reply(self) -> bool:
+        if self.add_generation_prompt is not None:
+            return self.add_generation_prompt
+        return not (self.messages and self.messages[-1].is_answer)
+
+    def plain(self) -> dict[str, Any]:
+        rest = self.model_dump(exclude_none=True, exclude={"messages"})
+        return {"messages": [message.plain() for message in self.messages]} | rest
+
+    def with_message(self, index: int, *messages: Message) -> Self:
+        """A copy in which `messages`, however many, stand in place of the one at `index`."""
+        return self.replace(messages=[*self.messages[:index], *messages, *self.messages[index + 1 :]])
+
+
+class RawPrompt(Record):
+    """A prompt that no template touches: its text, control tokens and all, or its IDs."""
+
+    prompt: str | list[NonNegativeInt]
+
+
+Document = Conversation | RawPrompt
+
+
+def frozen(value: Any) -> Hashable:
+    """JSON data as a cache key in which 1, 1.0 and true differ."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Record):
+        return frozen(value._items())
+    if isinstance(value, dict):
+        return (dict, *value, *map(frozen, value.values()))
+    return (list, *map(frozen, value)) if isinstance(value, list) else (repr(value),)
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every string in JSON data, keys included."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from strings(item)

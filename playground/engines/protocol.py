@@ -1,0 +1,100 @@
+"""What every engine does: a Prompt goes in, and a stream of events comes out."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from playground.checkpoint import Checkpoint
+from playground.prompt import Prompt
+
+
+class Sampling(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    temperature: float = Field(default=1.0, ge=0)  # 0 is greedy.
+    top_k: int = Field(default=0, ge=0)  # 0 is no cut.
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    seed: int | None = Field(default=None, ge=0, lt=2**32 - 1)
+    max_tokens: int = Field(default=4096, ge=1)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, **changes: float | None) -> "Sampling":
+        """What transformers' `generate` would use, with any changes that are not None."""
+        config = {name: value for name, value in checkpoint.generation_config.items() if value is not None}
+        defaults = {
+            "temperature": config.get("temperature", 1.0) if config.get("do_sample") else 0.0,
+            "top_k": config.get("top_k", 50),
+            "top_p": config.get("top_p", 1.0),
+            "max_tokens": config.get("max_new_tokens", cls().max_tokens),
+        }
+        return cls.model_validate(defaults | {name: value for name, value in changes.items() if value is not None})
+
+
+class Choice(NamedTuple):
+    id: int
+    probability: float  # The model's own, before temperature and cut-offs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    stage: Literal["download", "load", "read"]
+    done: int  # Bytes of a download, tokens of a prompt being read
+    total: int  # 0 where it is not known
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reused:
+    """This many tokens at the head of the prompt were already in the cache."""
+
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Something about this run that is not exact."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampled:
+    id: int
+    probability: float | None  # None if a server did not say
+    alternatives: Sequence[Choice] = ()  # The likeliest tokens, best first
+
+
+Event = Progress | Reused | Notice | Sampled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    prompt: Prompt
+    sampling: Sampling
+    continuation: Sequence[int] = ()  # IDs that follow the prompt: the start of the reply
+    visitor: str = ""  # No visitor may learn of another's cached prefix.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What has to happen before an engine's first run."""
+
+    download_bytes: int | None = 0  # None if the Hub does not tell the size
+    shortage: str | None = None  # Why the weights will not fit in memory or on disk
+
+
+class Engine(Protocol):
+    @property
+    def label(self) -> str:
+        """Where it runs, such as "CPU, bfloat16" or "llama.cpp"."""
+
+    def needs(self) -> Needs:
+        """Downloads nothing and loads nothing."""
+
+    def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
+        """Ends after a stop token (which it yields), at `max_tokens`, or soon after `stop` is set or it is closed.
+
+        The caller has checked that all fits the context. Every failure is a PlaygroundError.
+        """

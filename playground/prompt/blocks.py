@@ -1,0 +1,126 @@
+"""From rendered text to tokens that know their part, author and message."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground import limits, syntax
+from playground.checkpoint import Checkpoint
+from playground.checkpoint.vocabulary import Encoded
+from playground.conversation import Message, RawPrompt
+from playground.errors import PlaygroundError
+from playground.prompt import origins, plain_text
+from playground.prompt.draft import Draft, Segment
+from playground.prompt.value import Author, Block, Field, pieces
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written:
+    """A draft, with the messages that it was written from."""
+
+    draft: Draft
+    messages: Sequence[Message]
+    marked: bool  # Whether it may hold the markers of `plain_text`
+
+    @classmethod
+    def join(cls, parts: Sequence["Written"]) -> "Written":
+        segments: list[Segment] = []
+        messages: list[Message] = []
+        for part in parts:
+            for text, origin in part.draft.segments:
+                if origin and origin.message >= 0:
+                    origin = origin._replace(message=origin.message + len(messages))
+                segments.append(Segment(text, origin))
+            messages += part.messages
+        draft = Draft(segments=segments, traced=all(part.draft.traced for part in parts))
+        return cls(draft=draft, messages=messages, marked=any(part.marked for part in parts))
+
+
+def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
+    """Several at once, because the tokenizer then uses every core."""
+    texts = [_checked("".join([segment.text for segment in each.draft.segments])) for each in drafts]
+    limits.refuse_above(sum(map(len, texts)), limits.MAX_CHARACTERS, "characters")
+    marked = [each.marked and text != plain_text.unmarked(text) for each, text in zip(drafts, texts, strict=True)]
+    ordinary = iter(checkpoint.vocabulary.encode([text for text, m in zip(texts, marked, strict=True) if not m]))
+    blocks = []
+    for written, text, has_markers in zip(drafts, texts, marked, strict=True):
+        fields, offset = [], 0
+        for piece, origin in written.draft.segments:
+            end = offset + len(plain_text.unmarked(piece) if has_markers else piece)
+            if origin:
+                fields.append(Field(*origin, offset, end))
+            offset = end
+        encoded = plain_text.encode(text, checkpoint) if has_markers else next(ordinary)
+        text = plain_text.unmarked(text) if has_markers else text
+        author = Author.TEMPLATE if written.draft.traced else Author.UNKNOWN
+        blocks.append(_block(text, encoded, fields, written.messages, author, checkpoint))
+    return blocks
+
+
+def of_raw(raw: RawPrompt, checkpoint: Checkpoint) -> Block:
+    vocabulary = checkpoint.vocabulary
+    if isinstance(raw.prompt, str):
+        limits.refuse_above(len(raw.prompt), limits.MAX_CHARACTERS, "characters")
+        text, encoded = raw.prompt, vocabulary.encode([_checked(raw.prompt)])[0]
+    else:
+        limits.refuse_above(len(raw.prompt), limits.MAX_TOKENS, "tokens")
+        if (largest := max(raw.prompt, default=0)) >= vocabulary.size:
+            raise PlaygroundError(
+                f"ID {largest} is not in the vocabulary of {checkpoint.name}, which ends at {vocabulary.size - 1}. "
+                "Choose the model that these IDs were made for."
+            )
+        text, encoded = vocabulary.decode(raw.prompt)
+    return _block(text, encoded, [], [], Author.UNKNOWN, checkpoint)
+
+
+def _checked(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        before = text[max(error.start - 20, 0) : error.start]
+        raise PlaygroundError(f"The text after {before!r} holds half of a character (a lone surrogate).") from error
+    return text
+
+
+def _block(
+    text: str,
+    encoded: Encoded,
+    fields: list[Field],
+    messages: Sequence[Message],
+    author: Author,
+    checkpoint: Checkpoint,
+) -> Block:
+    """`author` is that of whatever no field covers."""
+    ids, starts = encoded
+    stream = syntax.read(pieces(text, ids, starts, checkpoint))
+    authors = _paint(starts, origins.authors(fields, messages), author)
+    if author is Author.TEMPLATE:
+        # Keys, numbers and literals are in no field, but they are not the template's words either.
+        for node in stream.nodes:
+            if isinstance(node, syntax.ToolCall | syntax.ToolResult):
+                body = slice(*np.searchsorted(starts, (node.start, node.end)))
+                writer = Author.MODEL if isinstance(node, syntax.ToolCall) else Author.TOOL
+                authors[body][~checkpoint.is_control[ids[body]]] = writer
+    return Block(
+        text=text,
+        ids=ids,
+        starts=starts,
+        parts=_paint(starts, stream.spans, syntax.Part.TEXT),
+        authors=authors,
+        messages=_paint(starts, origins.owners(fields, stream), -1),
+        state=stream.state,
+        traced=author is Author.TEMPLATE or not messages,
+        fields=fields,
+        message_count=len(messages),
+        well_formed=not stream.problems and stream.state == syntax.State(),
+    )
+
+
+def _paint(starts: np.ndarray, ranges: Sequence[tuple[int, int, int]], background: int) -> np.ndarray:
+    """Give each token the value of the last range of characters in which it starts."""
+    values = np.full(len(starts), background, np.int32)
+    bounds = np.searchsorted(starts, np.array([edge for each in ranges for edge in each[:2]], np.int32)).tolist()
+    for first, last, (_, _, value) in zip(bounds[::2], bounds[1::2], ranges, strict=True):
+        values[first:last] = value
+    return values

@@ -1,0 +1,154 @@
+"""The one function that makes every Prompt."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from playground import limits
+from playground.caching import Cache
+from playground.checkpoint import Checkpoint, Template, TemplateError
+from playground.conversation import Conversation, Document, Message, RawPrompt
+from playground.conversation.document import frozen
+from playground.errors import PlaygroundError
+from playground.prompt import blocks, plain_text
+from playground.prompt.draft import Draft, Json, write
+from playground.prompt.value import Block, Prompt
+from playground.syntax import Format
+
+_BLOCKS: Cache[Block] = Cache(capacity=3_000_000)  # In tokens
+
+
+def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True) -> Prompt:
+    """The prompt that `checkpoint` gets. Without `shortcuts`, it is rendered in one piece and anew."""
+    if isinstance(document, RawPrompt):
+        return _joined([blocks.of_raw(document, checkpoint)], document, checkpoint)
+    if not checkpoint.template:
+        raise PlaygroundError(f"{checkpoint.name} is a base model with no chat template. Give it a raw prompt.")
+    if not document.messages:
+        raise PlaygroundError("The conversation has no messages.")
+    renderer = _Renderer(document, checkpoint, checkpoint.template)
+    try:
+        return _joined(renderer.by_stretch() if shortcuts else renderer.whole(), document, checkpoint)
+    except TemplateError as error:
+        raise TemplateError(error.cause + renderer.culprit(), error.line) from error
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    conversation: Conversation
+    checkpoint: Checkpoint
+    template: Template
+
+    def whole(self) -> list[Block]:
+        return blocks.of_drafts([self._draft(0, len(self.conversation.messages))], self.checkpoint)
+
+    def by_stretch(self) -> list[Block]:
+        """In Google's templates, the stretch from one user message to the next does not depend on the others."""
+        messages = self.conversation.messages
+        if not self.template.revision or self.checkpoint.format is not Format.GEMMA4:
+            return self.whole()
+        cuts = [index for index, message in enumerate(messages) if index and message.role == "user"]
+        stretches = list(pairwise([0, *cuts, len(messages)]))
+        switches = frozen(self.conversation.model_dump(exclude={"messages", "tools", "add_generation_prompt"}))
+        keys = [(self.checkpoint, switches, *self._key(*stretch)) for stretch in stretches]
+        found = [_BLOCKS.get(key) for key in keys]
+        missing = [index for index, block in enumerate(found) if block is None]
+        made = blocks.of_drafts([self._draft(*stretches[index]) for index in missing], self.checkpoint)
+        for index, block in zip(missing, made, strict=True):
+            found[index] = _BLOCKS.put(keys[index], block, len(block) + 200)
+        result = [block for block in found if block is not None]
+        # What is left open in one stretch changes how the grammar reads the next.
+        if all(block.well_formed for block in result[:-1]):
+            return result
+        drafts = [self._draft(*stretch) for stretch in stretches]
+        return blocks.of_drafts([blocks.Written.join(drafts)], self.checkpoint)
+
+    def culprit(self) -> str:
+        """Names the first message at which the template fails, since templates never say."""
+
+        def fails(count: int) -> bool:
+            with suppress(TemplateError):
+                self._write(self.conversation.messages[:count], first=True, last=True)
+                return False
+            return True
+
+        count = len(self.conversation.messages)
+        # A system message alone is too little for some templates, so the search starts from two.
+        index = bisect_left(range(2, count + 1), True, key=fails) + 1
+        return f" (at message {index + 1}, role {self.conversation.messages[index].role})" if 1 < index < count else ""
+
+    def _key(self, start: int, end: int) -> list[Hashable]:
+        conversation = self.conversation
+        head = start == 0 and (frozen(conversation.tools),)
+        tail = end == len(conversation.messages) and (conversation.asks_for_reply,)
+        return [head, tail, *[message.key for message in conversation.messages[start:end]]]
+
+    def _draft(self, start: int, end: int) -> blocks.Written:
+        messages = self.conversation.messages[start:end]
+        draft = self._write(messages, first=start == 0, last=end == len(self.conversation.messages))
+        protected = any(result.plain_text for message in messages for result in message.tool_responses or ())
+        marked = protected or bool(self.conversation.sanitize_control_tokens)
+        return blocks.Written(draft=draft, messages=messages, marked=marked)
+
+    def _write(self, messages: Sequence[Message], *, first: bool, last: bool) -> Draft:
+        conversation = self.conversation
+        variables: Json = {"add_generation_prompt": last and conversation.asks_for_reply}
+        for name in ("enable_thinking", "preserve_thinking"):
+            if (value := getattr(conversation, name)) is not None:
+                variables[name] = value
+        if first and conversation.tools:
+            variables["tools"] = conversation.tools
+        data = [self._for_template(message) for message in messages]
+        if conversation.sanitize_control_tokens:
+            data, variables = plain_text.protect([data, variables], self.checkpoint)
+        for result in (result for message in data for result in message.get("tool_responses", ())):
+            if result.get("plain_text"):
+                result |= plain_text.protect(result, self.checkpoint, keys=True)
+        return write(self.template, data, variables, first=first, last=last)
+
+    def _for_template(self, message: Message) -> Json:
+        data = message.plain()
+        if isinstance(message.content, str):
+            return data
+        if not self.template.takes_parts:
+            return data | {"content": message.text}
+        typed = not self.conversation.sanitize_control_tokens
+        parts = [
+            part
+            for part in data["content"]
+            if part["type"] == "text" or not (typed and message.placed_by_hand(part["type"]))
+        ]
+        return data | {"content": [part if part["type"] == "text" else {"type": part["type"]} for part in parts]}
+
+
+def _joined(parts: Sequence[Block], document: Document, checkpoint: Checkpoint) -> Prompt:
+    sizes = [len(block) for block in parts]
+    limits.refuse_above(sum(sizes), limits.MAX_TOKENS, "tokens")
+    characters, messages, tokens = (
+        [0, *accumulate(counts)][:-1]
+        for counts in ([len(block.text) for block in parts], [block.message_count for block in parts], sizes)
+    )
+    owners = np.concatenate([block.messages for block in parts])
+    return Prompt(
+        document=document,
+        checkpoint=checkpoint,
+        blocks=parts,
+        text="".join(block.text for block in parts),
+        ids=np.concatenate([block.ids for block in parts]),
+        starts=np.concatenate([block.starts for block in parts]) + np.repeat(np.array(characters, np.int32), sizes),
+        parts=np.concatenate([block.parts for block in parts]),
+        authors=np.concatenate([block.authors for block in parts]),
+        messages=np.where(owners < 0, owners, owners + np.repeat(np.array(messages, np.int32), sizes)),
+        state=parts[-1].state,
+        traced=all(block.traced for block in parts),
+        obstacles=[obstacle for block in parts for obstacle in block.obstacles],
+        attachments=[
+            replace(each, message=each.message + messages[index], start=each.start + tokens[index])
+            for index, block in enumerate(parts)
+            for each in block.attachments
+        ],
+    )

@@ -1,0 +1,107 @@
+"""The one value that the screen, the exports and the engines all read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checkpoint.vocabulary import Numbers
+from playground.conversation import Document
+from playground.prompt.draft import Kind
+from playground.prompt.media import Attachment
+
+
+class Author(IntEnum):
+    TEMPLATE = 0
+    USER = 1
+    MODEL = 2
+    TOOL = 3
+    UNKNOWN = 4
+
+
+class Field(NamedTuple):
+    """Characters of the prompt that the template copied from the conversation."""
+
+    message: int  # -1 for a tool's declaration
+    kind: Kind
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tokens:
+    """A text and its tokens. Each array has one entry per token."""
+
+    text: str
+    ids: Numbers
+    starts: Numbers  # Where each begins in `text`
+    parts: Numbers  # syntax.Part
+    authors: Numbers  # Author
+    messages: Numbers  # The index of its message, or -1
+    state: syntax.State  # The grammar's at the end, where a reply starts
+    attachments: Sequence[Attachment] = ()  # In the order of their placeholders
+    obstacles: Sequence[str] = ()  # Why this cannot be run
+    traced: bool = True  # False if the template rewrote some text, so that messages and authors are unknown
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Block(Tokens):
+    """The part of a prompt that one stretch of messages makes. It counts characters and messages from its own start."""
+
+    fields: Sequence[Field]
+    message_count: int
+    well_formed: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prompt(Tokens):
+    document: Document
+    checkpoint: Checkpoint
+    blocks: Sequence[Block]
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        fields, offset, first = [], 0, 0
+        for block in self.blocks:
+            for message, kind, start, end in block.fields:
+                fields.append(Field(message + first if message >= 0 else -1, kind, start + offset, end + offset))
+            offset, first = offset + len(block.text), first + block.message_count
+        return fields
+
+    @cached_property
+    def stream(self) -> syntax.Stream:
+        """The grammar's reading, with positions in `text`."""
+        return syntax.read(pieces(self.text, self.ids, self.starts, self.checkpoint))
+
+    @cached_property
+    def typed(self) -> Numbers:
+        """The positions of control tokens that were spelt in the conversation's own text."""
+        by_hand = ~np.isin(self.authors, (Author.TEMPLATE, Author.UNKNOWN))
+        return np.flatnonzero(self.checkpoint.is_control[self.ids] & by_hand).astype(np.int32)
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """The range of tokens that a range of characters touches."""
+        holder = max(int(np.searchsorted(self.starts, start, "right")) - 1, 0)
+        first = int(np.searchsorted(self.starts, self.starts[holder])) if len(self) else 0
+        return first, int(np.searchsorted(self.starts, end))
+
+
+def pieces(text: str, ids: Numbers, starts: Numbers, checkpoint: Checkpoint) -> Iterator[syntax.Piece]:
+    """The control tokens of an encoded text, and what lies between them."""
+    controls = np.flatnonzero(checkpoint.is_control[ids])
+    done = 0
+    for start, end in zip(starts[controls].tolist(), np.append(starts, len(text))[controls + 1].tolist(), strict=True):
+        if start > done:
+            yield syntax.Piece(text[done:start], False)
+        yield syntax.Piece(text[start:end], True)
+        done = end
+    if done < len(text):
+        yield syntax.Piece(text[done:], False)
