@@ -63,6 +63,8 @@ def write_block(
 
 def _swallowed_end(body: list[Piece], closer: str) -> int | None:
     """Where a string that was never closed ran over the end of its block, or failing that of its turn."""
+    if body.count(Piece(t.QUOTE, True)) % 2 == 0:
+        return None
     ends = [index for index, (text, control) in enumerate(body) if control and (text == closer or text in t.STOPS)]
     # After a closer that follows no brace the string goes on, as when it only mentions the closer.
     return next(

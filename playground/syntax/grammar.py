@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from playground.syntax import tokens as t
 from playground.syntax.blocks import write_block, write_text
-from playground.syntax.nodes import Mark, Media, Span, State, Stream, Text, Thought, TurnClose, TurnOpen
+from playground.syntax.nodes import START, Mark, Media, Span, State, Stream, Text, Thought, TurnClose, TurnOpen
 from playground.syntax.notation import brief
 from playground.syntax.record import Record
 from playground.syntax.runs import BLOCKS, MEDIA, Run
@@ -54,6 +54,10 @@ class Grammar:
             self._text(piece.text)
 
     @property
+    def state(self) -> State:
+        return State(role=None if self._run.opener in t.TURN_CLOSERS else self.record.role, in_thought=self.in_thought)
+
+    @property
     def opens_thought(self) -> bool:
         return self._run.opener == t.CHANNEL_OPEN
 
@@ -68,7 +72,7 @@ class Grammar:
             return part, ""
         if self._lacks_opener(text):
             return Part.THOUGHT, text.removeprefix(THOUGHT_LABEL)
-        return part, text[len(self._label(text)) :]
+        return part, text[len(self._label(run)) :]
 
     def finish(self) -> Stream:
         run = self._run
@@ -238,8 +242,9 @@ class Grammar:
                 "mixed-formats", f"{token} is from another Gemma generation than the first turn.", token
             )
 
-    def _label(self, text: str) -> str:
-        if self._label_due and self.in_thought and (loose := _LOOSE_LABEL.match(text)):
+    def _label(self, run: Run) -> str:
+        text = run.words()
+        if run.opener and (loose := _LOOSE_LABEL.match(text)):
             return loose[0]
         return THOUGHT_LABEL if self._label_due and text.startswith(THOUGHT_LABEL) else ""
 
@@ -249,7 +254,7 @@ class Grammar:
 
     def _close_thought(self, run: Run, *, closed: bool) -> bool:
         text = run.words()
-        label = self._label(text)
+        label = self._label(run)
         if run.opener and label != THOUGHT_LABEL and (text or closed):
             self.record.problem("thought-label", f"“thought” and a newline must follow {run.opener}.", run.opener)
         self._label_due = self._label_due and not label
@@ -261,7 +266,7 @@ class Grammar:
     def _close_text(self, run: Run) -> None:
         record, pieces = self.record, run.merged()
         first = pieces[0].text
-        if label := self._label(first):
+        if first.startswith(THOUGHT_LABEL) and (label := self._label(run)):
             record.problem("thought-label", "The thought's label comes after the thought was closed.", label)
             record.node(Mark, len(label), Part.THOUGHT, token=label)
             pieces[0] = Piece(first.removeprefix(label), False)
@@ -272,7 +277,7 @@ class Grammar:
         write_text(record, pieces)
 
 
-def read(pieces: Iterable[Piece], start: State = State()) -> Stream:  # noqa: B008 (State is frozen)
+def read(pieces: Iterable[Piece], start: State = START) -> Stream:
     grammar = Grammar(start)
     for piece in pieces:
         grammar.feed(piece)

@@ -28,6 +28,9 @@ class State:
     open_call: tuple[Piece, ...] = ()
 
 
+START = State()
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Problem:
     code: str

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from playground.limits import MAX_NESTING
 from playground.syntax.nodes import Call
@@ -17,8 +17,10 @@ _SPACE = re.compile(r"\s*+")
 _NAME = re.compile(r"[^{}()<\n]*+")
 _BARE = re.compile(rf"(?:(?!{Q})[^,}}\]])*+")
 _KEY = re.compile(rf"(?:(?!{Q})[^:])*+")
-# Keys are written bare, so `dc:title:1` has a colon in its key. `at:12:30` is a string that lost its delimiters.
-_KEY_SUFFIX = re.compile(r"(?::++(?!(?:true|false|null)\b)[^\W\d][\w.-]*+(?=:))*+")
+# Keys are written bare, so `dc:title:1` and `09:30:true` have a colon in their key...
+_KEY_SUFFIX = re.compile(r"(?::[\w./+-]*+(?=:))*+")
+# ...but `at:09:30` and `url:http://host:80` are strings that lost their delimiters.
+_TIME_OR_URL = re.compile(r"[^\d:][^:]*+:(?:[0-9][\w.:+-]*|\w++://[\w./-]*+):[0-9]")
 _QUOTED_KEY = re.compile(r"""(["']).*?\1""", re.DOTALL)
 _DIGIT_GROUP = re.compile(r"(?<=[0-9],)\s*+[0-9.]++,")
 
@@ -59,15 +61,15 @@ class Parser:
 
     def block(self, kind: str) -> Call:
         if not self.take(f"{kind}:"):
-            self.fail(f"The block does not begin with {kind}: and a name.")
+            raise self.error(f"The block does not begin with {kind}: and a name.")
         name = self.scan(_NAME).strip()
         if not name:
-            self.fail(f"No name follows {kind}:.")
+            raise self.error(f"No name follows {kind}:.")
         if not self.take("{"):
-            self.fail("No opening brace follows the name.")
+            raise self.error("No opening brace follows the name.")
         arguments = self.members(1)
         if not self.done():
-            self.fail("Text follows the closing brace.")
+            raise self.error("Text follows the closing brace.")
         return Call(name, arguments)
 
     def members(self, depth: int, closer: str = "}") -> dict[str, Any]:
@@ -77,7 +79,7 @@ class Parser:
             start = self.at
             key = self.key()
             if key in members:
-                self.fail(f"The key {brief(key)} appears twice.", start)
+                raise self.error(f"The key {brief(key)} appears twice.", start)
             members[key] = self.value(depth, closer)
             more = self.more(closer)
         return members
@@ -97,35 +99,38 @@ class Parser:
         if self.take(","):
             return True
         if self.done():
-            self.fail(f"{'An object' if closer == '}' else 'A list'} is not closed: {closer} is missing.")
+            raise self.error(f"{'An object' if closer == '}' else 'A list'} is not closed: {closer} is missing.")
         subject = f"A string ends at {QUOTE} and" if after_string else "A value"
-        self.fail(f"{subject} is followed by text instead of a comma or {closer}.")
+        raise self.error(f"{subject} is followed by text instead of a comma or {closer}.")
 
     def key(self) -> str:
         if _DIGIT_GROUP.match(self.shape, self.at):
-            self.fail("Numbers are separated by commas outside a list.")
+            raise self.error("Numbers are separated by commas outside a list.")
         if self.take(QUOTE):
             key = self.delimited()
         else:
             start = self.at
-            key = (self.scan(_KEY) + self.scan(_KEY_SUFFIX)).rstrip()
+            key = self.scan(_KEY)
+            if not _TIME_OR_URL.match(self.shape, start):
+                key += self.scan(_KEY_SUFFIX)
+            key = key.rstrip()
             has_colon = self.shape.startswith(":", self.at)
             # A key may hold nearly anything, but these are slips, and reading them as keys would run a wrong call.
             if key.startswith((",", "}")) or not (key or has_colon):
-                self.fail("A key is missing.", start)
+                raise self.error("A key is missing.", start)
             if _QUOTED_KEY.match(key):
-                self.fail("A key is in ASCII quotes; keys are written bare.", start)
+                raise self.error("A key is in ASCII quotes; keys are written bare.", start)
             if "=" in key and ("," in key or not has_colon):
-                self.fail(f"{brief(key.partition('=')[0])} is followed by = instead of a colon.", start)
+                raise self.error(f"{brief(key.partition('=')[0])} is followed by = instead of a colon.", start)
         if not self.take(":"):
-            self.fail(f"No colon follows the key {brief(key)}.")
+            raise self.error(f"No colon follows the key {brief(key)}.")
         return key
 
     def value(self, depth: int, closer: str) -> Any:
         if self.take(QUOTE):
             return self.string()
         if depth >= MAX_NESTING and self.shape.startswith(("{", "["), self.at):
-            self.fail(f"Values are nested more than {MAX_NESTING} deep.")
+            raise self.error(f"Values are nested more than {MAX_NESTING} deep.")
         if self.take("{"):
             return self.members(depth + 1)
         if self.take("["):
@@ -138,7 +143,7 @@ class Parser:
     def delimited(self) -> str:
         start, end = self.at, self.shape.find(QUOTE, self.at)
         if end < 0:
-            self.fail(f"A string has an opening {QUOTE} but no closing one.", start - len(QUOTE))
+            raise self.error(f"A string has an opening {QUOTE} but no closing one.", start - len(QUOTE))
         self.at = end + len(QUOTE)
         return self.text[start:end]
 
@@ -150,12 +155,14 @@ class Parser:
         if NUMBER.fullmatch(word):
             return self.number(word)
         if not word:
-            self.fail("A value is missing.", start)
+            raise self.error("A value is missing.", start)
         if word[0] in "\"'":
-            self.fail(f"A string is in ASCII quotes instead of {QUOTE}.", start)
+            raise self.error(f"A string is in ASCII quotes instead of {QUOTE}.", start)
         if self.shape.count(QUOTE, start) % 2:
-            self.fail(f"A string has a closing {QUOTE} but no opening one.", start)
-        self.fail(f"The value {brief(word)} is not a number, true, false, null or a string between {QUOTE}.", start)
+            raise self.error(f"A string has a closing {QUOTE} but no opening one.", start)
+        raise self.error(
+            f"The value {brief(word)} is not a number, true, false, null or a string between {QUOTE}.", start
+        )
 
     def number(self, word: str) -> int | float:
         try:
@@ -165,7 +172,7 @@ class Parser:
                 return number
         except ValueError:  # Python's limit on the digits of an integer
             pass
-        self.fail(f"The number {brief(word)} is too large.", self.at - len(word))
+        raise self.error(f"The number {brief(word)} is too large.", self.at - len(word))
 
     def scan(self, pattern: re.Pattern[str]) -> str:
         start = self.at
@@ -183,5 +190,5 @@ class Parser:
         self.scan(_SPACE)
         return self.at == len(self.shape)
 
-    def fail(self, message: str, position: int | None = None) -> NoReturn:
-        raise Malformed(message, self.at if position is None else position)
+    def error(self, message: str, position: int | None = None) -> Malformed:
+        return Malformed(message, self.at if position is None else position)

@@ -12,10 +12,10 @@ from playground.syntax.tokens import CALL_CLOSE, CALL_OPEN, QUOTE
 _WORD = r"[\w$@.-]++"
 _NEXT_KEY = rf"""\s*+(?:{Q}|["'])?{_WORD}(?:{Q}|["'])?\s*+[:=](?!//)"""
 _ASCII_STRING = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
-_HEAD = re.compile(r"\s*+(?:call\s*+:\s*+([\w.:/ -]++)|(?:call\s++|:)?([\w.:/-]++)(?=\s*+[{(]))?")
+_HEAD = re.compile(r"\s*+(?:call\s*+:\s*+([\w.:/ -]++)|(?:call\s++|:)?(?!call\b)([\w.:/-]++)(?=\s*+[{(]))?")
 _KEY = re.compile(rf"{_WORD}(?: {_WORD})*+")
 _STRING_END = re.compile(r"\s*+(?:[,}\])]|\Z)")
-_LIKE_KEY = re.compile(rf"[,\s]{_NEXT_KEY}")
+_LIKE_KEY = re.compile(rf"(?:,|(?<!\s)\s){_NEXT_KEY}")
 _LOOSE_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.[0-9]*+|\.[0-9]++)")
 _LITERALS = LITERALS | {"True": True, "False": False, "None": None}
 _BARE = {
@@ -41,14 +41,14 @@ class _Lenient(Parser):
         while self.take("}"):
             pass
         if not self.done():
-            self.fail("Text follows the arguments.")
+            raise self.error("Text follows the arguments.")
         if name:
             return Call(name, arguments)
         match arguments:
             case {"name": str(name), "arguments": dict(inner)} | {"name": str(name), "parameters": dict(inner)}:
                 if name and len(arguments) == 2:
                     return Call(name, inner)
-        self.fail("There is no name.")
+        raise self.error("There is no name.")
 
     def arguments(self, name: str) -> dict[str, Any]:
         if self.take("("):
@@ -61,7 +61,7 @@ class _Lenient(Parser):
             self.take("{")  # doubled, as in a format string
             return self.members(1)
         if " " in name or not self.closed:
-            self.fail("There are no arguments.")
+            raise self.error("There are no arguments.")
         return {}
 
     def more(self, closer: str) -> bool:
@@ -73,7 +73,7 @@ class _Lenient(Parser):
     def key(self) -> str:
         key = self.delimited() if self.take(QUOTE) else self.ascii_string() or self.scan(_KEY)
         if not key or not (self.take(":") or self.take("=")):
-            self.fail("There is no key.")
+            raise self.error("There is no key.")
         return key
 
     def string(self) -> str:
@@ -84,14 +84,14 @@ class _Lenient(Parser):
         while not _STRING_END.match(self.shape, self.at):
             quoted = self.delimited()
             if not quoted.strip() or quoted.rstrip().endswith((":", "=")):
-                self.fail("A comma may be missing instead.")
+                raise self.error("A comma may be missing instead.")
             chunks += [quoted, self.delimited()]
         return '"'.join(chunks)
 
     def unclosed_string(self) -> str:
         text = self.text[self.at :].rstrip().rstrip("}]")
         if _LIKE_KEY.search(text) or "{" in text or "[" in text:
-            self.fail("The string could end in several places.")
+            raise self.error("The string could end in several places.")
         self.at += len(text)
         return text.removesuffix('"') if text.count('"') == 1 else text
 
@@ -103,7 +103,7 @@ class _Lenient(Parser):
             text: str = json.loads(f'"{body}"', strict=False)
             text.encode()
         except ValueError:
-            self.fail("An escape is not valid.")
+            raise self.error("An escape is not valid.") from None
         return text
 
     def bare(self, closer: str) -> Any:
@@ -112,7 +112,7 @@ class _Lenient(Parser):
         text = self.scan(_BARE[closer])
         word = text.strip()
         if not word or word[0] in "\"'" or _LIKE_KEY.search(word):
-            self.fail("The value could end in several places.")
+            raise self.error("The value could end in several places.")
         if self.take(QUOTE):
             return text
         if word in _LITERALS:
@@ -159,8 +159,8 @@ _LOOSE_END = re.compile(rf"\)?(?:\s*+({re.escape(CALL_CLOSE)}|<\|tool_call\|>|</
 
 def loose_calls(source: Source) -> Iterator[LooseCall]:
     """The calls in an answer's text that lack a real opener."""
-    at = 0
-    while "call:" in source.shape and (found := _LOOSE.search(source.shape, at)):
+    at = 0 if "call:" in source.shape else len(source.shape)  # far quicker than the pattern on ordinary text
+    while found := _LOOSE.search(source.shape, at):
         end, depth = len(source.shape), 0
         for token in _BRACKETS.finditer(source.shape, found.end()):
             depth += {"{": 1, "}": -1}.get(token[0], 0)

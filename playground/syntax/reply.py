@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from playground.syntax import tokens as t
 from playground.syntax.grammar import Grammar
 from playground.syntax.nodes import (
+    START,
     Call,
     Declaration,
     Invalid,
@@ -41,7 +42,7 @@ class Reply:
 class ReplyReader:
     """Reads a reply as it arrives. `format` limits which spellings `feed_text` takes as control tokens."""
 
-    def __init__(self, start: State = State(), format: Format | None = None) -> None:  # noqa: B008 (State is frozen)
+    def __init__(self, start: State = START, format: Format | None = None) -> None:
         # Whatever turn the prompt left open, it is the model that writes.
         self._grammar = Grammar(replace(start, role="model"))
         self._start = start
@@ -52,7 +53,7 @@ class ReplyReader:
         self._transcript = False
         self._reset(0)
         if start.in_thought:
-            self._thought = [""]
+            self._thought.append("")
 
     def _reset(self, at: int) -> None:
         self._from = at
@@ -77,7 +78,7 @@ class ReplyReader:
 
     @property
     def state(self) -> State:
-        return State(role=self._grammar.record.role, in_thought=self._grammar.in_thought)
+        return self._grammar.state
 
     @property
     def thought(self) -> str | None:
@@ -97,12 +98,14 @@ class ReplyReader:
         self._collect()
         text = "".join(self._chunks)
         until = len(text) if self._until is None else self._until
-        problems = [p for p in stream.problems if not p.harmless and p.start <= until and p.end <= until]
+        problems = [p for p in stream.problems if not p.harmless and p.end <= until]
         notes = [p for p in stream.problems if p.harmless and self._from <= p.start < until]
         for node in self._nodes:
             if isinstance(node, Media | Declaration | ToolResult):
                 notes.append(_problem("left-out", "This is not the model's to write.", text, node.start, node.end))
-        if not self._transcript and any(node.start >= until and _says_something(node) for node in stream.nodes):
+        if self._from:
+            notes.append(_problem("transcript", "Only the last model turn is the reply.", text, 0, self._from))
+        if any(node.start >= until and _says_something(node) for node in stream.nodes):
             message = "The text goes on after the reply has ended. Check the stop tokens."
             problems.append(replace(_problem("after-end", message, text, until, len(text)), harmless=False))
         reply = Reply(
@@ -189,7 +192,7 @@ def _problem(code: str, message: str, text: str, start: int, end: int) -> Proble
     return Problem(code=code, message=message, start=start, end=end, position=start, raw=text[start:end], harmless=True)
 
 
-def read_reply(pieces: Iterable[Piece], start: State = State()) -> Reply:  # noqa: B008 (State is frozen)
+def read_reply(pieces: Iterable[Piece], start: State = START) -> Reply:
     reader = ReplyReader(start)
     for piece in pieces:
         reader.feed(piece)

@@ -64,5 +64,6 @@ class Run:
         """The pieces as they would be had the text not been split."""
         merged: list[Piece] = []
         for control, group in groupby(self.pieces, key=lambda piece: piece.control):
-            merged += group if control else [Piece("".join(piece.text for piece in group), False)]
+            pieces = list(group)
+            merged += pieces if control else [Piece("".join(piece.text for piece in pieces), False)]
         return merged
