@@ -1,0 +1,122 @@
+"""The decode loop of one loaded model. It is for one thread at a time, though runs may take turns."""
+
+from collections.abc import Generator
+from typing import Any
+
+import torch
+
+from playground.caching import Cache
+from playground.engines.job import Job, Media
+from playground.engines.network import Network
+from playground.engines.prefix import Prefix, Shelf
+from playground.engines.protocol import Event, Notice, Progress, Reused
+from playground.engines.sampling import Sampler
+from playground.errors import PlaygroundError
+
+CHUNK_TOKENS = 512
+_LEAST_CACHE_BYTES = 256_000_000
+_MEDIA_CACHE_BYTES = 256_000_000
+# What else in generation_config.json would steer transformers' `generate`, and the value at which it does nothing.
+_NOT_APPLIED = {
+    **dict.fromkeys(["repetition_penalty", "typical_p", "num_beams"], 1),
+    **dict.fromkeys(["min_p", "no_repeat_ngram_size", "min_length", "min_new_tokens", "bad_words_ids"], 0),
+}
+
+
+class Decoder:
+    def __init__(self, model: Any, *, chunk_tokens: int = CHUNK_TOKENS, cache_bytes: int | None = None) -> None:
+        self.size: int = model.get_memory_footprint()
+        self.label = f"{model.device.type.upper()}, {str(model.dtype).removeprefix('torch.')}"
+        self.shelf = Shelf(cache_bytes or max(self.size // 4, _LEAST_CACHE_BYTES))
+        self._network: Network | None = Network(model)
+        self._encoded: Cache[torch.Tensor] = Cache(_MEDIA_CACHE_BYTES)
+        self._chunk_tokens = chunk_tokens
+
+    @property
+    def network(self) -> Network:
+        if not self._network:
+            raise PlaygroundError("This model was unloaded to make room for another. Run again to load it.")
+        return self._network
+
+    def unload(self) -> None:
+        """Free the memory now, even if a run that was left unfinished still refers to this."""
+        self._network = None
+        self.shelf.clear()
+
+    def run(self, job: Job) -> Generator[Event, None, None]:
+        self._check(job)
+        settings = self.network.model.generation_config
+        if unused := [name for name, idle in _NOT_APPLIED.items() if (getattr(settings, name, None) or idle) != idle]:
+            yield Notice(text=f"The checkpoint's {', '.join(unused)} is not applied, unlike in transformers' generate.")
+        sampler = Sampler(job.sampling, settings.suppress_tokens or ())
+        prefix = self._resume(job)
+        try:
+            logits = yield from self._read_prompt(job, prefix)
+            for remaining in reversed(range(job.sampling.max_tokens)):
+                token = sampler.draw(logits)
+                yield token
+                if token.id in job.stop_ids or not remaining:
+                    break
+                logits = self.network.read([token.id], prefix.cache)
+                prefix.ids.append(token.id)
+        except GeneratorExit:
+            pass  # A stop comes between passes, and leaves the prefix sound. A failure may not, so it is not kept.
+        self.shelf.put(job.visitor, prefix)
+
+    def _check(self, job: Job) -> None:
+        if not job.ids:
+            raise PlaygroundError("The prompt is empty. Write at least one token.")
+        rows = self.network.model.get_input_embeddings().num_embeddings
+        if min(job.ids) < 0 or max(job.ids) >= rows:
+            token = next(token for token in job.ids if not 0 <= token < rows)
+            raise PlaygroundError(f"The model has no token {token}: its IDs end at {rows - 1}. Remove that token.")
+
+    def _chunk_end(self, job: Job, start: int) -> int:
+        """A picture's tokens may attend to one another in both directions, so no chunk ends inside media."""
+        end = min(start + self._chunk_tokens, len(job.ids))
+        return next((media.end for media in job.media if media.start < end < media.end), end)
+
+    def _cold_cuts(self, job: Job, prefix: Prefix) -> list[int]:
+        """0, then the ends of the prefix's chunks for as long as a cold run of this job would cut the same."""
+        cuts = [0]
+        for cut in prefix.cuts:
+            if cut != self._chunk_end(job, cuts[-1]):
+                break
+            cuts.append(cut)
+        return cuts
+
+    def _resume(self, job: Job) -> Prefix:
+        if prefix := self.shelf.take(job.visitor):
+            position = prefix.shared_with(job)
+            if job.sampling.seed is not None and self.network.model.dtype != torch.float32:
+                # In 16 bits, rounding depends on how tokens were grouped. A seed repeats only if that never varies.
+                position = max(cut for cut in self._cold_cuts(job, prefix) if cut <= position)
+            if prefix.rewind(position):
+                return prefix
+        return Prefix(self.network.model.config, self.shelf.budget)
+
+    def _read_prompt(self, job: Job, prefix: Prefix) -> Generator[Event, None, torch.Tensor]:
+        total = len(job.ids)
+        yield Reused(count=len(prefix.ids))
+        cold = self._cold_cuts(job, prefix)[-1] == len(prefix.ids)
+        while (start := len(prefix.ids)) < total:
+            end = self._chunk_end(job, start) if prefix.resumable else total
+            progress, encoded = Progress(stage="read", done=start, total=total), []
+            for media in job.media:
+                if start <= media.start < end:
+                    yield progress
+                    encoded.append((media, self._encode(media, job.visitor)))
+            yield progress
+            prefix.logits = {end: self.network.read(job.ids[start:end], prefix.cache, encoded)}
+            prefix.ids += job.ids[start:end]
+            prefix.media.update(media for media, _ in encoded)
+            if cold:
+                prefix.cuts.append(end)
+        return prefix.logits[total]
+
+    def _encode(self, media: Media, visitor: str) -> torch.Tensor:
+        rows = self._encoded.get((visitor, media.key))
+        if rows is None:
+            rows = self.network.encode(media)
+            self._encoded.put((visitor, media.key), rows, rows.nbytes)
+        return rows

@@ -1,0 +1,91 @@
+"""transformers' model: loading it, and one forward pass."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, Cache
+from transformers.utils import logging
+
+from playground.checkpoint import Checkpoint
+from playground.engines.job import Media
+from playground.errors import PlaygroundError
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def load_model(checkpoint: Checkpoint) -> Any:
+    logging.disable_progress_bar()
+    model, report = AutoModelForCausalLM.from_pretrained(
+        checkpoint.path,
+        use_safetensors=True,
+        trust_remote_code=False,
+        local_files_only=True,
+        ignore_mismatched_sizes=True,  # To have them reported by name, and refuse them below
+        output_loading_info=True,
+    )
+    faults = {"missing": report["missing_keys"], "of the wrong shape": [key for key, *_ in report["mismatched_keys"]]}
+    for fault, names in faults.items():
+        if names:
+            raise PlaygroundError(
+                f"The weights of {checkpoint.name} do not match its config.json. Tensors {fault}: {len(names)}, "
+                f"such as {min(names)}. Download or save the model again."
+            )
+    return model.requires_grad_(False)
+
+
+class Network:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self._arguments = inspect.signature(model.forward).parameters
+
+    @torch.inference_mode()
+    def encode(self, media: Media) -> torch.Tensor:
+        """One row for each of its soft tokens."""
+        inputs = {name: torch.tensor(array, device=self.model.device) for name, array in media.tensors().items()}
+        inputs = {
+            name: each.to(self.model.dtype) if each.is_floating_point() else each for name, each in inputs.items()
+        }
+        if media.kind == "image":
+            rows: torch.Tensor = self.model.model.get_image_features(**inputs, return_dict=True).pooler_output[0]
+        else:
+            output = self.model.model.get_audio_features(**inputs, return_dict=True)
+            rows = output.pooler_output[output.attention_mask]
+        if len(rows) != media.end - media.start:
+            raise PlaygroundError(
+                f"The prompt has {media.end - media.start} tokens for an {media.kind} part, and the model makes "
+                f"{len(rows)}. Its processor_config.json does not belong to its weights."
+            )
+        return rows
+
+    @torch.inference_mode()
+    def read(
+        self, ids: Sequence[int], cache: Cache, encoded: Sequence[tuple[Media, torch.Tensor]] = ()
+    ) -> torch.Tensor:
+        """Add tokens to the cache, and give the logits of the next one."""
+        tokens = torch.tensor([ids], device=self.model.device)
+        inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
+        last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}
+        logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
+        return logits[0, -1].float().cpu()
+
+    def _with_media(
+        self, tokens: torch.Tensor, start: int, encoded: Sequence[tuple[Media, torch.Tensor]]
+    ) -> dict[str, torch.Tensor]:
+        """The model takes no audio that is already encoded, so it gets embeddings in place of IDs."""
+        config = self.model.config
+        for kind in ("image", "audio", "video"):
+            tokens[tokens == getattr(config, f"{kind}_token_id", -1)] = config.text_config.pad_token_id
+        embeddings = self.model.get_input_embeddings()(tokens)
+        is_image = tokens.new_zeros(1, start + tokens.shape[1])  # Masks look this up by position in the whole prompt.
+        for media, rows in encoded:
+            embeddings[0, media.start - start : media.end - start] = rows
+            is_image[0, media.start : media.end] = media.kind == "image"
+        types = "mm_token_type_ids" if "mm_token_type_ids" in self._arguments else "token_type_ids"
+        inputs = {"inputs_embeds": embeddings, types: is_image}
+        if getattr(config.text_config, "hidden_size_per_layer_input", 0):
+            inputs["per_layer_inputs"] = self.model.model.language_model.get_per_layer_inputs(tokens, None)
+        return inputs

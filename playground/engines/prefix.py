@@ -1,0 +1,135 @@
+"""The keys and values of tokens that the model has read, kept so that a run resumes where the prompt changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import DynamicCache, PreTrainedConfig
+from transformers.cache_utils import DummyLayer, DynamicLayer, DynamicSlidingWindowLayer
+
+from playground.engines.job import Job, Media
+
+MAX_VISITORS = 64
+_SPARE_TOKENS = 256
+
+
+class Layer(DynamicLayer):
+    """Written in place, and able to go back. A sliding layer keeps `budget` bytes from before its window for that."""
+
+    def __init__(self, window: int | None, budget: int) -> None:
+        super().__init__()
+        self.is_sliding = window is not None
+        self.length = 0
+        self._window, self._budget = window, budget
+        self._first = 0  # The position of the oldest token held
+        self._buffers: list[torch.Tensor] = []
+
+    @property
+    def size(self) -> int:
+        return sum(buffer.nbytes for buffer in self._buffers)
+
+    def reaches(self, position: int) -> bool:
+        return self._visible_from(position) >= self._first
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        states = key_states, value_states
+        end = self.length + key_states.shape[2]
+        if not self._buffers or end - self._first > self._buffers[0].shape[2]:
+            self._make_room(states, end)
+        for buffer, new in zip(self._buffers, states, strict=True):
+            buffer[:, :, self.length - self._first : end - self._first] = new
+        visible = slice(self._visible_from(self.length) - self._first, end - self._first)
+        self.keys, self.values = (buffer[:, :, visible] for buffer in self._buffers)
+        self.length, self.is_initialized = end, True
+        return self.keys, self.values
+
+    def get_mask_sizes(self, query_length: int) -> tuple[int, int]:
+        offset = self._visible_from(self.length)
+        return self.length + query_length - offset, offset
+
+    def get_seq_length(self) -> int:
+        return self.length
+
+    def _visible_from(self, position: int) -> int:
+        return max(position - self._window + 1, 0) if self._window else 0
+
+    def _make_room(self, states: Sequence[torch.Tensor], end: int) -> None:
+        behind = self._budget // sum(each[:, :, 0].nbytes for each in states)
+        first = max(self._first, self._visible_from(self.length) - behind)
+        capacity = (end - first) * 9 // 8 + _SPARE_TOKENS
+        buffers = [each.new_empty(*each.shape[:2], capacity, each.shape[3]) for each in states]
+        for new, old in zip(buffers, self._buffers, strict=False):
+            new[:, :, : self.length - first] = old[:, :, first - self._first : self.length - self._first]
+        self._buffers, self._first = buffers, first
+
+
+class Prefix:
+    def __init__(self, config: PreTrainedConfig, budget: int) -> None:
+        self.cache = DynamicCache(config=config)
+        self.ids: list[int] = []
+        self.media: set[Media] = set()
+        self.cuts: list[int] = []  # The ends of the leading chunks that were read just as a cold run reads them
+        self.logits: dict[int, torch.Tensor] = {}  # Those that follow the last prompt, by its length
+        self._layers: list[Layer] = []
+        # Recurrent state cannot go back, and these kinds of rotary embedding depend on the length of what is read.
+        rotary = str(getattr(config.get_text_config(), "rope_parameters", ""))
+        kinds = {type(layer) for layer in self.cache.layers} - {DummyLayer}
+        plain = bool(kinds) and kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+        self.resumable = plain and "dynamic" not in rotary and "longrope" not in rotary
+        for index, layer in enumerate(self.cache.layers):
+            if self.resumable and isinstance(layer, DynamicLayer):
+                self._layers.append(Layer(getattr(layer, "sliding_window", None), budget // 2 // len(self.cache)))
+                self.cache.layers[index] = self._layers[-1]
+
+    @property
+    def size(self) -> int:
+        return sum(layer.size for layer in self._layers)
+
+    def shared_with(self, job: Job) -> int:
+        """How many of the job's first tokens need no reading. It never ends inside a picture or a clip."""
+        most = min(len(self.ids), len(job.ids))
+        changed = np.flatnonzero(np.not_equal(self.ids[:most], job.ids[:most]))[:1].tolist()
+        shared: int = min([most, *changed, *(media.start for media in self.media.symmetric_difference(job.media))])
+        if shared == len(job.ids) and shared not in self.logits:
+            shared -= 1
+        return next((media.start for media in job.media if media.start < shared < media.end), shared)
+
+    def rewind(self, position: int) -> bool:
+        """Forget all from `position` on, unless a sliding layer no longer holds the window before it."""
+        if not all(layer.reaches(position) for layer in self._layers):
+            return False
+        for layer in self._layers:
+            layer.length = position
+        del self.ids[position:]
+        self.media = {media for media in self.media if media.end <= position}
+        self.cuts = [cut for cut in self.cuts if cut <= position]
+        self.logits = {length: logits for length, logits in self.logits.items() if length <= position}
+        return True
+
+
+class Shelf:
+    """Each visitor's last prefix. A run takes it off the shelf, so no two runs ever write to one."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._prefixes: dict[str, Prefix] = {}  # Oldest first
+
+    @property
+    def size(self) -> int:
+        return sum(prefix.size for prefix in self._prefixes.values())
+
+    def take(self, visitor: str) -> Prefix | None:
+        return self._prefixes.pop(visitor, None)
+
+    def put(self, visitor: str, prefix: Prefix) -> None:
+        self.take(visitor)
+        if prefix.resumable and prefix.size <= self.budget:
+            self._prefixes[visitor] = prefix
+        while self.size > self.budget or len(self._prefixes) > MAX_VISITORS:
+            self.take(next(iter(self._prefixes)))
+
+    def clear(self) -> None:
+        self._prefixes.clear()

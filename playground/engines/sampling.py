@@ -1,0 +1,49 @@
+"""From logits to the next token."""
+
+from collections.abc import Sequence
+
+import torch
+
+from playground.engines.protocol import Choice, Sampled, Sampling
+from playground.errors import PlaygroundError
+
+ALTERNATIVES = 8
+
+
+def distribution(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor, torch.Tensor]:
+    """The IDs that may be drawn and their chances: temperature, then top-k, then top-p, as in transformers."""
+    if sampling.temperature == 0:
+        return logits.argmax()[None], torch.ones(1)
+    ids = torch.arange(len(logits))
+    if 0 < sampling.top_k < len(logits):
+        ids = ids[logits >= logits.topk(sampling.top_k).values[-1]]  # Ties with the last one stay in.
+    chances = ((logits[ids] - logits.max()).double() / sampling.temperature).softmax(0)
+    if sampling.top_p < 1:
+        chances, order = chances.sort(descending=True, stable=True)
+        kept = chances.cumsum(0) - chances < sampling.top_p
+        ids, chances = ids[order[kept]], chances[kept]
+    return ids, chances / chances.sum()
+
+
+class Sampler:
+    """It has its own generator, so that other runs cannot disturb a seed."""
+
+    def __init__(self, sampling: Sampling, suppressed: Sequence[int] = ()) -> None:
+        self._sampling = sampling
+        self._suppressed = torch.tensor(suppressed, dtype=torch.long)
+        self._generator = torch.Generator()
+        self._generator.manual_seed(self._generator.seed() if sampling.seed is None else sampling.seed)
+
+    def draw(self, logits: torch.Tensor) -> Sampled:
+        own = logits.softmax(0)
+        if own[0].isnan():
+            raise PlaygroundError(
+                "The model's output is not a number. Its weights are damaged, or overflow their type."
+            )
+        ids, chances = distribution(logits.index_fill(0, self._suppressed, -torch.inf), self._sampling)
+        token = int(ids[torch.multinomial(chances, 1, generator=self._generator)])
+        best = own.topk(min(ALTERNATIVES, len(own)))
+        alternatives = map(Choice, best.indices.tolist(), best.values.tolist())
+        # Ties are common in bfloat16, and greedy decoding takes the lowest ID.
+        ranked = sorted(alternatives, key=lambda choice: (-choice.probability, choice.id))
+        return Sampled(id=token, probability=float(own[token]), alternatives=ranked)

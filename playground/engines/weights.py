@@ -1,0 +1,149 @@
+"""Which files hold a model's weights, whether they fit, and fetching them. Nothing here imports torch."""
+
+import io
+import shutil
+import threading
+from collections.abc import Collection, Generator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import Any
+
+import psutil
+
+from playground.checkpoint import Checkpoint, hub
+from playground.checkpoint.loading import read_json
+from playground.engines.protocol import Progress
+from playground.errors import PlaygroundError
+
+_SINGLE = "model.safetensors"
+_INDEX = "model.safetensors.index.json"
+POLL_SECONDS = 0.1
+
+
+def sizes(checkpoint: Checkpoint) -> dict[str, int]:
+    """The bytes of each file that the model needs. The Hub is asked only about files that are not here yet."""
+    if checkpoint.path.is_file():
+        raise PlaygroundError(
+            f"{checkpoint.path.name} is a GGUF file, which the local engine cannot run. "
+            "Start llama-server with it and pass its address with --server."
+        )
+    names = _names(checkpoint)
+    absent = missing(checkpoint, names)
+    found = {name: (checkpoint.path / name).stat().st_size for name in names if name not in absent}
+    if absent and hub.is_local(checkpoint.name):
+        raise PlaygroundError(f"{checkpoint.name} lacks {absent[0]}, which {_INDEX} lists. Copy the folder again.")
+    with hub.explained(checkpoint.name), ThreadPoolExecutor() as pool:
+        asked = pool.map(lambda name: _download(checkpoint, name, dry_run=True).file_size, absent)
+        return found | dict(zip(absent, asked, strict=True))
+
+
+def missing(checkpoint: Checkpoint, names: Collection[str]) -> list[str]:
+    return [name for name in names if not (checkpoint.path / name).is_file()]
+
+
+def disk_shortage(checkpoint: Checkpoint, download: int) -> str | None:
+    free = shutil.disk_usage(checkpoint.path).free
+    if download <= free:
+        return None
+    return (
+        f"{checkpoint.name} needs {gigabytes(download)} of disk, and {gigabytes(free)} is free. "
+        "Free some space, or set HF_HOME to a larger disk."
+    )
+
+
+def memory_shortage(checkpoint: Checkpoint, size: int) -> str | None:
+    """Weights in a file are mapped, not copied, so it is the total that counts and not what is free now."""
+    where, total = "memory", psutil.virtual_memory().total
+    if shutil.which("nvidia-smi"):  # Only then is it worth the seconds that importing torch takes.
+        import torch
+
+        if torch.cuda.is_available():
+            where, total = "GPU memory", torch.cuda.get_device_properties(0).total_memory
+    if size <= total:
+        return None
+    return (
+        f"The weights of {checkpoint.name} take {gigabytes(size)}, and this machine has {gigabytes(total)} of {where}. "
+        "Choose a smaller model, or run a quantised one with --server."
+    )
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB"
+
+
+def fetch(checkpoint: Checkpoint, stop: threading.Event) -> Generator[Progress, None, None]:
+    """Download what is missing. Files that were complete before a stop are kept."""
+    files = sizes(checkpoint)
+    absent = missing(checkpoint, files)
+    total, done = sum(files[name] for name in absent), 0
+    if shortage := disk_shortage(checkpoint, total):
+        raise PlaygroundError(shortage)
+    for name in absent:
+        for received in _received(checkpoint, name):
+            yield Progress(stage="download", done=done + min(received, files[name]), total=total)
+            if stop.is_set():
+                return
+        done += files[name]
+
+
+def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
+    """Download one file beside this generator, which tells the bytes so far. Closing it ends the download."""
+    from tqdm import tqdm
+
+    bars: list[Any] = []
+    closed = threading.Event()
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"file": io.StringIO(), "disable": False, "mininterval": float("inf")})
+            bars.append(self)
+
+        def update(self, n: float = 1) -> None:
+            if closed.is_set():
+                raise CancelledError
+            super().update(n)
+
+    pool = ThreadPoolExecutor(1)
+    download = pool.submit(_download, checkpoint, name, tqdm_class=Bar)
+    try:
+        while not download.done():
+            wait([download], POLL_SECONDS)
+            yield max((int(bar.n) for bar in bars), default=0)
+        with hub.explained(checkpoint.name):
+            download.result()
+    finally:
+        closed.set()
+        pool.shutdown(wait=False)
+
+
+def _names(checkpoint: Checkpoint) -> list[str]:
+    """As transformers chooses: the single file, or else the shards that the index lists."""
+    listing = {path.name for path in checkpoint.path.iterdir()}
+    if not listing & {_SINGLE, _INDEX} and not hub.is_local(checkpoint.name):
+        from huggingface_hub import list_repo_files
+
+        with hub.explained(checkpoint.name):
+            listing = set(list_repo_files(checkpoint.name, revision=checkpoint.path.name))
+            if _INDEX in listing and _SINGLE not in listing:
+                _download(checkpoint, _INDEX)
+    if _SINGLE in listing:
+        return [_SINGLE]
+    if _INDEX in listing:
+        shards = sorted(set(read_json(checkpoint.path / _INDEX).get("weight_map", {}).values()))
+        if not shards or not all(name.endswith(".safetensors") for name in shards):
+            raise PlaygroundError(f"{_INDEX} of {checkpoint.name} is damaged: it must list safetensors files only.")
+        return shards
+    if any(name.startswith("adapter_model.") for name in listing):
+        raise PlaygroundError(f"{checkpoint.name} is an adapter. Merge it into its base model and open the result.")
+    if any(name.endswith((".bin", ".pt", ".pth", ".ckpt")) for name in listing):
+        raise PlaygroundError(
+            f"{checkpoint.name} has only pickled weights, which can run code as they load. "
+            "Use a copy in the safetensors format."
+        )
+    raise PlaygroundError(f"{checkpoint.name} has no weights ({_SINGLE}). Choose a model that has, or use --server.")
+
+
+def _download(checkpoint: Checkpoint, name: str, **options: Any) -> Any:
+    from huggingface_hub import hf_hub_download
+
+    # The Hub's cache names a folder after its commit, so the weights are of the same revision as the tokenizer.
+    return hf_hub_download(checkpoint.name, name, revision=checkpoint.path.name, **options)
