@@ -1,0 +1,1 @@
+"""Running a conversation: generating, reading the reply and calling tools."""

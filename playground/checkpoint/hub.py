@@ -15,6 +15,8 @@ LISTED_MODELS = (
     POCKET,
 )
 
+_PATIENCE_SECONDS = 4
+
 # Enough to inspect a prompt. No code and no weights.
 _LIGHT_FILES = [
     *["config.json", "generation_config.json", "processor_config.json", "preprocessor_config.json"],
@@ -28,17 +30,25 @@ def is_local(name: str) -> bool:
 
 
 def locate(name: str) -> Path:
-    """The folder or GGUF file of a model. From the Hub, everything but the weights is fetched."""
+    """The folder or GGUF file of a model. From the Hub all but the weights is fetched, or else an earlier copy used."""
     if is_local(name):
         path = POCKET_FOLDER if name == POCKET else Path(name).expanduser()
         if not path.exists():
             raise PlaygroundError(f"There is no folder or file at {name}.")
         return path
-    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, try_to_load_from_cache
 
+    try:
+        with explained(name):
+            # A download retries for a long time, and a gated repository's listing succeeds. This says why at once.
+            get_hf_file_metadata(hf_hub_url(name, "tokenizer_config.json"), timeout=_PATIENCE_SECONDS)
+    except PlaygroundError:
+        with explained(name):
+            cached = try_to_load_from_cache(name, "tokenizer_config.json")
+        if not isinstance(cached, str):
+            raise
+        return Path(cached).parent
     with explained(name):
-        # One file first: for a gated repository the listing succeeds, and only a download says why it is refused.
-        hf_hub_download(name, "tokenizer_config.json")
         return Path(snapshot_download(name, allow_patterns=_LIGHT_FILES))
 
 

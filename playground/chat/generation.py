@@ -1,0 +1,172 @@
+"""One stretch of generated tokens, read by the grammar as it arrives."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from playground import syntax
+from playground.engines import Choice, Engine, Notice, Progress, Request, Reused, Sampled, Sampling
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt
+
+Ending = Literal["stop-token", "length", "context", "stopped", "error"]
+Source = Literal["sampled", "given", "forced"]  # Given by the user, or forced by the thought budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    id: int
+    text: str
+    part: syntax.Part
+    source: Source
+    probability: float | None = None
+    alternatives: Sequence[Choice] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steering:
+    """How a reply is made, beyond its prompt."""
+
+    sampling: Sampling
+    thought_budget: int | None = None
+    opening: Sequence[int] = ()  # IDs with which the reply must begin
+    visitor: str = ""
+
+
+class Generation:
+    def __init__(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self.tokens: list[Token] = []
+        self.reader = syntax.ReplyReader(prompt.state)
+        self.reused = 0
+        self.notices: list[str] = []
+        self.ending: Ending | None = None
+        self.error: str | None = None
+        self.thought_tokens = 0  # Without the channel's markers and label
+        self._decode = prompt.checkpoint.vocabulary.decoder()
+        self._times: list[float] = []
+        self._began = 0.0
+        self._thinking = False
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.id for token in self.tokens]
+
+    @property
+    def first_token_seconds(self) -> float | None:
+        """From the start of reading the prompt. Fetching and loading the weights do not count."""
+        return self._times[0] - self._began if self._times else None
+
+    @property
+    def seconds(self) -> float:
+        return self._times[-1] - self._began if self._times else 0.0
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        elapsed = self._times[-1] - self._times[0] if self._times else 0
+        return (len(self._times) - 1) / elapsed if elapsed else None
+
+    @property
+    def why_it_ended(self) -> str:
+        match self.ending:
+            case "stop-token":
+                return f"stopped at {self.prompt.checkpoint.vocabulary.label(self.tokens[-1].id)}"
+            case "length":
+                return "reached the length limit"
+            case "context":
+                return "filled the context"
+            case "stopped":
+                return "stopped by you"
+        return "failed" if self.ending else "running"
+
+    def run(self, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Token | Progress]:
+        """A failure ends the run and is kept in `error`, so that what came before it is not lost."""
+        self._began = time.perf_counter()
+        try:
+            for token in steering.opening:
+                yield self._add(token, "given")
+            while not (ending := self._ending(steering.sampling, stop)):
+                if self._over_budget(steering.thought_budget):
+                    yield self._add(self.prompt.checkpoint.controls[syntax.CHANNEL_CLOSE], "forced")
+                else:
+                    yield from self._sample(engine, steering, stop)
+            self.ending = ending
+        except PlaygroundError as error:
+            self.ending, self.error = "error", str(error)
+
+    def _sample(self, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Token | Progress]:
+        allowed = min(steering.sampling.max_tokens - len(self._times), self._room)
+        sampling = steering.sampling.model_copy(update={"max_tokens": allowed})
+        request = Request(prompt=self.prompt, sampling=sampling, continuation=self.ids, visitor=steering.visitor)
+        events = engine.generate(request, stop)
+        with closing(events):  # type: ignore[type-var]
+            for event in events:
+                match event:
+                    case Sampled():
+                        self._times.append(time.perf_counter())
+                        yield self._add(event.id, "sampled", event)
+                        if self._over_budget(steering.thought_budget):
+                            return
+                    case Reused(count=count) if not self._times:
+                        self.reused = count
+                    case Notice(text=text) if text not in self.notices:
+                        self.notices.append(text)
+                    case Progress():
+                        yield event
+                        if event.stage != "read" and not self._times:
+                            self._began = time.perf_counter()
+        if not self._ending(steering.sampling, stop):
+            raise PlaygroundError("The engine ended the reply without a stop token.")
+
+    def _add(self, token: int, source: Source, sampled: Sampled | None = None) -> Token:
+        checkpoint = self.prompt.checkpoint
+        text = self._decode(token)
+        control = checkpoint.vocabulary.piece(token) in checkpoint.controls or token in checkpoint.stop_ids
+        # The label is complete once a newline has followed the opener, or if the prompt wrote it.
+        labelled = self._thinking or (not self.tokens and self.prompt.state.in_thought)
+        self.reader.feed(syntax.Piece(text, control))
+        in_thought = self.reader.state.in_thought and not self.reader.state.open_call
+        self._thinking = in_thought and (labelled or "\n" in text)
+        self.thought_tokens += labelled and in_thought and not control
+        added = Token(
+            id=token,
+            text=text,
+            part=self.reader.part,
+            source=source,
+            probability=sampled.probability if sampled else None,
+            alternatives=sampled.alternatives if sampled else (),
+        )
+        self.tokens.append(added)
+        return added
+
+    @property
+    def _room(self) -> int:
+        context = self.prompt.checkpoint.context_length
+        return context - len(self.prompt) - len(self.tokens) if context else 2**31
+
+    def _over_budget(self, budget: int | None) -> bool:
+        """The channel is never closed in the middle of a character."""
+        return budget is not None and self._thinking and self.thought_tokens >= budget and bool(self.tokens[-1].text)
+
+    def _ending(self, sampling: Sampling, stop: threading.Event) -> Ending | None:
+        if self.tokens and self.tokens[-1].id in self.prompt.checkpoint.stop_ids:
+            return "stop-token"
+        if stop.is_set():
+            return "stopped"
+        if len(self._times) >= sampling.max_tokens:
+            return "length"
+        return "context" if self._room <= 0 else None
+
+
+def opening(prompt: Prompt, kind: Literal["thought", "answer"], text: str) -> list[int]:
+    """The IDs that begin a reply's thought or answer with `text`."""
+    if kind == "thought" and syntax.CHANNEL_OPEN not in prompt.checkpoint.controls:
+        raise PlaygroundError("This model has no thought channel. Write the start of its answer instead.")
+    if kind == "thought":
+        marker = "" if prompt.state.in_thought else syntax.CHANNEL_OPEN + syntax.THOUGHT_LABEL
+    else:
+        marker = syntax.CHANNEL_CLOSE if prompt.state.in_thought else ""
+    return prompt.checkpoint.vocabulary.ids(marker + text)

@@ -1,0 +1,88 @@
+"""A model's turn: generate, read, answer the calls, and continue from the re-rendered conversation."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from playground import syntax
+from playground.chat import history
+from playground.chat.generation import Generation, Steering, Token
+from playground.chat.tools import Toolbox
+from playground.checkpoint import Checkpoint
+from playground.conversation import Conversation, Document
+from playground.engines import Engine, Progress
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+
+MAX_ROUNDS = 8
+
+
+@dataclass(kw_only=True)
+class Turn:
+    """Iterate over it to run it. It can be read at any moment, and `document` holds every finished round."""
+
+    document: Document
+    checkpoint: Checkpoint
+    engine: Engine
+    steering: Steering
+    toolbox: Toolbox = field(default_factory=Toolbox)
+    max_rounds: int = MAX_ROUNDS
+    stop: threading.Event = field(default_factory=threading.Event)
+    rounds: list[Generation] = field(default_factory=list, init=False)
+    replies: list[syntax.Reply] = field(default_factory=list, init=False)  # One for each finished round
+    pause: str | None = field(default=None, init=False)  # Why the loop waits for a person
+
+    def __iter__(self) -> Iterator[Generation | Token | Progress]:
+        if not self._answer_calls():
+            raise PlaygroundError(self.pause)
+        steering = self.steering
+        while True:
+            generation = Generation(runnable(render(self.document, self.checkpoint)))
+            self.rounds.append(generation)
+            yield generation
+            yield from generation.run(self.engine, steering, self.stop)
+            steering = replace(steering, opening=())
+            reply = generation.reader.finish()
+            self.replies.append(reply)
+            if not isinstance(self.document, Conversation):
+                return
+            self.document = history.with_reply(self.document, reply, self.checkpoint)
+            if reply.problems:
+                self.pause = "Part of the reply is malformed, so nothing was run."
+            if reply.problems or not reply.tool_calls or generation.ending != "stop-token":
+                return
+            if len(self.rounds) >= self.max_rounds:
+                self.pause = f"The model is still calling tools after {self.max_rounds} rounds, which is the limit."
+                return
+            if not self._answer_calls() or self.stop.is_set():
+                return
+
+    def _answer_calls(self) -> bool:
+        """All of the waiting calls or none, so that their results stay in order."""
+        if not isinstance(self.document, Conversation) or not (calls := history.unanswered(self.document)):
+            return True
+        tools = self.document.tools or []
+        if waiting := [call.name for call in calls if not self.toolbox.can_answer(call, tools)]:
+            self.pause = f"Waiting for the result of {', '.join(waiting)}."
+            return False
+        results = [self.toolbox.answer(call, tools, self.stop) for call in calls]
+        self.document = history.with_results(self.document, results)
+        return True
+
+
+def runnable(prompt: Prompt) -> Prompt:
+    if prompt.obstacles:
+        raise PlaygroundError(" ".join(prompt.obstacles))
+    if not len(prompt):
+        raise PlaygroundError("The prompt is empty.")
+    if isinstance(prompt.document, Conversation) and not prompt.document.asks_for_reply:
+        raise PlaygroundError(
+            "The conversation asks for no reply: it ends in a finished answer, or add_generation_prompt is false. "
+            "Add a user message."
+        )
+    if (context := prompt.checkpoint.context_length) and len(prompt) >= context:
+        raise PlaygroundError(
+            f"The prompt has {len(prompt):,} tokens, which leaves no room in this model's context of {context:,}. "
+            "Shorten it, or choose a model with a longer context."
+        )
+    return prompt
