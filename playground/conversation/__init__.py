@@ -13,17 +13,28 @@ from playground.conversation.document import (
     ToolCall,
     ToolResponse,
 )
+from playground.conversation.opened import Conversion, Opened
+from playground.conversation.reading import Row, read, rows
+from playground.conversation.saving import save
+from playground.conversation.tools import read_tools
 
 __all__ = [
     "PLACEHOLDERS",
     "Conversation",
+    "Conversion",
     "Document",
     "Function",
     "Media",
     "MediaKind",
     "Message",
+    "Opened",
     "RawPrompt",
+    "Row",
     "Text",
     "ToolCall",
     "ToolResponse",
+    "read",
+    "read_tools",
+    "rows",
+    "save",
 ]

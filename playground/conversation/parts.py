@@ -1,0 +1,109 @@
+"""A message's content: its texts, pictures and clips. No URL is fetched, and a path is read only from a folder."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from playground import limits
+from playground.conversation import values
+from playground.conversation.opened import Json, Report
+from playground.conversation.values import error_at, expect, take
+from playground.errors import PlaygroundError
+
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA_TYPES = {
+    **dict.fromkeys(("image", "image_url", "input_image"), "image"),
+    **dict.fromkeys(("audio", "input_audio", "audio_url"), "audio"),
+}
+_SOURCE_KEYS = ("url", "path", "base64", "image", "audio", "image_url", "audio_url", "input_audio", "source")
+
+
+def is_part(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES, "video")
+
+
+def content(value: Any, report: Report, place: str, folder: Path | None) -> str | list[Json]:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float):
+        report.warn("content-not-text", "The content was read as text.", "The template would leave it out.", place)
+        return values.shown(value)
+    if is_part(value):
+        report.warn("content-not-a-list", "The one part was put in a list.", "The template fails on it.", place)
+        value = [value]
+    if not isinstance(value, list):
+        raise error_at(f"{place}, content", f"expected text or a list of parts, but got {values.shown(value)}.")
+    return [new for n, old in enumerate(value, 1) for new in _parts(old, report, f"{place}, part {n}", folder)]
+
+
+def _parts(value: Any, report: Report, place: str, folder: Path | None) -> list[Json]:
+    part = {"text": value} if isinstance(value, str) else values.record(value, place)
+    written = part.pop("type", None)
+    kind = expect(written or next((key for key in ("text", *_MEDIA_TYPES) if key in part), None), str, f"{place}, type")
+    kind = kind.lower()
+    if kind not in (*_TEXT_TYPES, *_MEDIA_TYPES):
+        message = f"A part of type {values.shown(kind)} was left out: only text, images and audio are read."
+        report.warn("part-left-out", message, "The template skips it too, unless it is a video.", place)
+        return []
+    plain = _MEDIA_TYPES.get(kind, "text")
+    if written in ("image_url", "input_audio"):
+        report.note("openai-media", f"`{written}` was read as an `{plain}` part.", place)
+    elif written != plain:
+        report.warn("part-type", f'Read as a part of type "{plain}".', "The template would skip it or fail.", place)
+    if plain == "text":
+        return [part | {"type": "text", "text": expect(part.get("text", ""), str, f"{place}, text")}]
+    return _media(part | {"type": plain}, report, place, folder)
+
+
+def _media(part: Json, report: Report, place: str, folder: Path | None) -> list[Json]:
+    encoded = "base64" in part
+    source = take(part, *_SOURCE_KEYS)
+    if isinstance(source, dict):
+        encoded = "data" in source
+        source = take(values.record(source, place), "data", "url", "path")
+    if not source:
+        return [part]
+    source = expect(source, str, f"{place}, source")
+    name = expect(part.get("name", ""), str, f"{place}, name")
+    if source.startswith(("http://", "https://", "gs://", "s3://")):
+        report.note("url-not-fetched", "URLs are never fetched. Attach the file to count its tokens.", place)
+        return [{"name": source} | part]
+    if encoded or source.startswith("data:"):
+        data = _decoded(source, place)
+    elif folder is None:
+        report.note("path-not-read", "Paths are not read here. Attach the file to count its tokens.", place)
+        return [{"name": source} | part]
+    else:
+        data, name = _file(folder / source.removeprefix("file://"), place), name or Path(source).name
+    # Its decoders are slow to import, and text needs none.
+    from playground.conversation.media import attach
+
+    try:
+        attached = attach(data, name or f"the {part['type']}")
+    except PlaygroundError as error:
+        raise error_at(place, str(error)) from error
+    if attached[0].type != part["type"]:
+        raise error_at(place, f"the part's type is {part['type']}, but its file is {attached[0].type}.")
+    if len(attached) == 1:
+        return [part | {"url": attached[0].url, "name": name or None}]
+    message = f"The clip was split into {len(attached)}, because the model hears 30 seconds at a time."
+    report.warn("clip-split", message, "transformers would keep only the first 30 seconds.", place)
+    return [part | each.plain() for each in attached]
+
+
+def _decoded(source: str, place: str) -> bytes:
+    text = source.partition(",")[2] if source.startswith("data:") else source
+    try:
+        return base64.b64decode("".join(text.split()) + "==", altchars=b"-_")
+    except ValueError as error:
+        raise error_at(place, "its data is not valid base64. A log may have cut it short.") from error
+
+
+def _file(path: Path, place: str) -> bytes:
+    try:
+        if not path.is_file():
+            raise error_at(place, f"there is no file at {path}. Paths are relative to the conversation's file.")
+        limits.refuse_above(path.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path.name}")
+        return path.read_bytes()
+    except OSError as error:
+        raise error_at(place, f"its file cannot be read: {error.strerror}.") from error

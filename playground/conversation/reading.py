@@ -1,0 +1,140 @@
+"""Opening anything: a conversation in any common shape, a request body, a dataset, a raw prompt or IDs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import ValidationError
+
+from playground import limits
+from playground.conversation import dialects, messages, pasted, saving, settings, splitting, tools, values
+from playground.conversation.document import Conversation, RawPrompt
+from playground.conversation.opened import Conversion, Json, Opened, Report
+from playground.errors import PlaygroundError
+
+_RAW_KEYS = ("prompt", "input_ids", "prompt_ids", "prompt_token_ids", "tokens", "ids", "text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One row of a file, not yet read."""
+
+    number: int  # From 1, not counting blank lines
+    line: int
+    text: str
+    folder: Path | None = None
+
+    def open(self) -> Opened:
+        report = Report()
+        return _opened(pasted.data(self.text, report, self.line), report, self.folder)
+
+
+def rows(source: IO[bytes] | bytes | str, *, folder: Path | None = None) -> Iterator[Row]:
+    """The rows of JSON Lines or of a JSON array of conversations, as they are needed. Anything else is one row."""
+    for number, piece in enumerate(splitting.split(source), 1):
+        yield Row(number=number, line=piece.line, text=piece.text, folder=folder)
+
+
+def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) -> Opened:
+    """Media paths are read relative to `folder`, and without one never. Of several rows, the first is opened."""
+    if isinstance(source, str | bytes):
+        limits.refuse_above(len(source), limits.MAX_FILE_BYTES, "bytes")
+        found = rows(source, folder=folder)
+        opened, more = next(found).open(), next(found, None) is not None
+    else:
+        data = values.checked(source)
+        dataset = isinstance(data, list) and bool(data) and splitting.is_row(data[0])
+        opened, more = _opened(data[0] if dataset else data, Report(), folder), dataset and len(data) > 1
+    if not more:
+        return opened
+    note = Conversion(code="more-rows", message="The file has several rows. Only the first was opened.")
+    return replace(opened, conversions=[note, *opened.conversions])
+
+
+def _opened(data: Any, report: Report, folder: Path | None) -> Opened:
+    body = _body(data, report)
+    saving.check_version(body)
+    body = dialects.as_chat(body, report)
+    request = settings.take_request(body, report)
+    if not body.get("messages") and (key := next((key for key in _RAW_KEYS if key in body), None)):
+        return Opened(document=_raw(body, key, report), conversions=report.conversions(), request=request)
+    if "messages" not in body:
+        keys = ", ".join(list(body)[:8]) or "none"
+        raise PlaygroundError(
+            f"This JSON holds no conversation or prompt. Its keys are: {keys}. "
+            "Expected messages, contents, conversations, prompt, text or input_ids."
+        )
+    if "prompt" in body:
+        request["prompt"] = body.pop("prompt")
+    return Opened(document=_conversation(body, report, folder), conversions=report.conversions(), request=request)
+
+
+def _body(data: Any, report: Report) -> Json:
+    match data:
+        case str() | [int(), *_]:
+            return {"prompt": data}
+        case list():
+            return {"messages": data}
+        case {"body": dict(body)} if "messages" not in data:
+            report.note("batch-request", "The request under `body` was opened.")
+            return values.record(body, "body")
+    if splitting.is_message(data):
+        report.warn("single-message", "The one message was put in a list.", "transformers takes only a list.")
+        return {"messages": [data]}
+    return values.record(data, "the file")
+
+
+def _raw(body: Json, key: str, report: Report) -> RawPrompt:
+    prompt = body[key]
+    if isinstance(prompt, str):
+        if isinstance(completion := body.get("completion"), str):
+            report.note("prompt-completion", "`prompt` and `completion` were joined as they are.")
+            prompt += completion
+        limits.refuse_above(len(prompt), limits.MAX_CHARACTERS, "characters")
+        return RawPrompt(prompt=prompt)
+    match prompt:
+        case [str() | list() as only]:  # A batch of one
+            return _raw({key: only}, key, report)
+        case list():
+            limits.refuse_above(len(prompt), limits.MAX_TOKENS, "tokens")
+            ids = [each.get("id") if isinstance(each, dict) else each for each in prompt]
+            for number, each in enumerate(ids, 1):
+                if type(each) is not int or each < 0:
+                    cause = f"an ID is a whole number from 0 up, but this is {values.shown(each)}."
+                    raise values.error_at(f"{key}, item {number}", cause)
+            return RawPrompt(prompt=ids)
+    raise values.error_at(key, f"expected text or a list of IDs, but got {values.shown(prompt)}.")
+
+
+def _conversation(body: Json, report: Report, folder: Path | None) -> Conversation:
+    written = [saving.with_attachments(message) for message in body["messages"]]
+    attached = any(new is not old for new, old in zip(written, body["messages"], strict=True))
+    body["messages"] = messages.normalised(written, report, folder)
+    if "functions" in body and "tools" not in body:
+        report.warn("functions-key", "`functions` was read as `tools`.", "The template would leave them out.")
+        body["tools"] = body.pop("functions")
+    if "tools" in body:
+        body["tools"] = tools.nested(body["tools"], report)
+    automatic = body.pop(saving.AUTOMATIC_KEY, False)
+    conversation = _validated(body)
+    for number, message in enumerate([] if attached else conversation.messages, 1):
+        if saving.typed_media(message, conversation):
+            otherwise = "transformers would write a second placeholder for each part."
+            report.warn("typed-placeholder", "The typed placeholders place its media.", otherwise, f"message {number}")
+    if automatic and (unset := conversation.replace(add_generation_prompt=None)).asks_for_reply == (
+        conversation.asks_for_reply
+    ):
+        return unset
+    return conversation
+
+
+def _validated(body: Json) -> Conversation:
+    try:
+        return Conversation.model_validate(body)
+    except ValidationError as error:
+        # Of a union's complaints, the deepest is about the alternative that was meant.
+        detail = max(error.errors(), key=lambda each: len(each["loc"]))
+        path = tuple(step for step in detail["loc"] if isinstance(step, int) or step.isidentifier())
+        cause = detail["msg"].replace("Input should be", "expected")
+        raise values.error_at(values.place_of(path), f"{cause}, but got {values.shown(detail['input'])}.") from error

@@ -1,0 +1,63 @@
+"""The conversation file: transformers' chat JSON, with a version and what it takes to read it back unchanged."""
+
+import json
+from typing import Any
+
+from playground.conversation.document import Conversation, Document, Media, Message, RawPrompt
+from playground.conversation.opened import Json
+from playground.conversation.values import expect
+from playground.errors import PlaygroundError
+
+VERSION = 1
+VERSION_KEY = "format_version"
+# transformers' default is not ours, so the switch is always written. This says that nobody chose its value.
+AUTOMATIC_KEY = "automatic_generation_prompt"
+
+
+def save(document: Document) -> str:
+    return json.dumps({VERSION_KEY: VERSION} | as_saved(document), ensure_ascii=False, indent=2) + "\n"
+
+
+def as_saved(document: Document) -> Json:
+    if isinstance(document, RawPrompt):
+        return document.plain()
+    data = document.plain() | {"add_generation_prompt": document.asks_for_reply}
+    data["messages"] = [_saved(message, document) for message in document.messages]
+    return data | ({AUTOMATIC_KEY: True} if document.add_generation_prompt is None else {})
+
+
+def typed_media(message: Message, conversation: Conversation) -> list[int]:
+    """The indexes of the parts whose place a typed placeholder gives. The template would write a second one."""
+    if conversation.sanitize_control_tokens or isinstance(message.content, str):
+        return []
+    kinds = {kind for kind in {part.type for part in message.media} if message.placed_by_hand(kind)}
+    return [index for index, part in enumerate(message.content) if isinstance(part, Media) and part.type in kinds]
+
+
+def _saved(message: Message, conversation: Conversation) -> Json:
+    data = message.plain()
+    if moved := typed_media(message, conversation):
+        data["attachments"] = [data["content"][index] | {"position": index} for index in moved]
+        data["content"] = [part for index, part in enumerate(data["content"]) if index not in moved]
+    return data
+
+
+def with_attachments(message: Any) -> Any:
+    """The message with its `attachments` back among its parts. Other programs' use of that key is left alone."""
+    match message:
+        case {"attachments": [{"type": "image" | "audio"}, *_] as attachments, "content": str() | list() as content}:
+            parts = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+            for attachment in attachments:
+                part = dict(expect(attachment, dict, "attachments"))
+                position = expect(part.pop("position", len(parts)), int, "attachments, position")
+                parts.insert(min(abs(position), len(parts)), part)
+            return {key: value for key, value in message.items() if key != "attachments"} | {"content": parts}
+    return message
+
+
+def check_version(body: Json) -> None:
+    version = expect(body.pop(VERSION_KEY, VERSION), int, VERSION_KEY)
+    if version > VERSION:
+        raise PlaygroundError(
+            f"This file has format version {version}, and this playground reads up to {VERSION}. Upgrade it."
+        )

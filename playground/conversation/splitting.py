@@ -1,0 +1,165 @@
+"""Finding where the rows of JSON Lines or of a JSON array begin and end, with one row in memory at a time."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
+
+from playground import limits
+from playground.conversation import pasted
+from playground.errors import PlaygroundError
+
+_CHUNK = 1 << 16
+_GAP = re.compile(r"[\s,\ufeff]*")
+_ARRAY_OF_ROWS = re.compile(r"\s*+\[(?=\s*+[{\[])")
+_DECODER = json.JSONDecoder()
+
+
+class Piece(NamedTuple):
+    text: str
+    line: int
+    value: Any = None  # None if it is not valid JSON
+
+
+def is_message(value: Any) -> bool:
+    return (
+        isinstance(value, dict) and "messages" not in value and not value.keys().isdisjoint(("role", "from", "parts"))
+    )
+
+
+def is_row(value: Any) -> bool:
+    """Whether an item of a list is a conversation of its own, and not a message with a key missing."""
+    if isinstance(value, dict) and value.keys().isdisjoint(("messages", "conversations", "contents")):
+        return not is_message(value) and not {key.lower() for key in value} & {"role", "content"}
+    return isinstance(value, dict | list)
+
+
+def split(source: IO[bytes] | bytes | str) -> Iterator[Piece]:
+    """The text of each row. Whatever is not a dataset is one row."""
+    if isinstance(source, str):
+        yield from _split(_Window(source.removeprefix("\ufeff")))
+        return
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    yield from _split(_Window("", _decoded(file)))
+
+
+def _decoded(file: IO[bytes]) -> Iterator[str]:
+    head = file.read(_CHUNK)
+    # A bad byte is kept for its row to report, so that the other rows are still read.
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(head))("surrogateescape")
+    try:
+        yield from map(decoder.decode, chain([head], iter(lambda: file.read(_CHUNK), b"")))
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise PlaygroundError(
+            "This is not UTF-8 text. If it is a conversation or a prompt, save it as UTF-8."
+        ) from error
+
+
+def _split(window: "_Window") -> Iterator[Piece]:
+    window.grow()
+    if not window.text.lstrip().startswith(("{", "[")) or not pasted.is_json(window.text):
+        text, line = pasted.unfenced(window.everything())
+        if line == 1 or not text.lstrip().startswith(("{", "[")):
+            yield Piece(text, line)
+            return
+        window = _Window(text, line=line)
+    first_line = window.line
+    if array := _ARRAY_OF_ROWS.match(window.text):
+        rows = window.pieces(array.end(), in_array=True)
+        first = next(rows)
+        if _is_row(first):
+            window.forgets = True
+            yield from chain([first], rows)
+            return
+        window.line = first_line
+    rows = window.pieces(0, in_array=False)
+    head = list(islice(rows, 3))
+    if all(is_message(piece.value) for piece in head) and len(head) > 1:
+        messages = [piece.text for piece in chain(head, islice(rows, limits.MAX_MESSAGES))]
+        yield Piece("[" + ",\n".join(messages) + "]", first_line)
+    elif any(piece.value is not None and _is_row(piece) for piece in head[1:]) or (
+        len(head) > 1 and head[0].value is not None and head[1].text.lstrip().startswith(("{", "["))
+    ):
+        window.forgets = True
+        yield from chain(head, rows)
+    else:
+        yield Piece(window.everything(), first_line)
+
+
+def _is_row(piece: Piece) -> bool:
+    if piece.value is None:
+        return bool(re.match(r'\s*+\{\s*+"(?:messages|conversations|contents)"', piece.text))
+    return is_row(piece.value)
+
+
+class _Window:
+    """The part of a file that is in memory. It keeps the whole start of the file until it is told to forget."""
+
+    def __init__(self, text: str, chunks: Iterator[str] | None = None, line: int = 1) -> None:
+        self.text, self.line, self.forgets = text, line, False
+        self._chunks = chunks or iter(())
+
+    def grow(self) -> bool:
+        """Doubling keeps the cost of parsing a long row again and again in proportion to its length."""
+        more = list(islice(self._chunks, 1 + min(len(self.text), limits.MAX_FILE_BYTES // 8) // _CHUNK))
+        limits.refuse_above(len(self.text) + sum(map(len, more)), limits.MAX_FILE_BYTES, "bytes in one conversation")
+        self.text = "".join([self.text, *more])
+        return bool(more)
+
+    def everything(self) -> str:
+        while self.grow():
+            pass
+        return self.text
+
+    def pieces(self, position: int, *, in_array: bool) -> Iterator[Piece]:
+        line = self.line + self.text.count("\n", 0, position)
+        column = position - self.text.rfind("\n", 0, position) - 1
+        while True:
+            if self.forgets and position > _CHUNK:
+                self.text, position = self.text[position:], 0
+            start = self._skip(position)
+            line, column = self._moved(line, column, position, start)
+            if start == len(self.text):
+                if in_array:
+                    yield Piece("[", line)  # Its error says that the file is cut short.
+                return
+            if in_array and self.text[start] == "]":
+                in_array, position, column = False, start + 1, column + 1
+                continue
+            value, position = self._value(start, column)
+            # The indent keeps the columns of errors true.
+            yield Piece(" " * (column if value is None else 0) + self.text[start:position], line, value)
+            line, column = self._moved(line, column, start, position)
+            if value is None and position == len(self.text):
+                return
+
+    def _moved(self, line: int, column: int, start: int, end: int) -> tuple[int, int]:
+        breaks = self.text.count("\n", start, end)
+        return line + breaks, end - self.text.rfind("\n", start, end) - 1 if breaks else column + end - start
+
+    def _skip(self, position: int) -> int:
+        while True:
+            gap = _GAP.match(self.text, position)
+            position = gap.end() if gap else position
+            if position < len(self.text) or not self.grow():
+                return position
+
+    def _value(self, start: int, column: int) -> tuple[Any, int]:
+        with suppress(RecursionError, ValueError):
+            while True:
+                try:
+                    return _DECODER.raw_decode(self.text, start)
+                except json.JSONDecodeError as error:
+                    cut_short = error.msg.startswith("Unterminated") or error.pos > len(self.text) - 16
+                    if not cut_short or not self.grow():
+                        break
+        # A broken row reaches to the next line that opens a bracket at the same indent.
+        following = re.compile(rf"\n[ \t]{{{column}}}[{{\[]")
+        while not (found := following.search(self.text, start)) and self.grow():
+            pass
+        return None, found.start() if found else len(self.text)
