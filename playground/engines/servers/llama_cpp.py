@@ -1,0 +1,201 @@
+"""llama.cpp's `llama-server`, through its own endpoints, which take and return IDs."""
+
+import math
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from playground.checkpoint import Checkpoint
+from playground.conversation import Conversation
+from playground.engines.protocol import Choice, Event, Notice, Progress, Request, Reused, Sampled
+from playground.engines.servers import media
+from playground.engines.servers.connection import Connection
+from playground.engines.servers.server import ALTERNATIVES, Server, chat_request, cut_short
+from playground.errors import PlaygroundError
+
+# Whatever is left out takes the value that the server was started with.
+_NEUTRAL = {
+    "samplers": ["top_k", "temperature", "top_p"],  # No min_p and no penalties; top_p comes last, as in transformers.
+    "dynatemp_range": 0,
+    "mirostat": 0,
+    "min_keep": 0,
+    "logit_bias": [],
+    "ignore_eos": False,
+    "grammar": "",
+    "stop": [],
+    "n_cache_reuse": 0,  # It shifts cached chunks into a new place, which only approximates them.
+    "backend_sampling": False,
+    "post_sampling_probs": False,
+}
+# Pictures are sent at their final size, which the server keeps if it lies within these bounds.
+_ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120"
+
+
+class LlamaCpp(Server):
+    label = "llama.cpp"
+    context_option = "--ctx-size"
+
+    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
+        super().__init__(connection, checkpoint, model)
+        self._properties = connection.ask("/props")
+        if self._properties.get("role") == "router":
+            raise PlaygroundError("This llama-server routes between models. Start it with one, by --model or -hf.")
+        self.context_length = self._properties["default_generation_settings"]["n_ctx"]
+        self._rows = model["meta"]["n_vocab"]
+        self._start = self._tokenize("", add_special=True)  # <bos>, if the GGUF asks for it
+        self._visitors: set[str] = set()
+
+    def _spell(self, ids: Sequence[int]) -> str:
+        return str(self._connection.ask("/detokenize", {"tokens": ids})["content"])
+
+    def _tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
+        return list(self._connection.ask("/tokenize", {"content": text, "add_special": add_special})["tokens"])
+
+    def _render(self, conversation: Conversation) -> list[int]:
+        # The server takes the template's <bos> off, and puts its own on when it tokenizes.
+        text = self._connection.ask("/apply-template", chat_request(conversation, self._checkpoint))["prompt"]
+        parts = [part for message in conversation.messages for part in message.media]
+        if not parts:
+            return self._tokenize(text, add_special=True)
+        head, *tails = text.split(self._properties["media_marker"])
+        if len(tails) != len(parts):
+            raise PlaygroundError(f"The server's template places {len(tails)} of the {len(parts)} media files.")
+        ids = self._tokenize(head, add_special=True)
+        for part, tail in zip(parts, tails, strict=True):
+            ids += media.expanded(part.type, self._soft_tokens(str(part.url)), self._checkpoint) + self._tokenize(tail)
+        return ids
+
+    def _soft_tokens(self, url: str) -> int:
+        """No endpoint counts media, but the first event of a run tells the length of its prompt."""
+        prompt = {"prompt_string": self._properties["media_marker"], "multimodal_data": [url.partition(",")[2]]}
+        body = {"prompt": prompt, "n_predict": 1, "stream": True, "return_progress": True, "cache_prompt": False}
+        with closing(self._connection.stream("/completion", body, threading.Event())) as events:
+            for event in events:
+                return int(event["tokens_evaluated"]) - len(self._start) - 2
+        raise cut_short()
+
+    def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
+        sampling = request.sampling
+        if len(self._visitors) < 2:
+            self._visitors.add(request.visitor)
+        settings = _NEUTRAL | {
+            "temperature": sampling.temperature,
+            "top_k": sampling.top_k,
+            "top_p": sampling.top_p,
+            "n_probs": ALTERNATIVES,
+            "return_tokens": True,
+            # The server has one cache for everybody, and a resumed run rounds differently from a cold one.
+            "cache_prompt": len(self._visitors) == 1 and sampling.seed is None,
+        }
+        files = self._files(request)
+        reply: list[int] = []
+        withheld = 0
+        while not stop.is_set():
+            prompt, length = yield from self._prompt(request, files, reply)
+            body = settings | {
+                "prompt": prompt,
+                "seed": -1 if sampling.seed is None else (sampling.seed + len(reply)) % (2**32 - 1),
+                "n_predict": withheld or sampling.max_tokens - len(reply),
+                "stream": not withheld,
+                "return_progress": not (withheld or reply),
+            }
+            with closing(self._connection.stream("/completion", body, stop)) as events:
+                if withheld:
+                    yield from _whole(events, reply, stop)
+                    withheld = 0
+                    continue
+                withheld = yield from self._streamed(events, reply, length, stop)
+            if not withheld:
+                return
+            if sampling.temperature:
+                yield Notice(text="llama.cpp withheld the IDs of a split character, so those tokens were drawn again.")
+
+    def _streamed(
+        self, events: Iterator[Any], reply: list[int], length: int, stop: threading.Event
+    ) -> Generator[Event, None, int]:
+        """Returns 0 at the end, or how many tokens the stream withheld, which must be fetched without streaming."""
+        seen = 0
+        for index, event in enumerate(events):
+            if not index and not reply:
+                yield from media.miscount(event["tokens_evaluated"], length, _ANY_BUDGET)
+            if progress := event.get("prompt_progress"):
+                if not index:
+                    yield Reused(count=progress["cache"])
+                yield Progress(stage="read", done=progress["processed"], total=progress["total"])
+                continue
+            count: int = event["tokens_predicted"] - seen
+            if event["stop"]:
+                return count
+            if not event["tokens"]:
+                continue
+            (token,) = event["tokens"]
+            before = self._bytes_before(token, event["content"], count - 1)
+            if before is None:
+                return count
+            seen += count
+            reply += [*before, token]
+            yield from (Sampled(id=each, probability=None) for each in before)
+            yield _sampled(token, event.get("completion_probabilities"))
+        if not stop.is_set():
+            raise cut_short()
+        return 0
+
+    def _bytes_before(self, token: int, text: str, count: int) -> list[int] | None:
+        """The stream skips a token that ends inside a character. With a token to each missing byte, all is known."""
+        if not count:
+            return []
+        missing = text.encode().removesuffix(self._checkpoint.vocabulary.to_bytes(token))
+        if len(missing) != count or "\ufffd" in text or not self._byte_ids.keys() >= set(missing):
+            return None
+        return [self._byte_ids[byte] for byte in missing]
+
+    @cached_property
+    def _byte_ids(self) -> dict[int, int]:
+        spellings = map(self._checkpoint.vocabulary.to_bytes, range(self._checkpoint.vocabulary.size))
+        return {raw[0]: token for token, raw in enumerate(spellings) if len(raw) == 1 and not raw.isascii()}
+
+    def _files(self, request: Request) -> list[str]:
+        for kind in {attachment.kind for attachment in request.prompt.attachments}:
+            if not self._properties["modalities"].get("vision" if kind == "image" else kind):
+                raise PlaygroundError(f"This llama-server takes no {kind} input. Start it with the model's --mmproj.")
+        return [media.url(each, resized=True).partition(",")[2] for each in request.prompt.attachments]
+
+    def _prompt(self, request: Request, files: list[str], reply: list[int]) -> Generator[Notice, None, tuple[Any, int]]:
+        """With its length. Beside media the server takes only text, so its reading of that text is checked."""
+        ids = [*request.prompt.ids.tolist(), *request.continuation, *reply]
+        if not files:
+            return ids, len(ids)
+        stretches = media.between(ids, request.prompt.attachments)
+        started = stretches[0][: len(self._start)] == self._start
+        if started:
+            del stretches[0][: len(self._start)]
+        texts = [self._checkpoint.vocabulary.decode(stretch)[0] for stretch in stretches]
+        if not started or list(map(self._tokenize, texts)) != stretches:
+            yield Notice(
+                text="Beside media llama.cpp takes text and not IDs, and it splits this text into other tokens than "
+                "those shown. A control token that was kept as plain text becomes a real one."
+            )
+        return {"prompt_string": self._properties["media_marker"].join(texts), "multimodal_data": files}, len(ids)
+
+
+def _whole(events: Iterator[Any], reply: list[int], stop: threading.Event) -> Iterator[Sampled]:
+    """An answer that is not streamed has every ID, but probabilities only for the tokens that end a character."""
+    answer = next(events, None)
+    if stop.is_set():
+        return
+    if not answer or not answer["tokens"]:
+        raise cut_short()
+    known = answer.get("completion_probabilities") or []
+    for token in answer["tokens"]:
+        reply.append(token)
+        sure = answer["tokens"].count(token) == 1
+        yield _sampled(token, [entry for entry in known if sure and entry["id"] == token])
+
+
+def _sampled(token: int, entries: list[Any] | None) -> Sampled:
+    if not entries or not entries[0]["top_logprobs"]:
+        return Sampled(id=token, probability=None)
+    alternatives = [Choice(each["id"], math.exp(each["logprob"])) for each in entries[0]["top_logprobs"]]
+    return Sampled(id=token, probability=math.exp(entries[0]["logprob"]), alternatives=alternatives)
