@@ -1,7 +1,7 @@
 """From rendered text to tokens that know their part, author and message."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Encoded
 from playground.conversation import Message, RawPrompt
 from playground.errors import PlaygroundError
-from playground.prompt import origins, plain_text
+from playground.prompt import origins, placeholders, plain_text
 from playground.prompt.draft import Draft, Segment
+from playground.prompt.media import Attachment
+from playground.prompt.placeholders import Obstacle, Placement
 from playground.prompt.value import Author, Block, Field, pieces
 
 
@@ -22,19 +24,29 @@ class Written:
     draft: Draft
     messages: Sequence[Message]
     marked: bool  # Whether it may hold the markers of `plain_text`
+    placements: Sequence[Placement] = ()
+    obstacles: Sequence[Obstacle] = ()
 
     @classmethod
     def join(cls, parts: Sequence["Written"]) -> "Written":
         segments: list[Segment] = []
         messages: list[Message] = []
+        placements: list[Placement] = []
+        obstacles: list[Obstacle] = []
         for part in parts:
+            for segment, each in part.placements:
+                placements.append(
+                    Placement(segment + len(segments), replace(each, message=each.message + len(messages)))
+                )
+            obstacles += [each.moved(len(messages)) for each in part.obstacles]
             for text, origin in part.draft.segments:
                 if origin and origin.message >= 0:
                     origin = origin._replace(message=origin.message + len(messages))
                 segments.append(Segment(text, origin))
             messages += part.messages
         draft = Draft(segments=segments, traced=all(part.draft.traced for part in parts))
-        return cls(draft=draft, messages=messages, marked=any(part.marked for part in parts))
+        marked = any(part.marked for part in parts)
+        return cls(draft=draft, messages=messages, marked=marked, placements=placements, obstacles=obstacles)
 
 
 def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
@@ -45,16 +57,21 @@ def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
     ordinary = iter(checkpoint.vocabulary.encode([text for text, m in zip(texts, marked, strict=True) if not m]))
     blocks = []
     for written, text, has_markers in zip(drafts, texts, marked, strict=True):
-        fields, offset = [], 0
+        fields, offsets = [], [0]
         for piece, origin in written.draft.segments:
-            end = offset + len(plain_text.unmarked(piece) if has_markers else piece)
+            offsets.append(offsets[-1] + len(plain_text.unmarked(piece) if has_markers else piece))
             if origin:
-                fields.append(Field(*origin, offset, end))
-            offset = end
+                fields.append(Field(*origin, *offsets[-2:]))
         encoded = plain_text.encode(text, checkpoint) if has_markers else next(ordinary)
         text = plain_text.unmarked(text) if has_markers else text
         author = Author.TEMPLATE if written.draft.traced else Author.UNKNOWN
-        blocks.append(_block(text, encoded, fields, written.messages, author, checkpoint))
+        attachments = [
+            replace(each, start=int(np.searchsorted(encoded.starts, np.int32(offsets[segment]))))
+            for segment, each in written.placements
+        ]
+        blocks.append(
+            _block(text, encoded, fields, written.messages, author, checkpoint, attachments, written.obstacles)
+        )
     return blocks
 
 
@@ -90,6 +107,8 @@ def _block(
     messages: Sequence[Message],
     author: Author,
     checkpoint: Checkpoint,
+    attachments: Sequence[Attachment] = (),
+    obstacles: Sequence[Obstacle] = (),
 ) -> Block:
     """`author` is that of whatever no field covers."""
     ids, starts = encoded
@@ -102,13 +121,18 @@ def _block(
                 body = slice(*np.searchsorted(starts, (node.start, node.end)))
                 writer = Author.MODEL if isinstance(node, syntax.ToolCall) else Author.TOOL
                 authors[body][~checkpoint.is_control[ids[body]]] = writer
+    owners = _paint(starts, origins.owners(fields, stream), -1)
+    explained = {(message, each.kind) for each in obstacles for message in (each.message, -1)}
+    strays = placeholders.strays(text, ids, owners, attachments, checkpoint)
     return Block(
         text=text,
         ids=ids,
         starts=starts,
         parts=_paint(starts, stream.spans, syntax.Part.TEXT),
         authors=authors,
-        messages=_paint(starts, origins.owners(fields, stream), -1),
+        messages=owners,
+        attachments=attachments,
+        obstacles=[*obstacles, *(each for each in strays if (each.message, each.kind) not in explained)],
         state=stream.state,
         traced=author is Author.TEMPLATE or not messages,
         fields=fields,

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -16,6 +17,7 @@ from playground.conversation.document import frozen
 from playground.errors import PlaygroundError
 from playground.prompt import blocks, plain_text
 from playground.prompt.draft import Draft, Json, write
+from playground.prompt.placeholders import Expansion
 from playground.prompt.value import Block, Prompt
 from playground.syntax import Format
 
@@ -59,7 +61,9 @@ class _Renderer:
         missing = [index for index, block in enumerate(found) if block is None]
         made = blocks.of_drafts([self._draft(*stretches[index]) for index in missing], self.checkpoint)
         for index, block in zip(missing, made, strict=True):
-            found[index] = _BLOCKS.put(keys[index], block, len(block) + 200)
+            # A key keeps its data URLs alive, so they weigh too.
+            held = sum(len(part.url or "") for each in messages[slice(*stretches[index])] for part in each.media)
+            found[index] = _BLOCKS.put(keys[index], block, len(block) + 200 + held // 400)
         result = [block for block in found if block is not None]
         # What is left open in one stretch changes how the grammar reads the next.
         if all(block.well_formed for block in result[:-1]):
@@ -89,10 +93,17 @@ class _Renderer:
 
     def _draft(self, start: int, end: int) -> blocks.Written:
         messages = self.conversation.messages[start:end]
-        draft = self._write(messages, first=start == 0, last=end == len(self.conversation.messages))
+        writer = partial(self._write, first=start == 0, last=end == len(self.conversation.messages))
+        draft = writer(messages)
         protected = any(result.plain_text for message in messages for result in message.tool_responses or ())
         marked = protected or bool(self.conversation.sanitize_control_tokens)
-        return blocks.Written(draft=draft, messages=messages, marked=marked)
+        if not any(message.media for message in messages):
+            return blocks.Written(draft=draft, messages=messages, marked=marked)
+        media = Expansion(conversation=self.conversation, checkpoint=self.checkpoint, messages=messages, write=writer)
+        draft = media.expand(draft)
+        return blocks.Written(
+            draft=draft, messages=messages, marked=marked, placements=media.placements, obstacles=media.obstacles
+        )
 
     def _write(self, messages: Sequence[Message], *, first: bool, last: bool) -> Draft:
         conversation = self.conversation
@@ -133,6 +144,7 @@ def _joined(parts: Sequence[Block], document: Document, checkpoint: Checkpoint) 
         for counts in ([len(block.text) for block in parts], [block.message_count for block in parts], sizes)
     )
     owners = np.concatenate([block.messages for block in parts])
+    obstacles = {each.moved(messages[index]) for index, block in enumerate(parts) for each in block.obstacles}
     return Prompt(
         document=document,
         checkpoint=checkpoint,
@@ -145,7 +157,7 @@ def _joined(parts: Sequence[Block], document: Document, checkpoint: Checkpoint) 
         messages=np.where(owners < 0, owners, owners + np.repeat(np.array(messages, np.int32), sizes)),
         state=parts[-1].state,
         traced=all(block.traced for block in parts),
-        obstacles=[obstacle for block in parts for obstacle in block.obstacles],
+        obstacles=list(dict.fromkeys(map(str, sorted(obstacles)))),
         attachments=[
             replace(each, message=each.message + messages[index], start=each.start + tokens[index])
             for index, block in enumerate(parts)

@@ -14,6 +14,7 @@ from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Document
 from playground.prompt.draft import Kind
 from playground.prompt.media import Attachment
+from playground.prompt.placeholders import Obstacle
 
 
 class Author(IntEnum):
@@ -45,7 +46,6 @@ class Tokens:
     messages: Numbers  # The index of its message, or -1
     state: syntax.State  # The grammar's at the end, where a reply starts
     attachments: Sequence[Attachment] = ()  # In the order of their placeholders
-    obstacles: Sequence[str] = ()  # Why this cannot be run
     traced: bool = True  # False if the template rewrote some text, so that messages and authors are unknown
 
     def __len__(self) -> int:
@@ -59,6 +59,7 @@ class Block(Tokens):
     fields: Sequence[Field]
     message_count: int
     well_formed: bool
+    obstacles: Sequence[Obstacle]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,6 +67,7 @@ class Prompt(Tokens):
     document: Document
     checkpoint: Checkpoint
     blocks: Sequence[Block]
+    obstacles: Sequence[str] = ()  # Why this cannot be run
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -1,0 +1,84 @@
+"""Picture files to upright RGB pixels, and back to a file that every reader decodes alike."""
+
+import io
+from functools import cache
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from playground import limits
+from playground.errors import PlaygroundError
+
+# Named, because some of Pillow's other readers start outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+
+
+def identify(data: bytes) -> Image.Image | None:
+    """The picture with only its header read, or None if the bytes are of another kind."""
+    _set_up_pillow()
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        return None
+    except Image.DecompressionBombError as error:
+        raise PlaygroundError(f"Too many pixels: the limit is {limits.MAX_PIXELS:,}.") from error
+    limits.refuse_above(image.width * image.height, limits.MAX_PIXELS, "pixels")
+    return image
+
+
+def decode(image: Image.Image) -> Image.Image:
+    """Upright, with 8 bits a channel, and laid over white."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bits(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("RGB")
+    image.info = {}  # Or a colour profile and the orientation would be saved again.
+    return image
+
+
+def portable_type(image: Image.Image, data: bytes) -> str | None:
+    """The media type of a file that transformers reads just as `decode` does, by Pillow and by torchvision."""
+    if image.mode not in ("RGB", "L") or image.has_transparency_data:
+        return None
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if image.format in ("JPEG", "MPO"):
+        # Pillow also takes the orientation from XMP, and torchvision does not.
+        exif = Image.Exif()
+        exif.load(image.info.get("exif", b""))
+        return "image/jpeg" if exif.get(ExifTags.Base.Orientation, 1) == orientation else None
+    # The mode of a 16-bit colour PNG is RGB too: only byte 24, the depth, tells them apart.
+    plain = image.format == "PNG" and data[24] == 8 and orientation == 1 and frames(image) == 1
+    return "image/png" if plain else None
+
+
+def frames(image: Image.Image) -> int:
+    # The further pictures in a camera's JPEG are previews and gain maps.
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
+def png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey at 255, which turns nearly all of it white."""
+    values = np.nan_to_num(np.asarray(image))
+    # Floats and 32-bit integers declare no white, so it is the first usual one that holds every value.
+    usual = (1, 255, 65_535) if image.mode == "F" else (65_535,)
+    white = max(next((top for top in usual if values.max() <= top), values.max()), 1)
+    result = Image.fromarray(np.rint(values.clip(0) * np.float32(255 / white)).astype(np.uint8))
+    if "transparency" in image.info:
+        result.putalpha(Image.fromarray(values != image.info["transparency"]))
+    return result
+
+
+@cache
+def _set_up_pillow() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS

@@ -1,0 +1,204 @@
+"""Pairing each placeholder with its picture or clip, and replacing it by as many tokens as that takes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+
+from playground import syntax
+from playground.checkpoint import Checkpoint, processors
+from playground.checkpoint.vocabulary import Numbers
+from playground.conversation import PLACEHOLDERS, Conversation, Media, MediaKind, Message
+from playground.conversation.media import facts
+from playground.prompt import plain_text
+from playground.prompt.draft import Draft, Origin, Segment
+from playground.prompt.media import Attachment, cost
+
+# Tokens that mean nothing to the model without media behind them
+_SOFT = {
+    syntax.IMAGE: "image",
+    syntax.AUDIO: "audio",
+    syntax.VIDEO: "video",
+    syntax.START_OF_IMAGE: "image",
+    syntax.IMAGE_SOFT_TOKEN: "image",
+}
+
+
+class Obstacle(NamedTuple):
+    message: int  # -1 for none
+    kind: str
+    text: str
+
+    def moved(self, messages: int) -> "Obstacle":
+        return self._replace(message=self.message + messages) if self.message >= 0 else self
+
+    def __str__(self) -> str:
+        return f"Message {self.message + 1}: {self.text}" if self.message >= 0 else self.text
+
+
+class Placement(NamedTuple):
+    segment: int  # The one that holds its soft tokens
+    attachment: Attachment  # Its `start` is known only after tokenising.
+
+
+class _Item(NamedTuple):
+    message: int
+    part: int
+    media: Media
+
+
+class _Spot(NamedTuple):
+    """Where a placeholder stands in a draft."""
+
+    segment: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expansion:
+    conversation: Conversation
+    checkpoint: Checkpoint
+    messages: Sequence[Message]
+    write: Callable[[Sequence[Message]], Draft]  # Renders other messages in their place
+    placements: list[Placement] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
+
+    def expand(self, draft: Draft) -> Draft:
+        """The draft of `messages` with its media in place. This fills `placements` and `obstacles`."""
+        pairs = sorted(pair for kind in PLACEHOLDERS for pair in self._pairs(draft, kind))
+        by_segment = {index: list(group) for index, group in groupby(pairs, key=lambda pair: pair[0].segment)}
+        segments: list[Segment] = []
+        for index, (text, origin) in enumerate(draft.segments):
+            done = 0
+            for spot, item in by_segment.get(index, ()):
+                segments.append(Segment(text[done : spot.start], origin))
+                if draft.traced:  # An empty field, by which a message of media alone owns its turn
+                    segments.append(Segment("", self._origin(item.message)))
+                segments += self._tokens(item, len(segments)) or [Segment(text[spot.start : spot.end])]
+                done = spot.end
+            segments.append(Segment(text[done:], origin))
+        return Draft(segments=segments, traced=draft.traced)
+
+    def _tokens(self, item: _Item, position: int) -> list[Segment]:
+        media = item.media
+        spent = cost(media, self.checkpoint, self.conversation.max_soft_tokens)
+        if spent.obstacle:
+            self.obstacles.append(Obstacle(item.message, media.type, spent.obstacle))
+        if spent.count is None:
+            return []
+        if spent.count:
+            attachment = Attachment(
+                kind=media.type,
+                message=item.message,
+                part=item.part,
+                start=0,
+                count=spent.count,
+                key=f"{facts(media).digest}-{spent.budget or media.type}",
+                media=media,
+                budget=spent.budget,
+                checkpoint=self.checkpoint,
+            )
+            self.placements.append(Placement(position + 1, attachment))
+        markers = processors.of(self.checkpoint).markers[media.type]
+        return [Segment(markers.before), Segment(markers.soft * spent.count), Segment(markers.after)]
+
+    def _pairs(self, draft: Draft, kind: MediaKind) -> Iterator[tuple[_Spot, _Item]]:
+        by_template: list[list[_Item]] = []
+        typed: dict[Origin | None, list[_Spot]] = {}
+        for spot in _find(draft, [PLACEHOLDERS[kind]]):
+            typed.setdefault(draft.segments[spot.segment].origin, []).append(spot)
+        for index, message in enumerate(self.messages):
+            items = [_Item(index, n, part) for n, part in enumerate(message.parts) if _is(part, kind)]
+            if not items:
+                continue
+            if not draft.traced or self.conversation.sanitize_control_tokens or not message.placed_by_hand(kind):
+                by_template.append(items)
+                continue
+            spots = typed.get(self._origin(index), [])
+            yield from zip(spots, items, strict=False)
+            if len(spots) != len(items):
+                self._block(index, kind, _mismatch(len(spots), len(items), kind))
+        spots = self._written(draft, kind)
+        if len(spots) < sum(map(len, by_template)):
+            by_template = self._kept(by_template, kind)
+        yield from zip(spots, (item for items in by_template for item in items), strict=False)
+
+    def _written(self, draft: Draft, kind: MediaKind) -> list[_Spot]:
+        """The template's own placeholders. In an untraced draft, typed ones cannot be told from them."""
+        markers = processors.of(self.checkpoint).markers.get(kind)
+        spellings = [markers.placeholder] if markers else []
+        found = _find(draft, spellings if draft.traced else [*spellings, PLACEHOLDERS[kind]])
+        return [spot for spot in found if not draft.segments[spot.segment].origin]
+
+    def _kept(self, groups: list[list[_Item]], kind: MediaKind) -> list[list[_Item]]:
+        """Templates drop media without a word, so this asks with the media of fewer and fewer messages."""
+        wanted = {items[0].message for items in groups}
+        trial = [each if index in wanted else _without(each, kind) for index, each in enumerate(self.messages)]
+        written = len(self._written(self.write(trial), kind))
+        if written >= sum(map(len, groups)):
+            return groups
+        if written and len(groups) > 1:
+            return self._kept(groups[: len(groups) // 2], kind) + self._kept(groups[len(groups) // 2 :], kind)
+        for index in wanted:
+            self._block(index, kind, self._dropped(self.messages[index], kind))
+        return []
+
+    def _dropped(self, message: Message, kind: MediaKind) -> str:
+        remedy = "Move it to a user message"
+        if message.role == "tool":
+            remedy += ", or use a template of 2026-05-18 or later and put the result after its call"
+        elif message.role == "user":
+            remedy = "Use the model's own template"
+        return f"The template leaves out the {kind} of this {message.role} message. {remedy}."
+
+    def _block(self, message: int, kind: MediaKind, text: str) -> None:
+        self.obstacles.append(Obstacle(message, kind, processors.lacks(self.checkpoint, kind) or text))
+
+    def _origin(self, message: int) -> Origin:
+        return Origin(message, "result" if self.messages[message].role == "tool" else "text")
+
+
+def strays(
+    text: str, ids: Numbers, messages: Numbers, attachments: Sequence[Attachment], checkpoint: Checkpoint
+) -> Iterator[Obstacle]:
+    """Soft tokens that no attachment fills, wherever they came from."""
+    for token, kind in _SOFT.items():
+        if token in checkpoint.controls and token in text:
+            empty = ids == checkpoint.controls[token]
+            for each in attachments:
+                empty[each.start - 1 : each.start + each.count] = False  # With the opener, Gemma 3's placeholder
+            for message, count in zip(*np.unique(messages[empty], return_counts=True), strict=True):
+                remedy = "Remove each"
+                if kind in PLACEHOLDERS:
+                    remedy += f", or attach its {kind} to {'this' if message >= 0 else 'a'} message"
+                    remedy += "" if message >= 0 else " of a conversation"
+                yield Obstacle(int(message), kind, f"There is no {kind} behind {count} {token}. {remedy}.")
+
+
+def _find(draft: Draft, spellings: Sequence[str]) -> Iterator[_Spot]:
+    pattern = re.compile(f"(?<!{plain_text.START})(?:{'|'.join(map(re.escape, spellings)) or '(?!)'})")
+    for index, segment in enumerate(draft.segments):
+        if any(spelling in segment.text for spelling in spellings):
+            yield from (_Spot(index, *match.span()) for match in pattern.finditer(segment.text))
+
+
+def _is(part: object, kind: MediaKind) -> TypeGuard[Media]:
+    return isinstance(part, Media) and part.type == kind
+
+
+def _without(message: Message, kind: MediaKind) -> Message:
+    return (
+        message.replace(content=[part for part in message.parts if not _is(part, kind)]) if message.media else message
+    )
+
+
+def _mismatch(placeholders: int, files: int, kind: MediaKind) -> str:
+    noun = "image" if kind == "image" else "clip"
+    return (
+        f"The prompt has {placeholders} {PLACEHOLDERS[kind]} for its {files} {noun}{'s' * (files != 1)}. "
+        f"Type one for each {noun}, or none at all."
+    )
