@@ -61,6 +61,9 @@ class Decoder:
                 prefix.ids.append(token.id)
         except GeneratorExit:
             pass  # A stop comes between passes, and leaves the prefix sound. A failure may not, so it is not kept.
+        except (MemoryError, RuntimeError):
+            self.shelf.clear()  # If memory ran out, the next try needs all there is.
+            raise
         self.shelf.put(job.visitor, prefix)
 
     def _check(self, job: Job) -> None:

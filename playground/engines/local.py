@@ -17,7 +17,8 @@ from playground.errors import PlaygroundError
 if TYPE_CHECKING:
     from playground.engines.decoder import Decoder
 
-LARGE_BYTES = 100_000_000  # Of the models above this size, one is in memory at a time.
+# Of the models above this size, one is in memory at a time. Those below it gain nothing from a GPU, and stay off it.
+LARGE_BYTES = 100_000_000
 
 # One thread does all the work of every model. Runs take turns step by step and hold no lock in between, so one that is
 # abandoned blocks nothing, and it does not matter which thread asks for the next event.
@@ -60,12 +61,7 @@ class LocalEngine:
         if self._folder not in _loaded:
             yield Progress(stage="load", done=0, total=0)
         decoder = _loaded.get(self._folder) or self._load()
-        try:
-            yield from decoder.run(job)
-        except Exception as error:
-            if _is_out_of_memory(error):
-                decoder.shelf.clear()
-            raise
+        yield from decoder.run(job)
 
     def _load(self) -> "Decoder":
         import torch
@@ -73,12 +69,13 @@ class LocalEngine:
         from playground.engines.decoder import Decoder
         from playground.engines.network import best_device, load_model
 
-        if sum(weights.sizes(self.checkpoint).values()) > LARGE_BYTES:
+        large = sum(weights.sizes(self.checkpoint).values()) > LARGE_BYTES
+        if large:
             for folder in [folder for folder, decoder in _loaded.items() if decoder.size > LARGE_BYTES]:
                 _loaded.pop(folder).unload()
             gc.collect()
             torch.cuda.empty_cache()
-        _loaded[self._folder] = Decoder(load_model(self.checkpoint).to(best_device()))
+        _loaded[self._folder] = Decoder(load_model(self.checkpoint).to(best_device() if large else "cpu"))
         return _loaded[self._folder]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, Cache
 from transformers.utils import logging
 
@@ -19,14 +20,25 @@ def best_device() -> str:
 
 def load_model(checkpoint: Checkpoint) -> Any:
     logging.disable_progress_bar()
-    model, report = AutoModelForCausalLM.from_pretrained(
-        checkpoint.path,
-        use_safetensors=True,
-        trust_remote_code=False,
-        local_files_only=True,
-        ignore_mismatched_sizes=True,  # To have them reported by name, and refuse them below
-        output_loading_info=True,
-    )
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            checkpoint.path,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            ignore_mismatched_sizes=True,  # To have them reported by name, and refuse them below
+            output_loading_info=True,
+        )
+    except SafetensorError as error:
+        raise PlaygroundError(
+            f"The weights of {checkpoint.name} are damaged ({error}). Delete them, and download or save them again."
+        ) from error
+    except ValueError as error:
+        if "trust_remote_code" not in str(error):
+            raise
+        raise PlaygroundError(
+            f"{checkpoint.name} needs its own Python code, which the playground never runs. Use --server for it."
+        ) from error
     faults = {"missing": report["missing_keys"], "of the wrong shape": [key for key, *_ in report["mismatched_keys"]]}
     for fault, names in faults.items():
         if names:

@@ -87,6 +87,7 @@ def fetch(checkpoint: Checkpoint, stop: threading.Event) -> Generator[Progress, 
 
 def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
     """Download one file beside this generator, which tells the bytes so far. Closing it ends the download."""
+    from huggingface_hub.utils._xet import abort_xet_session
     from tqdm import tqdm
 
     bars: list[Any] = []
@@ -112,6 +113,8 @@ def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
             download.result()
     finally:
         closed.set()
+        if not download.done():
+            abort_xet_session()  # Xet transfers run outside Python, where the bar's exception does not reach.
         pool.shutdown(wait=False)
 
 

@@ -1,0 +1,62 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from playground.checkpoint import POCKET, load
+from playground.checkpoint.hub import POCKET_FOLDER
+from playground.engines.local import LocalEngine
+from playground.engines.zerogpu import on_zero_gpu
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    if sys.platform != "linux":
+        pytest.skip("The spaces package reads /proc.")
+    folder = shutil.copytree(POCKET_FOLDER, tmp_path_factory.mktemp("space") / "model")
+    command = [sys.executable, "-m", "tests.engines.zerogpu_space", folder]
+    settings = os.environ | {"NO_PROXY": "127.0.0.1", "GRADIO_ANALYTICS_ENABLED": "0"}
+    space = subprocess.run(command, capture_output=True, text=True, timeout=180, env=settings)
+    assert space.returncode == 0, space.stderr
+    return json.loads(space.stdout.splitlines()[-1])
+
+
+def routes(run):
+    return [call["route"] for call in run["calls"]]
+
+
+def test_elsewhere_the_engine_is_left_as_it_is(monkeypatch):
+    monkeypatch.delenv("SPACES_ZERO_GPU", raising=False)
+    engine = LocalEngine(load(POCKET))
+    assert on_zero_gpu(engine) is engine
+
+
+def test_a_forked_worker_gives_the_local_reply_to_a_picture(seen):
+    assert seen["device"] == "CUDA, float32"
+    assert (seen["first"]["error"], len(seen["first"]["ids"])) == (None, 20)
+    assert seen["first"]["ids"] == seen["local"]["ids"] == seen["again"]["ids"]
+    assert routes(seen["first"]) == ["/schedule", "/allow", "/release"]
+    assert int(seen["first"]["calls"][1]["pid"]) != seen["pid"]
+
+
+def test_a_small_model_takes_no_gpu(seen):
+    assert (seen["local"]["error"], seen["local"]["calls"]) == (None, [])
+
+
+def test_the_duration_fits_the_run_and_an_anonymous_quota(seen):
+    short, long = (int(seen[run]["calls"][0]["durationSeconds"]) for run in ("first", "stopped"))
+    assert short < 30 < long <= 120
+
+
+def test_stop_gives_the_gpu_back(seen):
+    assert (seen["stopped"]["ids"], seen["stopped"]["error"]) == (seen["first"]["ids"][:3], None)
+    assert routes(seen["stopped"]) == ["/schedule", "/release"]
+
+
+def test_messages_survive(seen):
+    assert "has no token 1000000" in seen["failed"]["error"]
+    assert "seconds on ZeroGPU are over" in seen["late"]["error"]
+    assert seen["refused"]["error"].startswith("ZeroGPU: Space app has reached its GPU limit.")
