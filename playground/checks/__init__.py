@@ -1,0 +1,24 @@
+"""What is wrong with a prompt, how to fix it, and how two prompts differ."""
+
+from playground.checks.comparison import Comparison, Hunk, as_text, compare
+from playground.checks.dataset import CheckedRow, Summary, check_rows
+from playground.checks.fates import Fate, thoughts
+from playground.checks.finding import Finding, Fix, Report, Severity
+from playground.checks.report import check
+
+__all__ = [
+    "CheckedRow",
+    "Comparison",
+    "Fate",
+    "Finding",
+    "Fix",
+    "Hunk",
+    "Report",
+    "Severity",
+    "Summary",
+    "as_text",
+    "check",
+    "check_rows",
+    "compare",
+    "thoughts",
+]

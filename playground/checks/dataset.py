@@ -1,0 +1,87 @@
+"""Checking every row of a file, in flat memory."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+from math import ceil
+from typing import NamedTuple
+
+from playground.checkpoint import Checkpoint
+from playground.checks import fit
+from playground.checks.finding import SEVERITIES, Finding, Severity, counted
+from playground.checks.report import report
+from playground.conversation import Conversation, Row
+from playground.errors import PlaygroundError
+
+_SPREAD = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
+
+
+class CheckedRow(NamedTuple):
+    number: int
+    findings: list[Finding]  # Without fixes
+    tokens: int | None  # None if it gives no prompt
+
+
+def check_rows(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedRow]:
+    """Findings about the checkpoint itself come once, with the first row that they concern."""
+    told: set[str] = set()
+    for row in rows:
+        try:
+            opened = row.open()
+        except PlaygroundError as error:
+            unreadable = Finding(code="unreadable-row", severity="error", message=f"This row cannot be read. {error}")
+            yield CheckedRow(row.number, [unreadable], None)
+            continue
+        faults = fit.of_checkpoint(checkpoint, templated=isinstance(opened.document, Conversation))
+        standing = [fault for fault in faults if fault.code not in told]
+        told.update(fault.code for fault in standing)
+        made = report(opened.document, checkpoint, opened, standing, fixes=False)
+        yield CheckedRow(row.number, made.findings, None if made.prompt is None else len(made.prompt))
+
+
+@dataclass(kw_only=True)
+class Kind:
+    code: str
+    severity: Severity
+    first_row: int
+    rows: int = 0
+
+
+@dataclass
+class Summary:
+    """Give it each row with `add`."""
+
+    rows: int = 0
+    failed: int = 0  # Rows with a warning or an error
+    _kinds: dict[tuple[str, Severity], Kind] = field(default_factory=dict)
+    _lengths: Counter[int] = field(default_factory=Counter)
+
+    def add(self, row: CheckedRow) -> None:
+        self.rows += 1
+        self.failed += any(finding.severity != "note" for finding in row.findings)
+        for code, severity in dict.fromkeys((finding.code, finding.severity) for finding in row.findings):
+            self._kinds.setdefault((code, severity), Kind(code=code, severity=severity, first_row=row.number)).rows += 1
+        if row.tokens is not None:
+            self._lengths[row.tokens] += 1
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The most severe first, and then the most common."""
+        return sorted(self._kinds.values(), key=lambda kind: (SEVERITIES.index(kind.severity), -kind.rows))
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        """In tokens, by nearest rank. Empty if no row gave a prompt."""
+        sizes = sorted(self._lengths)
+        ranks = list(accumulate(self._lengths[size] for size in sizes))
+        return {name: sizes[bisect_left(ranks, ceil(share * ranks[-1]))] for name, share in _SPREAD.items() if sizes}
+
+    def __str__(self) -> str:
+        lines = [f"{counted(self.rows, 'row')}, {self.failed:,} with a warning or an error."]
+        for kind in self.kinds:
+            lines.append(f"  {kind.severity:<8}{kind.code:<24}{counted(kind.rows, 'row')}, from row {kind.first_row}")
+        if lengths := self.lengths:
+            lines.append("Tokens: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()))
+        return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""One difference between two prompts, in plain words."""
+
+import numpy as np
+
+from playground import syntax
+from playground.checks.finding import counted, quoted
+from playground.conversation import Conversation
+from playground.prompt import Prompt
+
+Range = tuple[int, int]
+
+_EMPTY_THOUGHT = f"{syntax.CHANNEL_OPEN}{syntax.THOUGHT_LABEL}{syntax.CHANNEL_CLOSE}"
+_TWINS = [{syntax.TURN_OPEN, syntax.START_OF_TURN}, {syntax.TURN_CLOSE, syntax.END_OF_TURN}]
+# What it means if only one side has the token. The first that applies is given.
+_ALONE = {
+    syntax.THINK: "Thinking is on only on the {side}: it has <|think|>.",
+    syntax.TOOL_OPEN: "The {side} declares a tool that the other does not.",
+    syntax.CHANNEL_OPEN: "The {side} has a thought here, and the other does not.",
+    syntax.CALL_OPEN: "The {side} has a tool call here, and the other does not.",
+    syntax.RESULT_CLOSE: "The {side} has a tool's result here, and the other does not.",
+    syntax.TURN_OPEN: "The {side} opens a turn here, and the other does not.",
+    syntax.START_OF_TURN: "The {side} opens a turn here, and the other does not.",
+    syntax.TURN_CLOSE: "The {side} closes a turn here, and the other does not.",
+    syntax.END_OF_TURN: "The {side} closes a turn here, and the other does not.",
+    syntax.BOS: "The {side} has a <bos> that the other lacks.",
+}
+_PARTS = {
+    syntax.Part.THOUGHT: "a thought",
+    syntax.Part.TOOL: "a tool's declaration or call",
+    syntax.Part.RESULT: "a tool's result",
+}
+
+
+def text_of(prompt: Prompt, tokens: Range) -> str:
+    start, end = (prompt.starts[token] if token < len(prompt) else len(prompt.text) for token in tokens)
+    return prompt.text[start:end]
+
+
+def place(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+    if ours[0] == len(left) or theirs[0] == len(right):
+        short, long, rest = ("left", "right", theirs) if ours[0] == len(left) else ("right", "left", ours)
+        return f"The {long} is the {short} and {counted(rest[1] - rest[0], 'more token')}."
+    prompt, start = (left, ours[0]) if ours[1] > ours[0] else (right, theirs[0])
+    said = f"The prompts part at token {ours[0]:,}"
+    if part := _PARTS.get(syntax.Part(prompt.parts[start])):
+        said += f", in {part}"
+    if isinstance(prompt.document, Conversation) and (index := int(prompt.messages[start])) >= 0:
+        said += f", in message {index + 1}"
+    return f"{said}."
+
+
+def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+    a, b = text_of(left, ours), text_of(right, theirs)
+    sides = ("left", left, ours, a, b), ("right", right, theirs, b, a)
+    if (
+        a
+        and b
+        and (left.parts[slice(*ours)] == syntax.Part.MEDIA).all()
+        and right.parts[theirs[0]] == syntax.Part.MEDIA
+    ):
+        sizes = ours[1] - ours[0], theirs[1] - theirs[0]
+        if a == b:
+            return "The placeholders are equal, but the media behind them is not the same."
+        return f"The media differs: {counted(sizes[0], 'token')} on the left and {sizes[1]:,} on the right."
+    if a == b:
+        for side, prompt, tokens, *_ in sides:
+            if (found := _controls(prompt, tokens)) and prompt.checkpoint.is_control[prompt.ids[slice(*tokens)]].all():
+                return f"{min(found)} is a control token on the {side}, and plain text on the other side."
+        return f"The same text, {quoted(a)}, is split into different tokens."
+    if any(all(any(token in text for text in (a, b)) for token in pair) for pair in _TWINS):
+        return f"The turn markers are of different Gemma generations: {quoted(a)} and {quoted(b)}."
+    alone = _controls(left, ours) ^ _controls(right, theirs)
+    for token in (token for token in _ALONE if token in alone):
+        for side, _, _, own, other in sides:
+            if token in own and token not in other:
+                if token == syntax.CHANNEL_OPEN and _EMPTY_THOUGHT in own:
+                    return f"The {side} has the empty thought that large models get with thinking off."
+                return _ALONE[token].format(side=side)
+    contrast = f"The left has {quoted(a)} where the right has {quoted(b)}."
+    if not (a and b):
+        contrast = f"Only the {'left' if a else 'right'} has {quoted(a or b)}."
+    return f"Only the spacing differs. {contrast}" if "".join(a.split()) == "".join(b.split()) else contrast
+
+
+def _controls(prompt: Prompt, tokens: Range) -> set[str]:
+    ids = prompt.ids[slice(*tokens)]
+    return set(map(prompt.checkpoint.vocabulary.piece, np.unique(ids[prompt.checkpoint.is_control[ids]]).tolist()))

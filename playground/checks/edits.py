@@ -1,0 +1,221 @@
+"""The remedies for conversations. Each mends its kind of fault throughout, and keeps every word."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from playground import syntax
+from playground.checks.finding import Remedy
+from playground.conversation import Conversation, Media, Message, Text, ToolResponse
+
+ROLE_NAMES = {"human": "user", "model": "assistant", "gpt": "assistant", "ai": "assistant", "bot": "assistant"}
+_THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
+_WRAPPED = re.compile(
+    r"(?:<bos>)?(?:<\|turn>|<start_of_turn>)user\n(.*?)(?:<turn\|>|<end_of_turn>)\s*+"
+    r"(?:(?:<\|turn>|<start_of_turn>)model\s*+(?:<\|channel>thought\n<channel\|>)?)?",
+    re.S,
+)
+
+
+def switch(label: str, **switches: Any) -> Remedy:
+    return Remedy(label, lambda conversation: conversation.replace(**switches))
+
+
+def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]]) -> Remedy:
+    return Remedy(label, lambda conversation: conversation.replace(messages=list(edit(conversation.messages))))
+
+
+def _of_each(label: str, edit: Callable[[Message], Message]) -> Remedy:
+    return _of_messages(label, lambda messages: map(edit, messages))
+
+
+def steps(messages: Sequence[Message]) -> Iterator[tuple[int, Message, Sequence[Message]]]:
+    """Each message and its index, with the tool messages that follow it. Those at the very start stand alone."""
+    index = 0
+    while index < len(messages):
+        end = index + 1
+        while end < len(messages) and messages[end].role == "tool" != messages[index].role:
+            end += 1
+        yield index, messages[index], messages[index + 1 : end]
+        index = end
+
+
+def answered(message: Message, results: Sequence[Message]) -> list[int | None]:
+    """Which call each tool message answers: by ID, then by name, then by order if that leaves no doubt."""
+    calls = message.tool_calls or []
+    found: list[int | None] = [None] * len(results)
+    free = dict.fromkeys(range(len(calls)))
+    by_id = [call.id for call in calls], [result.tool_call_id for result in results]
+    by_name: tuple[list[str | None], ...] = [call.function.name for call in calls], [result.name for result in results]
+    for of_calls, of_results in (by_id, by_name):
+        waiting: dict[str | None, list[int]] = {}
+        for number in reversed(free):
+            waiting.setdefault(of_calls[number], []).append(number)
+        for place, key in enumerate(of_results):
+            if found[place] is None and key and waiting.get(key):
+                found[place] = number = waiting[key].pop()
+                del free[number]
+    if len(free) != found.count(None):
+        return found
+    rest = iter(free)
+    return [next(rest) if number is None else number for number in found]
+
+
+def split_thought(text: str) -> tuple[str, str] | None:
+    """The thought that opens an answer's text, in Gemma's tags or another model's, and the rest."""
+    found = _THOUGHT.match(text)
+    return ((found[1] or found[2] or "").strip(), text[found.end() :].lstrip()) if found else None
+
+
+def as_object(text: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text) if text.lstrip().startswith("{") else None
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _move_thought(message: Message) -> Message:
+    found = split_thought(message.text) if message.role == "assistant" and not message.media else None
+    if not found:
+        return message
+    thought = "\n\n".join(filter(None, [message.reasoning_content, found[0]]))
+    return message.replace(reasoning_content=thought or None, content=found[1])
+
+
+def _text_before_calls(messages: list[Message]) -> Iterator[Message]:
+    for message in messages:
+        if message.tool_calls and not message.tool_responses and message.text.strip():
+            yield Message(role=message.role, content=message.content, reasoning_content=message.reasoning_content)
+            yield message.replace(content="", reasoning_content=None)
+        else:
+            yield message
+
+
+def _link_results(messages: list[Message]) -> Iterator[Message]:
+    for index, message, results in steps(messages):
+        calls = message.tool_calls or []
+        if message.tool_responses and len(message.tool_responses) == len(calls):
+            pairs = zip(message.tool_responses, calls, strict=True)
+            message = message.replace(tool_responses=[r.replace(name=r.name or c.function.name) for r, c in pairs])
+        elif calls and results:
+            ids = [call.id for call in calls]
+            if not all(ids) or len(set(ids)) < len(ids):
+                ids = [f"call_{index}_{number}" for number in range(len(calls))]
+            pairs_by_id = zip(results, answered(message, results), strict=True)
+            results = [result if n is None else result.replace(tool_call_id=ids[n]) for result, n in pairs_by_id]
+            message = message.replace(tool_calls=[call.replace(id=id_) for call, id_ in zip(calls, ids, strict=True)])
+        yield from (message, *results)
+
+
+def _native_results(messages: list[Message]) -> Iterator[Message]:
+    # The text moves first: beside `tool_responses` it would become the final answer.
+    for _, message, results in steps(messages):
+        numbers = answered(message, results)
+        if not results or None in numbers or message.tool_responses or any(result.media for result in results):
+            yield from (message, *results)
+            continue
+        *before, message = _text_before_calls([message])
+        names = [(message.tool_calls or [])[number].function.name for number in numbers if number is not None]
+        responses = [
+            ToolResponse(name=name, response=as_object(result.text) or result.text)
+            for name, result in zip(names, results, strict=True)
+        ]
+        yield from (*before, message.replace(tool_responses=responses))
+
+
+def _joined(first: Message, second: Message) -> str | list[Text | Media]:
+    if first.media or second.media:
+        return _merged_parts([*first.parts, Text(text="\n\n"), *second.parts])
+    return "\n\n".join(text for text in (first.text.rstrip(), second.text.lstrip()) if text)
+
+
+def _merged_parts(parts: list[Text | Media]) -> list[Text | Media]:
+    merged: list[Text | Media] = []
+    for part in parts:
+        if merged and isinstance(part, Text) and isinstance(before := merged[-1], Text):
+            merged[-1] = before.replace(text=before.text + part.text)
+        else:
+            merged.append(part)
+    return merged
+
+
+def _merge_parts(message: Message) -> Message:
+    return message.replace(content=_merged_parts(message.parts) if message.media else message.text)
+
+
+def _join_neighbours(messages: list[Message]) -> Iterator[Message]:
+    for role, group in groupby(messages, key=lambda message: message.role):
+        held, *rest = group
+        for message in rest:
+            waiting = held.tool_calls and not held.tool_responses
+            if role == "tool" or waiting or message.reasoning_content or message.tool_calls or message.tool_responses:
+                yield held
+                held = message
+            else:
+                held = held.replace(content=_joined(held, message))
+        yield held
+
+
+def _fold_system(messages: list[Message]) -> Iterator[Message]:
+    if len(messages) > 1 and (messages[0].role, messages[1].role) == ("system", "user"):
+        return iter([messages[1].replace(content=_joined(messages[0], messages[1])), *messages[2:]])
+    return iter(messages)
+
+
+def _system_media(messages: list[Message]) -> Iterator[Message]:
+    if len(messages) > 1 and messages[0].role in ("system", "developer") and messages[1].role == "user":
+        system, user, *rest = messages
+        return iter([system.replace(content=system.text), user.replace(content=[*system.media, *user.parts]), *rest])
+    return iter(messages)
+
+
+def _rename_role(message: Message) -> Message:
+    role = message.role.strip().lower()
+    return message.replace(role=ROLE_NAMES.get(role, role))
+
+
+def _unwrap(message: Message) -> Message:
+    found = _WRAPPED.fullmatch(message.text.strip()) if message.role == "user" and not message.media else None
+    return message.replace(content=found[1]) if found else message
+
+
+def _order_media(message: Message) -> Message:
+    if [part.type for part in message.parts].count("text") != 1:
+        return message  # Between several texts, the places of the media carry meaning.
+    order = ("image", "text", "audio")
+    return message.replace(content=sorted(message.parts, key=lambda part: order.index(part.type)))
+
+
+def _think_by_switch(conversation: Conversation) -> Conversation:
+    system = conversation.messages[0]
+    if not system.media:
+        system = system.replace(content=system.text.lstrip().removeprefix(syntax.THINK))
+    return conversation.with_message(0, system).replace(enable_thinking=True)
+
+
+def _wrap_tools(conversation: Conversation) -> Conversation:
+    tools = [
+        tool if "function" in tool else {"type": "function", "function": tool} for tool in conversation.tools or ()
+    ]
+    return conversation.replace(tools=tools or None)
+
+
+PLAIN_TEXT = switch("Keep as plain text", sanitize_control_tokens=True)
+THINK = switch("Switch thinking on", enable_thinking=True)
+REPLY_AS_USUAL = switch("Reset add_generation_prompt", add_generation_prompt=None)
+THINK_BY_SWITCH = Remedy("Use the thinking switch", _think_by_switch)
+WRAP_TOOLS = Remedy("Wrap the tool", _wrap_tools)
+MOVE_THOUGHT = _of_each("Move it to the thought", _move_thought)
+MERGE_PARTS = _of_each("Make it one text", _merge_parts)
+RENAME_ROLE = _of_each("Use the standard role", _rename_role)
+UNWRAP = _of_each("Remove the inner markers", _unwrap)
+ORDER_MEDIA = _of_each("Put the audio last", _order_media)
+TEXT_BEFORE_CALLS = _of_messages("Put the text before the call", _text_before_calls)
+LINK_RESULTS = _of_messages("Link results to their calls", _link_results)
+NATIVE_RESULTS = _of_messages("Use tool_responses", _native_results)
+JOIN_NEIGHBOURS = _of_messages("Join with a blank line", _join_neighbours)
+FOLD_SYSTEM = _of_messages("Move it into the first user message", _fold_system)
+SYSTEM_MEDIA = _of_messages("Move it into the first user message", _system_media)

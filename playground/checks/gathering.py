@@ -1,0 +1,73 @@
+"""Every fault of a prompt. Those of a block are kept for as long as rendering keeps the block."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from playground import syntax
+from playground.checks import calls, ends, fit, form, losses, media, schemas, spellings
+from playground.checks.finding import Fault
+from playground.checks.stretch import Stretch
+from playground.conversation import Conversation
+from playground.prompt import Prompt
+from playground.prompt.value import Block
+
+_OF_STRETCH = (
+    spellings.in_messages,
+    spellings.imitations,
+    losses.faults,
+    calls.faults,
+    schemas.faults,
+    media.faults,
+    form.faults,
+)
+
+
+class _Reading(NamedTuple):
+    faults: list[Fault]
+    stream: syntax.Stream | None  # Only at the ends of a prompt
+
+
+_READINGS: WeakKeyDictionary[Block, _Reading] = WeakKeyDictionary()
+
+
+def faults(prompt: Prompt, request: Mapping[str, Any]) -> list[Fault]:
+    document = prompt.document
+    if isinstance(document, Conversation):
+        found = [*spellings.typed(prompt, document), *fit.of_conversation(document, prompt)]
+    else:
+        found = list(spellings.unusual_ids(prompt, document))
+    streams = []
+    characters = messages = 0
+    for block in prompt.blocks:
+        reading = _READINGS.get(block) or _READINGS.setdefault(block, _read(Stretch(prompt, block, messages)))
+        if reading.faults:
+            found += [_moved(fault, characters, messages) for fault in reading.faults]
+        if reading.stream:
+            streams.append(reading.stream)
+        characters, messages = characters + len(block.text), messages + block.message_count
+    return [*found, *ends.faults(prompt, streams[0], streams[-1]), *fit.of_request(request, prompt)]
+
+
+def without_symptoms(found: list[Fault], prompt: Prompt) -> list[Fault]:
+    if not any(fault.cause for fault in found):
+        return found
+    messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
+    rounds = list(accumulate(message.role == "user" for message in messages))
+
+    def round_of(fault: Fault) -> int:
+        return 0 if fault.at is None else rounds[fault.at]
+
+    explained = {round_of(fault) for fault in found if fault.cause}
+    return [fault for fault in found if not (fault.symptom and round_of(fault) in explained)]
+
+
+def _read(stretch: Stretch) -> _Reading:
+    found = [fault for check in _OF_STRETCH for fault in check(stretch)]
+    return _Reading(found, stretch.stream if stretch.first or stretch.last else None)
+
+
+def _moved(fault: Fault, characters: int, messages: int) -> Fault:
+    span = fault.span and (fault.span[0] + characters, fault.span[1] + characters)
+    return fault._replace(span=span, at=None if fault.at is None else fault.at + messages)
