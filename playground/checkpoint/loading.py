@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from playground.checkpoint import hub
+from playground.checkpoint import gguf, hub
 from playground.checkpoint.model import Checkpoint
 from playground.checkpoint.template import Template
 from playground.checkpoint.vocabulary import Vocabulary
@@ -21,6 +21,8 @@ _GEMMA4_TOKENIZER = "cc8d3a0ce36466ccc1278bf987df5f71db1719b9ca6b4118264f45cb627
 def load(name: str = hub.DEFAULT_MODEL) -> Checkpoint:
     """A model by Hub ID, folder, `.gguf` file or `pocket`. Its weights are neither fetched nor read."""
     folder = hub.locate(name)
+    if folder.is_file():
+        return gguf.load(name, folder)
     settings = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
     special_tokens = _special_tokens(settings)
     source = _template_source(folder, settings)

@@ -59,7 +59,7 @@ def _nested(definition: Any, report: Report, place: str) -> Json:
         report.warn("flat-tool", 'Wrapped in {"type": "function", "function": …}.', "The template fails on it.", place)
         flat = {key: value for key, value in values.record(tool, place).items() if key != "type"}
         if "parameters" in flat:
-            flat["parameters"] = _lower_types(flat["parameters"])
+            flat["parameters"] = lower_types(flat["parameters"])
         tool = {"type": "function", "function": flat}
     function = expect(tool["function"], dict, f"{place}, function")
     expect(function.get("name"), str, f"{place}, name")
@@ -71,15 +71,15 @@ def _nested(definition: Any, report: Report, place: str) -> Json:
     return tool | {"function": kept | {"parameters": function[key]}}
 
 
-def _lower_types(schema: Any) -> Any:
+def lower_types(schema: Any) -> Any:
     """Gemini writes STRING where JSON Schema has string."""
     if not isinstance(schema, dict):
-        return [_lower_types(each) for each in schema] if isinstance(schema, list) else schema
-    result = schema | {key: _lower_types(schema[key]) for key in ("items", "anyOf") if key in schema}
+        return [lower_types(each) for each in schema] if isinstance(schema, list) else schema
+    result = schema | {key: lower_types(schema[key]) for key in ("items", "anyOf") if key in schema}
     if isinstance(kind := schema.get("type"), str) and kind.lower() in _TYPES:
         result["type"] = kind.lower()
     if isinstance(properties := schema.get("properties"), dict):
-        result["properties"] = {name: _lower_types(each) for name, each in properties.items()}
+        result["properties"] = {name: lower_types(each) for name, each in properties.items()}
     return result
 
 
@@ -93,7 +93,7 @@ def _check(function: Json, place: str) -> None:
     expect(function.get("description", ""), str, f"{place}, description")
     if function.get("parameters") is None:
         return
-    schema = _lower_types(expect(function["parameters"], dict, f"{place}, parameters"))
+    schema = lower_types(expect(function["parameters"], dict, f"{place}, parameters"))
     if error := best_match(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema)):
         path = tuple(error.absolute_path)
         cause = error.message[:200]

@@ -1,0 +1,59 @@
+"""IDs and labels, and what a file of tokens alone leaves out."""
+
+import json
+
+import numpy as np
+
+from playground.checkpoint import TOY_NOTICE
+from playground.conversation import Conversation, Document
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+from playground.prompt.training import trained
+
+IGNORED = -100  # The label that transformers' loss skips
+
+
+def ids(prompt: Prompt) -> str:
+    """A bare array, unless there is something to say about it."""
+    remarks = notices(prompt)
+    return (
+        json.dumps({"notice": " ".join(remarks), "input_ids": prompt.ids.tolist()} if remarks else prompt.ids.tolist())
+        + "\n"
+    )
+
+
+def labels(prompt: Prompt) -> str:
+    """Not shifted: transformers' models shift labels themselves."""
+    row = {"input_ids": prompt.ids.tolist(), "labels": np.where(trained(prompt), prompt.ids, IGNORED).tolist()}
+    remarks = notices(prompt)
+    return json.dumps(({"notice": " ".join(remarks)} if remarks else {}) | row) + "\n"
+
+
+def notices(prompt: Prompt) -> list[str]:
+    """What has to go with this prompt's IDs."""
+    return [remark for remark in (prompt.checkpoint.is_toy and TOY_NOTICE, media_caveat(prompt)) if remark]
+
+
+def media_count(prompt: Prompt) -> int:
+    document = prompt.document
+    return sum(len(message.media) for message in document.messages) if isinstance(document, Conversation) else 0
+
+
+def media_caveat(prompt: Prompt) -> str | None:
+    if len(prompt.attachments) < media_count(prompt):
+        return "Some media could not be counted, so its soft tokens are missing."
+    return "The soft tokens only hold the places of the media, which is not included." if prompt.attachments else None
+
+
+def text_caveat(prompt: Prompt) -> str | None:
+    if prompt.checkpoint.vocabulary.ids(prompt.text) != prompt.ids.tolist():
+        return "Encoding this text gives other IDs, as when a control token is kept as plain text. Export the IDs."
+    return media_caveat(prompt)
+
+
+def gives(document: Document, prompt: Prompt) -> bool:
+    """Whether `document` renders to the IDs of `prompt`."""
+    try:
+        return np.array_equal(render(document, prompt.checkpoint).ids, prompt.ids)
+    except PlaygroundError:
+        return False

@@ -1,0 +1,122 @@
+"""A request body for the OpenAI-style endpoints of llama.cpp and vLLM."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from playground.checkpoint import TOY_NOTICE
+from playground.conversation import PLACEHOLDERS, Conversation, Media, Message, Text, read
+from playground.conversation.opened import Json
+from playground.conversation.saving import typed_media
+from playground.errors import PlaygroundError
+from playground.exports.data import gives
+from playground.prompt import Prompt
+
+
+def write(prompt: Prompt) -> str:
+    body = _body(prompt)
+    holds_toy_ids = prompt.checkpoint.is_toy and "prompt" in body
+    if remark := TOY_NOTICE if holds_toy_ids else caveat(prompt):
+        body["metadata"] = {"notice": remark}
+    return json.dumps(body, ensure_ascii=False, indent=2 if "messages" in body else None) + "\n"
+
+
+def caveat(prompt: Prompt) -> str | None:
+    if not isinstance(document := prompt.document, Conversation):
+        return None
+    if any(not part.url for message in document.messages for part in message.media):
+        return "Some media has no data, so a server will refuse this request."
+    with suppress(PlaygroundError):
+        if gives(read(_body(prompt)).document, prompt):
+            return None
+    return (
+        "This request renders to another prompt. OpenAI's shape has results only as text, and cannot hold "
+        "control tokens as plain text, spaces round media or an added empty thought. For the exact prompt, send the IDs."
+    )
+
+
+def _body(prompt: Prompt) -> Json:
+    document, model = prompt.document, prompt.checkpoint.name
+    if not isinstance(document, Conversation):
+        return {"model": model, "prompt": prompt.ids.tolist()}  # A server would add a second <bos> to text.
+    messages = [new for index, old in enumerate(document.messages) for new in _messages(old, index, document)]
+    switches = document.model_dump(include={"enable_thinking", "preserve_thinking"}, exclude_none=True)
+    optional = {
+        "tools": document.tools,
+        "chat_template_kwargs": switches,
+        "mm_processor_kwargs": document.model_dump(include={"max_soft_tokens"}, exclude_none=True),
+    }
+    body = {"model": model, "messages": messages, "add_generation_prompt": document.asks_for_reply}
+    return body | {key: value for key, value in optional.items() if value}
+
+
+def _messages(message: Message, index: int, conversation: Conversation) -> Iterator[Json]:
+    content = message.content if isinstance(message.content, str) else list(map(_part, _placed(message, conversation)))
+    data = message.model_dump(include={"role", "name", "tool_call_id"}, exclude_none=True) | {"content": content}
+    if message.reasoning_content:  # llama.cpp reads the first, and vLLM the second.
+        data |= dict.fromkeys(("reasoning_content", "reasoning"), message.reasoning_content)
+    if message.role == "tool" and not message.tool_call_id:
+        data["tool_call_id"] = _answered(index, conversation)
+    calls = [
+        {
+            "id": call.id or _call_id(index, number),
+            "type": "function",
+            "function": {
+                "name": call.function.name,
+                "arguments": json.dumps(call.function.arguments, ensure_ascii=False),
+            },
+        }
+        for number, call in enumerate(message.tool_calls or ())
+    ]
+    data |= {"tool_calls": calls} if calls else {}
+    if not message.tool_responses:
+        yield data
+        return
+    yield data | {"content": ""}
+    waiting = list(zip(message.tool_calls or (), calls, strict=True))
+    for result in message.tool_responses:
+        match = next((pair for pair in waiting if pair[0].function.name == result.name), None)
+        waiting = [pair for pair in waiting if pair is not match]
+        text = result.response if isinstance(result.response, str) else json.dumps(result.response, ensure_ascii=False)
+        named = {"role": "tool", "name": result.name or "unknown", "content": text}
+        yield named | ({"tool_call_id": match[1]["id"]} if match else {})
+    if message.text.strip() or message.media:
+        yield {"role": message.role, "content": content}
+
+
+def _call_id(message: int, call: int) -> str:
+    return f"call_{message + 1}_{call + 1}"
+
+
+def _answered(index: int, conversation: Conversation) -> str:
+    """The ID of the call that a result without one answers, by their order."""
+    messages = conversation.messages
+    caller = next((before for before in reversed(range(index)) if messages[before].role != "tool"), 0)
+    calls, number = messages[caller].tool_calls or [], index - caller - 1
+    return (0 <= number < len(calls) and calls[number].id) or _call_id(caller, number)
+
+
+def _placed(message: Message, conversation: Conversation) -> Iterator[Text | Media]:
+    """The parts, with media where its typed placeholder stood."""
+    typed = set(typed_media(message, conversation))
+    waiting: dict[str, list[Media]] = {}
+    for index, part in enumerate(message.parts):
+        if index in typed and isinstance(part, Media):
+            waiting.setdefault(PLACEHOLDERS[part.type], []).append(part)
+    for index, part in enumerate(message.parts):
+        if isinstance(part, Text) and waiting:
+            for piece in filter(None, re.split(f"({'|'.join(map(re.escape, waiting))})", part.text)):
+                yield waiting[piece].pop(0) if waiting.get(piece) else Text(text=piece)
+        elif index not in typed:
+            yield part
+    yield from (part for rest in waiting.values() for part in rest)
+
+
+def _part(part: Text | Media) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    if part.type == "image":
+        return {"type": "image_url", "image_url": {"url": part.url or ""}}
+    header, _, data = (part.url or "").partition(";base64,")
+    return {"type": "input_audio", "input_audio": {"data": data, "format": header.rpartition("/")[2] or "wav"}}

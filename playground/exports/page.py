@@ -1,0 +1,62 @@
+"""The coloured stream as HTML that holds no script and fetches nothing."""
+
+from collections.abc import Iterator
+from functools import cache
+from html import escape
+from itertools import groupby
+from pathlib import Path
+
+from playground.exports.data import notices
+from playground.prompt import Prompt
+from playground.syntax import Part
+
+NOTEBOOK_TOKENS = 20_000  # A notebook saves its outputs, and stalls on more.
+
+_VISIBLE = {" ": "·", "\n": "↵", "\t": "→"}
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
+    """A fragment, of the first `limit` tokens."""
+    remarks = notices(prompt)
+    if limit is not None and len(prompt) > limit:
+        remarks.append(f"Only the first {limit:,} tokens are shown. The HTML export has them all.")
+    heading = f"{prompt.checkpoint.name} · {prompt.checkpoint.template_label} · {len(prompt):,} tokens"
+    legend = " ".join(f'<b class="{part.name.lower()}">{part.name.lower()}</b>' for part in Part)
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (heading, *remarks))
+    return (
+        f'<div class="gemma-stream"><style>{_style()}</style>{paragraphs}<p>{legend} solid = control token</p>\n'
+        f'<div class="line">{"".join(_tokens(prompt, limit))}</div></div>'
+    )
+
+
+def write(prompt: Prompt) -> str:
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>Token stream of {escape(prompt.checkpoint.name)}</title></head>\n"
+        f"<body>{html(prompt, limit=None)}</body></html>\n"
+    )
+
+
+@cache
+def _style() -> str:
+    return Path(__file__).with_name("stream.css").read_text(encoding="utf-8")
+
+
+def _tokens(prompt: Prompt, limit: int | None) -> Iterator[str]:
+    checkpoint = prompt.checkpoint
+
+    @cache
+    def chip(token: int, part: int, count: int) -> str:
+        label, name = checkpoint.vocabulary.label(token), Part(part).name.lower()
+        shown = "".join(_VISIBLE.get(each) or (each if each.isprintable() else ascii(each)[1:-1]) for each in label)
+        classes = f"token {name}{' control' * bool(checkpoint.is_control[token])}"
+        text = escape(shown) + f" ×{count}" * (count > 1)
+        line_break = '</div>\n<div class="line">' * label.endswith("\n")
+        return f'<span class="{classes}" title="{name}"><bdi>{text}</bdi><small>{token}</small></span>{line_break}'
+
+    for (token, part), run in groupby(zip(prompt.ids[:limit].tolist(), prompt.parts[:limit].tolist(), strict=True)):
+        count = len(list(run))
+        yield chip(token, part, count) if part == Part.MEDIA else chip(token, part, 1) * count

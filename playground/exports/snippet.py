@@ -1,0 +1,166 @@
+"""A Python script that makes the same IDs with transformers alone."""
+
+from collections.abc import Iterator
+from pprint import pformat
+from typing import Any
+
+import numpy as np
+
+from playground.checkpoint import TOY_NOTICE, Checkpoint, hub, load
+from playground.conversation import Conversation, Document
+from playground.exports.data import gives, media_caveat, media_count
+from playground.prompt import Prompt, render
+from playground.prompt.draft import _fold_system
+from playground.prompt.render import _Renderer
+from playground.prompt.training import EMPTY_THOUGHT, empty_thought_places, with_empty_thought
+
+_SWITCHES = ("tools", "enable_thinking", "preserve_thinking", "sanitize_control_tokens")
+
+
+def write(prompt: Prompt) -> str:
+    remarks = [remark for remark in (prompt.checkpoint.is_toy and TOY_NOTICE, caveat(prompt)) if remark]
+    lines = [f"# {remark}" for remark in remarks]
+    plain = render(prompt.document, prompt.checkpoint)
+    document = _equivalent(plain)
+    if document is None or _why_listed(plain):
+        lines.append(f"ids = {prompt.ids.tolist()}")
+    else:
+        lines += _making(document, plain)
+        if len(prompt) != len(plain) and len(with_empty_thought(plain)) == len(prompt):
+            lines.append("# The empty thought channel, for training a large model on data without thoughts.")
+            for at in np.searchsorted(plain.starts, empty_thought_places(plain))[::-1].tolist():
+                lines.append(f"ids[{at}:{at}] = tokenizer.encode({EMPTY_THOUGHT!r}, add_special_tokens=False)")
+    return "\n".join([*lines, "print(ids)", ""])
+
+
+def caveat(prompt: Prompt) -> str | None:
+    plain = render(prompt.document, prompt.checkpoint)
+    if why := _why_listed(plain):
+        return f"{why}, so the IDs are listed and not computed."
+    if _equivalent(plain) is None:
+        return (
+            "transformers cannot keep just these control tokens as plain text, so the IDs are listed and not computed."
+        )
+    return None if prompt.attachments else media_caveat(prompt)
+
+
+def conversation_caveat(prompt: Prompt) -> str | None:
+    """Where the saved file, given to apply_chat_template as it is, would not make this prompt."""
+    document, template = prompt.document, prompt.checkpoint.template
+    if not gives(document, prompt):
+        return "The empty thought channel is added for training, and is not part of the conversation."
+    if not isinstance(document, Conversation) or not template:
+        return None
+    if not gives(_unflagged(document), prompt):
+        return "transformers ignores `plain_text` on a result, and would read the control tokens that it spells."
+    if any(message.placed_by_hand(part.type) for message in document.messages for part in message.media):
+        return "Media with typed placeholders is saved under `attachments`. Hand it to the processor yourself."
+    if _texts(_template_messages(document, prompt.checkpoint)) != _texts(document.plain()["messages"]):
+        return "This template takes no system message or no lists of parts. The Python snippet has them folded in."
+    return None
+
+
+def _texts(messages: list[dict[str, Any]]) -> list[str | None]:
+    return [each["content"] if isinstance(each["content"], str) else None for each in messages]
+
+
+def _why_listed(prompt: Prompt) -> str | None:
+    if prompt.checkpoint.path.is_file():
+        return "transformers does not read a GGUF file's tokenizer as llama.cpp does"
+    if prompt.attachments and (prompt.obstacles or len(prompt.attachments) < media_count(prompt)):
+        return "transformers' processor refuses media that does not match its placeholders"
+    return None
+
+
+def _unflagged(conversation: Conversation) -> Conversation:
+    def unflagged(results: Any) -> Any:
+        return results and [result.replace(plain_text=None) for result in results]
+
+    if not any(result.plain_text for message in conversation.messages for result in message.tool_responses or ()):
+        return conversation
+    messages = [each.replace(tool_responses=unflagged(each.tool_responses)) for each in conversation.messages]
+    return conversation.replace(messages=messages)
+
+
+def _equivalent(prompt: Prompt) -> Document | None:
+    """A document with the same IDs that asks nothing of transformers that it cannot do."""
+    if not isinstance(prompt.document, Conversation):
+        return prompt.document
+    unflagged = _unflagged(prompt.document)
+    # With media the template is rendered to text first, and text cannot be sanitised.
+    if prompt.attachments:
+        candidates = [unflagged.replace(sanitize_control_tokens=None)]
+    else:
+        candidates = [unflagged, unflagged.replace(sanitize_control_tokens=True)]
+    return next((each for each in candidates if gives(each, prompt)), None)
+
+
+def _template_messages(conversation: Conversation, checkpoint: Checkpoint) -> list[dict[str, Any]]:
+    assert checkpoint.template  # It has rendered this conversation.
+    renderer = _Renderer(conversation, checkpoint, checkpoint.template)
+    return _fold_system(checkpoint.template, [renderer._for_template(each) for each in conversation.messages])
+
+
+def _making(document: Document, prompt: Prompt) -> Iterator[str]:
+    checkpoint = prompt.checkpoint
+    if not isinstance(document, Conversation):
+        yield from _loading(checkpoint, "AutoTokenizer", "tokenizer")
+        text = isinstance(document.prompt, str)
+        yield (
+            f"ids = tokenizer.encode({document.prompt!r}, add_special_tokens=False)"
+            if text
+            else f"ids = {document.prompt}"
+        )
+        return
+    kinds = {each.kind for each in prompt.attachments}
+    if kinds:
+        yield from (f"from transformers.{kind}_utils import load_{kind}" for kind in sorted(kinds))
+        yield from _loading(checkpoint, "AutoProcessor", "processor")
+        yield "tokenizer = processor.tokenizer"
+    else:
+        yield from _loading(checkpoint, "AutoTokenizer", "tokenizer")
+    options = {name: getattr(document, name) for name in _SWITCHES if getattr(document, name) not in (None, [])}
+    options["add_generation_prompt"] = document.asks_for_reply
+    # A processor's template can be in a file that its tokenizer does not read.
+    replaced = (
+        checkpoint.template != load(checkpoint.name).template or (checkpoint.path / "chat_template.json").exists()
+    )
+    if checkpoint.template and replaced:
+        options["chat_template"] = checkpoint.template.source
+    yield _assignment("messages", _template_messages(document, checkpoint))
+    yield _assignment("options", options)
+    if not kinds:
+        yield "ids = tokenizer.apply_chat_template(messages, return_dict=False, **options)"
+        return
+    yield "text = tokenizer.apply_chat_template(messages, tokenize=False, **options)"
+    arguments = ["text=text", "add_special_tokens=False"]
+    for kind, name in (("image", "images"), ("audio", "audio")):
+        if kind in kinds:
+            urls = [each.media.url for each in prompt.attachments if each.kind == kind]
+            yield f"{name} = [load_{kind}(url) for url in {urls!r}]"
+            arguments.append(f"{name}={name}")
+    if budget := next((each.budget for each in prompt.attachments if each.budget), None):
+        arguments.append(f"max_soft_tokens={budget}")
+    yield f"inputs = processor({', '.join(arguments)})"
+    yield 'ids = [int(token) for token in inputs["input_ids"][0]]'
+
+
+def _loading(checkpoint: Checkpoint, loader: str, variable: str) -> Iterator[str]:
+    source = repr(str(checkpoint.path.resolve()) if hub.is_local(checkpoint.name) else checkpoint.name)
+    if checkpoint.is_toy:
+        yield "from importlib.resources import files"
+        source = 'str(files("playground") / "pocket")'
+    yield f"from transformers import {loader}\n"
+    yield f"{variable} = {loader}.from_pretrained({source})"
+
+
+def _assignment(name: str, value: Any) -> str:
+    text = f"{name} = " + pformat(value, width=110, sort_dicts=False).replace("\n", "\n" + " " * (len(name) + 3))
+    # JSON as Python reads it may hold numbers that Python prints by names that it does not define.
+    return f"from math import inf, nan\n{text}" if _not_finite(value) else text
+
+
+def _not_finite(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_not_finite, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float) and not np.isfinite(value)

@@ -1,0 +1,185 @@
+"""Turning a raw prompt back into the conversation that would render it."""
+
+import re
+from collections.abc import Sequence
+from os.path import commonprefix
+from typing import Any
+
+from playground import syntax
+from playground.conversation import PLACEHOLDERS, Conversation, Opened
+from playground.conversation.opened import Json, Report
+from playground.conversation.tools import lower_types
+from playground.errors import PlaygroundError
+from playground.prompt.render import render
+from playground.prompt.value import Prompt, pieces
+
+_MEDIA = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS.values()))})")
+_EXPANDED = re.compile(r"<\|(image|audio)>(?:<\|\1\|>)*+<\1\|>")
+_KINDS = {placeholder: kind for kind, placeholder in PLACEHOLDERS.items()}
+
+
+def to_conversation(prompt: Prompt) -> Opened:
+    """Reads either Gemma format, whichever the checkpoint's is. What the conversation cannot hold is reported."""
+    if isinstance(prompt.document, Conversation):
+        return Opened(document=prompt.document)
+    report = Report()
+    own = prompt.stream.format is not syntax.Format.OTHER
+    stream = prompt.stream if own else syntax.read(syntax.split(prompt.text))
+    if stream.format is syntax.Format.OTHER:
+        report.note("no-turns", "The prompt has no Gemma turns, so all of it became one user message.")
+        data: Json = {"messages": [{"role": "user", "content": prompt.text.removeprefix(syntax.BOS)}]}
+    else:
+        data = _Reader(prompt.text, report, typed=stream.format is syntax.Format.GEMMA4).read(stream.nodes)
+    if not data["messages"]:
+        raise PlaygroundError("The prompt has no finished turn, so there is no message to take from it.")
+    if own and _spells_controls(prompt):
+        data["sanitize_control_tokens"] = True
+    conversation = Conversation.model_validate(data)
+    if (unset := conversation.replace(add_generation_prompt=None)).asks_for_reply == conversation.asks_for_reply:
+        conversation = unset
+    _compare(prompt, conversation, stream.format, report)
+    return Opened(document=conversation, conversions=report.conversions())
+
+
+def _spells_controls(prompt: Prompt) -> bool:
+    found = pieces(prompt.text, prompt.ids, prompt.starts, prompt.checkpoint)
+    return any(prompt.checkpoint.control_pattern.search(text) for text, control in found if not control)
+
+
+def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, report: Report) -> None:
+    """Rendering it again finds whatever was lost, with no list of cases."""
+    try:
+        again = render(conversation, prompt.checkpoint)
+    except PlaygroundError as error:
+        report.note("cannot-render", f"{prompt.checkpoint.name} cannot render the conversation. {error}")
+        return
+    old, new = (_EXPANDED.sub(r"<|\1|>", each.text) for each in (prompt, again))
+    if old == new or format is syntax.Format.OTHER:
+        return
+    if format is not prompt.checkpoint.format and format is not again.stream.format:
+        report.note(
+            "other-format", f"The prompt was in another model's format, and is now in that of {prompt.checkpoint.name}."
+        )
+        return
+    at = len(commonprefix([old, new]))
+    was, now = (repr(text[at : at + 40]) if text[at:] else "nothing" for text in (old, new))
+    where = f"After {old[max(at - 30, 0) : at]!r}" if at else "At the start"
+    report.note(
+        "renders-differently", f"It renders differently. {where}, the prompt had {was}; the template writes {now}."
+    )
+
+
+class _Reader:
+    def __init__(self, text: str, report: Report, *, typed: bool) -> None:
+        """`typed` says whether placeholders may be typed into texts, which only Gemma 4's format has."""
+        self.text, self.report, self.typed = text, report, typed
+        self.messages: list[Json] = []
+        self.data: Json = {"messages": self.messages, "add_generation_prompt": False}
+
+    def read(self, nodes: Sequence[syntax.Node]) -> Json:
+        turns: list[tuple[str, list[syntax.Node]]] = []
+        is_open = False
+        for node in nodes:
+            if isinstance(node, syntax.TurnOpen):
+                turns.append((node.role or "user", []))
+            elif is_open and not isinstance(node, syntax.TurnClose):
+                turns[-1][1].append(node)
+            elif not isinstance(node, syntax.TurnClose | syntax.Mark) and (words := self._raw(node).strip()):
+                self.report.note("outside-turn", "Text outside any turn was left out.", repr(words[:30]))
+            is_open = isinstance(node, syntax.TurnOpen) or (is_open and not isinstance(node, syntax.TurnClose))
+        last_user = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=-1)
+        for index, (role, body) in enumerate(turns):
+            if role == "model":
+                last = index == len(turns) - 1
+                self._model_turn(body, earlier=index < last_user, last=last, closed=not (last and is_open))
+            else:
+                self._other_turn(role, body)
+        for number, message in enumerate(self.messages, 1):
+            message["content"] = self._content(message, f"message {number}")
+        return self.data
+
+    def _raw(self, node: syntax.Node) -> str:
+        return self.text[node.start : node.end]
+
+    def _words(self, node: syntax.Node) -> str:
+        if isinstance(node, syntax.Media) and node.kind != "video":
+            return PLACEHOLDERS[node.kind] * (1 if node.opened else node.placeholders)
+        if isinstance(node, syntax.Invalid):
+            self.report.note("malformed", f"Kept as text: {node.problem.message}", f"message {len(self.messages)}")
+        return self._raw(node)
+
+    def _other_turn(self, role: str, body: list[syntax.Node]) -> None:
+        message = {"role": role, "content": ""}
+        self.messages.append(message)
+        words: list[str] = []
+        head = role == "system" and len(self.messages) == 1
+        for node in body:
+            if head and isinstance(node, syntax.Mark) and node.token in (syntax.THINK, "\n") and not words:
+                self.data["enable_thinking"] = True
+            elif isinstance(node, syntax.Declaration):
+                function = {"name": node.name} | {k: lower_types(v) for k, v in node.arguments.items() if k != "name"}
+                self.data.setdefault("tools", []).append({"type": "function", "function": function})
+            else:
+                words.append(self._words(node))
+        message["content"] = "".join(words)
+        if head and body and not words:
+            self.messages.pop()
+
+    def _model_turn(self, body: list[syntax.Node], *, earlier: bool, last: bool, closed: bool) -> None:
+        """A message prints its thought, calls, results and text in that order, so a step back starts another."""
+        asked = bool(body) and isinstance(body[-1], syntax.Thought) and not body[-1].text
+        if not closed and len(body) == asked:
+            self.data["add_generation_prompt"] = True
+            return
+        message, stage = self._step(), 0
+        for node in body:
+            if isinstance(node, syntax.HandOver):
+                stage = 5
+            elif not isinstance(node, syntax.Thought) or node.text:
+                own = {syntax.Thought: 1, syntax.ToolCall: 2, syntax.ToolResult: 3}.get(type(node), 4)
+                # Text beside results would keep the template from opening another turn after this one.
+                if own < stage or own == stage == 1 or (own == 4 and stage == 3 and not earlier and not last):
+                    message = self._step()
+                stage = own
+                self._add(message, node)
+                if own == 1 and earlier:
+                    self.data["preserve_thinking"] = True
+        if closed and stage == 3 and not earlier:
+            self._step()  # Only another message makes the template close a turn after its results.
+        elif not closed and stage == 3:
+            self.data["add_generation_prompt"] = asked or not self.data.get("enable_thinking")
+        elif not closed and stage != 5:
+            self.report.note(
+                "unfinished-turn", "The prompt ends inside the model's reply, which became a whole message."
+            )
+
+    def _step(self) -> Json:
+        self.messages.append({"role": "assistant", "content": ""})
+        return self.messages[-1]
+
+    def _add(self, message: Json, node: syntax.Node) -> None:
+        if isinstance(node, syntax.Thought):
+            message["reasoning_content"] = node.text.removesuffix("\n")
+        elif isinstance(node, syntax.ToolCall):
+            message.setdefault("tool_calls", []).append({"function": {"name": node.name, "arguments": node.arguments}})
+        elif isinstance(node, syntax.ToolResult):
+            wrapped = node.arguments.keys() == {"value"} and not isinstance(node.arguments["value"], dict)
+            response = node.arguments["value"] if wrapped else node.arguments
+            message.setdefault("tool_responses", []).append({"name": node.name, "response": response})
+        else:
+            message["content"] += self._words(node)
+
+    def _content(self, message: Json, place: str) -> Any:
+        text: str = message["content"]
+        if len(split := _MEDIA.split(text)) > 1:
+            self.report.note("media-lost", "A prompt holds only the places of its media. Attach the files.", place)
+            if self.typed and any(piece != piece.strip() for piece in split):  # The template would trim each part.
+                return [{"type": "text", "text": text}, *({"type": _KINDS[piece]} for piece in split[1::2])]
+            return [{"type": _KINDS[p]} if n % 2 else {"type": "text", "text": p} for n, p in enumerate(split) if p]
+        if message["role"] == "system" and text.endswith(" "):
+            # The template puts a space after each part of a system message.
+            core = text.strip(" ")
+            texts = [""] * (len(text) - len(text.lstrip(" "))) + [core] * bool(core)
+            texts += [""] * (len(text) - len(text.rstrip(" ")) - 1) * bool(core)
+            return [{"type": "text", "text": each} for each in texts]
+        return text
