@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation
+from playground.conversation import MediaKind
 from playground.engines.protocol import Choice, Event, Notice, Progress, Request, Reused, Sampled
 from playground.engines.servers import media
 from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import ALTERNATIVES, Server, chat_request, cut_short
+from playground.engines.servers.server import ALTERNATIVES, Server, cut_short
 from playground.errors import PlaygroundError
 
 # Whatever is left out takes the value that the server was started with.
@@ -29,6 +29,9 @@ _NEUTRAL = {
     "backend_sampling": False,
     "post_sampling_probs": False,
 }
+# Build 9222 reads every reply as chat, and fails on a byte that is not UTF-8, as the first one of a fork can be.
+# This parser reads nothing. Builds that cope with such bytes ignore it.
+_NO_PARSER = '{"parsers": [{"type": "epsilon"}], "rules": {}, "root": 0}'
 # Pictures are sent at their final size, which the server keeps if it lies within these bounds.
 _ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120"
 
@@ -53,23 +56,22 @@ class LlamaCpp(Server):
     def _tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
         return list(self._connection.ask("/tokenize", {"content": text, "add_special": add_special})["tokens"])
 
-    def _render(self, conversation: Conversation) -> list[int]:
+    def _render(self, body: dict[str, Any]) -> list[int]:
         # The server takes the template's <bos> off, and puts its own on when it tokenizes.
-        text = self._connection.ask("/apply-template", chat_request(conversation, self._checkpoint))["prompt"]
-        parts = [part for message in conversation.messages for part in message.media]
-        if not parts:
+        text = self._connection.ask("/apply-template", body)["prompt"]
+        if not (files := list(_media_in(body))):
             return self._tokenize(text, add_special=True)
         head, *tails = text.split(self._properties["media_marker"])
-        if len(tails) != len(parts):
-            raise PlaygroundError(f"The server's template places {len(tails)} of the {len(parts)} media files.")
+        if len(tails) != len(files):
+            raise PlaygroundError(f"The server's template places {len(tails)} of the {len(files)} media files.")
         ids = self._tokenize(head, add_special=True)
-        for part, tail in zip(parts, tails, strict=True):
-            ids += media.expanded(part.type, self._soft_tokens(str(part.url)), self._checkpoint) + self._tokenize(tail)
+        for (kind, data), tail in zip(files, tails, strict=True):
+            ids += media.expanded(kind, self._soft_tokens(data), self._checkpoint) + self._tokenize(tail)
         return ids
 
-    def _soft_tokens(self, url: str) -> int:
+    def _soft_tokens(self, data: str) -> int:
         """No endpoint counts media, but the first event of a run tells the length of its prompt."""
-        prompt = {"prompt_string": self._properties["media_marker"], "multimodal_data": [url.partition(",")[2]]}
+        prompt = {"prompt_string": self._properties["media_marker"], "multimodal_data": [data]}
         body = {"prompt": prompt, "n_predict": 1, "stream": True, "return_progress": True, "cache_prompt": False}
         with closing(self._connection.stream("/completion", body, threading.Event())) as events:
             for event in events:
@@ -86,6 +88,7 @@ class LlamaCpp(Server):
             "top_p": sampling.top_p,
             "n_probs": ALTERNATIVES,
             "return_tokens": True,
+            "chat_parser": _NO_PARSER,
             # The server has one cache for everybody, and a resumed run rounds differently from a cold one.
             "cache_prompt": len(self._visitors) == 1 and sampling.seed is None,
         }
@@ -178,6 +181,15 @@ class LlamaCpp(Server):
                 "those shown. A control token that was kept as plain text becomes a real one."
             )
         return {"prompt_string": self._properties["media_marker"].join(texts), "multimodal_data": files}, len(ids)
+
+
+def _media_in(body: dict[str, Any]) -> Iterator[tuple[MediaKind, str]]:
+    for message in body["messages"]:
+        for part in message["content"] if isinstance(message["content"], list) else ():
+            if part["type"] == "image_url":
+                yield "image", part["image_url"]["url"].partition(",")[2]
+            elif part["type"] == "input_audio":
+                yield "audio", part["input_audio"]["data"]
 
 
 def _whole(events: Iterator[Any], reply: list[int], stop: threading.Event) -> Iterator[Sampled]:

@@ -12,6 +12,8 @@ from playground.conversation import Conversation
 from playground.engines.protocol import Event, Needs, Notice, Request, Sampled
 from playground.engines.servers.connection import Connection
 from playground.errors import PlaygroundError
+from playground.exports import openai
+from playground.prompt import render
 
 ALTERNATIVES = 8
 
@@ -32,8 +34,9 @@ class Server(ABC):
 
     def rendering(self, conversation: Conversation) -> list[int]:
         """The IDs that the server itself feeds the model for this conversation's ordinary chat request."""
+        body = openai._body(render(conversation, self._checkpoint)) | {"model": self._model}
         with understood():
-            return self._render(conversation)
+            return self._render(body)
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
         length = len(request.prompt) + len(request.continuation)
@@ -78,17 +81,11 @@ class Server(ABC):
     def _spell(self, ids: Sequence[int]) -> str: ...
 
     @abstractmethod
-    def _render(self, conversation: Conversation) -> list[int]: ...
+    def _render(self, body: dict[str, Any]) -> list[int]: ...
 
     @abstractmethod
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
         """Returns only if the server says that the reply is over, or `stop` is set."""
-
-
-def chat_request(conversation: Conversation, checkpoint: Checkpoint) -> dict[str, Any]:
-    body = conversation.plain()
-    switches = {name: body.pop(name) for name in ("enable_thinking", "preserve_thinking") if name in body}
-    return body | {"chat_template_kwargs": switches, "add_generation_prompt": conversation.asks_for_reply}
 
 
 def cut_short() -> PlaygroundError:

@@ -10,11 +10,10 @@ from contextlib import closing
 from typing import Any
 
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation
 from playground.engines.protocol import Choice, Event, Request, Reused, Sampled
 from playground.engines.servers import media
 from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import ALTERNATIVES, Server, chat_request, cut_short
+from playground.engines.servers.server import ALTERNATIVES, Server, cut_short
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -34,8 +33,7 @@ class Vllm(Server):
     def _spell(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"model": self._model, "tokens": ids})["prompt"])
 
-    def _render(self, conversation: Conversation) -> list[int]:
-        body = chat_request(conversation, self._checkpoint) | {"model": self._model}
+    def _render(self, body: dict[str, Any]) -> list[int]:
         return list(self._connection.ask("/tokenize", body)["tokens"])
 
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
