@@ -34,9 +34,14 @@ def shared(left: Symbols, right: Symbols) -> list[Run]:
     """In order, with neighbours joined."""
     runs: list[Run] = []
     for run in _shared(left, right, 0, 0, _WIDTHS):
-        if runs and run.left - runs[-1].left == run.right - runs[-1].right == runs[-1].length:
-            runs[-1] = runs[-1]._replace(length=runs[-1].length + run.length)
-        elif run.length:
+        if runs and run.length:
+            x, y = runs[-1].left + runs[-1].length, runs[-1].right + runs[-1].length
+            # An insertion that could stand in several places is put in the last, as a cache would see it.
+            if x == run.left or y == run.right:
+                moved = common_prefix(left[x : x + run.length], right[y : y + run.length])
+                runs[-1] = runs[-1]._replace(length=runs[-1].length + moved)
+                run = Run(run.left + moved, run.right + moved, run.length - moved)
+        if run.length:
             runs.append(run)
     return runs
 

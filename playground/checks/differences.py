@@ -69,17 +69,26 @@ def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
         return f"The same text, {quoted(a)}, is split into different tokens."
     if any(all(any(token in text for text in (a, b)) for token in pair) for pair in _TWINS):
         return f"The turn markers are of different Gemma generations: {quoted(a)} and {quoted(b)}."
+    # A thought that starts here on one side only is the news, even if the other side has its like further on.
+    thinks = [_opens_thought(prompt, tokens[0]) for _, prompt, tokens, *_ in sides]
+    if thinks[0] != thinks[1]:
+        side, prompt, (start, _), *_ = sides[thinks[1]]
+        if prompt.text.startswith(_EMPTY_THOUGHT, prompt.starts[start]):
+            return f"The {side} has the empty thought that large models get with thinking off, and the other does not."
+        return _ALONE[syntax.CHANNEL_OPEN].format(side=side)
     alone = _controls(left, ours) ^ _controls(right, theirs)
     for token in (token for token in _ALONE if token in alone):
         for side, _, _, own, other in sides:
             if token in own and token not in other:
-                if token == syntax.CHANNEL_OPEN and _EMPTY_THOUGHT in own:
-                    return f"The {side} has the empty thought that large models get with thinking off."
                 return _ALONE[token].format(side=side)
     contrast = f"The left has {quoted(a)} where the right has {quoted(b)}."
     if not (a and b):
         contrast = f"Only the {'left' if a else 'right'} has {quoted(a or b)}."
     return f"Only the spacing differs. {contrast}" if "".join(a.split()) == "".join(b.split()) else contrast
+
+
+def _opens_thought(prompt: Prompt, token: int) -> bool:
+    return token < len(prompt) and bool(prompt.ids[token] == prompt.checkpoint.controls.get(syntax.CHANNEL_OPEN))
 
 
 def _controls(prompt: Prompt, tokens: Range) -> set[str]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -146,12 +147,18 @@ def _merge_parts(message: Message) -> Message:
     return message.replace(content=_merged_parts(message.parts) if message.media else message.text)
 
 
-def _join_neighbours(messages: list[Message]) -> Iterator[Message]:
+def _join_neighbours(messages: list[Message], roles: tuple[str, ...]) -> Iterator[Message]:
     for role, group in groupby(messages, key=lambda message: message.role):
         held, *rest = group
         for message in rest:
-            waiting = held.tool_calls and not held.tool_responses
-            if role == "tool" or waiting or message.reasoning_content or message.tool_calls or message.tool_responses:
+            calling = held.tool_calls and not held.is_answer
+            if (
+                role not in roles
+                or calling
+                or message.reasoning_content
+                or message.tool_calls
+                or message.tool_responses
+            ):
                 yield held
                 held = message
             else:
@@ -182,11 +189,11 @@ def _unwrap(message: Message) -> Message:
     return message.replace(content=found[1]) if found else message
 
 
-def _order_media(message: Message) -> Message:
-    if [part.type for part in message.parts].count("text") != 1:
-        return message  # Between several texts, the places of the media carry meaning.
-    order = ("image", "text", "audio")
-    return message.replace(content=sorted(message.parts, key=lambda part: order.index(part.type)))
+def _audio_last(message: Message) -> Message:
+    kinds = [part.type for part in message.parts]
+    if kinds.count("text") != 1 or "audio" not in kinds:
+        return message  # Between several texts, the places of the clips carry meaning.
+    return message.replace(content=sorted(message.parts, key=lambda part: part.type == "audio"))
 
 
 def _think_by_switch(conversation: Conversation) -> Conversation:
@@ -212,10 +219,13 @@ MOVE_THOUGHT = _of_each("Move it to the thought", _move_thought)
 MERGE_PARTS = _of_each("Make it one text", _merge_parts)
 RENAME_ROLE = _of_each("Use the standard role", _rename_role)
 UNWRAP = _of_each("Remove the inner markers", _unwrap)
-ORDER_MEDIA = _of_each("Put the audio last", _order_media)
+AUDIO_LAST = _of_each("Put the audio last", _audio_last)
 TEXT_BEFORE_CALLS = _of_messages("Put the text before the call", _text_before_calls)
 LINK_RESULTS = _of_messages("Link results to their calls", _link_results)
 NATIVE_RESULTS = _of_messages("Use tool_responses", _native_results)
-JOIN_NEIGHBOURS = _of_messages("Join with a blank line", _join_neighbours)
+JOIN_ANSWERS = _of_messages("Join with a blank line", partial(_join_neighbours, roles=("assistant",)))
+JOIN_NEIGHBOURS = _of_messages(
+    "Join messages of one role", partial(_join_neighbours, roles=("system", "user", "assistant"))
+)
 FOLD_SYSTEM = _of_messages("Move it into the first user message", _fold_system)
 SYSTEM_MEDIA = _of_messages("Move it into the first user message", _system_media)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
@@ -21,7 +22,8 @@ _ADD_EMPTY = Remedy("Add the empty thought", lambda text: text + _EMPTY)
 _DROP_EMPTY = Remedy("Remove the empty thought", lambda text: text.removesuffix(_EMPTY))
 
 
-def is_large(checkpoint: Checkpoint) -> bool | None:
+@lru_cache(maxsize=8)
+def _is_large(checkpoint: Checkpoint) -> bool | None:
     """Gemma 4's two classes of size differ in context length. With any other length, it is not known."""
     return False if checkpoint.is_toy else {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
 
@@ -45,7 +47,7 @@ def faults(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream) -> Iterator
 def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault]:
     opener, closer = _MARKERS[prompt.checkpoint.format]
     header = f"{opener}model\n"
-    if prompt.checkpoint.format is Format.GEMMA4 and is_large(prompt.checkpoint) and syntax.THINK not in prompt.text:
+    if prompt.checkpoint.format is Format.GEMMA4 and _is_large(prompt.checkpoint) and syntax.THINK not in prompt.text:
         header += _EMPTY
     document = prompt.document
     fault = Fault("no-model-turn", "warning", "", (len(prompt.text) - 1, len(prompt.text)), symptom=True)
@@ -70,7 +72,7 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault
 
 
 def _thinking(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream, raw: bool) -> Iterator[Fault]:
-    size, large = len(prompt.text), is_large(prompt.checkpoint)
+    size, large = len(prompt.text), _is_large(prompt.checkpoint)
     on = _thinks(head)
     last = tail.nodes[-1]
     if isinstance(last, syntax.Thought) and last.opened and prompt.text.endswith(_EMPTY):
@@ -108,7 +110,9 @@ def _while_off(prompt: Prompt, tail: syntax.Stream) -> Iterator[Fault]:
             said = (
                 "The prompt has a thought, but thinking is off. The model sees reasoning that no <|think|> asked for."
             )
-            yield Fault("thought-while-off", "warning", said, (offset + node.start, offset + node.end), remedy=remedy)
+            span = offset + node.start, offset + node.end
+            owner = int(prompt.messages[prompt.span(*span)[0]])
+            yield Fault("thought-while-off", "warning", said, span, owner if owner >= 0 else None, remedy=remedy)
             return
         if node.role != "user":
             continue

@@ -57,7 +57,9 @@ class Fault(NamedTuple):
 
 
 def quoted(text: str, limit: int = 48) -> str:
-    shown = text[:limit].replace("\n", "↵").replace("\r", "␍").replace("\t", "⇥")
+    shown = text[:limit].replace("\n", "↵")
+    if not shown.isprintable():  # What cannot be seen, or would steer a terminal, is escaped.
+        shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in shown)
     return f"“{shown}{'…' * (len(text) > limit)}”"
 
 

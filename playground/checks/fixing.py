@@ -1,62 +1,78 @@
 """Which remedies are safe to offer. Templates differ, so each is first tried on the round that has the fault."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 
 from playground.checkpoint import Checkpoint
 from playground.checks import edits, gathering
-from playground.checks.finding import Fault, Fix
+from playground.checks.finding import Fault, Fix, Remedy
 from playground.checks.stretch import last_question
-from playground.conversation import Conversation, Document, RawPrompt
+from playground.conversation import Conversation, Document, Message, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 
 _FOR_REFUSALS = (edits.WRAP_TOOLS, edits.RENAME_ROLE, edits.JOIN_NEIGHBOURS, edits.MERGE_PARTS)
 
 
-def offer(fault: Fault, prompt: Prompt, present: set[str]) -> Fix | None:
-    """A fix must clear the fault, and break the stream in no way that is not among the `present` codes."""
-    if not (remedy := fault.remedy):
-        return None
-    document, checkpoint = prompt.document, prompt.checkpoint
-    if isinstance(document, Conversation):
-        apply, excerpt = partial(remedy.edit, document), _excerpt(document, fault)
-        trial = remedy.edit(excerpt)
-    else:
-        is_ids = not isinstance(document.prompt, str)
-        if is_ids and fault.code != "spelt-control" and present & {"spelt-control", "unusual-ids"}:
+class Fixes:
+    def __init__(self, prompt: Prompt, faults: list[Fault]) -> None:
+        self._prompt = prompt
+        self._present = {fault.code for fault in faults}
+        self._tried: dict[Hashable, Fix | None] = {}
+
+    def of(self, fault: Fault) -> Fix | None:
+        if not fault.remedy:
+            return None
+        document = self._prompt.document
+        bounds = _round(document.messages, fault.at) if isinstance(document, Conversation) else (0, 0)
+        key = fault.code, fault.severity, fault.remedy.label, fault.tool, bounds
+        if key not in self._tried:
+            self._tried[key] = None
+            with suppress(PlaygroundError):
+                self._tried[key] = self._try(fault, fault.remedy, bounds)
+        return self._tried[key]
+
+    def _try(self, fault: Fault, remedy: Remedy, bounds: tuple[int, int]) -> Fix | None:
+        document, checkpoint = self._prompt.document, self._prompt.checkpoint
+        if isinstance(document, Conversation):
+            trial = remedy.edit(_excerpt(document, fault, *bounds))
+            fix = Fix(label=remedy.label, apply=partial(remedy.edit, document))
+        elif fault.code != "spelt-control" and self._present & {"spelt-control", "unusual-ids"}:
             return None  # Encoding the text again would change more than the fault.
-        text = remedy.edit(prompt.text)
-        trial = RawPrompt(prompt=checkpoint.vocabulary.ids(text) if is_ids else text)
-        apply = partial(lambda: trial)
-    with suppress(PlaygroundError):
+        else:
+            text = remedy.edit(self._prompt.text)
+            trial = RawPrompt(prompt=text if isinstance(document.prompt, str) else checkpoint.vocabulary.ids(text))
+            fix = Fix(label=remedy.label, apply=lambda: trial)
         after = gathering.faults(render(trial, checkpoint), {})
-        if not any(_spoils(each, fault, present) for each in after):
-            return Fix(label=remedy.label, apply=apply)
-    return None
+        return None if any(self._spoils(each, fault) for each in after) else fix
+
+    def _spoils(self, after: Fault, before: Fault) -> bool:
+        """A fix must clear its fault, and break the stream in no new way."""
+        if (after.code, after.severity) == (before.code, before.severity):
+            return True
+        # Once a stream has turns at all, faults show that the grammar could not see before.
+        revealed = "no-turns" in self._present and before.code != "no-turns"
+        return after.code not in self._present and (after.severity == "error" or (after.symptom and not revealed))
 
 
-def _spoils(after: Fault, before: Fault, present: set[str]) -> bool:
-    if (after.code, after.severity) == (before.code, before.severity):
-        return True
-    # Once a stream has turns at all, faults show that the grammar could not see before.
-    revealed = "no-turns" in present and before.code != "no-turns"
-    return after.code not in present and (after.severity == "error" or (after.symptom and not revealed))
+def _round(messages: list[Message], at: int | None) -> tuple[int, int]:
+    """From the user message at or before `at` to the next. Without `at`, the last round."""
+    at = len(messages) - 1 if at is None else at
+    end = next((index for index in range(at + 1, len(messages)) if messages[index].role == "user"), len(messages))
+    return max(last_question(messages[:end]), 0), end
 
 
-def _excerpt(conversation: Conversation, fault: Fault) -> Conversation:
-    """The system message and the fault's round, with the next question so that a finished turn stays finished."""
+def _excerpt(conversation: Conversation, fault: Fault, start: int, end: int) -> Conversation:
+    """The system message and one round, with the next question so that a finished turn stays finished."""
     messages, tools = conversation.messages, conversation.tools or []
-    at = len(messages) - 1 if fault.at is None else fault.at
-    questions = [index for index in range(at + 1, len(messages)) if messages[index].role == "user"][:1]
-    start, end = max(last_question(messages[: at + 1]), 0), questions[0] + 1 if questions else len(messages)
-    system = messages[:1] if start and messages[0].role in ("system", "developer") else []
-    kept = [*system, *messages[start:end]]
     if fault.tool is not None:
-        return conversation.replace(messages=[{"role": "user", "content": "?"}], tools=[tools[fault.tool]])
-    reply = conversation.add_generation_prompt if not questions else None
+        return conversation.replace(messages=[Message(role="user")], tools=[tools[fault.tool]])
+    system = messages[:1] if start and messages[0].role in ("system", "developer") else []
     return conversation.replace(
-        messages=kept, tools=tools if fault.field == "tools" else None, add_generation_prompt=reply
+        messages=[*system, *messages[start : end + 1]],
+        tools=tools if fault.field == "tools" else None,
+        add_generation_prompt=conversation.add_generation_prompt if end == len(messages) else None,
     )
 
 

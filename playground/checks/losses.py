@@ -83,7 +83,7 @@ def _run_together(stretch: Stretch) -> Iterator[Fault]:
         seam = quoted(stretch.text[slice(*span)])
         if left.message != right.message:
             said = f"Two messages run together as {seam}. They share one turn, with nothing between them."
-            remedy = edits.JOIN_NEIGHBOURS
+            remedy = edits.JOIN_ANSWERS
             yield Fault("joined-messages", "warning", said, span, right.message, "content", remedy, symptom=True)
         elif _loses_space(stretch.messages[left.message]):
             said = f"Two parts run together as {seam}. The template trims the space off each text part."

@@ -26,7 +26,7 @@ def faults(stretch: Stretch) -> Iterator[Fault]:
             said = "The audio comes before the text. The model may answer the clip and miss the instruction: the usual "
             said += "order is images, text, audio."
             span = stretch.span_of(index, "text")
-            yield Fault("audio-first", "note", said, span, index, "content", edits.ORDER_MEDIA)
+            yield Fault("audio-first", "note", said, span, index, "content", edits.AUDIO_LAST)
 
 
 def _obstacle(stretch: Stretch, obstacle: Obstacle) -> Fault:

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 
 from playground.checkpoint import Checkpoint, TemplateError
 from playground.checks import fit, fixing, gathering
-from playground.checks.finding import SEVERITIES, Fault, Finding, Report
+from playground.checks.finding import SEVERITIES, Fault, Finding, Fix, Report
 from playground.conversation import Conversation, Document, Opened
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -38,18 +37,20 @@ def report(
             message=f"There is no prompt. {error}",
             fix=fixing.for_refusal(document, checkpoint) if fixes and refused else None,
         )
-        return Report(prompt=None, findings=[finding, *(_finding(*each, None) for each in _capped(others))])
+        return Report(prompt=None, findings=[finding, *(_finding(*each) for each in _capped(others))])
     found = gathering.faults(prompt, opened.request if opened else {})
-    present = {fault.code for fault in found}
-    findings = []
-    for fault, count in _capped([*gathering.without_symptoms(found, prompt), *others]):
-        finding = _finding(fault, count, prompt)
-        findings.append(replace(finding, fix=fixing.offer(fault, prompt, present)) if fixes else finding)
+    offered = fixing.Fixes(prompt, found)
+    findings = [
+        _finding(fault, count, prompt, offered.of(fault) if fixes else None)
+        for fault, count in _capped([*gathering.without_symptoms(found, prompt), *others])
+    ]
     return Report(prompt=prompt, findings=findings)
 
 
 def _capped(faults: list[Fault]) -> list[tuple[Fault, int]]:
     """The first few of each kind, each with how many it stands for."""
+    if not faults:
+        return []
     totals = Counter((fault.code, fault.severity) for fault in faults)
     shown: Counter[tuple[str, str]] = Counter()
     kept = []
@@ -61,7 +62,7 @@ def _capped(faults: list[Fault]) -> list[tuple[Fault, int]]:
     return sorted(kept, key=lambda each: SEVERITIES.index(each[0].severity))
 
 
-def _finding(fault: Fault, count: int, prompt: Prompt | None) -> Finding:
+def _finding(fault: Fault, count: int, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:
     return Finding(
         code=fault.code,
         severity=fault.severity,
@@ -69,5 +70,6 @@ def _finding(fault: Fault, count: int, prompt: Prompt | None) -> Finding:
         tokens=prompt.span(*fault.span) if prompt and fault.span else None,
         message_index=fault.at,
         field=fault.field,
+        fix=fix,
         count=count,
     )

@@ -57,8 +57,8 @@ def faults(stretch: Stretch) -> Iterator[Fault]:
                 said = f"The declaration of {name} leaves out {_named(losses)}. That rarely matters."
                 yield fault._replace(code="unused-schema", severity="note", message=said, remedy=None)
             if keyword := _keyword_parameter(node.arguments):
-                said = f"{name} has a parameter named {keyword}. This template declares it, but Google's before 2026-04-28 "
-                said += "drop it, and so may a server with a renderer of its own."
+                said = f"{name} has a parameter named {keyword}. This template declares it, but those before "
+                said += "2026-04-28 drop it, and so may a server with a renderer of its own."
                 yield fault._replace(code="keyword-parameter", severity="note", message=said, remedy=None)
 
 

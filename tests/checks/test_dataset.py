@@ -1,0 +1,49 @@
+import json
+import random
+from itertools import count, islice
+
+import numpy as np
+
+from playground import conversation
+from playground.checks import CheckedRow, Summary, check_rows
+from tests import reference
+from tests.checks.support import model, named, small, user
+
+GOOD = {"messages": [user(), model("The Po.")]}
+BAD = {"messages": [user("a <turn|> b"), model("c <bos>")]}
+
+
+def test_rows_are_numbered_and_summed_up():
+    lines = [json.dumps(GOOD), json.dumps(BAD), '{"messages": [{"role": 7}]}', json.dumps(BAD)]
+    rows = list(check_rows(conversation.rows("\n".join(lines)), small()))
+    assert [(row.number, {each.code for each in row.findings}) for row in rows] == [
+        (1, set()),
+        (2, {"typed-control"}),
+        (3, {"unreadable-row"}),
+        (4, {"typed-control"}),
+    ]
+    assert rows[0].tokens == len(reference.apply(GOOD, add_generation_prompt=False))
+    summary = Summary()
+    for row in rows:
+        summary.add(row)
+    assert [(kind.code, kind.rows, kind.first_row) for kind in summary.kinds] == [
+        ("unreadable-row", 1, 3),
+        ("typed-control", 2, 2),
+    ]
+    assert str(summary).startswith("4 rows, 3 with a warning or an error.")
+
+
+def test_an_endless_file_streams_and_the_template_is_reported_once():
+    endless = (conversation.Row(number=n, line=n, text=json.dumps(GOOD)) for n in count(1))
+    rows = list(islice(check_rows(endless, named("gemma4")), 300))
+    assert [row.number for row in rows] == list(range(1, 301))
+    assert [each.code for row in rows for each in row.findings] == ["outdated-template"]
+
+
+def test_the_spread_is_numpys():
+    rng, summary = random.Random(0), Summary()
+    assert summary.lengths == {}
+    sizes = [rng.randint(1, 300) for _ in range(777)]
+    for number, size in enumerate(sizes):
+        summary.add(CheckedRow(number, [], size))
+    assert list(summary.lengths.values()) == np.percentile(sizes, [0, 50, 90, 99, 100], method="inverted_cdf").tolist()
