@@ -3,7 +3,8 @@
 import io
 import struct
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,11 @@ from numpy.typing import NDArray
 from playground import limits
 from playground.errors import PlaygroundError
 
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.container import InputContainer
+
 Samples = NDArray[np.float32]
-_Pieces = Iterator[tuple[int, Samples]]  # Each with its rate
 
 RATE = 16_000
 CLIP_SECONDS = 30  # The most that Gemma takes at once
@@ -26,17 +30,29 @@ _FFMPEG_OPTIONS = {
 
 
 def decode(data: bytes) -> Samples | None:
-    """What `librosa.load(file, sr=16000)` gives, or None if the bytes are of another kind."""
-    pieces = _by_libsndfile(data) or _by_ffmpeg(data)
-    if pieces is None:
+    """None if the bytes are of another kind.
+
+    FFmpeg decodes, because librosa's own decoder knows no M4A or WebM and cuts short an MP3 that states no length.
+    """
+    import av
+
+    try:
+        container = av.open(io.BytesIO(data), "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError:
         return None
-    stretches = [
-        _resampled(np.concatenate([samples for _, samples in group]), rate)
-        for rate, group in groupby(_bounded(pieces), key=lambda piece: piece[0])
-    ]
-    if not sum(map(len, stretches)):
+    stretches = []
+    with container:
+        # Files that were joined end to end can change their rate on the way.
+        for (rate, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+            stretches.append(_resampled(_mono(frames), rate))
+    if not stretches:
         raise PlaygroundError("It holds no sound.")
     return np.concatenate(stretches)
+
+
+def warm_up() -> None:
+    """For a server's background thread: librosa takes seconds to import, and the first clip would wait for that."""
+    _resampled(np.zeros(2, np.float32), 2 * RATE)
 
 
 def split(samples: Samples) -> list[tuple[int, int]]:
@@ -56,52 +72,35 @@ def wav(samples: Samples) -> bytes:
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
-def _by_libsndfile(data: bytes) -> _Pieces | None:
-    """The decoder of librosa and transformers, so it goes first."""
-    import soundfile
-
-    try:
-        file = soundfile.SoundFile(io.BytesIO(data))
-    except soundfile.LibsndfileError:
-        return None
-    _refuse_long(file.frames / file.samplerate)
-
-    def pieces() -> _Pieces:
-        with file:
-            while len(block := file.read(1 << 20, dtype="float32", always_2d=True)):
-                yield file.samplerate, block.T.mean(axis=0)
-
-    return pieces()
-
-
-def _by_ffmpeg(data: bytes) -> _Pieces | None:
+def _frames(container: "InputContainer") -> Iterator["AudioFrame"]:
     import av
 
-    try:
-        container = av.open(io.BytesIO(data), "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore")
-    except av.FFmpegError:
-        return None
-    _refuse_long((container.duration or 0) / av.time_base)
-
-    def pieces() -> _Pieces:
-        with container:
-            floats = av.AudioResampler("fltp")
-            for frame in container.decode(audio=0) if container.streams.audio else ():
-                for each in floats.resample(frame):
-                    yield each.sample_rate, each.to_ndarray().mean(axis=0)
-
-    return pieces()
-
-
-def _bounded(pieces: _Pieces) -> _Pieces:
-    """A browser's recording does not state its length, so it is also counted as it comes."""
+    mp3 = container.format.name == "mp3"
+    if not mp3:  # Its length may be a guess.
+        _refuse_long((container.duration or 0) / av.time_base)
     seconds = 0.0
-    for rate, samples in pieces:
-        seconds += len(samples) / rate
-        _refuse_long(round(seconds, 3))
-        if not np.isfinite(samples).all():
-            raise PlaygroundError("Some of its samples are not numbers. Export it again.")
-        yield rate, samples
+    for packet in container.demux(container.streams.audio[0]) if container.streams.audio else ():
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            if mp3 and not bytes(packet).startswith(b"\xff"):  # A tag between or after the frames
+                continue
+            raise
+        for frame in frames:
+            seconds += frame.samples / frame.rate
+            _refuse_long(round(seconds, 3))  # A browser's recording states no length.
+            yield frame
+
+
+def _mono(frames: Iterator["AudioFrame"]) -> Samples:
+    import av
+
+    floats = av.AudioResampler("flt", frame_size=1 << 16)
+    blocks = (block for frame in chain(frames, [None]) for block in floats.resample(frame))
+    samples: Samples = np.concatenate([block.to_ndarray().reshape(block.samples, -1).mean(axis=1) for block in blocks])
+    if not np.isfinite(samples).all():
+        raise PlaygroundError("Some of its samples are not numbers. Export it again.")
+    return samples
 
 
 def _refuse_long(seconds: float) -> None:

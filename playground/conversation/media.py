@@ -29,9 +29,10 @@ class Facts:
     length: int = 0  # Of a clip: samples at 16 kHz
 
 
-# Both in bytes, the URL included. Facts are apart so that they outlive the pixels.
-_FACTS: Cache[Facts | str] = Cache(capacity=2 * limits.MAX_FILE_BYTES)
+# In bytes, the URL included. Facts are apart so that they outlive the pixels.
+_FACTS: Cache[Facts] = Cache(capacity=2 * limits.MAX_FILE_BYTES)
 _DECODED: Cache[Image | audio.Samples] = Cache(capacity=600_000_000)
+_FAULTS: Cache[str] = Cache(capacity=2 * limits.MAX_FILE_BYTES)  # A damaged file is not decoded per key press either.
 
 
 def attach(data: bytes, name: str) -> list[Media]:
@@ -44,7 +45,9 @@ def attach(data: bytes, name: str) -> list[Media]:
             url = data_url(media_type, data) if media_type else data_url("image/png", images.png(decoded))
             frames = images.frames(image)
             name += f" (first of {frames} frames)" if frames > 1 else ""
-            return [_remember(Media(type="image", url=url, name=name), decoded)]
+            media = Media(type="image", url=url, name=name)
+            _remember(media, decoded)
+            return [media]
         if (sound := audio.decode(data)) is None:
             raise PlaygroundError(f"It is damaged, or it is neither {_KINDS['image']} nor {_KINDS['audio']}.")
     return _clips(sound, name)
@@ -65,13 +68,7 @@ def trim(media: Media, start_seconds: float, end_seconds: float) -> Media:
 
 
 def facts(media: Media) -> Facts:
-    known = _FACTS.get((media.type, media.url))
-    if known is None:
-        _decoded(media)
-        known = _FACTS.get((media.type, media.url))
-    if not isinstance(known, Facts):
-        raise PlaygroundError(f"{label(media)} cannot be read. {known}")
-    return known
+    return _FACTS.get((media.type, media.url)) or _remember(media, _decoded(media))
 
 
 def pixels(media: Media) -> Image:
@@ -105,7 +102,9 @@ def _clips(sound: audio.Samples, name: str) -> list[Media]:
 
 
 def _clip(sound: audio.Samples, name: str) -> Media:
-    return _remember(Media(type="audio", url=data_url("audio/wav", audio.wav(sound)), name=name), sound.copy())
+    media = Media(type="audio", url=data_url("audio/wav", audio.wav(sound)), name=name)
+    _remember(media, sound.copy())  # A slice would keep the whole recording alive.
+    return media
 
 
 def _range(start: int, end: int) -> str:
@@ -115,13 +114,14 @@ def _range(start: int, end: int) -> str:
 def _decoded(media: Media) -> Image | audio.Samples:
     key = media.type, media.url
     if (decoded := _DECODED.get(key)) is None:
-        try:
-            with _reading(label(media)):
+        with _reading(label(media)):
+            if fault := _FAULTS.get(key):
+                raise PlaygroundError(fault)
+            try:
                 decoded = _decode(media)
-        except PlaygroundError as error:
-            # A damaged file is not decoded per key press either.
-            _FACTS.put(key, str(error).partition(" cannot be read. ")[2], len(media.url or ""))
-            raise
+            except Exception as error:
+                _FAULTS.put(key, _fault(error), len(media.url or ""))
+                raise
         _remember(media, decoded)
     return decoded
 
@@ -140,7 +140,7 @@ def _decode(media: Media) -> Image | audio.Samples:
     raise PlaygroundError(f"It is damaged, or it is not {_KINDS[media.type]}.")
 
 
-def _remember(media: Media, decoded: Image | audio.Samples) -> Media:
+def _remember(media: Media, decoded: Image | audio.Samples) -> Facts:
     url = media.url or ""
     digest = hashlib.sha256(url.encode()).hexdigest()[:16]
     if isinstance(decoded, Image):
@@ -148,15 +148,16 @@ def _remember(media: Media, decoded: Image | audio.Samples) -> Media:
     else:
         known, weight = Facts(digest=digest, length=len(decoded)), decoded.nbytes
     _DECODED.put((media.type, url), decoded, weight + len(url))
-    _FACTS.put((media.type, url), known, len(url))
-    return media
+    return _FACTS.put((media.type, url), known, len(url))
 
 
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except PlaygroundError as error:
-        raise PlaygroundError(f"{name} cannot be read. {error}") from error
     except Exception as error:  # Decoders raise anything from SyntaxError to EOFError.
-        raise PlaygroundError(f"{name} cannot be read. It is damaged ({error}). Export it again.") from error
+        raise PlaygroundError(f"{name} cannot be read. {_fault(error)}") from error
+
+
+def _fault(error: Exception) -> str:
+    return str(error) if isinstance(error, PlaygroundError) else f"It is damaged ({error}). Export it again."

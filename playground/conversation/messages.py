@@ -63,15 +63,15 @@ def _no_content(message: Json, report: Report, place: str) -> None:
 
 
 def _thought(message: Json, report: Report, place: str) -> None:
-    # In the template's order of preference. It does not read the last, which transformers' own parser writes.
+    # transformers takes all three, in this order.
     found = [(key, message.pop(key)) for key in ("reasoning", "reasoning_content", "thinking") if key in message]
     if not found:
         return
     key, thought = next((each for each in found if each[1]), found[0])
     if any(other and other != thought for _, other in found):
         report.note("two-thoughts", f"It has different thoughts under two keys. That of `{key}` is used.", place)
-    if key == "thinking" and thought:
-        report.warn("thought-key", "`thinking` was read as `reasoning_content`.", _LOST, place)
+    if key == "thinking" and any(name == "reasoning_content" for name, _ in found):
+        report.warn("two-thoughts", "`thinking` is used, since `reasoning_content` is empty.", _LOST, place)
     if isinstance(thought, list):
         if thought:
             report.warn("thought-list", "The thought's segments were joined by newlines.", _REFUSED, place)

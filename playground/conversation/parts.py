@@ -85,7 +85,7 @@ def _media(part: Json, report: Report, place: str, folder: Path | None) -> list[
     if attached[0].type != part["type"]:
         raise error_at(place, f"the part's type is {part['type']}, but its file is {attached[0].type}.")
     if len(attached) == 1:
-        return [part | {"url": attached[0].url, "name": name or None}]
+        return [part | {"url": attached[0].url, "name": attached[0].name if name else None}]
     message = f"The clip was split into {len(attached)}, because the model hears 30 seconds at a time."
     report.warn("clip-split", message, "transformers would keep only the first 30 seconds.", place)
     return [part | each.plain() for each in attached]

@@ -13,7 +13,7 @@ from playground.conversation.opened import Report
 from playground.errors import PlaygroundError
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+)[\w -]*+\r?\n", re.MULTILINE)
-_JSON_START = re.compile(r"""(?:\s*+(?://|#).*+)*+\s*+(?:\{\s*+(?:["'“‘}/]|\w++\s*+:|\Z)|\[\s*+(?:[{\["'“\]/]|\Z))""")
+_JSON_START = re.compile(r"""(?:\s*+(?://|#).*+)*+\s*+(?:\{(?![{%#])|\[\s*+(?:[{\["'“\]/]|\Z))""")
 _CHAT_KEY = re.compile(r"""["'](?:messages|contents|conversations)["']\s*+:\s*+\[|\{\s*+["']role["']\s*+:""")
 _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
 _NUMBER_LIST = re.compile(r"\s*+\[\s*+-?\d++\s*+(?:,|\.\d|\Z)")
@@ -41,15 +41,15 @@ def is_json(text: str) -> bool:
     return bool(_JSON_START.match(text) or _NUMBER_LIST.match(text))
 
 
-def data(text: str, report: Report, line: int = 1) -> Any:
+def data(text: str, report: Report, line: int = 1, *, json_only: bool = False) -> Any:
     """JSON data, in which a string is a raw prompt."""
     if not text.strip():
         raise PlaygroundError("There is nothing to open: the text is empty.")
     if not values.is_whole(text) or "\0" in text:
         raise PlaygroundError("This is not UTF-8 text. If it is a conversation or a prompt, save it as UTF-8.")
-    if ids := _ids(text):
+    if not json_only and (ids := _ids(text)):
         return ids
-    if is_json(text):
+    if json_only or is_json(text):
         return values.parse(text, report, line=line)
     if not _REAL_TURN.search(text) and (key := _CHAT_KEY.search(text)) and not _ESCAPED_TURN.search(text):
         return _embedded(text, key.start(), report, line)
@@ -99,9 +99,10 @@ def _unescaped(text: str, report: Report) -> str | None:
         if _REAL_TURN.search(text) or not (turn := _ESCAPED_TURN.search(text)):
             return None
         opener = _LAST_OPENING_QUOTE.match(text, 0, turn.start())
-        if not opener:
+        quoted = opener and _QUOTED.match(text, opener.end())
+        if not opener or (quoted and quoted.end() <= turn.start()):
             text = '"' + re.sub(r'(\\.)|"', lambda found: found[1] or '\\"', text) + '"'
-        elif quoted := _QUOTED.match(text, opener.end()):
+        elif quoted:
             if _ESCAPED_TURN.search(text, quoted.end()):
                 report.note("more-rows", "The log holds several prompts. Only the first was opened.")
             text = quoted[0]

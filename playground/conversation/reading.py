@@ -24,16 +24,17 @@ class Row:
     line: int
     text: str
     folder: Path | None = None
+    of_dataset: bool = False  # Then it has to be JSON: a stray line is no raw prompt.
 
     def open(self) -> Opened:
         report = Report()
-        return _opened(pasted.data(self.text, report, self.line), report, self.folder)
+        return _opened(pasted.data(self.text, report, self.line, json_only=self.of_dataset), report, self.folder)
 
 
 def rows(source: IO[bytes] | bytes | str, *, folder: Path | None = None) -> Iterator[Row]:
     """The rows of JSON Lines or of a JSON array of conversations, as they are needed. Anything else is one row."""
     for number, piece in enumerate(splitting.split(source), 1):
-        yield Row(number=number, line=piece.line, text=piece.text, folder=folder)
+        yield Row(number=number, line=piece.line, text=piece.text, folder=folder, of_dataset=piece.of_dataset)
 
 
 def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) -> Opened:

@@ -16,6 +16,9 @@ from playground.errors import PlaygroundError
 _CHUNK = 1 << 16
 _GAP = re.compile(r"[\s,\ufeff]*")
 _ARRAY_OF_ROWS = re.compile(r"\s*+\[(?=\s*+[{\[])")
+_ROW = r"""\{\s*+["'](?:messages|conversations|contents)["']"""
+_TITLED_ROWS = re.compile(rf"\s*+[^`~<\s].*+\s*+(?:{_ROW}.*+\s*+){{2}}")
+_JUNK = re.compile(r"[ \t]*+[^\s,\]{\[]")
 _DECODER = json.JSONDecoder()
 
 
@@ -23,6 +26,7 @@ class Piece(NamedTuple):
     text: str
     line: int
     value: Any = None  # None if it is not valid JSON
+    of_dataset: bool = True
 
 
 def is_message(value: Any) -> bool:
@@ -62,39 +66,36 @@ def _decoded(file: IO[bytes]) -> Iterator[str]:
 
 def _split(window: "_Window") -> Iterator[Piece]:
     window.grow()
-    if not window.text.lstrip().startswith(("{", "[")) or not pasted.is_json(window.text):
+    if not _starts_rows(window.text):
         text, line = pasted.unfenced(window.everything())
-        if line == 1 or not text.lstrip().startswith(("{", "[")):
-            yield Piece(text, line)
+        if not _starts_rows(text):
+            yield Piece(text, line, of_dataset=False)
             return
         window = _Window(text, line=line)
-    first_line = window.line
     if array := _ARRAY_OF_ROWS.match(window.text):
         rows = window.pieces(array.end(), in_array=True)
-        first = next(rows)
-        if _is_row(first):
+        if _is_row(first := next(rows)):
             window.forgets = True
             yield from chain([first], rows)
             return
-        window.line = first_line
     rows = window.pieces(0, in_array=False)
     head = list(islice(rows, 3))
-    if all(is_message(piece.value) for piece in head) and len(head) > 1:
+    if len(head) > 1 and all(is_message(piece.value) for piece in head):
         messages = [piece.text for piece in chain(head, islice(rows, limits.MAX_MESSAGES))]
-        yield Piece("[" + ",\n".join(messages) + "]", first_line)
-    elif any(piece.value is not None and _is_row(piece) for piece in head[1:]) or (
-        len(head) > 1 and head[0].value is not None and head[1].text.lstrip().startswith(("{", "["))
-    ):
+        yield Piece("[" + ",\n".join(messages) + "]", window.line)
+    elif any(map(_is_row, head[1:])) or (head[0].value is not None and head[1:] and pasted.is_json(head[1].text)):
         window.forgets = True
         yield from chain(head, rows)
-    else:
-        yield Piece(window.everything(), first_line)
+    else:  # One document, or one whose broken inside only looked like rows
+        yield Piece(window.everything(), window.line, of_dataset=False)
+
+
+def _starts_rows(text: str) -> bool:
+    return (text.lstrip().startswith(("{", "[")) and pasted.is_json(text)) or bool(_TITLED_ROWS.match(text))
 
 
 def _is_row(piece: Piece) -> bool:
-    if piece.value is None:
-        return bool(re.match(r'\s*+\{\s*+"(?:messages|conversations|contents)"', piece.text))
-    return is_row(piece.value)
+    return bool(re.match(rf"\s*+{_ROW}", piece.text)) if piece.value is None else is_row(piece.value)
 
 
 class _Window:
@@ -153,11 +154,15 @@ class _Window:
         with suppress(RecursionError, ValueError):
             while True:
                 try:
-                    return _DECODER.raw_decode(self.text, start)
+                    value, end = _DECODER.raw_decode(self.text, start)
                 except json.JSONDecodeError as error:
                     cut_short = error.msg.startswith("Unterminated") or error.pos > len(self.text) - 16
                     if not cut_short or not self.grow():
                         break
+                else:
+                    if _JUNK.match(self.text, end):
+                        break
+                    return value, end
         # A broken row reaches to the next line that opens a bracket at the same indent.
         following = re.compile(rf"\n[ \t]{{{column}}}[{{\[]")
         while not (found := following.search(self.text, start)) and self.grow():

@@ -20,7 +20,8 @@ _HINTS = {
 
 
 def error_at(place: str, cause: str) -> PlaygroundError:
-    return PlaygroundError(f"{place[:1].upper()}{place[1:]}: {cause}")
+    is_key = "_" in place.partition(",")[0]
+    return PlaygroundError(f"{place if is_key else place[:1].upper() + place[1:]}: {cause}")
 
 
 def shown(value: Any) -> str:

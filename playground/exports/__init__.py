@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from playground.conversation import save
 from playground.exports import data, openai, page, snippet
 from playground.exports.page import html
 from playground.prompt import Prompt
@@ -28,7 +27,7 @@ EXPORTS: Mapping[str, Export] = MappingProxyType(
             label="Conversation",
             file_name="conversation.json",
             media_type=_JSON,
-            write=lambda prompt: save(prompt.document),
+            write=data.document,
             caveat=snippet.conversation_caveat,
         ),
         "text": Export(

@@ -5,12 +5,18 @@ import json
 import numpy as np
 
 from playground.checkpoint import TOY_NOTICE
-from playground.conversation import Conversation, Document
+from playground.conversation import Conversation, Document, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
 IGNORED = -100  # The label that transformers' loss skips
+
+
+def document(prompt: Prompt) -> str:
+    saved = prompt.document
+    holds_toy_ids = prompt.checkpoint.is_toy and isinstance(saved, RawPrompt) and not isinstance(saved.prompt, str)
+    return save(saved.replace(notice=TOY_NOTICE) if holds_toy_ids else saved)
 
 
 def ids(prompt: Prompt) -> str:

@@ -31,8 +31,8 @@ def caveat(prompt: Prompt) -> str | None:
         if gives(read(_body(prompt)).document, prompt):
             return None
     return (
-        "This request renders to another prompt. OpenAI's shape has results only as text, and cannot hold "
-        "control tokens as plain text, spaces round media or an added empty thought. For the exact prompt, send the IDs."
+        "This request renders to another prompt. OpenAI's shape has results only as text, and cannot hold control "
+        "tokens as plain text, spaces round media or an added empty thought. For the exact prompt, send the IDs."
     )
 
 

@@ -1,6 +1,7 @@
 """A Python script that makes the same IDs with transformers alone."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pprint import pformat
 from typing import Any
 
@@ -15,6 +16,11 @@ from playground.prompt.render import _Renderer
 from playground.prompt.training import EMPTY_THOUGHT, empty_thought_places, with_empty_thought
 
 _SWITCHES = ("tools", "enable_thinking", "preserve_thinking", "sanitize_control_tokens")
+_WITHOUT_VIDEO = """from transformers import Gemma4Processor
+
+class Processor(Gemma4Processor):  # Leaves out video, which needs torchvision. With that, use AutoProcessor.
+    def check_argument_for_proper_class(self, *_): ...
+"""
 
 
 def write(prompt: Prompt) -> str:
@@ -150,7 +156,11 @@ def _loading(checkpoint: Checkpoint, loader: str, variable: str) -> Iterator[str
     if checkpoint.is_toy:
         yield "from importlib.resources import files"
         source = 'str(files("playground") / "pocket")'
-    yield f"from transformers import {loader}\n"
+    if loader == "AutoProcessor" and checkpoint.config.get("model_type") == "gemma4" and not find_spec("torchvision"):
+        yield _WITHOUT_VIDEO
+        loader, source = "Processor", f"{source}, video_processor=False"
+    else:
+        yield f"from transformers import {loader}\n"
     yield f"{variable} = {loader}.from_pretrained({source})"
 
 

@@ -14,6 +14,10 @@ from playground.conversation.media import data_url, facts, label, pixels, sample
 from playground.errors import PlaygroundError
 
 _PEAKS = 200
+_UNKNOWN: dict[MediaKind, dict[str, Any]] = {
+    "image": dict.fromkeys(["preview", "size", "resized", "columns", "rows", "budget"]) | {"budgets": []},
+    "audio": {"preview": None, "seconds": None, "peaks": []},
+}
 _THUMBNAIL = 768  # The longest side of a preview that no model decides
 
 # Both in bytes
@@ -74,13 +78,14 @@ def describe(media: Media, checkpoint: Checkpoint, max_soft_tokens: int | None =
     """For the page, as JSON data. It never raises: what is unknown is None, and `obstacle` says why."""
     spent = cost(media, checkpoint, max_soft_tokens)
     head = {"kind": media.type, "name": media.name, "tokens": spent.count, "obstacle": spent.obstacle}
+    head |= _UNKNOWN[media.type]
     try:
         key = checkpoint.path, facts(media).digest, spent.budget
         if not (body := _DESCRIPTIONS.get(key)):
             body = _picture(media, checkpoint, spent.budget) if media.type == "image" else _sound(media)
             _DESCRIPTIONS.put(key, body, len(body["preview"]))
     except PlaygroundError as error:
-        return head | {"preview": None, "obstacle": str(error)}
+        return head | {"obstacle": str(error)}
     return head | body
 
 
@@ -102,7 +107,6 @@ def _picture(media: Media, checkpoint: Checkpoint, budget: int | None) -> dict[s
     if not processor:
         scale = min(1, _THUMBNAIL / max(image.size))
         shown = image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        body |= {"resized": None, "columns": None, "rows": None}
     else:
         grid = processor.grid(image.size, budget)
         shown = image.resize((grid.width, grid.height), processor.resample)

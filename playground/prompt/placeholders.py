@@ -111,7 +111,7 @@ class Expansion:
         typed: dict[Origin | None, list[_Spot]] = {}
         for spot in _find(draft, [PLACEHOLDERS[kind]]):
             typed.setdefault(draft.segments[spot.segment].origin, []).append(spot)
-        for index, message in enumerate(self.messages):
+        for index, message in _in_written_order(self.messages):
             items = [_Item(index, n, part) for n, part in enumerate(message.parts) if _is(part, kind)]
             if not items:
                 continue
@@ -177,6 +177,20 @@ def strays(
                     remedy += f", or attach its {kind} to {'this' if message >= 0 else 'a'} message"
                     remedy += "" if message >= 0 else " of a conversation"
                 yield Obstacle(int(message), kind, f"There is no {kind} behind {count} {token}. {remedy}.")
+
+
+def _in_written_order(messages: Sequence[Message]) -> Iterator[tuple[int, Message]]:
+    """Google's templates write a message's content after the results of its calls."""
+    waiting: list[tuple[int, Message]] = []
+    for index, message in enumerate(messages):
+        if message.role != "tool":
+            yield from waiting
+            waiting = []
+        if message.tool_calls:
+            waiting.append((index, message))
+        else:
+            yield index, message
+    yield from waiting
 
 
 def _find(draft: Draft, spellings: Sequence[str]) -> Iterator[_Spot]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 from playground import syntax
@@ -61,7 +60,7 @@ def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, 
             "other-format", f"The prompt was in another model's format, and is now in that of {prompt.checkpoint.name}."
         )
         return
-    at = len(commonprefix([old, new]))
+    at = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
     was, now = (repr(text[at : at + 40]) if text[at:] else "nothing" for text in (old, new))
     where = f"After {old[max(at - 30, 0) : at]!r}" if at else "At the start"
     report.note(

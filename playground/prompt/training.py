@@ -23,8 +23,8 @@ T = TypeVar("T", bound=Tokens)
 THOUGHT_OPENER = syntax.CHANNEL_OPEN + syntax.THOUGHT_LABEL
 EMPTY_THOUGHT = THOUGHT_OPENER + syntax.CHANNEL_CLOSE
 
-_STRUCTURE = (syntax.THINK, syntax.CHANNEL_OPEN, syntax.RESULT_OPEN, syntax.RESULT_CLOSE, *TURN_OPENERS, *TURN_CLOSERS)
-_MARKER = re.compile("|".join(map(re.escape, _STRUCTURE)))
+_INNER = (syntax.THINK, syntax.CHANNEL_OPEN, syntax.CHANNEL_CLOSE, syntax.RESULT_OPEN, syntax.RESULT_CLOSE)
+_MARKER = re.compile("|".join(map(re.escape, (*_INNER, *TURN_OPENERS, *TURN_CLOSERS))))
 _ROLE = re.compile(r"(\w*)\n?")
 
 
@@ -172,8 +172,8 @@ def _given(text: str, turn: _Turn, thinks: bool, later: set[int]) -> Iterator[Ra
         elif marker[0] == syntax.RESULT_CLOSE:
             yield result, end
             result = end
-        elif text.startswith(EMPTY_THOUGHT, start) and not thinks:
-            yield start, start + len(EMPTY_THOUGHT)
+        elif not thinks and text.endswith(EMPTY_THOUGHT, 0, end) and end - len(EMPTY_THOUGHT) == turn.start:
+            yield turn.start, end
         elif text.startswith(THOUGHT_OPENER, start) and thinks and (start > turn.start or start in later):
             yield start, start + len(THOUGHT_OPENER)
 
