@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from transformers import AutoModelForCausalLM, Cache
 from transformers.utils import logging
 
 from playground.checkpoint import Checkpoint
+from playground.engines import cpu
 from playground.engines.job import Media
 from playground.errors import PlaygroundError
 
@@ -53,6 +55,9 @@ class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
         self._arguments = inspect.signature(model.forward).parameters
+        self._tuned = cpu.is_bound_by_memory(model)
+        if self._tuned:
+            cpu.align(model)
 
     @torch.inference_mode()
     def encode(self, media: Media) -> torch.Tensor:
@@ -81,7 +86,8 @@ class Network:
         tokens = torch.tensor([ids], device=self.model.device)
         inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
         last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}
-        logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
+        with cpu.single_token_kernels() if self._tuned and len(ids) == 1 else nullcontext():
+            logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
         return logits[0, -1].float().cpu()
 
     def _with_media(

@@ -1,13 +1,15 @@
 """What every engine does: a Prompt goes in, and a stream of events comes out."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from playground.checkpoint import Checkpoint
+from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
 
@@ -30,7 +32,22 @@ class Sampling(BaseModel):
             "top_p": config.get("top_p", 1.0),
             "max_tokens": config.get("max_new_tokens", cls().max_tokens),
         }
-        return cls.model_validate(defaults | {name: value for name, value in changes.items() if value is not None})
+        try:
+            return cls.model_validate(defaults | {name: value for name, value in changes.items() if value is not None})
+        except ValidationError as error:
+            detail = error.errors()[0]
+            cause = detail["msg"].replace("Input should", "it must")
+            raise PlaygroundError(f"{detail['loc'][0]} cannot be {detail['input']}: {cause}.") from error
+
+    @classmethod
+    def requested(cls, request: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings in a request body, without values that mean "unset" to a server, such as -1."""
+        settings = {}
+        for name, value in request.items():
+            name = "max_tokens" if name in ("max_completion_tokens", "max_new_tokens", "n_predict") else name
+            with suppress(ValidationError):
+                settings[name] = getattr(cls.model_validate({name: value}), name)
+        return settings
 
 
 class Choice(NamedTuple):

@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Collection, Generator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -16,6 +17,7 @@ from playground.errors import PlaygroundError
 
 _SINGLE = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 POLL_SECONDS = 0.1
 
 
@@ -50,9 +52,16 @@ def disk_shortage(checkpoint: Checkpoint, download: int) -> str | None:
     )
 
 
+def memory_bytes() -> int:
+    """The machine's, or a container's share of it."""
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
+    total: int = psutil.virtual_memory().total
+    return min(total, int(limit)) if limit.isdigit() else total
+
+
 def memory_shortage(checkpoint: Checkpoint, size: int) -> str | None:
-    """Weights in a file are mapped, not copied, so it is the total that counts and not what is free now."""
-    where, total = "memory", psutil.virtual_memory().total
+    """The total counts, not what is free now: the model in use makes way, and mapped weights can be paged."""
+    where, total = "memory", memory_bytes()
     if shutil.which("nvidia-smi"):  # Only then is it worth the seconds that importing torch takes.
         import torch
 

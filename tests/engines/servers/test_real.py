@@ -1,0 +1,239 @@
+"""A real server against a plain forward pass in transformers."""
+
+import json
+import threading
+from dataclasses import replace
+from functools import cache
+
+import httpx
+import pytest
+import torch
+from tokenizers import Tokenizer
+from transformers import AutoModelForImageTextToText
+
+from playground.checkpoint import Vocabulary, load
+from playground.conversation import Conversation, RawPrompt
+from playground.engines import Progress, Sampled
+from playground.engines.servers import KEY_VARIABLE, connect, llama_cpp
+from playground.errors import PlaygroundError
+from playground.exports import EXPORTS
+from playground.prompt import render
+from tests import media
+from tests.engines.servers import programs
+from tests.engines.servers.runs import asking, ids, notices, request, reused, run, sampled
+
+POCKET = load(str(programs.MODEL))
+CITY = {"type": "object", "properties": {"city": {"type": "string", "description": "The city."}}, "required": ["city"]}
+WEATHER = {"type": "function", "function": {"name": "get_weather", "description": "Weather now.", "parameters": CITY}}
+TOLERANCE = 0.02
+
+
+@pytest.fixture(scope="module")
+def url():
+    with programs.running(programs.chosen()) as address:
+        yield address
+
+
+@pytest.fixture
+def server(url, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, programs.KEY)
+    return connect(url, POCKET)
+
+
+@cache
+def model():
+    return AutoModelForImageTextToText.from_pretrained(programs.MODEL).eval()
+
+
+@torch.no_grad()
+def checked(asked, events, tolerance=TOLERANCE):
+    """The model's own probabilities at each step. A wrong or missing ID would spoil all that follow it."""
+    whole = torch.tensor([[*asked.prompt.ids.tolist(), *asked.continuation, *ids(events)]])
+    if asked.prompt.attachments:
+        made = media.processed(asked.prompt.document, POCKET)
+        inputs = {name: torch.as_tensor(made[name]) for name in made if name.startswith(("pixel", "image", "input_f"))}
+        logits = model()(input_ids=whole, **inputs).logits
+    else:  # The whole model would read a sampled placeholder as padding, which servers do not.
+        logits = model().lm_head(model().model.language_model(whole).last_hidden_state)
+    rows = logits[0, -len(ids(events)) - 1 : -1].softmax(-1)
+    assert any(event.probability is not None for event in sampled(events))
+    for event, row in zip(sampled(events), rows, strict=True):
+        if event.probability is not None:
+            assert event.probability == pytest.approx(row[event.id].item(), abs=tolerance)
+            told = [choice.probability for choice in event.alternatives]
+            assert told == pytest.approx(row.topk(8).values.tolist(), abs=tolerance)
+            assert told == pytest.approx([row[choice.id].item() for choice in event.alternatives], abs=tolerance)
+    return rows
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        asking("What is 12 + 30?"),
+        asking("What is 12 + 30?", enable_thinking=True),
+        asking("What is the weather in Paris?", enable_thinking=True, tools=[WEATHER]),
+        asking("Is <turn|> text? " * 30, sanitize_control_tokens=True),
+        RawPrompt(prompt=[300, 301, 2, 2, 400]),
+    ],
+    ids=["plain", "thought", "tool", "spelt controls past the window", "IDs that no text gives"],
+)
+def test_a_greedy_run_is_that_of_transformers(server, document):
+    asked = request(document, POCKET)
+    events = run(server, asked)
+    for token, row in zip(ids(events), checked(asked, events), strict=True):
+        assert row[token] > row.max() - TOLERANCE
+    assert len(ids(events)) == 40 or ids(events)[-1] in POCKET.stop_ids
+    assert not notices(events)
+
+
+def test_the_checkpoints_stop_token_ends_the_reply_and_is_part_of_it(url, server):
+    free = ids(run(server, request(asking("Hello"), POCKET, temperature=2, seed=1)))
+    stopping = replace(POCKET, generation_config={"eos_token_id": free[2]})
+    events = run(connect(url, stopping), request(asking("Hello"), stopping, temperature=2, seed=1))
+    assert ids(events) == free[: free.index(free[2]) + 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wild_sampling_keeps_every_id_and_the_models_own_probabilities(server, seed):
+    asked = request(asking("Hello"), POCKET, temperature=50, seed=seed)
+    events = run(server, asked)
+    rows = checked(asked, events)
+    assert any(row[token] < row.max() * 0.1 for token, row in zip(ids(events), rows, strict=True))
+    assert ids(run(server, asked)) == ids(events)
+
+
+@pytest.mark.parametrize(("cut", "kept"), [({"top_k": 3}, 3), ({"top_p": 0.01}, 20)])
+def test_cut_offs_come_after_the_temperature(server, cut, kept):
+    ranks = []
+    for seed in range(4):
+        asked = request(asking("Hello"), POCKET, temperature=50, seed=seed, max_tokens=8, **cut)
+        events = run(server, asked)
+        ranks += [(row > row[token]).sum() for token, row in zip(ids(events), checked(asked, events), strict=True)]
+    assert 0 < max(ranks) < kept
+
+
+def test_a_fork_may_start_inside_a_character(server):
+    asked = request(asking("Hello"), POCKET, continuation=POCKET.vocabulary.ids("So 🦜")[:-2])
+    checked(asked, run(server, asked))
+
+
+def test_a_visitor_resumes_their_own_prefix_and_nobody_elses(server):
+    conversation = asking("Count these words. " * 40)
+    runs = [run(server, request(conversation, POCKET, visitor=name, max_tokens=2)) for name in ("a", "a", "b")]
+    assert reused(runs[1]) >= 128
+    assert reused(runs[2]) == 0
+    assert reused(run(server, request(conversation, POCKET, visitor="b", max_tokens=2, seed=1))) == 0
+
+
+def test_stop_ends_the_run_and_leaves_the_server_free(server):
+    asked, stop, count = request(asking("Hello"), POCKET, temperature=50, seed=0, max_tokens=900), threading.Event(), 0
+    for event in server.generate(asked, stop):
+        if isinstance(event, Sampled):
+            count += 1
+            stop.set()
+    assert 1 <= count <= 8
+    assert ids(run(server, request(asking("Hello"), POCKET)))
+
+
+def test_a_full_context_is_named_after_the_tokens_that_fitted(server):
+    events = []
+    with pytest.raises(PlaygroundError, match="context of 1,024 tokens is full"):
+        events += server.generate(
+            request(RawPrompt(prompt=[400] * 1023), POCKET, temperature=50, seed=0), threading.Event()
+        )
+    assert len(ids(events)) == 1
+    with pytest.raises(PlaygroundError, match="context of 1,024 tokens is full, and the prompt takes 2,000"):
+        run(server, request(RawPrompt(prompt=[400] * 2000), POCKET))
+
+
+def test_a_vocabulary_with_two_tokens_swapped_is_refused(url, server):
+    file = json.loads((POCKET.path / "tokenizer.json").read_text(encoding="utf-8"))
+    table = file["model"]["vocab"]
+    first, second = sorted(table, key=table.get)[-2:]
+    table[first], table[second] = table[second], table[first]
+    with pytest.raises(PlaygroundError, match=f"vocabulary is not that of .* ID {table[second]} should be"):
+        connect(url, replace(POCKET, vocabulary=Vocabulary(Tokenizer.from_str(json.dumps(file)))))
+
+
+def test_a_wrong_key_is_refused(url, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "another")
+    with pytest.raises(PlaygroundError, match=KEY_VARIABLE):
+        connect(url, POCKET)
+
+
+@pytest.mark.parametrize("thinking", [False, True])
+@pytest.mark.parametrize("tools", [None, [WEATHER]])
+def test_its_own_rendering_agrees_when_the_switch_is_given(server, thinking, tools):
+    messages = [{"role": role, "content": f"The {role} says é🦜."} for role in ("system", "user", "assistant", "user")]
+    conversation = Conversation(messages=messages, enable_thinking=thinking, tools=tools)
+    assert server.rendering(conversation) == media.processed(conversation, POCKET)["input_ids"][0].tolist()
+
+
+def test_its_rendering_shows_its_own_default_for_thinking(server):
+    expected = render(asking("Hello", enable_thinking=not programs.VLLM), POCKET)
+    assert server.rendering(asking("Hello")) == expected.ids.tolist()
+
+
+def test_its_rendering_is_as_long_as_the_prompt_of_its_chat_endpoint(url, server):
+    call = {"function": {"name": "get_weather", "arguments": {"city": "Paris"}}}
+    result = {"name": "get_weather", "response": {"sky": "fog"}}
+    calling = {"role": "assistant", "reasoning_content": "Ask.", "tool_calls": [call], "tool_responses": [result]}
+    first = media.message("Is <turn|> text?", media.picture(), media.clip(), "And the weather?")
+    conversation = Conversation(messages=[first, calling], tools=[WEATHER])
+    body = json.loads(EXPORTS["openai"].write(render(conversation, POCKET))) | {"max_tokens": 1}
+    headers = {"Authorization": f"Bearer {programs.KEY}"}
+    answer = httpx.post(f"{url}/v1/chat/completions", json=body, headers=headers, timeout=120, trust_env=False)
+    assert len(server.rendering(conversation)) == answer.raise_for_status().json()["usage"]["prompt_tokens"]
+
+
+@pytest.mark.parametrize("kinds", ["i", "a", "iai"])
+def test_media_reaches_the_model(server, kinds):
+    parts = [media.clip() if kind == "a" else media.picture(200, 90, seed) for seed, kind in enumerate(kinds)]
+    asked = request(media.asking(*parts, "What is this?"), POCKET, continuation=POCKET.vocabulary.ids("It"))
+    events = run(server, asked)
+    assert not notices(events)
+    checked(asked, events, tolerance=0.05)
+
+
+if programs.VLLM:
+
+    def test_another_budget_than_the_servers_is_a_notice(server):
+        asked = request(media.asking(media.picture(), "What is this?", max_soft_tokens=140), POCKET)
+        assert f"the one shown has {len(asked.prompt)}" in notices(run(server, asked))
+
+else:
+
+    def test_the_bytes_of_a_character_arrive_though_the_stream_skips_them(server, monkeypatch):
+        monkeypatch.setitem(llama_cpp._NEUTRAL, "grammar", 'root ::= "🦜水é\u2028"')
+        asked = request(asking("Hello"), POCKET)
+        events = run(server, asked)
+        assert POCKET.vocabulary.decode(ids(events)[:-1])[0] == "🦜水é\u2028"
+        assert ids(events)[-1] in POCKET.stop_ids
+        checked(asked, events)
+        assert ids(run(server, request(asking("Hello"), POCKET, max_tokens=2))) == ids(events)[:2]
+
+    def test_reading_a_prompt_shows_progress(server):
+        asked = request(asking("Hello"), POCKET)
+        progress = [event for event in run(server, asked) if isinstance(event, Progress)]
+        assert progress[-1].done == progress[-1].total == len(asked.prompt)
+
+    def test_plain_text_that_media_would_make_a_control_token_is_a_notice(server):
+        conversation = media.asking(media.picture(), "Is <turn|> text?", sanitize_control_tokens=True)
+        assert "takes text and not IDs" in notices(run(server, request(conversation, POCKET)))
+
+    def test_another_count_of_soft_tokens_is_a_notice_and_shows_in_the_rendering(monkeypatch):
+        monkeypatch.setenv(KEY_VARIABLE, programs.KEY)
+        projector = programs.gguf_folder() / "mmproj.gguf"
+        command = programs.llama_server("--mmproj", projector, "--image-min-tokens", "4", "--image-max-tokens", "4")
+        conversation = media.asking(media.picture(96, 96), "What is this?", enable_thinking=False)
+        asked = request(conversation, POCKET)
+        with programs.running(command) as address:
+            server = connect(address, POCKET)
+            said, rendering = notices(run(server, asked)), server.rendering(conversation)
+        assert f"has {len(asked.prompt) - 60} tokens, and the one shown has {len(asked.prompt)}" in said
+        assert rendering.count(POCKET.controls["<|image|>"]) == 4
+
+    def test_media_is_not_dropped_for_want_of_a_projector(monkeypatch):
+        monkeypatch.setenv(KEY_VARIABLE, programs.KEY)
+        with programs.running(programs.llama_server()) as address, pytest.raises(PlaygroundError, match="--mmproj"):
+            run(connect(address, POCKET), request(media.asking(media.picture(), "What is this?"), POCKET))
