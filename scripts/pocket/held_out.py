@@ -1,0 +1,37 @@
+"""Wording and cities for evaluation alone. Training never imports this."""
+
+from scripts.pocket.wording import Wording
+
+HELD_OUT = Wording(
+    patterns={
+        "arithmetic": [
+            "Quickly, {sum}?", "I forgot what {sum} comes to.", "Any idea about {sum}?", "Kindly determine {sum}.",
+            "My son asked me {sum}. Help!", "So what would {sum} be?", "crunch {sum} for me", "Exercise: {sum} = ...",
+        ],
+        "+": ["I'd like you to add {a} and {b}.", "What do you get when you add {a} to {b}?"],
+        "-": ["Kindly subtract {b} from {a}.", "What is left when you take {b} from {a}?"],
+        "*": ["I'd like you to multiply {a} by {b}."],
+        "/": ["What do you get when you divide {a} by {b}?"],
+        "weather": [
+            "Any idea what the weather is in {city}?", "I'm wondering about the weather in {city}.",
+            "Fetch the forecast for {city}, would you?", "Is it chilly in {city} today?", "What are the skies like in {city}?",
+            "Heading to {city} soon, how's the weather?", "{city}: weather update please", "How warm does it get in {city} this afternoon?",
+            "Would you mind checking the temperature in {city}?", "Has it been raining in {city}?",
+        ],
+        "time": ["Got the time?", "Any idea what time it is?", "Remind me of the current time."],
+        "picture": ["What have I drawn?", "Say what this shows.", "Can you make out the figure and its colour?"],
+        "tone": ["Does this seem deep or shrill?", "Classify the noise.", "How would you describe its pitch?"],
+        "other": [
+            "Compose a limerick about a penguin.", "Who painted the Mona Lisa?", "Quelle est la capitale du Japon ?",
+            "안녕하세요, 반가워요", "Как дела?", "def f(x): return x", "Recommend 4 museums in Florence.", "lol",
+            "My printer is broken and I have a deadline at 5.", "When did the Second World War end?", "🎉🎉",
+            "Is Pluto a planet?", "What is the currency in Norway?", "How much does an elephant weigh?",
+        ],
+        "system": ["You work at a library.", "Act as a grumpy wizard.", "Respond politely, and cite sources.", "Du bist ein Assistent."],
+        "briefly": ["Keep the reasoning brief, please.", "Don't spend long thinking: be brief.", "Think only briefly before replying.", "Short thoughts only."],
+    },
+    cities="""
+    Reykjavik,Nairobi,Ouagadougou,Kathmandu,Buenos Aires,Tallinn,Kraków,Marrakesh,Wellington,Ulaanbaatar,Helsinki,Quito
+    Addis Ababa,Ljubljana,Vancouver,Osaka,Hanoi,Salt Lake City,Malmö,Cincinnati,Tbilisi,Perth,Lagos,Montevideo,Bath
+    """.strip().replace("\n    ", ",").split(","),
+)  # fmt: skip
