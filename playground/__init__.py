@@ -1,0 +1,18 @@
+"""See the exact tokens of a Gemma prompt, check it, run it and read the reply."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from playground.errors import PlaygroundError
+
+if TYPE_CHECKING:
+    from playground.verbs import check, diff, parse, render, run, serve
+
+__all__ = ["PlaygroundError", "check", "diff", "parse", "render", "run", "serve"]
+
+
+def __getattr__(name: str) -> Any:
+    """The verbs load on first use, so that importing one part of the package does not import all."""
+    if name in __all__:
+        return getattr(import_module("playground.verbs"), name)
+    raise AttributeError(name)

@@ -55,7 +55,13 @@ def describe(problem: syntax.Problem) -> dict[str, Any]:
     """As JSON. `position` counts characters from the start of `raw`."""
     repair = problem.repair._asdict() if isinstance(problem.repair, syntax.Call) else problem.repair
     position = problem.position - problem.start
-    return {"code": problem.code, "message": problem.message, "raw": problem.raw, "position": position, "repair": repair}
+    return {
+        "code": problem.code,
+        "message": problem.message,
+        "raw": problem.raw,
+        "position": position,
+        "repair": repair,
+    }
 
 
 def unanswered(conversation: Conversation) -> list[Function]:

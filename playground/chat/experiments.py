@@ -1,0 +1,51 @@
+"""Runs that are about thinking: summarising a thought, and measuring how much the model thinks."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from statistics import mean
+
+from playground.chat.generation import Generation, Steering, Token
+from playground.chat.phrases import SUMMARISE
+from playground.chat.turn import runnable
+from playground.checkpoint import Checkpoint
+from playground.conversation import Conversation, Message
+from playground.engines import Engine, Progress
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+
+
+def summary_prompt(thought: str, checkpoint: Checkpoint) -> Prompt:
+    question = Message(role="user", content=SUMMARISE.format(thought=thought))
+    return runnable(
+        render(Conversation(messages=[question], enable_thinking=False, sanitize_control_tokens=True), checkpoint)
+    )
+
+
+def trials(
+    prompts: Mapping[str, Prompt], seeds: int, engine: Engine, steering: Steering, stop: threading.Event
+) -> Iterator[tuple[str, int, Generation] | Token | Progress]:
+    """Each prompt once for each seed, counting up from the one that is set. A stopped run is not reported."""
+    first = steering.sampling.seed or 0
+    for seed in range(first, first + seeds):
+        seeded = replace(steering, sampling=steering.sampling.model_copy(update={"seed": seed}))
+        for level, prompt in prompts.items():
+            generation = Generation(prompt)
+            yield from generation.run(engine, seeded, stop)
+            if generation.error:
+                raise PlaygroundError(generation.error)
+            if stop.is_set():
+                return
+            yield level, seed, generation
+
+
+def averages(done: Mapping[str, list[Generation]]) -> dict[str, str]:
+    thoughts = {level: mean(each.thought_tokens for each in runs) for level, runs in done.items() if runs}
+    said = {
+        level: f"Mean: {count:.1f} thought tokens, {mean(each.seconds for each in done[level]):.2f} s"
+        for level, count in thoughts.items()
+    }
+    if thoughts.get("on") and len(done["low"]) == len(done["on"]):
+        change = thoughts["low"] / thoughts["on"] - 1
+        said["low"] += f" · {abs(change):.0%} {'more' if change > 0 else 'fewer'} than On"
+    return said

@@ -1,0 +1,85 @@
+"""The `gemma-playground` command. Results go to stdout, and all else to stderr."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from playground.errors import PlaygroundError
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--model": {
+        "metavar": "M",
+        "help": "a Hub ID, a folder, a .gguf file or `pocket` (default: google/gemma-4-E2B-it)",
+    },
+    "--template": {"metavar": "T", "type": Path, "help": "a Jinja file to use in place of the model's template"},
+    "--other-model": {"metavar": "M", "help": "the model of the right side"},
+    "--other-template": {"metavar": "T", "type": Path, "help": "the template of the right side"},
+    "--server": {"metavar": "URL", "help": "a llama.cpp or vLLM server; its key comes from PLAYGROUND_API_KEY"},
+    "--tools": {"metavar": "FILE.py", "type": Path, "help": "declare this file's functions, and run them when called"},
+    "--think": {"action": argparse.BooleanOptionalAction, "help": "switch thinking, whatever the file says"},
+    "--format": {"choices": ["tokens", "text", "ids", "json"], "default": "tokens"},
+    "--temperature": {"metavar": "X", "type": float, "help": "0 is greedy"},
+    "--top-k": {"metavar": "N", "type": int},
+    "--top-p": {"metavar": "X", "type": float},
+    "--seed": {"metavar": "N", "type": int},
+    "--max-tokens": {"metavar": "N", "type": int},
+    "--thought-budget": {"metavar": "N", "type": int, "help": "close the thought after this many tokens"},
+    "--force": {"action": "store_true", "help": "run even if the weights seem too large for this machine"},
+    "--in-thought": {"action": "store_true", "help": "the prompt ended inside an open thought"},
+    "--json": {"action": "store_true", "help": "print JSON"},
+    "--host": {"metavar": "H", "help": "the address to listen on (default: 127.0.0.1)"},
+    "--port": {"metavar": "P", "type": int},
+    "--browse": {"action": "store_true", "help": "open the page in a browser"},
+}
+_COMMANDS = {
+    "serve": ("serve the page", "--model --host --port --server --tools --browse"),
+    "render": ("print the exact tokens of a prompt", "--model --template --think --format"),
+    "run": (
+        "run the model",
+        "--model --server --think --temperature --top-k --top-p --seed --max-tokens --thought-budget --tools --force --json",
+    ),
+    "parse": ("read a model's raw reply", "--in-thought --json"),
+    "check": ("find what is wrong with a prompt, or with each row of a dataset", "--model --template --json"),
+    "diff": ("compare two prompts token by token", "--model --server --other-model --other-template"),
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="gemma-playground", description="See, check and run the exact tokens of a Gemma prompt."
+    )
+    commands = top.add_subparsers(dest="command", required=True)
+    for name, (purpose, options) in _COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument(
+            "file", metavar="FILE", type=Path, nargs="?" if name == "serve" else None, help="- is standard input"
+        )
+        if name == "diff":
+            command.add_argument("other", metavar="FILE", type=Path, nargs="?")
+        for option in options.split():
+            command.add_argument(option, **_OPTIONS[option])
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # Exact text stays exact on Windows too.
+    from playground.cli import commands
+
+    try:
+        status: int = getattr(commands, arguments.pop("command"))(**arguments)
+        sys.stdout.flush()
+    except PlaygroundError as error:
+        commands.tell(f"error: {error}")
+        return 2
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,5 @@
+"""Teaching material, stored as data."""
+
+from playground.lessons.examples import examples
+
+__all__ = ["examples"]

@@ -1,0 +1,99 @@
+"""Opening and exporting: files, pastes, examples and links."""
+
+from playground.checkpoint import TOY_NOTICE
+from playground.checkpoint.hub import is_local
+from playground.conversation import Opened, RawPrompt, rows, save
+from playground.errors import PlaygroundError
+from playground.exports import EXPORTS
+from playground.lessons import examples
+from playground.prompt import render
+from playground.prompt.recover import to_conversation
+from playground.prompt.training import with_empty_thought
+from playground.ui import links
+from playground.ui.desk import Desk
+from playground.ui.tools import with_samples_running
+from playground.ui.visit import Json, Visit, route
+
+_PREVIEWS = 200
+
+
+def _sent(visit: Visit, desk: Desk, opened: Opened) -> Json:
+    return {"desk": visit.sent_desk(desk), "conversions": [each.message for each in opened.conversions]}
+
+
+@route
+def open_(visit: Visit, data: bytes, row: int | None = None) -> Json:
+    """Of a file with several rows, the one asked for, or else a list to pick from."""
+    previews, wanted, count = [], None, 0
+    for count, each in enumerate(rows(data), 1):
+        wanted = each if count == (row or 1) else wanted
+        if count <= _PREVIEWS:
+            previews.append((count, " ".join(each.text[:400].split())[:160]))
+    if count > 1 and not row:
+        return {"rows": count, "previews": previews}
+    if not wanted:
+        raise PlaygroundError(f"There is no row {row}. The file has {count:,}.")
+    opened = wanted.open()
+    return _sent(visit, Desk.of(opened), opened) | {"rows": count, "row": wanted.number}
+
+
+@route
+def example(visit: Visit, id: str | None) -> Json:
+    """Without an ID, the file from the command line."""
+    if id is None and visit.host.file:
+        return _sent(visit, Desk.of(visit.host.file), visit.host.file)
+    if id not in examples():
+        raise PlaygroundError(f"There is no example {id}.")
+    return {"desk": visit.sent_desk(ready_to_run(examples()[id].open()))}
+
+
+def ready_to_run(opened: Opened) -> Desk:
+    """With the last question in the composer, and sample tools that answer by themselves."""
+    desk = with_samples_running(Desk.of(opened))
+    if desk.cards and desk.cards[-1].role == "user":
+        return desk.model_copy(update={"cards": desk.cards[:-1], "draft": desk.cards[-1]})
+    return desk
+
+
+@route
+def to_raw(visit: Visit) -> Json:
+    prompt = render(visit.desk.model_copy(update={"raw_on": False}).document(visit.checkpoint), visit.checkpoint)
+    # Text cannot say that a spelt control token is to stay plain, but IDs can.
+    exact = visit.checkpoint.vocabulary.ids(prompt.text) == prompt.ids.tolist()
+    return {"desk": visit.sent_desk(visit.desk.adopt(RawPrompt(prompt=prompt.text if exact else prompt.ids.tolist())))}
+
+
+@route
+def from_raw(visit: Visit) -> Json:
+    opened = to_conversation(visit.prompt)
+    return _sent(visit, visit.desk.model_copy(update={"draft": Desk().draft}).adopt(opened.document), opened)
+
+
+@route
+def export(visit: Visit, key: str, empty_thought: bool = False) -> Json:
+    kind = EXPORTS[key]
+    answer = {"name": kind.file_name, "type": kind.media_type}
+    try:
+        prompt = with_empty_thought(visit.prompt) if empty_thought and key == "labels" else visit.prompt
+    except PlaygroundError:
+        if key != "conversation":
+            raise
+        return answer | {"text": save(visit.document)}  # Work can be saved even while the template refuses it.
+    toy = TOY_NOTICE if visit.checkpoint.is_toy and key not in ("conversation", "openai") else None
+    return answer | {"text": kind.write(prompt), "remark": " ".join(filter(None, [toy, kind.caveat(prompt)]))}
+
+
+@route
+def link(visit: Visit) -> Json:
+    checkpoint = visit.checkpoint
+    desk = visit.desk if checkpoint.template else visit.desk.model_copy(update={"raw_on": True})
+    # A folder's path means nothing elsewhere, and is private.
+    model = checkpoint.name if checkpoint.is_toy or not is_local(checkpoint.name) else None
+    fragment, left_out = links.write(desk, model)
+    return {"fragment": fragment, "left_out": left_out}
+
+
+@route
+def follow(visit: Visit, fragment: str) -> Json:
+    desk, model = links.read(fragment)
+    return {"desk": visit.sent_desk(desk), "model": model}

@@ -1,0 +1,26 @@
+"""Adding pictures and clips to a message, and showing them."""
+
+from playground.chat import speech as prompts
+from playground.conversation import Media, media
+from playground.prompt.media import describe as description
+from playground.ui.visit import Json, Visit, route
+
+
+@route
+def attach(visit: Visit, name: str, data: bytes) -> Json:
+    return {"parts": [visit.sent_part(part) for part in media.attach(data, name)]}
+
+
+@route
+def describe(visit: Visit, part: Media, max_soft_tokens: int | None = None) -> Json:
+    return description(visit.with_data(part), visit.checkpoint, max_soft_tokens)
+
+
+@route
+def trim(visit: Visit, part: Media, start: float, end: float) -> Json:
+    return {"parts": [visit.sent_part(media.trim(visit.with_data(part), start, end))]}
+
+
+@route
+def speech(visit: Visit, source: str, target: str | None = None) -> Json:
+    return {"text": prompts.translation(source, target) if target else prompts.transcription(source)}

@@ -1,0 +1,132 @@
+// Talking to Python. A card or a media file travels once; afterwards its key stands for it.
+
+import { newId, notify, set, state } from "./store.js";
+
+export const media = new Map(); // A part's `url` is a key of this map, which holds the data URL.
+
+const tab = newId() + newId();
+const keys = new WeakMap();
+let sent = new Set();
+let serial = 0;
+
+export const cardsOf = (desk) => [desk.system, desk.draft, ...desk.cards];
+
+export const mediaOf = (cards) => cards.flatMap((card) => card.parts.map((part) => part.url)).filter(Boolean);
+
+function keyOf(card) {
+  if (!keys.has(card)) keys.set(card, (serial++).toString(36));
+  return keys.get(card);
+}
+
+function pack(body, sending) {
+  const files = {};
+  const send = (url) => {
+    if (url && !sent.has(url)) [files[url] = media.get(url), sending.push(url)];
+  };
+  const card = (each) => {
+    const key = keyOf(each);
+    if (sent.has(key)) return key;
+    sending.push(key);
+    mediaOf([each]).forEach(send);
+    return { ...each, key };
+  };
+  const desk = (each) => each && { ...each, system: card(each.system), draft: card(each.draft), cards: each.cards.map(card) };
+  send(body.part?.url);
+  const packed = { model: state.model?.name, ...body, desk: desk(body.desk), other: desk(body.other) };
+  return JSON.stringify({ ...packed, tab, media: files });
+}
+
+/** The cards in an answer from the server, where a key stands for one of `desk`'s own. */
+export function revive(cards, desk) {
+  const known = new Map(desk ? cardsOf(desk).map((card) => [keyOf(card), card]) : []);
+  return cards.map((card) => (typeof card === "string" ? known.get(card) : { ...card, id: newId() }));
+}
+
+export function reviveDesk(desk, from) {
+  const [system, draft, ...cards] = revive(cardsOf(desk), from);
+  return { ...desk, system, draft, cards };
+}
+
+async function post(path, options) {
+  let response;
+  try {
+    response = await fetch(path, { method: "POST", ...options });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    lost();
+    throw new Error("The server does not answer.");
+  }
+  if (response.status === 409) return null;
+  const answer = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(answer.error ?? `The server answered ${response.status}.`);
+  for (const [key, url] of Object.entries(answer.media ?? {})) [media.set(key, url), sent.add(key)];
+  return answer;
+}
+
+const asJson = (body) => ({ headers: { "content-type": "application/json" }, body });
+
+export async function call(name, body = {}) {
+  for (let attempt = 0; attempt < 2; attempt++) {
+    const sending = [];
+    const answer = await post(`api/${name}`, asJson(pack(body, sending)));
+    if (answer) return (sending.forEach((key) => sent.add(key)), answer);
+    sent = new Set(); // The server has restarted, or has forgotten something.
+  }
+  throw new Error("The server has no room for this conversation's media. Remove some, or try again.");
+}
+
+export const upload = (name, file, query = {}) =>
+  post(`api/${name}?${new URLSearchParams({ tab, name: file.name ?? "", ...query })}`, { body: file });
+
+let retrying = false;
+async function lost() {
+  if (retrying) return;
+  retrying = true;
+  notify("server", { text: "The server does not answer. Your work is saved in this browser, and the page will reconnect." });
+  while (!(await fetch(".", { method: "HEAD" }).then((response) => response.ok, () => false))) {
+    await new Promise((resolve) => setTimeout(resolve, 500));
+  }
+  retrying = false;
+  notify("server", null);
+  if (state.model) set({ model: { ...state.model } }); // A new object makes every pane ask again.
+}
+
+/** Runs a job through Gradio's queue. Yields {rank} while it waits, and then the job's own updates. */
+export async function* queued(job, signal) {
+  const session_hash = newId();
+  const joining = asJson(JSON.stringify({ data: [job], fn_index: 0, session_hash }));
+  await post("gradio_api/queue/join", { ...joining, headers: { ...joining.headers, ...(await quotaHeaders()) }, signal });
+  const response = await fetch(`gradio_api/queue/data?session_hash=${session_hash}`, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    const lines = (rest + read.value).split("\n\n");
+    rest = lines.pop();
+    for (const line of lines) {
+      const message = JSON.parse(line.slice("data: ".length));
+      if (message.msg === "estimation") yield { rank: message.rank };
+      if (message.success === false) throw new Error(message.output?.error ?? message.message ?? "The run failed.");
+      if (message.msg === "process_completed") return;
+      if (message.msg !== "process_generating") continue;
+      // After the first value Gradio sends edits. Each update is a new string, so there is one, which replaces all.
+      const [value] = message.output.data;
+      yield JSON.parse(typeof value === "string" ? value : value[0][2]);
+    }
+  }
+  throw new Error("The connection to the server was lost.");
+}
+
+// On a Space, the surrounding Hub page hands out the headers that charge ZeroGPU time to the visitor's own quota.
+const HUB = "https://huggingface.co";
+let hubHelps = false;
+if (location.hostname.endsWith(".hf.space") && parent !== window) {
+  addEventListener("message", (event) => (hubHelps ||= event.origin === HUB && event.data === "supports-zerogpu-headers"));
+  parent.postMessage("supports-zerogpu-headers", HUB);
+}
+
+function quotaHeaders() {
+  if (!hubHelps) return {};
+  const channel = new MessageChannel();
+  parent.postMessage("zerogpu-headers", HUB, [channel.port2]);
+  return new Promise((resolve) => (channel.port1.onmessage = (event) => resolve(event.data)));
+}

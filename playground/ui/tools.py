@@ -1,0 +1,125 @@
+"""Declaring tools on the page, and finding what may answer their calls."""
+
+import threading
+from functools import cache
+
+from playground.chat import tools as calling
+from playground.chat.samples import SAMPLES
+from playground.chat.tools import Implementation, Tool, Toolbox, name_of
+from playground.conversation import read_tools
+from playground.errors import PlaygroundError
+from playground.ui.cards import CallForm, Form, ResultForm, as_text, value_of
+from playground.ui.desk import Desk, ToolForm
+from playground.ui.visit import Json, Visit, route
+
+_SAMPLE_LABELS = {"get_weather": "Use sample data", "calculate": "Use the calculator", "get_time": "Use the clock"}
+_declared = cache(calling.declare)
+
+
+class Parameter(Form):
+    name: str
+    type: str
+    description: str
+    values: str
+    required: bool
+
+    def schema_(self) -> Json:
+        allowed = [value.strip() for value in self.values.split(",") if value.strip() and self.type == "string"]
+        schema = {"type": self.type, "description": self.description.strip(), "enum": allowed}
+        return {key: value for key, value in schema.items() if value}
+
+
+class SimpleTool(Form):
+    name: str
+    description: str
+    parameters: list[Parameter]
+
+    def tool(self) -> Tool:
+        named = [(each.name.strip(), each) for each in self.parameters if each.name.strip() or each.description.strip()]
+        properties = {name: each.schema_() for name, each in named}
+        if "" in properties or len(properties) < len(named):
+            raise PlaygroundError("Every parameter needs a name of its own.")
+        required = [name for name, each in named if each.required]
+        parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        function = {"name": self.name.strip(), "description": self.description.strip(), "parameters": parameters}
+        return {"type": "function", "function": function}
+
+
+@route
+def tools(visit: Visit, text: str = "", form: SimpleTool | None = None) -> Json:
+    if not (found := read_tools(as_text(form.tool()) if form else text)):
+        raise PlaygroundError("There is no tool here.")
+    return {"tools": [ToolForm.of(tool).model_dump() for tool in found]}
+
+
+@route
+def answer(visit: Visit, call: CallForm) -> Json:
+    """The result of one call, when a person asks for it."""
+    declared = [form.tool for form in visit.desk.tools]
+    box = Toolbox(functions={name_of(tool): found for tool in declared if (found := _function(visit, tool))})
+    function = call.call().function
+    if function.name in map(name_of, declared) and function.name not in box.functions:
+        raise PlaygroundError(f"No function answers {function.name}. Type its result.")
+    return {"result": ResultForm.of(box.answer(function, declared, threading.Event())).model_dump()}
+
+
+@route
+def with_own_tools(visit: Visit) -> Json:
+    others = [form for form in visit.desk.tools if name_of(form.tool) not in own_functions(visit)]
+    return {"tools": [form.model_dump() for form in (*others, *own_tools(visit))]}
+
+
+def own_functions(visit: Visit) -> dict[str, Implementation]:
+    """Those of --tools."""
+    return dict(visit.host.functions) if visit.trusted or visit.host.public_tools else {}
+
+
+def own_tools(visit: Visit) -> list[ToolForm]:
+    return [ToolForm.of(_declared(function), answer="function") for function in own_functions(visit).values()]
+
+
+def offered(visit: Visit) -> list[Json]:
+    names = {"get_weather": "Weather (sample data)", "calculate": "Calculator", "get_time": "Clock"}
+    samples = [ToolForm.of(_declared(sample)) for sample in SAMPLES if sample.__name__ not in own_functions(visit)]
+    return [
+        {"name": name, "label": name if name in own_functions(visit) else names[name], "tool": form.model_dump()}
+        for form in (*samples, *own_tools(visit))
+        for name in [name_of(form.tool)]
+    ]
+
+
+def _sample(tool: Tool) -> Implementation | None:
+    """Only for its own declaration: a stranger's get_weather must not be answered with made-up data."""
+    return next((sample for sample in SAMPLES if _declared(sample) == tool), None)
+
+
+def _function(visit: Visit, tool: Tool) -> Implementation | None:
+    return own_functions(visit).get(name_of(tool)) or _sample(tool)
+
+
+def function_label(visit: Visit, tool: Tool) -> str | None:
+    if name_of(tool) in own_functions(visit):
+        return "Run its function"
+    return _SAMPLE_LABELS[name_of(tool)] if _sample(tool) else None
+
+
+def with_samples_running(desk: Desk) -> Desk:
+    forms = [form.model_copy(update={"answer": "function"}) if _sample(form.tool) else form for form in desk.tools]
+    return desk.model_copy(update={"tools": forms})
+
+
+def toolbox(visit: Visit) -> Toolbox:
+    forms = visit.desk.tools if visit.desk.tools_on else []
+    automatic = [form.tool for form in forms if form.answer == "function"]
+    return Toolbox(
+        functions={name_of(tool): found for tool in automatic if (found := _function(visit, tool))},
+        saved={name_of(form.tool): value_of(form.saved) for form in forms if form.answer == "saved" and form.saved},
+    )
+
+
+def signature(tool: Tool) -> str:
+    match tool.get("function", tool):
+        case {"parameters": {"properties": dict(properties)} as schema}:
+            required = schema["required"] if isinstance(schema.get("required"), list) else ()
+            return f"{name_of(tool)}({', '.join(name + '?' * (name not in required) for name in properties)})"
+    return f"{name_of(tool)}()"
