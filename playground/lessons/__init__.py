@@ -1,5 +1,6 @@
 """Teaching material, stored as data."""
 
 from playground.lessons.examples import examples
+from playground.lessons.lesson import Lesson, course
 
-__all__ = ["examples"]
+__all__ = ["Lesson", "course", "examples"]

@@ -50,8 +50,8 @@ def build(host: Host) -> gr.Server:
     return server
 
 
-def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:
-    """Runs until it is interrupted."""
+def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
+    """Starts the server in the background, and returns it with its URL."""
     if host.named_model:
         load(host.named_model)
     if "SPACES_ZERO_GPU" in os.environ and not host.server_url:
@@ -73,6 +73,12 @@ def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:
         raise PlaygroundError(
             f"Cannot listen on {address}, port {port or 7860}. Choose another with --port."
         ) from error
+    return server, url
+
+
+def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:
+    """Runs until it is interrupted."""
+    _, url = launch(host, address, port)
     print(f"The playground is at {url}", file=sys.stderr, flush=True)
     if browse:
         webbrowser.open(url)

@@ -6,6 +6,7 @@ integers, which changes tokens.
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -74,7 +75,8 @@ class Card(Form):
     rest: str = "{}"  # The message's other keys
 
     @classmethod
-    def of(cls, message: Message) -> "Card":
+    def of(cls, message: Message, waiting: Sequence[Function] = ()) -> "Card":
+        """Each call that is `waiting` gets an empty field for its result."""
         calls = [
             CallForm(name=call.function.name, arguments=as_text(call.function.arguments), id=call.id)
             for call in message.tool_calls or ()
@@ -90,7 +92,7 @@ class Card(Form):
             as_list=isinstance(message.content, list) and not message.media,
             thought=message.reasoning_content or "",
             calls=calls,
-            results=[ResultForm.of(result) for result in message.tool_responses or ()],
+            results=[*map(ResultForm.of, message.tool_responses or ()), *(ResultForm(name=each.name) for each in waiting)],
             malformed=malformed,
             rest=json.dumps(rest),
         )

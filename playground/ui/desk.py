@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from playground.chat import history
 from playground.chat.phrases import THINK_BRIEFLY
 from playground.chat.tools import name_of
 from playground.chat.turn import MAX_ROUNDS
@@ -117,6 +118,8 @@ class Desk(Form):
             changes["draft"] = Card.of(messages.pop()) if in_composer else Desk().draft
         cards = {card.message.key: card for card in self.cards}
         changes["cards"] = [cards.pop(message.key, None) or Card.of(message) for message in messages]
+        if waiting := history.unanswered(document):
+            changes["cards"][-1] = Card.of(messages[-1], waiting)
         if document.tools or self.tools_on:
             answers = {name_of(form.tool): form.model_dump(exclude={"text"}) for form in self.tools}
             changes["tools"] = [ToolForm.of(tool, **answers.get(name_of(tool), {})) for tool in document.tools or ()]

@@ -50,7 +50,7 @@ def example(visit: Visit, id: str | None) -> Json:
 def ready_to_run(opened: Opened) -> Desk:
     """With the last question in the composer, and sample tools that answer by themselves."""
     desk = with_samples_running(Desk.of(opened))
-    if desk.cards and desk.cards[-1].role == "user":
+    if desk.cards and desk.cards[-1].role == "user" and desk.add_generation_prompt is None:
         return desk.model_copy(update={"cards": desk.cards[:-1], "draft": desk.cards[-1]})
     return desk
 

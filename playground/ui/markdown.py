@@ -1,6 +1,7 @@
 """A model's answer as HTML that can neither run nor fetch anything."""
 
 import html
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -28,10 +29,10 @@ def _mathml(element: Element) -> str:
     return f"<{element.tag}{attributes}>{inside}</{element.tag}>"
 
 
-_MARKDOWN = (
-    MarkdownIt("js-default", {"html": False, "breaks": True})
-    .disable("image")
-    .use(
+@cache
+def _reader(breaks: bool) -> MarkdownIt:
+    plain = MarkdownIt("js-default", {"html": False, "breaks": breaks}).disable("image")
+    return plain.use(
         dollarmath_plugin,
         allow_labels=False,
         allow_space=False,
@@ -39,9 +40,9 @@ _MARKDOWN = (
         double_inline=True,
         renderer=_formula,
     )
-)
 
 
-def to_html(text: str) -> str:
-    rendered: str = _MARKDOWN.render(text)
+def to_html(text: str, *, breaks: bool = True) -> str:
+    """With `breaks`, a single newline starts a new line, as a model means it to."""
+    rendered: str = _reader(breaks).render(text)
     return rendered.replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')

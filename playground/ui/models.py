@@ -3,7 +3,7 @@
 from playground import syntax
 from playground.chat.speech import LANGUAGES
 from playground.chat.turn import MAX_ROUNDS
-from playground.checkpoint import POCKET, TOY_NOTICE, processors
+from playground.checkpoint import POCKET, TOY_NOTICE, Checkpoint, processors
 from playground.conversation import PLACEHOLDERS, save
 from playground.engines import Sampling
 from playground.errors import PlaygroundError
@@ -60,7 +60,16 @@ def model(visit: Visit) -> Json:
         "context": checkpoint.context_length,
         "defaults": defaults,
         "lacks": switches | {kind: processors.lacks(checkpoint, kind) for kind in PLACEHOLDERS},
-        "meanings": {
-            id: syntax.CONTROLS[text].meaning for text, id in checkpoint.controls.items() if text in syntax.CONTROLS
-        },
+        "controls": _controls(checkpoint),
     }
+
+
+def _controls(checkpoint: Checkpoint) -> list[Json]:
+    """Those of Gemma's formats, in the order in which they are taught. Another model's are listed without meanings."""
+    if checkpoint.format is syntax.Format.OTHER:
+        return [{"text": text, "id": id, "part": "structure"} for text, id in checkpoint.controls.items()]
+    return [
+        {"text": text, "id": checkpoint.controls[text], "part": each.part.name.lower(), "meaning": each.meaning}
+        for text, each in syntax.CONTROLS.items()
+        if text in checkpoint.controls
+    ]

@@ -13,7 +13,7 @@ from playground.engines import Progress
 from playground.errors import PlaygroundError
 from playground.prompt import Author
 from playground.ui import tokens
-from playground.ui.cards import Card, ResultForm
+from playground.ui.cards import Card
 from playground.ui.markdown import to_html
 from playground.ui.visit import Json, Visit
 
@@ -138,9 +138,7 @@ class Follower:
             messages.append(Message(role="assistant", reasoning_content=live[0], content=live[1]))
         cards = [desk.cards[-1] if message is desk.cards[-1].message else Card.of(message) for message in messages]
         if waiting := history.unanswered(document):
-            blanks = [ResultForm(name=call.name) for call in waiting]
-            answered = Card.of(messages[-1])
-            cards[-1] = answered.model_copy(update={"results": [*answered.results, *blanks]})
+            cards[-1] = Card.of(messages[-1], waiting)
         return [self._visit.sent_card(card) for card in cards]
 
 

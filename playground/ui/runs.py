@@ -4,7 +4,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -39,8 +39,6 @@ class _Job:
 
 
 _JOBS: Cache[_Job] = Cache(capacity=1000)
-
-Prepare = Callable[[Visit, Engine, threading.Event], Iterator[Json]]
 
 
 @route

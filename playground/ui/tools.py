@@ -12,8 +12,20 @@ from playground.ui.cards import CallForm, Form, ResultForm, as_text, value_of
 from playground.ui.desk import Desk, ToolForm
 from playground.ui.visit import Json, Visit, route
 
-_SAMPLE_LABELS = {"get_weather": "Use sample data", "calculate": "Use the calculator", "get_time": "Use the clock"}
-_declared = cache(calling.declare)
+# In the menu, and beside a call
+_SAMPLE_LABELS = {
+    "get_weather": ("Weather (sample data)", "Use sample data"),
+    "calculate": ("Calculator", "Use the calculator"),
+    "get_time": ("Clock", "Use the clock"),
+}
+
+
+@cache
+def _declared(function: Implementation) -> Tool:
+    tool = calling.declare(function)
+    if function in SAMPLES:
+        del tool["function"]["return"]  # No template reads it, and a sample should raise no finding.
+    return tool
 
 
 class Parameter(Form):
@@ -79,10 +91,9 @@ def own_tools(visit: Visit) -> list[ToolForm]:
 
 
 def offered(visit: Visit) -> list[Json]:
-    names = {"get_weather": "Weather (sample data)", "calculate": "Calculator", "get_time": "Clock"}
     samples = [ToolForm.of(_declared(sample)) for sample in SAMPLES if sample.__name__ not in own_functions(visit)]
     return [
-        {"name": name, "label": name if name in own_functions(visit) else names[name], "tool": form.model_dump()}
+        {"name": name, "label": name if name in own_functions(visit) else _SAMPLE_LABELS[name][0], "tool": form.model_dump()}
         for form in (*samples, *own_tools(visit))
         for name in [name_of(form.tool)]
     ]
@@ -100,7 +111,7 @@ def _function(visit: Visit, tool: Tool) -> Implementation | None:
 def function_label(visit: Visit, tool: Tool) -> str | None:
     if name_of(tool) in own_functions(visit):
         return "Run its function"
-    return _SAMPLE_LABELS[name_of(tool)] if _sample(tool) else None
+    return _SAMPLE_LABELS[name_of(tool)][1] if _sample(tool) else None
 
 
 def with_samples_running(desk: Desk) -> Desk:

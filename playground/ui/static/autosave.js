@@ -31,7 +31,7 @@ function titleOf(desk) {
 }
 
 async function save() {
-  const { slot, desk, versions, shown } = state;
+  const { slot, lesson, desk, versions, shown } = state;
   if (untouched?.desk === desk && untouched.versions === versions) return;
   untouched = null;
   const { transaction, titles, desks, files } = await stores("readwrite");
@@ -45,7 +45,7 @@ async function save() {
   const used = new Set(mediaOf([...cardsOf(desk), ...versions.flatMap((version) => version.cards)]));
   for (const [, key] of kept) if (!used.delete(key)) files.delete([slot, key]);
   for (const key of used) files.put(media.get(key), [slot, key]);
-  desks.put({ desk, versions, shown }, slot);
+  desks.put({ lesson, desk, versions, shown }, slot);
   titles.put({ slot, revision, title: titleOf(desk), time: Date.now() }, slot);
   transaction.commit();
   await done(transaction);

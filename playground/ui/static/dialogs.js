@@ -3,6 +3,7 @@
 import { cameraDialog } from "./capture.js";
 import { $, button, h, link, patch } from "./dom.js";
 import { openDialog, rowsDialog } from "./opening.js";
+import { referenceDialog } from "./reference.js";
 import { notify, onAnyChange, onPaint, set, state } from "./store.js";
 import { thinkingDialog } from "./thinking.js";
 import { toolDialog } from "./tools.js";
@@ -13,7 +14,7 @@ const confirmDialog = ({ confirm, agree, answer }) => ({
   actions: button(agree, () => (answer(true), set({ dialog: null })), { class: "primary" }),
 });
 
-const DIALOGS = { camera: cameraDialog, confirm: confirmDialog, open: openDialog, rows: rowsDialog, thinking: thinkingDialog, tool: toolDialog };
+const DIALOGS = { camera: cameraDialog, confirm: confirmDialog, open: openDialog, reference: referenceDialog, rows: rowsDialog, thinking: thinkingDialog, tool: toolDialog };
 const box = $("dialog");
 
 box.onclose = () => {

@@ -50,6 +50,6 @@ onPaint(() => {
   if (version === drawn) return;
   drawn = version;
   keepAtEnd($("thought"), () => patch($("thought"), reply.thought));
-  keepAtEnd($("answer"), () => patch($("answer"), h("div", { innerHTML: reply.html ?? "" }))); // Made safe in ui/markdown.py
+  keepAtEnd($("answer"), () => ($("answer").innerHTML = reply.html ?? "")); // Made safe in ui/markdown.py
   $("thought").dataset.empty = reply.thought === "" ? "The channel was empty." : reply.ending ? "No thought." : "";
 });

@@ -4,6 +4,7 @@ export const state = {
   boot: null, // What the server offers
   model: null,
   slot: null, // Where the desk is autosaved
+  lesson: null, // The ID of the lesson that the desk came from
   desk: null,
   versions: [], // The replies to the latest question
   shown: 0,
@@ -43,21 +44,21 @@ export function set(changes = {}) {
 export function remember(group = null) {
   if (group && group === lastGroup) return;
   lastGroup = group;
-  const { slot, desk, versions, shown } = state;
-  past.push({ slot, desk, versions, shown });
+  const { slot, lesson, desk, versions, shown } = state;
+  past.push({ slot, lesson, desk, versions, shown });
   if (past.length > 200) past.shift();
 }
 
 export function edit(changes, group) {
   remember(group);
-  set({ desk: { ...state.desk, ...changes }, showRun: state.showRun && Boolean(state.running) });
+  set({ desk: { ...state.desk, ...changes }, lit: state.lit?.ranges ? null : state.lit, showRun: state.showRun && Boolean(state.running) });
 }
 
 /** Puts another conversation on the desk. The present one stays saved in its own slot. */
 export function begin(desk) {
   if (state.running) throw new Error("Stop the run first.");
   if (state.desk) remember();
-  set({ slot: newId(), desk, versions: [], shown: 0, showRun: false, lit: null });
+  set({ slot: newId(), lesson: null, desk, versions: [], shown: 0, showRun: false, lit: null });
 }
 
 export const canUndo = () => past.length > 0 && !state.running;

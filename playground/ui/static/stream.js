@@ -70,7 +70,7 @@ function details(tokens) {
   return [
     h("code", null, visible(label)),
     ` · ID ${id} · position ${selected} · ${sampled ? sampled.about : (about ?? "")} `,
-    sampled && tokens.model.meanings[id],
+    sampled && tokens.model.controls.find((control) => control.id === id)?.meaning,
     kind === "soft" && link(unfolded.has(start) ? "Fold" : "Unfold", refold),
     sampled?.alternatives.length > 0 && h("div.alternatives", null, sampled.alternatives.map(alternative)),
   ];
@@ -111,15 +111,18 @@ function legend(tokens) {
   const emptyThought = h("input", { type: "checkbox", checked: options.emptyThought, onchange: (event) => choose({ emptyThought: event.target.checked }) });
   return [
     LEGENDS[options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
-    h("span.quiet", null, "solid = control token"),
+    link("solid = control token", () => set({ dialog: { kind: "reference" } }), { title: "List the control tokens" }),
     options.colour === "training" && state.model.has_channel && h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
     tokens?.traced === false && h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
     state.model.toy && h("span.toy", { title: state.model.toy }, "toy vocabulary, not Gemma's IDs"),
   ];
 }
 
+/** Ranges are positions in the next prompt, and mean nothing in a run's tokens. */
+const litIn = (tokens) => (state.lit?.ranges && tokens !== state.stream ? null : state.lit);
+
 function reveal(tokens) {
-  const { lit } = state;
+  const lit = litIn(tokens);
   if (lit && lit !== drawn.lit) {
     const first = lit.ranges ? lit.ranges[0]?.[0] : tokens.marks.findIndex((marks) => messageOf(marks) === lit.message);
     if (first >= 0 && !lit.quietly) return first;
@@ -139,13 +142,13 @@ onPaint(() => {
   $("tokens").hidden = options.view !== "tokens";
   $("flat").hidden = options.view === "tokens";
   if (!tokens?.ids) return;
-  if (tokens.model.name !== drawn.tokens?.model.name) [selected, unfolded] = [null, new Set()];
-  if (options.view === "tokens") show({ tokens, colour: options.colour, selected, lit: state.lit, unfolded }, reveal(tokens));
+  if (tokens.model.name !== drawn.tokens?.model.name || state.slot !== drawn.slot) [selected, unfolded] = [null, new Set()];
+  if (options.view === "tokens") show({ tokens, colour: options.colour, selected, lit: litIn(tokens), unfolded }, reveal(tokens));
   if (tokens !== drawn.tokens || options.view !== drawn.view) {
     patch($("flat"), options.view !== "tokens" && blocks(contents(tokens, options.view) ?? "", options.view));
   }
   patch($("details"), details(tokens));
-  drawn = { tokens, selected, lit: state.lit, view: options.view };
+  drawn = { tokens, selected, lit: state.lit, view: options.view, slot: state.slot };
 });
 
 const positionOf = (event) => Number(event.target.closest("[data-position]")?.dataset.position ?? NaN);

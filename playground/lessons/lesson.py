@@ -1,0 +1,83 @@
+"""A lesson is one TOML file: some text, something to open, the tokens to light, and goals that can be checked."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from playground import checks
+from playground.conversation import Conversation, Opened, read
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt
+from playground.prompt.training import trained
+
+
+class Goal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    say: str
+    of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "warnings"] = "prompt"
+    has: re.Pattern[str] = re.compile("")
+    lacks: re.Pattern[str] = re.compile("(?!)")
+
+    def met(self, prompt: Prompt, selected: int | None) -> bool:
+        text = self._subject(prompt, selected)
+        return bool(self.has.search(text)) and not self.lacks.search(text)
+
+    def _subject(self, prompt: Prompt, selected: int | None) -> str:
+        checkpoint, document = prompt.checkpoint, prompt.document
+        match self.of:
+            case "prompt":
+                return prompt.text
+            case "thoughts":
+                messages = document.messages if isinstance(document, Conversation) else []
+                return "\n".join(message.reasoning_content or "" for message in messages)
+            case "warnings":
+                findings = checks.check(document, checkpoint).findings
+                return "\n".join(each.code for each in findings if each.severity != "note")
+            case "controls":
+                ids = prompt.ids[checkpoint.is_control[prompt.ids]]
+            case "learnt":
+                ids = prompt.ids[trained(prompt)]
+            case "selected":
+                ids = prompt.ids[:0] if selected is None else prompt.ids[selected : selected + 1]
+        return "".join(map(checkpoint.vocabulary.decoder(), ids.tolist()))
+
+
+class Lesson(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    folder: Path  # Where its media is looked for
+    title: str
+    text: str
+    toy: str = ""  # What the pocket model cannot show
+    opens: str
+    colour: Literal["part", "author", "training"] = "part"
+    lights: list[re.Pattern[str]] = []
+    task: str
+    goals: list[Goal]
+
+    def open(self) -> Opened:
+        return read(self.opens, folder=self.folder)
+
+    def lit(self, prompt: Prompt) -> list[tuple[int, int]]:
+        return [prompt.span(*match.span()) for pattern in self.lights for match in pattern.finditer(prompt.text)]
+
+
+def course() -> dict[str, Lesson]:
+    """The lessons that ship, then a teacher's own. They are read anew each time, so an edit needs no restart."""
+    folders = [Path(__file__).with_name("course"), *filter(None, [os.environ.get("PLAYGROUND_LESSONS")])]
+    return {path.stem: _read(path) for folder in folders for path in sorted(Path(folder).glob("*.toml"))}
+
+
+def _read(path: Path) -> Lesson:
+    try:
+        return Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
+    except ValidationError as error:
+        detail = error.errors()[0]
+        raise PlaygroundError(f"{path.name}, at {'.'.join(map(str, detail['loc']))}: {detail['msg']}.") from error
+    except ValueError as error:
+        raise PlaygroundError(f"{path.name} is not valid TOML in UTF-8: {error}") from error
