@@ -8,6 +8,7 @@ from typing import Any
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from playground import syntax
+from playground.checkpoint.lines import can_be_cut
 from playground.checkpoint.model import Checkpoint
 from playground.checkpoint.template import Template
 from playground.checkpoint.vocabulary import Vocabulary
@@ -88,7 +89,7 @@ def _vocabulary(path: Path, settings: dict[str, Any]) -> Vocabulary:
             if role in (_UNKNOWN, _CONTROL, _USER_DEFINED)
         ]
     )
-    by_line = kind == "gemma4" and "<0xFF>" in indexes and not any("\n" in t and t.strip("\n") for t in tokens)
+    by_line = kind == "gemma4" and can_be_cut(indexes)
     return Vocabulary(tokenizer, cuts_at_lines=by_line)
 
 

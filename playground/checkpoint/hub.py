@@ -1,7 +1,7 @@
 """Where a model's files are: in the package, in a folder or on the Hugging Face Hub."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from playground.errors import PlaygroundError
@@ -36,18 +36,19 @@ def locate(name: str) -> Path:
         if not path.exists():
             raise PlaygroundError(f"There is no folder or file at {name}.")
         return path
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download
 
     try:
         with explained(name):
             # A download retries for a long time, and a gated repository's listing succeeds. This says why at once.
             get_hf_file_metadata(hf_hub_url(name, "tokenizer_config.json"), timeout=_PATIENCE_SECONDS)
     except PlaygroundError:
-        with explained(name):
-            cached = try_to_load_from_cache(name, "tokenizer_config.json")
-        if not isinstance(cached, str):
-            raise
-        return Path(cached).parent
+        # This refuses a copy whose download broke off, which might lack the template and pass for a base model.
+        with suppress(OSError, ValueError):
+            cached = Path(snapshot_download(name, allow_patterns=_LIGHT_FILES, local_files_only=True))
+            if (cached / "tokenizer_config.json").is_file():
+                return cached
+        raise
     with explained(name):
         return Path(snapshot_download(name, allow_patterns=_LIGHT_FILES))
 

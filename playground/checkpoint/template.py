@@ -1,27 +1,18 @@
-"""A chat template, rendered by transformers' own Jinja environment."""
+"""A chat template, and what can be told from it."""
 
-import ctypes
 import hashlib
-import threading
-import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import jinja2
-from transformers.utils import chat_template_utils
+from jinja2 import nodes
 
 from playground import limits
+from playground.checkpoint import jinja
+from playground.checkpoint.hub import POCKET_FOLDER
+from playground.checkpoint.jinja import TemplateError
 from playground.checkpoint.revisions import BY_DIGEST, CURRENT, Revision
-from playground.errors import PlaygroundError
-
-
-class TemplateError(PlaygroundError):
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(f"The template failed{f' at line {line}' if line else ''}: {cause}")
-        self.cause, self.line = cause, line
 
 
 @dataclass(frozen=True)
@@ -29,14 +20,21 @@ class Template:
     source: str
     special_tokens: Mapping[str, str] = field(hash=False)  # bos_token and the like, which templates print by name
 
+    def __post_init__(self) -> None:
+        limits.refuse_above(len(self.source), limits.MAX_TEMPLATE_CHARACTERS, "characters in a template")
+
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.source.encode()).hexdigest()[:12]
+        return hashlib.sha256(self.source.encode(errors="replace")).hexdigest()[:12]
 
     @property
     def revision(self) -> Revision | None:
         """Which of Google's Gemma 4 templates this is, to the byte."""
         return BY_DIGEST.get(self.digest)
+
+    @cached_property
+    def is_pockets(self) -> bool:
+        return self.source == (POCKET_FOLDER / "chat_template.jinja").read_text(encoding="utf-8")
 
     @property
     def label(self) -> str:
@@ -47,12 +45,12 @@ class Template:
     @cached_property
     def variables(self) -> frozenset[str]:
         """The names that it reads, such as `tools` and `enable_thinking`."""
-        return frozenset(node.name for node in self._tree.find_all(jinja2.nodes.Name))
+        return frozenset(node.name for node in self._nodes if isinstance(node, nodes.Name))
 
     @cached_property
     def literal_text(self) -> str:
-        written = [node.data for node in self._tree.find_all(jinja2.nodes.TemplateData)]
-        return "\0".join(written + [str(node.value) for node in self._tree.find_all(jinja2.nodes.Const)])
+        written = [node.data for node in self._nodes if isinstance(node, nodes.TemplateData)]
+        return "\0".join(written + [str(node.value) for node in self._nodes if isinstance(node, nodes.Const)])
 
     @cached_property
     def takes_system(self) -> bool:
@@ -64,45 +62,15 @@ class Template:
         return "\x01" in self._attempt([{"role": "user", "content": [{"type": "text", "text": "\x01"}]}])
 
     def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
-        with _reported(), nullcontext() if self.revision else _deadline(limits.TEMPLATE_SECONDS):
-            texts: list[str] = chat_template_utils.render_jinja_template(  # type: ignore[assignment]
-                [messages], chat_template=self.source, **(dict(self.special_tokens) | variables)
-            )[0]
-        return texts[0]
+        render = jinja.render if self.revision or self.is_pockets else jinja.render_apart
+        return render(self.source, messages, dict(self.special_tokens) | variables)
 
     @cached_property
-    def _tree(self) -> jinja2.nodes.Template:
-        with _reported():
-            environment: jinja2.Environment = chat_template_utils._compile_jinja_template(self.source).environment
-            return environment.parse(self.source)
+    def _nodes(self) -> list[nodes.Node]:
+        return jinja.nodes(self.source)
 
     def _attempt(self, messages: list[dict[str, Any]]) -> str:
         try:
             return self.render(messages)
         except TemplateError:
             return ""
-
-
-@contextmanager
-def _reported() -> Iterator[None]:
-    try:
-        yield
-    except jinja2.TemplateSyntaxError as error:
-        raise TemplateError(str(error.message), error.lineno) from error
-    except TimeoutError as error:
-        raise PlaygroundError(f"The template did not finish within {limits.TEMPLATE_SECONDS} seconds.") from error
-    except Exception as error:  # A template is a program, and can raise anything.
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
-        raise TemplateError(str(error) or type(error).__name__, lines[-1] if lines else None) from error
-
-
-@contextmanager
-def _deadline(seconds: float) -> Iterator[None]:
-    """Raise TimeoutError in this thread. Jinja has no limit of its own, and signals reach only the main thread."""
-    target = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(TimeoutError)
-    timer = threading.Timer(seconds, ctypes.pythonapi.PyThreadState_SetAsyncExc, target)
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()

@@ -4,18 +4,17 @@ import codecs
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, decoders
 
-from playground.caching import Cache
+from playground.checkpoint.lines import LineEncoder
 
 Numbers = NDArray[np.int32]
 
-_LINE = re.compile(r"[^\n]+\n*|\n+")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
@@ -26,7 +25,7 @@ class Encoded(NamedTuple):
 
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer, *, cuts_at_lines: bool = False) -> None:
-        """`cuts_at_lines` is for Google's Gemma 4 file, in which no token mixes a newline with another character."""
+        """`cuts_at_lines` is for Gemma 4's tokenizer, with a vocabulary that `lines.can_be_cut`."""
         tokenizer.no_truncation()  # A trainer's settings are often saved with its tokenizer.
         tokenizer.no_padding()
         self._tokenizer = tokenizer
@@ -35,7 +34,7 @@ class Vocabulary:
         self.size: int = max(tokenizer.get_vocab_size(with_added_tokens=False), max(self.added.values(), default=0) + 1)
         self.cuts_at_lines = cuts_at_lines
         self._byte_level = isinstance(tokenizer.decoder, decoders.ByteLevel)
-        self._lines: Cache[bytes] = Cache(capacity=32_000_000)
+        self._lines = LineEncoder(tokenizer)
         self._lengths = np.full(self.size, -1, np.int32)
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
@@ -89,23 +88,16 @@ class Vocabulary:
         return lambda token: utf8.decode(self.to_bytes(token))
 
     def _encode_by_line(self, texts: Sequence[str]) -> list[Encoded]:
-        lines = [_LINE.findall(text) for text in texts]
-        known = {line: self._lines.get(line) or b"" for group in lines for line in group}
-        missing = [line for line, ids in known.items() if not ids]
-        for line, each in zip(
-            missing, self._tokenizer.encode_batch_fast(missing, add_special_tokens=False), strict=True
-        ):
-            known[line] = self._lines.put(line, np.array(each.ids, np.int32).tobytes(), len(line) + 100)
-        packed = [b"".join([known[line] for line in group]) for group in lines]
+        packed = self._lines.encode(texts)
         ids = np.frombuffer(b"".join(packed), np.int32)
         lengths = self._lengths_of(ids)
         # A continuation byte has no length, and belongs to the character before it.
-        starts = np.cumsum(lengths, dtype=np.int32) - np.maximum(lengths, 1)
-        bounds = np.cumsum([0, *(len(each) // 4 for each in packed)]).tolist()
+        starts = lengths.cumsum(dtype=np.int32) - np.maximum(lengths, 1)
+        bounds = [0, *accumulate(len(each) // 4 for each in packed)]
         return [Encoded(ids[a:b].copy(), starts[a:b] - starts[a : a + 1]) for a, b in pairwise(bounds)]
 
     def _lengths_of(self, ids: Numbers) -> Numbers:
-        for token in np.unique(ids[self._lengths[ids] < 0]).tolist():
+        for token in set(ids[self._lengths[ids] < 0].tolist()):
             piece = self.piece(token)
             byte = _BYTE_TOKEN.fullmatch(piece)
             self._lengths[token] = int(byte[1], 16) & 0xC0 != 0x80 if byte else len(piece)

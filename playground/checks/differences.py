@@ -9,7 +9,6 @@ from playground.prompt import Prompt
 
 Range = tuple[int, int]
 
-_EMPTY_THOUGHT = f"{syntax.CHANNEL_OPEN}{syntax.THOUGHT_LABEL}{syntax.CHANNEL_CLOSE}"
 _TWINS = [{syntax.TURN_OPEN, syntax.START_OF_TURN}, {syntax.TURN_CLOSE, syntax.END_OF_TURN}]
 # What it means if only one side has the token. The first that applies is given.
 _ALONE = {
@@ -73,7 +72,7 @@ def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
     thinks = [_opens_thought(prompt, tokens[0]) for _, prompt, tokens, *_ in sides]
     if thinks[0] != thinks[1]:
         side, prompt, (start, _), *_ = sides[thinks[1]]
-        if prompt.text.startswith(_EMPTY_THOUGHT, prompt.starts[start]):
+        if prompt.text.startswith(syntax.EMPTY_THOUGHT, prompt.starts[start]):
             return f"The {side} has the empty thought that large models get with thinking off, and the other does not."
         return _ALONE[syntax.CHANNEL_OPEN].format(side=side)
     alone = _controls(left, ours) ^ _controls(right, theirs)

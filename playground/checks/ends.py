@@ -10,16 +10,15 @@ from playground.checks import edits, form
 from playground.checks.finding import Fault, Remedy
 from playground.conversation import Conversation
 from playground.prompt import Prompt
-from playground.syntax import Format
+from playground.syntax import EMPTY_THOUGHT, Format
 
-_EMPTY = f"{syntax.CHANNEL_OPEN}{syntax.THOUGHT_LABEL}{syntax.CHANNEL_CLOSE}"
 _MARKERS = {
     Format.GEMMA4: (syntax.TURN_OPEN, syntax.TURN_CLOSE),
     Format.GEMMA3: (syntax.START_OF_TURN, syntax.END_OF_TURN),
 }
 _ASKS_TO_THINK = re.compile(r"\bthink (?:it through|step by step|carefully|hard)\b", re.IGNORECASE)
-_ADD_EMPTY = Remedy("Add the empty thought", lambda text: text + _EMPTY)
-_DROP_EMPTY = Remedy("Remove the empty thought", lambda text: text.removesuffix(_EMPTY))
+_ADD_EMPTY = Remedy("Add the empty thought", lambda text: text + EMPTY_THOUGHT)
+_DROP_EMPTY = Remedy("Remove the empty thought", lambda text: text.removesuffix(EMPTY_THOUGHT))
 
 
 @lru_cache(maxsize=8)
@@ -28,9 +27,8 @@ def _is_large(checkpoint: Checkpoint) -> bool | None:
     return False if checkpoint.is_toy else {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
 
 
-def faults(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream) -> Iterator[Fault]:
-    """`head` and `tail` are the readings of the first and last blocks."""
-    checkpoint = prompt.checkpoint
+def faults(prompt: Prompt) -> Iterator[Fault]:
+    checkpoint, head, tail = prompt.checkpoint, prompt.blocks[0].stream, prompt.blocks[-1].stream
     if checkpoint.format is Format.OTHER:
         return
     raw = not isinstance(prompt.document, Conversation)
@@ -48,7 +46,7 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault
     opener, closer = _MARKERS[prompt.checkpoint.format]
     header = f"{opener}model\n"
     if prompt.checkpoint.format is Format.GEMMA4 and _is_large(prompt.checkpoint) and syntax.THINK not in prompt.text:
-        header += _EMPTY
+        header += EMPTY_THOUGHT
     document = prompt.document
     fault = Fault("no-model-turn", "warning", "", (len(prompt.text) - 1, len(prompt.text)), symptom=True)
     if isinstance(document, Conversation):
@@ -75,8 +73,8 @@ def _thinking(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream, raw: boo
     size, large = len(prompt.text), _is_large(prompt.checkpoint)
     on = _thinks(head)
     last = tail.nodes[-1]
-    if isinstance(last, syntax.Thought) and last.opened and prompt.text.endswith(_EMPTY):
-        span = size - len(_EMPTY), size
+    if isinstance(last, syntax.Thought) and last.opened and prompt.text.endswith(EMPTY_THOUGHT):
+        span = size - len(EMPTY_THOUGHT), size
         if on:
             said = "Thinking is on, but the prompt ends in a closed, empty thought. The model will answer without one."
             said += " A typed <|think|> does not stop this template adding it." * (not raw)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from playground import syntax
-from playground.checkpoint import POCKET, Checkpoint, load
+from playground.checkpoint import Checkpoint
 from playground.checkpoint.revisions import CURRENT, REVISIONS
 from playground.checks import edits
 from playground.checks.comparison import compare
@@ -49,7 +49,7 @@ def _template(checkpoint: Checkpoint) -> Iterator[Fault]:
         changes = " ".join(f"{each.date}: {each.change}" for each in later)
         said = f"The template is outdated. It is Google's of {template.revision.date}, and these came since. {changes}"
         yield Fault("outdated-template", "warning", said)
-    elif template.source != getattr(load(POCKET).template, "source", None):
+    elif not template.is_pockets:
         said = f"This template is not one of Google's. Compare it with that of {CURRENT.date} to see what it changes."
         yield Fault("unknown-template", "note", said)
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from playground import syntax
 from playground.checks import calls, ends, fit, form, losses, media, schemas, spellings
 from playground.checks.finding import Fault
 from playground.checks.stretch import Stretch
@@ -24,12 +23,7 @@ _OF_STRETCH = (
 )
 
 
-class _Reading(NamedTuple):
-    faults: list[Fault]
-    stream: syntax.Stream | None  # Only at the ends of a prompt
-
-
-_READINGS: WeakKeyDictionary[Block, _Reading] = WeakKeyDictionary()
+_FAULTS: WeakKeyDictionary[Block, list[Fault]] = WeakKeyDictionary()
 
 
 def faults(prompt: Prompt, request: Mapping[str, Any]) -> list[Fault]:
@@ -38,16 +32,15 @@ def faults(prompt: Prompt, request: Mapping[str, Any]) -> list[Fault]:
         found = [*spellings.typed(prompt, document), *fit.of_conversation(document, prompt)]
     else:
         found = list(spellings.unusual_ids(prompt, document))
-    streams = []
     characters = messages = 0
     for block in prompt.blocks:
-        reading = _READINGS.get(block) or _READINGS.setdefault(block, _read(Stretch(prompt, block, messages)))
-        if reading.faults:
-            found += [_moved(fault, characters, messages) for fault in reading.faults]
-        if reading.stream:
-            streams.append(reading.stream)
+        if (own := _FAULTS.get(block)) is None:
+            stretch = Stretch(prompt, block, messages)
+            own = _FAULTS[block] = [fault for check in _OF_STRETCH for fault in check(stretch)]
+        if own:
+            found += [_moved(fault, characters, messages) for fault in own]
         characters, messages = characters + len(block.text), messages + block.message_count
-    return [*found, *ends.faults(prompt, streams[0], streams[-1]), *fit.of_request(request, prompt)]
+    return [*found, *ends.faults(prompt), *fit.of_request(request, prompt)]
 
 
 def without_symptoms(found: list[Fault], prompt: Prompt) -> list[Fault]:
@@ -61,11 +54,6 @@ def without_symptoms(found: list[Fault], prompt: Prompt) -> list[Fault]:
 
     explained = {round_of(fault) for fault in found if fault.cause}
     return [fault for fault in found if not (fault.symptom and round_of(fault) in explained)]
-
-
-def _read(stretch: Stretch) -> _Reading:
-    found = [fault for check in _OF_STRETCH for fault in check(stretch)]
-    return _Reading(found, stretch.stream if stretch.first or stretch.last else None)
 
 
 def _moved(fault: Fault, characters: int, messages: int) -> Fault:

@@ -28,7 +28,7 @@ def report(
         *standing,
     ]
     try:
-        prompt = render(document, checkpoint)
+        prompt = render(document, checkpoint, keep=fixes)
     except PlaygroundError as error:
         refused = isinstance(error, TemplateError)
         finding = Finding(

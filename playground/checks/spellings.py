@@ -17,7 +17,7 @@ from playground.syntax import Format
 _TAG = re.compile(r"<[|｜/\\ ]{0,3}([A-Za-z_▁-]{3,20}|[\"'“”])[|｜/\\ ]{0,3}>|\[/?INST\]")
 _TURN = re.compile(r"\s*(?:<bos>)?\s*(?:<\|turn>|<start_of_turn>|<\|im_start\|>)(?:system|user|model|assistant)\n")
 _NAMES = {token.strip("<|>") for token in syntax.CONTROLS} | {"'", "“", "”"}
-_THINKING = {"<think>": f"{syntax.CHANNEL_OPEN}{syntax.THOUGHT_LABEL}", "</think>": syntax.CHANNEL_CLOSE}
+_THINKING = {"<think>": syntax.THOUGHT_OPENER, "</think>": syntax.CHANNEL_CLOSE}
 _THINKING |= {tag.replace("think", "thinking"): ours for tag, ours in _THINKING.items()}
 _FOREIGN = {"<|im_start|>", "<|im_end|>", "<|eot_id|>", "<|start_header_id|>", "[INST]", "[/INST]", "<tool_call>"}
 _RENAMED = {

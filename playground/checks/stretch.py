@@ -10,7 +10,7 @@ from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Message, Text
 from playground.prompt import Field, Prompt
 from playground.prompt.draft import Kind
-from playground.prompt.value import Block, pieces
+from playground.prompt.value import Block
 
 
 class Stretch:
@@ -30,7 +30,7 @@ class Stretch:
             self.tools = (self.first and document.tools) or ()
             self.preserves = bool(document.preserve_thinking)
             self.sanitized = bool(document.sanitize_control_tokens)
-        self.stream = syntax.read(pieces(block.text, block.ids, block.starts, prompt.checkpoint))
+        self.stream = block.stream
         self.fields = fields_of(block, self.messages)
         self.placed: defaultdict[tuple[int, Kind], list[Field]] = defaultdict(list)
         for field in self.fields:

@@ -24,7 +24,8 @@ class Record(BaseModel):
         return self.model_validate(self._items() | changes)
 
     def _items(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields} | (self.model_extra or {})
+        values = self.__dict__  # It also holds cached properties.
+        return {name: values[name] for name in self.__pydantic_fields__} | (self.__pydantic_extra__ or {})
 
 
 class Text(Record):

@@ -13,7 +13,8 @@ from playground.exports.data import gives, media_caveat, media_count
 from playground.prompt import Prompt, render
 from playground.prompt.draft import _fold_system
 from playground.prompt.render import _Renderer
-from playground.prompt.training import EMPTY_THOUGHT, empty_thought_places, with_empty_thought
+from playground.prompt.training import empty_thought_places, with_empty_thought
+from playground.syntax import EMPTY_THOUGHT
 
 _SWITCHES = ("tools", "enable_thinking", "preserve_thinking", "sanitize_control_tokens")
 _WITHOUT_VIDEO = """from transformers import Gemma4Processor

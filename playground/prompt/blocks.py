@@ -1,5 +1,6 @@
 """From rendered text to tokens that know their part, author and message."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -137,14 +138,15 @@ def _block(
         traced=author is Author.TEMPLATE or not messages,
         fields=fields,
         message_count=len(messages),
-        well_formed=not stream.problems and stream.state == syntax.State(),
+        stream=stream,
     )
 
 
 def _paint(starts: np.ndarray, ranges: Sequence[tuple[int, int, int]], background: int) -> np.ndarray:
     """Give each token the value of the last range of characters in which it starts."""
-    values = np.full(len(starts), background, np.int32)
-    bounds = np.searchsorted(starts, np.array([edge for each in ranges for edge in each[:2]], np.int32)).tolist()
-    for first, last, (_, _, value) in zip(bounds[::2], bounds[1::2], ranges, strict=True):
-        values[first:last] = value
+    values = np.empty(len(starts), np.int32)
+    values.fill(int(background))  # numpy takes several times as long over a member of an enum.
+    positions = starts.data
+    for start, end, value in ranges:
+        values[bisect_left(positions, start) : bisect_left(positions, end)] = int(value)
     return values

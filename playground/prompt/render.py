@@ -24,8 +24,11 @@ from playground.syntax import Format
 _BLOCKS: Cache[Block] = Cache(capacity=3_000_000)  # In tokens
 
 
-def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True) -> Prompt:
-    """The prompt that `checkpoint` gets. Without `shortcuts`, it is rendered in one piece and anew."""
+def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True, keep: bool = True) -> Prompt:
+    """The prompt that `checkpoint` gets. Without `shortcuts`, the template renders it in one piece.
+
+    Without `keep`, nothing is cached for a later edit, which suits the rows of a dataset.
+    """
     if isinstance(document, RawPrompt):
         return _joined([blocks.of_raw(document, checkpoint)], document, checkpoint)
     if not checkpoint.template:
@@ -34,7 +37,7 @@ def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True
         raise PlaygroundError("The conversation has no messages.")
     renderer = _Renderer(document, checkpoint, checkpoint.template)
     try:
-        return _joined(renderer.by_stretch() if shortcuts else renderer.whole(), document, checkpoint)
+        return _joined(renderer.by_stretch(keep=keep) if shortcuts else renderer.whole(), document, checkpoint)
     except TemplateError as error:
         raise TemplateError(error.cause + renderer.culprit(), error.line) from error
 
@@ -48,13 +51,23 @@ class _Renderer:
     def whole(self) -> list[Block]:
         return blocks.of_drafts([self._draft(0, len(self.conversation.messages))], self.checkpoint)
 
-    def by_stretch(self) -> list[Block]:
+    def by_stretch(self, *, keep: bool) -> list[Block]:
         """In Google's templates, the stretch from one user message to the next does not depend on the others."""
         messages = self.conversation.messages
         if not self.template.revision or self.checkpoint.format is not Format.GEMMA4:
             return self.whole()
         cuts = [index for index, message in enumerate(messages) if index and message.role == "user"]
         stretches = list(pairwise([0, *cuts, len(messages)]))
+        if keep:
+            kept = self._kept(stretches)
+            # What is left open in one stretch changes how the grammar reads the next.
+            if all(block.well_formed for block in kept[:-1]):
+                return kept
+        drafts = [self._draft(*stretch) for stretch in stretches]
+        return blocks.of_drafts([blocks.Written.join(drafts)], self.checkpoint)
+
+    def _kept(self, stretches: Sequence[tuple[int, int]]) -> list[Block]:
+        messages = self.conversation.messages
         switches = frozen(self.conversation.model_dump(exclude={"messages", "tools", "add_generation_prompt"}))
         keys = [(self.checkpoint, switches, *self._key(*stretch)) for stretch in stretches]
         found = [_BLOCKS.get(key) for key in keys]
@@ -64,12 +77,7 @@ class _Renderer:
             # A key keeps its data URLs alive, so they weigh too.
             held = sum(len(part.url or "") for each in messages[slice(*stretches[index])] for part in each.media)
             found[index] = _BLOCKS.put(keys[index], block, len(block) + 200 + held // 400)
-        result = [block for block in found if block is not None]
-        # What is left open in one stretch changes how the grammar reads the next.
-        if all(block.well_formed for block in result[:-1]):
-            return result
-        drafts = [self._draft(*stretch) for stretch in stretches]
-        return blocks.of_drafts([blocks.Written.join(drafts)], self.checkpoint)
+        return [block for block in found if block is not None]
 
     def culprit(self) -> str:
         """Names the first message at which the template fails, since templates never say."""

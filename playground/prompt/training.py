@@ -14,14 +14,11 @@ from playground import syntax
 from playground.checkpoint import Template, TemplateError
 from playground.checkpoint.vocabulary import Encoded, Numbers
 from playground.conversation import Conversation, Message
-from playground.prompt.value import Author, Prompt, Tokens
-from playground.syntax.tokens import TURN_CLOSERS, TURN_OPENERS
+from playground.prompt.value import Author, Prompt, Tokens, pieces
+from playground.syntax.tokens import EMPTY_THOUGHT, THOUGHT_OPENER, TURN_CLOSERS, TURN_OPENERS
 
 Range = tuple[int, int]
 T = TypeVar("T", bound=Tokens)
-
-THOUGHT_OPENER = syntax.CHANNEL_OPEN + syntax.THOUGHT_LABEL
-EMPTY_THOUGHT = THOUGHT_OPENER + syntax.CHANNEL_CLOSE
 
 _INNER = (syntax.THINK, syntax.CHANNEL_OPEN, syntax.CHANNEL_CLOSE, syntax.RESULT_OPEN, syntax.RESULT_CLOSE)
 _MARKER = re.compile("|".join(map(re.escape, (*_INNER, *TURN_OPENERS, *TURN_CLOSERS))))
@@ -58,7 +55,9 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
         local = place - len(prompt.text) + len(block.text)
         size = len(EMPTY_THOUGHT)
         fields = [f._replace(start=f.start + size, end=f.end + size) if f.start >= local else f for f in block.fields]
-        block = replace(_inserted(block, local, encoded), fields=fields)
+        block = _inserted(block, local, encoded)
+        stream = syntax.read(pieces(block.text, block.ids, block.starts, prompt.checkpoint))
+        block = replace(block, fields=fields, stream=stream)
         prompt = replace(_inserted(prompt, place, encoded), blocks=[*prompt.blocks[:-1], block])
     return prompt
 

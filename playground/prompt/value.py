@@ -58,8 +58,12 @@ class Block(Tokens):
 
     fields: Sequence[Field]
     message_count: int
-    well_formed: bool
+    stream: syntax.Stream
     obstacles: Sequence[Obstacle]
+
+    @cached_property
+    def well_formed(self) -> bool:
+        return not self.stream.problems and self.state == syntax.START
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,12 +85,14 @@ class Prompt(Tokens):
     @cached_property
     def stream(self) -> syntax.Stream:
         """The grammar's reading, with positions in `text`."""
+        if len(self.blocks) == 1:
+            return self.blocks[0].stream
         return syntax.read(pieces(self.text, self.ids, self.starts, self.checkpoint))
 
     @cached_property
     def typed(self) -> Numbers:
         """The positions of control tokens that were spelt in the conversation's own text."""
-        by_hand = ~np.isin(self.authors, (Author.TEMPLATE, Author.UNKNOWN))
+        by_hand = (self.authors != Author.TEMPLATE.value) & (self.authors != Author.UNKNOWN.value)
         return np.flatnonzero(self.checkpoint.is_control[self.ids] & by_hand).astype(np.int32)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
@@ -98,9 +104,10 @@ class Prompt(Tokens):
 
 def pieces(text: str, ids: Numbers, starts: Numbers, checkpoint: Checkpoint) -> Iterator[syntax.Piece]:
     """The control tokens of an encoded text, and what lies between them."""
-    controls = np.flatnonzero(checkpoint.is_control[ids])
+    (controls,) = checkpoint.is_control[ids].nonzero()
+    ends = starts[1:][controls[controls < len(ids) - 1]].tolist()
     done = 0
-    for start, end in zip(starts[controls].tolist(), np.append(starts, len(text))[controls + 1].tolist(), strict=True):
+    for start, end in zip(starts[controls].tolist(), [*ends, len(text)], strict=False):
         if start > done:
             yield syntax.Piece(text[done:start], False)
         yield syntax.Piece(text[start:end], True)

@@ -1,12 +1,13 @@
 import json
 import random
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 
 from playground import conversation
-from playground.checks import CheckedRow, Summary, check_rows
-from tests import reference
+from playground.checks import CheckedRow, Summary, check, check_rows
+from tests import conversations, reference
 from tests.checks.support import model, named, small, user
 
 GOOD = {"messages": [user(), model("The Po.")]}
@@ -38,6 +39,15 @@ def test_an_endless_file_streams_and_the_template_is_reported_once():
     rows = list(islice(check_rows(endless, named("gemma4")), 300))
     assert [row.number for row in rows] == list(range(1, 301))
     assert [each.code for row in rows for each in row.findings] == ["outdated-template"]
+
+
+def test_a_row_gets_the_findings_that_it_gets_alone():
+    lines = [json.dumps(conversations.conversation(random.Random(seed), controls=seed % 2)) for seed in range(120)]
+    for line, row in zip(lines, check_rows(conversation.rows("\n".join(lines)), small()), strict=True):
+        opened = conversation.read(line)
+        alone = check(opened.document, small(), opened=opened)
+        assert row.tokens == len(alone.prompt)
+        assert sorted(map(repr, row.findings)) == sorted(repr(replace(each, fix=None)) for each in alone.findings), line
 
 
 def test_the_spread_is_numpys():

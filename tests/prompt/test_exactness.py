@@ -87,9 +87,10 @@ def test_shortcuts_equal_the_plain_path_through_edits(name):
         data = conversations.conversation(rng, controls=seed % 4 == 0)
         for _ in range(4):
             quick, plain = prompt_of(data, checkpoint), prompt_of(data, checkpoint, shortcuts=False)
-            for column in ("ids", "starts", "parts", "authors", "messages"):
-                assert np.array_equal(getattr(quick, column), getattr(plain, column)), (seed, column, plain.text)
-            assert (quick.text, quick.state, quick.fields) == (plain.text, plain.state, plain.fields)
+            for other in (quick, prompt_of(data, checkpoint, keep=False)):
+                for column in ("ids", "starts", "parts", "authors", "messages"):
+                    assert np.array_equal(getattr(other, column), getattr(plain, column)), (seed, column, plain.text)
+                assert (other.text, other.state, other.fields) == (plain.text, plain.state, plain.fields)
             rng.choice(data["messages"])["content"] = conversations.text(rng)
             data["enable_thinking"] = rng.random() < 0.5
             rng.shuffle(data["messages"]) if rng.random() < 0.3 else None
@@ -149,8 +150,3 @@ def test_positions_equal_the_tokenizers_offsets():
         text = conversations.text(random.Random(seed), controls=True) + "\U00013000\U000e0100"
         starts = [start for start, _ in backend.encode(text, add_special_tokens=False).offsets]
         assert render(RawPrompt(prompt=text), reference.checkpoint()).starts.tolist() == starts
-
-
-def test_no_token_of_gemma_4_mixes_a_newline_with_another_character():
-    assert reference.checkpoint().vocabulary.cuts_at_lines
-    assert {piece.strip("\n") for piece in reference.tokenizer().get_vocab() if "\n" in piece} == {""}

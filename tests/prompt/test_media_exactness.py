@@ -46,10 +46,9 @@ def assert_equal(conversation, checkpoint):
 
 
 @pytest.mark.parametrize("budget", [None, *processors.BUDGETS])
-@pytest.mark.parametrize("model", [reference.checkpoint, media.unified])
+@pytest.mark.parametrize("model", [reference.checkpoint, *[media.unified] * media.HAS_TORCHVISION])
 def test_pictures(model, budget):
-    if model is media.unified and not media.HAS_TORCHVISION:
-        pytest.skip("The unified model's image processor needs torchvision.")
+    """The unified model has no image processor without torchvision."""
     for size in SIZES:
         assert_equal(asking(picture(*size), "What is it?", max_soft_tokens=budget), model())
 

@@ -1,0 +1,54 @@
+"""Encoding each line and each word only once.
+
+A merge makes a token of the vocabulary, so none can cross a place that no token spans. In Google's Gemma 4 file no
+token mixes a newline with another character, and a space follows only a space or `>`. Text is cut at the other places.
+"""
+
+import re
+from array import array
+from collections.abc import Collection, Sequence
+from itertools import chain
+
+from tokenizers import Tokenizer
+
+from playground.caching import Cache
+
+_LINE = re.compile(r"[^\n]+\n*|\n+")
+_WORD = re.compile(r" *+[^ ]*+(?:(?<=[>▁]) ++[^ ]*+)*+")  # To the tokenizer, ▁ is a space too.
+_SPANS_A_CUT = re.compile(r"[^\n]\n|\n[^\n]|[^>▁]▁| ")
+
+# In characters, with this many more for each entry
+_ENTRY, _LINES_KEPT, _WORDS_KEPT = 100, 8_000_000, 16_000_000
+
+
+def can_be_cut(tokens: Collection[str]) -> bool:
+    """Without a token for every byte, unknown characters would fuse across a cut."""
+    return all(f"<0x{byte:02X}>" in tokens for byte in range(256)) and not any(map(_SPANS_A_CUT.search, tokens))
+
+
+class LineEncoder:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._lines: Cache[bytes] = Cache(capacity=_LINES_KEPT)
+        self._words: dict[str, bytes] = {}  # A plain dictionary, because a look-up is most of a word's cost
+        self._size = 0
+
+    def encode(self, texts: Sequence[str]) -> list[bytes]:
+        """The IDs of each text, as 32-bit integers."""
+        lines = [_LINE.findall(text) for text in texts]
+        known = {line: self._lines.get(line) or b"" for group in lines for line in group}
+        missing = {line: _WORD.findall(line) for line, ids in known.items() if not ids}
+        ids_of = self._knowing(set(chain.from_iterable(missing.values()))).__getitem__
+        for line, words in missing.items():
+            known[line] = self._lines.put(line, b"".join(map(ids_of, words)), len(line) + _ENTRY)
+        return [b"".join(map(known.__getitem__, group)) for group in lines]
+
+    def _knowing(self, words: set[str]) -> dict[str, bytes]:
+        if self._size > _WORDS_KEPT:
+            self._words, self._size = {}, 0  # Not cleared: another thread may be reading it.
+        known = self._words
+        if new := list(words.difference(known)):
+            encodings = self._tokenizer.encode_batch_fast(new, add_special_tokens=False)
+            known.update({word: array("i", each.ids).tobytes() for word, each in zip(new, encodings, strict=True)})
+            self._size += sum(map(len, new)) + _ENTRY * len(new)
+        return known
