@@ -1,9 +1,11 @@
 """A chat template, and what can be told from it."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from jinja2 import nodes
@@ -62,8 +64,15 @@ class Template:
         return "\x01" in self._attempt([{"role": "user", "content": [{"type": "text", "text": "\x01"}]}])
 
     def render(self, messages: list[dict[str, Any]], **variables: Any) -> str:
-        render = jinja.render if self.revision or self.is_pockets else jinja.render_apart
-        return render(self.source, messages, dict(self.special_tokens) | variables)
+        variables = dict(self.special_tokens) | variables
+        if self.revision:
+            return jinja.render(self._linear_source, messages, variables | {"reach": _reach(messages)})
+        return (jinja.render if self.is_pockets else jinja.render_apart)(self.source, messages, variables)
+
+    @cached_property
+    def _linear_source(self) -> str:
+        """Google's templates scan from each message for one that is not a tool's, then idle through all the rest."""
+        return re.sub(r"range\(loop\.index0 [^)]*\)", r"\g<0>[:reach]", self.source)
 
     @cached_property
     def _nodes(self) -> list[nodes.Node]:
@@ -74,3 +83,9 @@ class Template:
             return self.render(messages)
         except TemplateError:
             return ""
+
+
+def _reach(messages: list[dict[str, Any]]) -> int:
+    """The furthest that any message lies from the nearest one that is not a tool's."""
+    runs = groupby(message["role"] == "tool" for message in messages)
+    return 1 + max((len(list(run)) for of_tools, run in runs if of_tools), default=0)

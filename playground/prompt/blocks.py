@@ -17,6 +17,8 @@ from playground.prompt.media import Attachment
 from playground.prompt.placeholders import Obstacle, Placement
 from playground.prompt.value import Author, Block, Field, pieces
 
+_PIECE = 100_000  # In characters
+
 
 @dataclass(frozen=True, kw_only=True)
 class Written:
@@ -53,7 +55,7 @@ class Written:
 def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
     """Several at once, because the tokenizer then uses every core."""
     texts = [_checked("".join([segment.text for segment in each.draft.segments])) for each in drafts]
-    limits.refuse_above(sum(map(len, texts)), limits.MAX_CHARACTERS, "characters")
+    _refuse_long(texts, checkpoint)
     marked = [each.marked and text != plain_text.unmarked(text) for each, text in zip(drafts, texts, strict=True)]
     ordinary = iter(checkpoint.vocabulary.encode([text for text, m in zip(texts, marked, strict=True) if not m]))
     blocks = []
@@ -79,8 +81,8 @@ def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
 def of_raw(raw: RawPrompt, checkpoint: Checkpoint) -> Block:
     vocabulary = checkpoint.vocabulary
     if isinstance(raw.prompt, str):
-        limits.refuse_above(len(raw.prompt), limits.MAX_CHARACTERS, "characters")
-        text, encoded = raw.prompt, vocabulary.encode([_checked(raw.prompt)])[0]
+        _refuse_long([_checked(raw.prompt)], checkpoint)
+        text, encoded = raw.prompt, vocabulary.encode([raw.prompt])[0]
     else:
         limits.refuse_above(len(raw.prompt), limits.MAX_TOKENS, "tokens")
         if (largest := max(raw.prompt, default=0)) >= vocabulary.size:
@@ -90,6 +92,18 @@ def of_raw(raw: RawPrompt, checkpoint: Checkpoint) -> Block:
             )
         text, encoded = vocabulary.decode(raw.prompt)
     return _block(text, encoded, [], [], Author.UNKNOWN, checkpoint)
+
+
+def _refuse_long(texts: Sequence[str], checkpoint: Checkpoint) -> None:
+    """Counting in pieces stops at the limit, in little memory. The cuts add a few tokens, hence the margin."""
+    size = sum(map(len, texts))
+    limits.refuse_above(size, limits.MAX_CHARACTERS, "characters")
+    if size > limits.MAX_TOKENS:
+        text, count = plain_text.unmarked("".join(texts)), 0
+        for start in range(0, len(text), _PIECE):
+            count += len(checkpoint.vocabulary.encode([text[start : start + _PIECE]])[0].ids)
+            if count > 1.01 * limits.MAX_TOKENS:
+                raise PlaygroundError(f"Too many tokens: the limit is {limits.MAX_TOKENS:,}.")
 
 
 def _checked(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Seeded conversations of English prose in which no line recurs, so that no cache gets an easy hit."""
+"""Seeded conversations of English prose. Words recur as in any text, but lines hardly ever do."""
 
 import random
 from functools import cache

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,9 +20,10 @@ from typing import Any, TypeVar
 import psutil
 from renderers.gemma4 import Gemma4Renderer
 
+from playground.checkpoint import Checkpoint, Vocabulary
 from playground.checks import check_rows
 from playground.conversation import Conversation, Message, rows
-from playground.prompt import render
+from playground.prompt import Prompt, render
 from scripts.benchmark import samples
 from tests import reference
 
@@ -32,6 +34,7 @@ Result = tuple[str, str, float, float]
 SIZES = [(32_000, 1), (32_000, 20), (32_000, 200), (32_000, 2_000), (256_000, 1), (256_000, 200), (256_000, 2_000)]
 TRIALS = 3
 ROWS = 10_000
+FLAT_BYTES = 20_000_000  # The most that memory may grow after the first fifth of the rows
 
 _SCRIPT = """
 import json, sys
@@ -42,7 +45,7 @@ print(json.dumps(tokenizer.apply_chat_template(messages, add_generation_prompt=T
 
 
 def measure(clock: Clock = time.perf_counter) -> Iterator[Result]:
-    """What was timed, the peer, our seconds and the peer's. It raises if any two sides disagree."""
+    """What was timed, the peer, our seconds and the peer's. It raises if the outputs differ or memory is not flat."""
     for tokens, count in SIZES:
         yield from _renders(tokens, count, clock)
     with tempfile.TemporaryDirectory() as folder:
@@ -78,14 +81,32 @@ def _peers() -> dict[str, Callable[[list[Any]], list[int]]]:
     }
 
 
+def _cold() -> Checkpoint:
+    """The reference checkpoint, with no line or word encoded yet."""
+    backend = reference.tokenizer().backend_tokenizer
+    backend.model._clear_cache()
+    checkpoint: Checkpoint = reference.checkpoint()
+    return replace(checkpoint, vocabulary=Vocabulary(backend, cuts_at_lines=checkpoint.vocabulary.cuts_at_lines))
+
+
+def _first(messages: list[Any], checkpoint: Checkpoint) -> Prompt:
+    return render(Conversation(messages=messages), checkpoint)
+
+
+def _edited(prompt: Prompt, index: int, message: dict[str, Any]) -> Prompt:
+    assert isinstance(prompt.document, Conversation)
+    return render(prompt.document.with_message(index, Message(**message)), prompt.checkpoint)
+
+
 def _renders(tokens: int, count: int, clock: Clock) -> Iterator[Result]:
     """The peers keep nothing between calls, so an edit costs them a whole render."""
-    checkpoint, peers = reference.checkpoint(), dict(_peers())
+    peers = dict(_peers())
     size = f"{tokens // 1000}K in {count:,} message{'s' * (count > 1)}"
     first, edit, theirs = [], [], []
     for trial in range(TRIALS):
         messages = samples.chat(random.Random(f"{size} {trial}"), tokens, count)
-        seconds, prompt = _timed(lambda data=messages: render(Conversation(messages=data), checkpoint), clock)
+        checkpoint = _cold()
+        seconds, prompt = _timed(partial(_first, messages, checkpoint), clock)
         first.append(seconds)
         timings = {name: _timed(partial(peer, messages), clock) for name, peer in peers.items()}
         for name, (seconds, ids) in timings.items():
@@ -96,11 +117,7 @@ def _renders(tokens: int, count: int, clock: Clock) -> Iterator[Result]:
         index = trial * (count - 1) // (TRIALS - 1)
         text = messages[index]["content"]
         messages[index]["content"] = f"{text[: len(text) // 2]}x{text[len(text) // 2 :]}"
-        conversation = prompt.document
-        seconds, prompt = _timed(
-            lambda: render(conversation.with_message(index, Message(**messages[index])), checkpoint),  # noqa: B023
-            clock,
-        )
+        seconds, prompt = _timed(partial(_edited, prompt, index, messages[index]), clock)
         edit.append(seconds)
     best, name = min(theirs)
     _agree(prompt.ids.tolist(), peers[name](messages), f"{size}, edited")
@@ -125,7 +142,7 @@ def _check(folder: Path, clock: Clock) -> Result:
 
     def ours() -> Iterator[int | None]:
         with file.open("rb") as stream:
-            for row in check_rows(rows(stream), reference.checkpoint()):
+            for row in check_rows(rows(stream), _cold()):
                 if row.number in (ROWS // 5, ROWS):
                     memory.append(psutil.Process().memory_info().rss)
                 yield row.tokens
@@ -137,9 +154,9 @@ def _check(folder: Path, clock: Clock) -> Result:
 
     (our_seconds, our_lengths), (seconds, lengths) = (_timed(partial(list, side()), clock) for side in (ours, theirs))
     _agree(our_lengths, lengths, "check")
-    growth = max(memory[1] - memory[0], 0)
-    what = f"`check` on {ROWS:,} conversations (memory grows {growth / 1e6:.0f} MB over the last {ROWS * 4 // 5:,})"
-    return what, "transformers", our_seconds, seconds
+    if (growth := memory[1] - memory[0]) > FLAT_BYTES:
+        raise AssertionError(f"check: memory grew by {growth / 1e6:.0f} MB.")
+    return f"`check` on {ROWS:,} conversations", "transformers", our_seconds, seconds
 
 
 if __name__ == "__main__":

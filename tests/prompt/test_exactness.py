@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from transformers import AutoTokenizer
 
+from playground import limits
 from playground.checkpoint import POCKET, TemplateError, load
 from playground.conversation import Conversation, RawPrompt
+from playground.errors import PlaygroundError
 from playground.prompt import render
 from tests import conversations, reference
 
@@ -96,6 +98,17 @@ def test_shortcuts_equal_the_plain_path_through_edits(name):
             rng.shuffle(data["messages"]) if rng.random() < 0.3 else None
 
 
+@pytest.mark.parametrize("name", OFFICIAL)
+def test_messages_in_any_order_render_as_with_the_templates_full_scans(name):
+    for seed in range(25):
+        rng = random.Random(seed)
+        steps = [message for _ in range(4) for message in conversations.model_step(rng, False, ["f", "g"])]
+        steps = [message | {"name": "g"} for message in steps]  # Older templates fail on a nameless stray.
+        messages = rng.choices([*steps, *HELLO, *[{"role": "tool", "name": "f", "content": "1"}] * seed], k=12)
+        text = prompt_of({"messages": messages, "add_generation_prompt": True}, reference.checkpoint(name)).text
+        assert text == reference.apply({"messages": messages}, name, tokenize=False), seed
+
+
 @pytest.mark.parametrize("name", ["gemma", "gemma3"])
 def test_older_formats_as_text(name):
     for seed in range(30):
@@ -134,6 +147,15 @@ def test_other_models_use_their_own_template_and_tokenizer(model):
             "sanitize_control_tokens": seed % 2 == 0,
         }
         assert prompt_of(data, checkpoint).ids.tolist() == reference.apply(data, None, tokenizer), seed
+
+
+def test_the_limit_on_tokens_is_exact_and_a_prompt_far_past_it_is_not_counted_to_its_end(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TOKENS", 60_000)
+    assert len(render(RawPrompt(prompt=" river" * 60_000), reference.checkpoint())) == 60_000
+    with pytest.raises(PlaygroundError, match="Too many tokens: 60,001, and the limit is 60,000"):
+        render(RawPrompt(prompt=" river" * 60_001), reference.checkpoint())
+    with pytest.raises(PlaygroundError, match="Too many tokens: the limit is 60,000"):
+        prompt_of({"messages": [{"role": "user", "content": "<bos>" * 10**6}]}, reference.checkpoint())
 
 
 def test_llama_cpps_test_vectors():
