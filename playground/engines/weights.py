@@ -1,6 +1,8 @@
 """Which files hold a model's weights, whether they fit, and fetching them. Nothing here imports torch."""
 
+import errno
 import io
+import os
 import shutil
 import threading
 from collections.abc import Collection, Generator
@@ -18,6 +20,7 @@ from playground.errors import PlaygroundError
 _SINGLE = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_MORE_DISK = "Free some space, or set HF_HOME to a larger disk."
 POLL_SECONDS = 0.1
 
 
@@ -46,10 +49,7 @@ def disk_shortage(checkpoint: Checkpoint, download: int) -> str | None:
     free = shutil.disk_usage(checkpoint.path).free
     if download <= free:
         return None
-    return (
-        f"{checkpoint.name} needs {gigabytes(download)} of disk, and {gigabytes(free)} is free. "
-        "Free some space, or set HF_HOME to a larger disk."
-    )
+    return f"{checkpoint.name} needs {gigabytes(download)} of disk, and {gigabytes(free)} is free. {_MORE_DISK}"
 
 
 def memory_bytes() -> int:
@@ -97,7 +97,7 @@ def fetch(checkpoint: Checkpoint, stop: threading.Event) -> Generator[Progress, 
 def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
     """Download one file beside this generator, which tells the bytes so far. Closing it ends the download."""
     from huggingface_hub.utils._xet import abort_xet_session
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     bars: list[Any] = []
     closed = threading.Event()
@@ -118,13 +118,23 @@ def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
         while not download.done():
             wait([download], POLL_SECONDS)
             yield max((int(bar.n) for bar in bars), default=0)
-        with hub.explained(checkpoint.name):
-            download.result()
+        if error := download.exception():
+            raise _broken(checkpoint, name, error) from error
     finally:
         closed.set()
         if not download.done():
-            abort_xet_session()  # Xet transfers run outside Python, where the bar's exception does not reach.
+            # Xet transfers run outside Python, where the bar's exception does not reach.
+            abort_xet_session()  # type: ignore[no-untyped-call]
         pool.shutdown(wait=False)
+
+
+def _broken(checkpoint: Checkpoint, name: str, error: BaseException) -> PlaygroundError:
+    """Xet's errors have no class or number of their own, so a full disk is known by its words."""
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    remedy = _MORE_DISK if os.strerror(errno.ENOSPC) in str(error) else "Check the network and run again."
+    return PlaygroundError(
+        f"The download of {checkpoint.name} broke off in {name} ({cause}). {remedy} Complete files are kept."
+    )
 
 
 def _names(checkpoint: Checkpoint) -> list[str]:

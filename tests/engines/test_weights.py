@@ -1,20 +1,26 @@
 """Downloads, through the real huggingface_hub, from a small Hub on loopback."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
 import threading
 from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
-from huggingface_hub import HfApi, constants
+from huggingface_hub import HfApi, constants, file_download
 
-from playground.engines import Needs, Progress, weights
+from playground.engines import Needs, Progress, local, weights
+from playground.engines.job import Job
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from tests.engines import tiny
+from tests.engines.servers.runs import asking, request, run
 
 COMMIT = "a" * 40
 
@@ -40,6 +46,8 @@ class Handler(BaseHTTPRequestHandler):
         hub, body = self.server, self.do_HEAD()
         if "/resolve/" in self.path:
             hub.sent.append(self.path.rpartition("/")[2])
+        if hub.cut_off and self.path.endswith(hub.cut_off):
+            return
         self.wfile.write(body[: len(body) // 2])
         if self.path.endswith(".safetensors"):
             hub.flowing.wait(30)
@@ -54,7 +62,7 @@ def hub(tmp_path, monkeypatch):
     server.files = {file.name: file.read_bytes() for file in saved.path.iterdir()}
     server.shards = {name: len(body) for name, body in server.files.items() if name.endswith(".safetensors")}
     server.files |= {"consolidated.safetensors": b"spare", "pytorch_model.bin": b"pickle"}
-    server.sent, server.gated, server.flowing = [], False, threading.Event()
+    server.sent, server.gated, server.cut_off, server.flowing = [], False, None, threading.Event()
     server.flowing.set()
     snapshot = tmp_path / "cache" / "models--owner--model" / "snapshots" / COMMIT
     shutil.copytree(saved.path, snapshot, ignore=shutil.ignore_patterns("model*"))
@@ -107,6 +115,34 @@ def test_a_full_disk_is_told_before_any_download(hub, monkeypatch):
     with pytest.raises(PlaygroundError, match="HF_HOME"):
         list(weights.fetch(hub.checkpoint, threading.Event()))
     assert not hub.shards.keys() & hub.sent
+
+
+def test_a_download_that_breaks_is_explained_and_the_next_run_fetches_only_the_rest(hub, monkeypatch):
+    monkeypatch.setattr(file_download, "time", SimpleNamespace(sleep=lambda seconds: None))  # Between its retries
+    hub.cut_off = last = max(hub.shards)
+    with pytest.raises(PlaygroundError, match=f"broke off in {last} .*Check the network"):
+        list(weights.fetch(hub.checkpoint, threading.Event()))
+    hub.cut_off, hub.sent = None, []
+    list(weights.fetch(hub.checkpoint, threading.Event()))
+    assert hub.sent == [last]
+    assert (hub.checkpoint.path / last).read_bytes() == hub.files[last]
+
+
+@pytest.mark.parametrize("kind", [partial(OSError, errno.ENOSPC), RuntimeError], ids=["HTTP", "Xet"])
+def test_a_disk_that_fills_during_a_download_is_named(hub, monkeypatch, kind):
+    weights.sizes(hub.checkpoint)
+    monkeypatch.setattr(file_download, "http_get", Mock(side_effect=kind(os.strerror(errno.ENOSPC))))
+    with pytest.raises(PlaygroundError, match=r"broke off in .*Free some space, or set HF_HOME"):
+        list(weights.fetch(hub.checkpoint, threading.Event()))
+
+
+def test_the_first_run_downloads_loads_and_answers(hub, monkeypatch):
+    monkeypatch.setattr(local, "_loaded", {})
+    asked = request(asking("Hello"), hub.checkpoint, max_tokens=3)
+    events = run(LocalEngine(hub.checkpoint), asked)
+    stages = [event.stage for event in events if isinstance(event, Progress)]
+    assert list(dict.fromkeys(stages)) == ["download", "load", "read"]
+    tiny.assert_plain(tiny.model("llama"), Job.of(asked), events)
 
 
 def test_gated_weights_have_no_size_and_their_own_message(hub):

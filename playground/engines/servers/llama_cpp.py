@@ -4,10 +4,10 @@ import math
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import Checkpoint, Vocabulary
 from playground.conversation import MediaKind
 from playground.engines.protocol import Choice, Event, Notice, Progress, Request, Reused, Sampled
 from playground.engines.servers import media
@@ -33,7 +33,7 @@ _NEUTRAL = {
 # This parser reads nothing. Builds that cope with such bytes ignore it.
 _NO_PARSER = '{"parsers": [{"type": "epsilon"}], "rules": {}, "root": 0}'
 # Pictures are sent at their final size, which the server keeps if it lies within these bounds.
-_ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120"
+_ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120 --ubatch-size 1120"
 
 
 class LlamaCpp(Server):
@@ -48,7 +48,6 @@ class LlamaCpp(Server):
         self.context_length = self._properties["default_generation_settings"]["n_ctx"]
         self._rows = model["meta"]["n_vocab"]
         self._start = self._tokenize("", add_special=True)  # <bos>, if the GGUF asks for it
-        self._visitors: set[str] = set()
 
     def _spell(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"tokens": ids})["content"])
@@ -80,8 +79,6 @@ class LlamaCpp(Server):
 
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
         sampling = request.sampling
-        if len(self._visitors) < 2:
-            self._visitors.add(request.visitor)
         settings = _NEUTRAL | {
             "temperature": sampling.temperature,
             "top_k": sampling.top_k,
@@ -89,8 +86,9 @@ class LlamaCpp(Server):
             "n_probs": ALTERNATIVES,
             "return_tokens": True,
             "chat_parser": _NO_PARSER,
-            # The server has one cache for everybody, and a resumed run rounds differently from a cold one.
-            "cache_prompt": len(self._visitors) == 1 and sampling.seed is None,
+            # The server has one cache for everybody, so only the operator reads from it. A seed must repeat, and a
+            # resumed run rounds differently from a cold one.
+            "cache_prompt": not request.visitor and sampling.seed is None,
         }
         files = self._files(request)
         reply: list[int] = []
@@ -150,14 +148,10 @@ class LlamaCpp(Server):
         if not count:
             return []
         missing = text.encode().removesuffix(self._checkpoint.vocabulary.to_bytes(token))
-        if len(missing) != count or "\ufffd" in text or not self._byte_ids.keys() >= set(missing):
+        byte_ids = _byte_ids(self._checkpoint.vocabulary)
+        if len(missing) != count or "\ufffd" in text or not byte_ids.keys() >= set(missing):
             return None
-        return [self._byte_ids[byte] for byte in missing]
-
-    @cached_property
-    def _byte_ids(self) -> dict[int, int]:
-        spellings = map(self._checkpoint.vocabulary.to_bytes, range(self._checkpoint.vocabulary.size))
-        return {raw[0]: token for token, raw in enumerate(spellings) if len(raw) == 1 and not raw.isascii()}
+        return [byte_ids[byte] for byte in missing]
 
     def _files(self, request: Request) -> list[str]:
         for kind in {attachment.kind for attachment in request.prompt.attachments}:
@@ -181,6 +175,12 @@ class LlamaCpp(Server):
                 "those shown. A control token that was kept as plain text becomes a real one."
             )
         return {"prompt_string": self._properties["media_marker"].join(texts), "multimodal_data": files}, len(ids)
+
+
+@lru_cache(2)
+def _byte_ids(vocabulary: Vocabulary) -> dict[int, int]:
+    spellings = map(vocabulary.to_bytes, range(vocabulary.size))
+    return {raw[0]: token for token, raw in enumerate(spellings) if len(raw) == 1 and not raw.isascii()}
 
 
 def _media_in(body: dict[str, Any]) -> Iterator[tuple[MediaKind, str]]:

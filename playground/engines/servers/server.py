@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import Checkpoint, Vocabulary
 from playground.conversation import Conversation
 from playground.engines.protocol import Event, Needs, Notice, Request, Sampled
 from playground.engines.servers.connection import Connection
@@ -66,16 +68,16 @@ class Server(ABC):
     def check_vocabulary(self) -> None:
         """Every ID must spell the same text. Parts of a character are left out, because JSON cannot carry them."""
         vocabulary = self._checkpoint.vocabulary
-        ids = [token for token in range(min(self._rows, vocabulary.size)) if not vocabulary.is_bytes(token)]
-        theirs, position = self._spell(ids), 0
-        for token in ids:
-            ours = vocabulary.to_bytes(token).decode()
+        ids, texts = _spellings(vocabulary, min(self._rows, vocabulary.size))
+        theirs = self._spell(ids)
+        if theirs.startswith("".join(texts)):
+            return
+        for token, ours, position in zip(ids, texts, accumulate(map(len, texts), initial=0), strict=False):
             if not theirs.startswith(ours, position):
                 raise PlaygroundError(
                     f"The server's vocabulary is not that of {self._checkpoint.name}: ID {token} should be {ours!r}, "
                     f"and there it is {self._spell([token])!r}. Choose the model that the server runs."
                 )
-            position += len(ours)
 
     @abstractmethod
     def _spell(self, ids: Sequence[int]) -> str: ...
@@ -86,6 +88,13 @@ class Server(ABC):
     @abstractmethod
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
         """Returns only if the server says that the reply is over, or `stop` is set."""
+
+
+@lru_cache(2)
+def _spellings(vocabulary: Vocabulary, rows: int) -> tuple[list[int], list[str]]:
+    """Kept, because the page connects anew for every run."""
+    ids = [token for token in range(rows) if not vocabulary.is_bytes(token)]
+    return ids, [vocabulary.to_bytes(token).decode() for token in ids]
 
 
 def cut_short() -> PlaygroundError:

@@ -17,6 +17,7 @@ from playground.engines.servers.server import ALTERNATIVES, Server, cut_short
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+_SECRET = secrets.token_bytes()  # It outlasts a connection, so that a visitor's next run finds the same cache.
 
 
 class Vllm(Server):
@@ -28,7 +29,6 @@ class Vllm(Server):
         self.label = f"vLLM {version[0]}" if version else "vLLM"
         # A LoRA adapter's entry in the list of models has no length.
         self.context_length = connection.ask("/tokenize", {"model": self._model, "prompt": "a"})["max_model_len"]
-        self._secret = secrets.token_bytes()
 
     def _spell(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"model": self._model, "tokens": ids})["prompt"])
@@ -47,7 +47,7 @@ class Vllm(Server):
             "stream": True,
             "stream_options": {"include_usage": True},
             "return_token_ids": True,
-            "cache_salt": hmac.new(self._secret, owner, "sha256").hexdigest(),
+            "cache_salt": hmac.new(_SECRET, owner, "sha256").hexdigest(),
         }
         if request.prompt.attachments:
             path, body = "/inference/v1/generate", body | self._with_media(request, ids) | {"sampling_params": settings}

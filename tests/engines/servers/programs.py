@@ -11,14 +11,13 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import httpx
-import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
 
 from playground.checkpoint.hub import POCKET_FOLDER
 from tests import reference
@@ -26,25 +25,30 @@ from tests import reference
 KEY = "test-key-5f2a"
 CONTEXT = 1024
 VLLM = os.environ.get("PLAYGROUND_TEST_VLLM")  # The path of the `vllm` program, to run the tests on that instead
-MODEL = Path(os.environ.get("SERVERS_DEV_MODEL", POCKET_FOLDER))
 
 
 @cache
 def gguf_folder():
     """`model.gguf` and `mmproj.gguf`, converted anew whenever the model or this file changes."""
-    sources = [*sorted(MODEL.iterdir()), Path(__file__)]
+    sources = [*sorted(POCKET_FOLDER.iterdir()), Path(__file__)]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
     folder = reference.CACHE / "gguf" / digest
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            model, converted = _staged(Path(scratch) / "model"), Path(scratch) / "converted"
-            converted.mkdir()
-            command = [sys.executable, _converter(Path(scratch)), model, "--outtype", "f32", "--outfile"]
-            subprocess.run([*command, converted / "model.gguf"], check=True)
-            subprocess.run([*command, converted / "mmproj.gguf", "--mmproj"], check=True)
+            (converted := Path(scratch) / "converted").mkdir()
+            convert(POCKET_FOLDER, converted / "model.gguf", "--outtype", "f32")
+            convert(POCKET_FOLDER, converted / "mmproj.gguf", "--outtype", "f32", "--mmproj")
             converted.rename(folder)
     return folder
+
+
+def convert(model: Path, file: Path, *options: str) -> None:
+    """With llama.cpp's own converter."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        command = [sys.executable, _converter(scratch), _staged(model, scratch / "model"), "--outfile", file]
+        subprocess.run([*command, *options], check=True)
 
 
 def _converter(folder):
@@ -54,26 +58,25 @@ def _converter(folder):
     return next(folder.rglob("convert_hf_to_gguf.py"))
 
 
-def _staged(folder):
+def _staged(model, folder):
     """The same model, with what the converter expects of Google's files spelt out."""
-    shutil.copytree(MODEL, folder)
     config, settings, tokenizer = (
-        json.loads((folder / f"{name}.json").read_text()) for name in ("config", "tokenizer_config", "tokenizer")
+        json.loads((model / f"{name}.json").read_bytes()) for name in ("config", "tokenizer_config", "tokenizer")
     )
     # Only the tokens named here become control tokens.
     settings["extra_special_tokens"] = [token["content"] for token in tokenizer["added_tokens"]]
-    # It needs the head size of the global layers, and transformers would drop that for being no different.
-    config["text_config"].setdefault("global_head_dim", config["text_config"]["head_dim"])
-    del config["model_type"]
-    # llama.cpp's vision heads must fill the hidden size. A head of zeros adds nothing.
-    vision, weights = config["vision_config"], load_file(folder / "model.safetensors")
-    vision["num_attention_heads"] = vision["num_key_value_heads"] = vision["hidden_size"] // vision["head_dim"]
-    for name, weight in weights.items():
-        if "vision_tower" in name and "self_attn" in name and weight.ndim == 2:
-            weights[name] = np.pad(weight, [(0, vision["hidden_size"] - size) for size in weight.shape])
-    save_file(weights, folder / "model.safetensors")
+    # It needs the head size of the global layers, and transformers drops that where it is no different.
+    if not config["text_config"]["per_layer_config"]:
+        config["text_config"]["global_head_dim"] = config["text_config"]["head_dim"]
+        del config["model_type"]
+    # Without a cap on the logits, llama.cpp assumes one of 30. This one is too high to matter.
+    config["text_config"]["final_logit_softcapping"] = config["text_config"]["final_logit_softcapping"] or 1e4
+    folder.mkdir()
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    for file in model.resolve().iterdir():
+        if not (folder / file.name).exists():
+            (folder / file.name).symlink_to(file)
     return folder
 
 
@@ -91,17 +94,20 @@ def llama_server(*options):
 
 def chosen():
     if not VLLM:
-        command = llama_server("--image-min-tokens", "1", "--image-max-tokens", "1120")
+        command = llama_server("--image-min-tokens", "1", "--image-max-tokens", "1120", "--ubatch-size", "1120")
         return [*command, "--mmproj", gguf_folder() / "mmproj.gguf"]
     return [
-        *[VLLM, "serve", MODEL, "--dtype", "float32", "--enforce-eager", "--max-model-len", CONTEXT],
+        *[VLLM, "serve", POCKET_FOLDER, "--dtype", "float32", "--enforce-eager", "--max-model-len", CONTEXT],
+        *["--hf-overrides", '{"vision_config": {"default_output_length": 70}}'],  # vLLM's budget for pictures
+        *["--served-model-name", "pocket", "--chat-template-content-format", "openai"],
+        *["--enable-auto-tool-choice", "--tool-call-parser", "gemma4"],
         *["--enable-scale-out", "--enable-prompt-tokens-details"],
         *["--override-generation-config", '{"min_p": 0.9, "repetition_penalty": 3, "top_k": 1}'],
     ]
 
 
 @contextmanager
-def running(command):
+def running(command: Sequence[object]) -> Iterator[str]:
     """Yields the server's URL."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -109,6 +115,7 @@ def running(command):
     url = f"http://127.0.0.1:{port}"
     command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
     private = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    private["VLLM_CPU_KVCACHE_SPACE"] = "1"  # In GiB
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | private, start_new_session=True)
         try:

@@ -1,6 +1,7 @@
 """A real server against a plain forward pass in transformers."""
 
 import json
+import math
 import threading
 from dataclasses import replace
 from functools import cache
@@ -8,11 +9,13 @@ from functools import cache
 import httpx
 import pytest
 import torch
+from PIL import Image
 from tokenizers import Tokenizer
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, TopKLogitsWarper, TopPLogitsWarper
 
 from playground.checkpoint import Vocabulary, load
 from playground.conversation import Conversation, RawPrompt
+from playground.conversation.media import attach
 from playground.engines import Progress, Sampled
 from playground.engines.servers import KEY_VARIABLE, connect, llama_cpp
 from playground.errors import PlaygroundError
@@ -22,10 +25,11 @@ from tests import media
 from tests.engines.servers import programs
 from tests.engines.servers.runs import asking, ids, notices, request, reused, run, sampled
 
-POCKET = load(str(programs.MODEL))
+POCKET = load("pocket")
 CITY = {"type": "object", "properties": {"city": {"type": "string", "description": "The city."}}, "required": ["city"]}
 WEATHER = {"type": "function", "function": {"name": "get_weather", "description": "Weather now.", "parameters": CITY}}
-TOLERANCE = 0.02
+TOLERANCE = 0.005
+HOT = 2 if programs.VLLM else 50  # vLLM takes no higher temperature.
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +46,11 @@ def server(url, monkeypatch):
 
 @cache
 def model():
-    return AutoModelForImageTextToText.from_pretrained(programs.MODEL).eval()
+    return AutoModelForImageTextToText.from_pretrained(POCKET.path).eval()
 
 
 @torch.no_grad()
-def checked(asked, events, tolerance=TOLERANCE):
+def expected(asked, events):
     """The model's own probabilities at each step. A wrong or missing ID would spoil all that follow it."""
     whole = torch.tensor([[*asked.prompt.ids.tolist(), *asked.continuation, *ids(events)]])
     if asked.prompt.attachments:
@@ -55,14 +59,18 @@ def checked(asked, events, tolerance=TOLERANCE):
         logits = model()(input_ids=whole, **inputs).logits
     else:  # The whole model would read a sampled placeholder as padding, which servers do not.
         logits = model().lm_head(model().model.language_model(whole).last_hidden_state)
-    rows = logits[0, -len(ids(events)) - 1 : -1].softmax(-1)
+    return logits[0, -len(ids(events)) - 1 : -1].softmax(-1)
+
+
+def checked(asked, events):
+    rows = expected(asked, events)
     assert any(event.probability is not None for event in sampled(events))
     for event, row in zip(sampled(events), rows, strict=True):
         if event.probability is not None:
-            assert event.probability == pytest.approx(row[event.id].item(), abs=tolerance)
+            assert event.probability == pytest.approx(row[event.id].item(), abs=TOLERANCE)
             told = [choice.probability for choice in event.alternatives]
-            assert told == pytest.approx(row.topk(8).values.tolist(), abs=tolerance)
-            assert told == pytest.approx([row[choice.id].item() for choice in event.alternatives], abs=tolerance)
+            assert told == pytest.approx(row.topk(8).values.tolist(), abs=TOLERANCE)
+            assert told == pytest.approx([row[choice.id].item() for choice in event.alternatives], abs=TOLERANCE)
     return rows
 
 
@@ -95,21 +103,23 @@ def test_the_checkpoints_stop_token_ends_the_reply_and_is_part_of_it(url, server
 
 @pytest.mark.parametrize("seed", range(4))
 def test_wild_sampling_keeps_every_id_and_the_models_own_probabilities(server, seed):
-    asked = request(asking("Hello"), POCKET, temperature=50, seed=seed)
+    asked = request(asking("Hello"), POCKET, temperature=HOT, seed=seed)
     events = run(server, asked)
     rows = checked(asked, events)
     assert any(row[token] < row.max() * 0.1 for token, row in zip(ids(events), rows, strict=True))
     assert ids(run(server, asked)) == ids(events)
 
 
-@pytest.mark.parametrize(("cut", "kept"), [({"top_k": 3}, 3), ({"top_p": 0.01}, 20)])
-def test_cut_offs_come_after_the_temperature(server, cut, kept):
-    ranks = []
+@pytest.mark.parametrize("cut", [{"top_k": 3}, {"top_p": 0.01 if HOT > 2 else 0.9}])
+def test_cut_offs_come_after_the_temperature(server, cut):
+    warper, ranks = TopKLogitsWarper(**cut) if "top_k" in cut else TopPLogitsWarper(**cut), []
     for seed in range(4):
-        asked = request(asking("Hello"), POCKET, temperature=50, seed=seed, max_tokens=8, **cut)
+        asked = request(asking("Hello"), POCKET, temperature=HOT, seed=seed, max_tokens=8, **cut)
         events = run(server, asked)
-        ranks += [(row > row[token]).sum() for token, row in zip(ids(events), checked(asked, events), strict=True)]
-    assert 0 < max(ranks) < kept
+        for token, row in zip(ids(events), checked(asked, events), strict=True):
+            ranks.append((row > row[token] * 1.1).sum())  # Rounding may swap tokens that are nearly tied.
+            assert ranks[-1] < warper(None, row.log()[None] / HOT).isfinite().sum()
+    assert max(ranks) > 0
 
 
 def test_a_fork_may_start_inside_a_character(server):
@@ -117,16 +127,19 @@ def test_a_fork_may_start_inside_a_character(server):
     checked(asked, run(server, asked))
 
 
-def test_a_visitor_resumes_their_own_prefix_and_nobody_elses(server):
-    conversation = asking("Count these words. " * 40)
-    runs = [run(server, request(conversation, POCKET, visitor=name, max_tokens=2)) for name in ("a", "a", "b")]
-    assert reused(runs[1]) >= 128
-    assert reused(runs[2]) == 0
-    assert reused(run(server, request(conversation, POCKET, visitor="b", max_tokens=2, seed=1))) == 0
+def test_a_prefix_is_resumed_across_connections_but_not_by_a_stranger_or_with_a_seed(url, server):
+    def resumed(visitor, **sampling):
+        asked = request(asking("Count these words. " * 40), POCKET, visitor=visitor, max_tokens=2, **sampling)
+        return reused(run(connect(url, POCKET), asked))
+
+    resumed("")
+    assert resumed("") >= 128
+    assert [resumed("a"), resumed("b"), resumed("", seed=1)] == [0, 0, 0]
+    assert (resumed("a") >= 128) == bool(programs.VLLM)  # llama.cpp cannot keep visitors' prefixes apart.
 
 
 def test_stop_ends_the_run_and_leaves_the_server_free(server):
-    asked, stop, count = request(asking("Hello"), POCKET, temperature=50, seed=0, max_tokens=900), threading.Event(), 0
+    asked, stop, count = request(asking("Hello"), POCKET, temperature=HOT, seed=0, max_tokens=900), threading.Event(), 0
     for event in server.generate(asked, stop):
         if isinstance(event, Sampled):
             count += 1
@@ -139,7 +152,7 @@ def test_a_full_context_is_named_after_the_tokens_that_fitted(server):
     events = []
     with pytest.raises(PlaygroundError, match="context of 1,024 tokens is full"):
         events += server.generate(
-            request(RawPrompt(prompt=[400] * 1023), POCKET, temperature=50, seed=0), threading.Event()
+            request(RawPrompt(prompt=[400] * 1023), POCKET, temperature=HOT, seed=0), threading.Event()
         )
     assert len(ids(events)) == 1
     with pytest.raises(PlaygroundError, match="context of 1,024 tokens is full, and the prompt takes 2,000"):
@@ -166,12 +179,15 @@ def test_a_wrong_key_is_refused(url, monkeypatch):
 def test_its_own_rendering_agrees_when_the_switch_is_given(server, thinking, tools):
     messages = [{"role": role, "content": f"The {role} says é🦜."} for role in ("system", "user", "assistant", "user")]
     conversation = Conversation(messages=messages, enable_thinking=thinking, tools=tools)
-    assert server.rendering(conversation) == media.processed(conversation, POCKET)["input_ids"][0].tolist()
+    if programs.VLLM:  # It gives the template every text as a list of parts, which adds a space to the system's.
+        messages[0] = media.message(messages[0]["content"], role="system")
+    made = media.processed(Conversation(messages=messages, enable_thinking=thinking, tools=tools), POCKET)
+    assert server.rendering(conversation) == made["input_ids"][0].tolist()
 
 
 def test_its_rendering_shows_its_own_default_for_thinking(server):
-    expected = render(asking("Hello", enable_thinking=not programs.VLLM), POCKET)
-    assert server.rendering(asking("Hello")) == expected.ids.tolist()
+    prompt = render(asking("Hello", enable_thinking=not programs.VLLM), POCKET)
+    assert server.rendering(asking("Hello")) == prompt.ids.tolist()
 
 
 def test_its_rendering_is_as_long_as_the_prompt_of_its_chat_endpoint(url, server):
@@ -186,13 +202,30 @@ def test_its_rendering_is_as_long_as_the_prompt_of_its_chat_endpoint(url, server
     assert len(server.rendering(conversation)) == answer.raise_for_status().json()["usage"]["prompt_tokens"]
 
 
-@pytest.mark.parametrize("kinds", ["i", "a", "iai"])
-def test_media_reaches_the_model(server, kinds):
-    parts = [media.clip() if kind == "a" else media.picture(200, 90, seed) for seed, kind in enumerate(kinds)]
+@pytest.mark.parametrize("kinds", ["a", "aa", "i", "iai"])
+def test_media_has_the_tokens_shown(server, kinds):
+    parts = [
+        media.clip(8000 * (seed + 1)) if kind == "a" else media.picture(200, 90, seed)
+        for seed, kind in enumerate(kinds)
+    ]
     asked = request(media.asking(*parts, "What is this?"), POCKET, continuation=POCKET.vocabulary.ids("It"))
     events = run(server, asked)
-    assert not notices(events)
-    checked(asked, events, tolerance=0.05)
+    assert ids(events) and not notices(events)
+    if programs.VLLM or "i" not in kinds:  # llama.cpp's own vision code only comes close.
+        checked(asked, events)
+
+
+def test_the_probabilities_follow_the_picture(server):
+    pictures = [attach(media.saved(Image.new("RGB", (200, 90), colour)), "a.png")[0] for colour in ("red", "blue")]
+    both = [request(media.asking(picture, "What colour is this?"), POCKET) for picture in pictures]
+
+    def distance(asked, events):
+        steps = zip(sampled(events), expected(asked, events), strict=True)
+        return sum(abs(math.log(told / row[token])) for event, row in steps for token, told in event.alternatives)
+
+    for sent, other in (both, reversed(both)):
+        events = run(server, sent)
+        assert distance(sent, events) < distance(other, events)
 
 
 if programs.VLLM:
