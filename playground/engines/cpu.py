@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import psutil
@@ -24,9 +24,8 @@ def align(model: Any) -> None:
 
     The rest stays mapped and takes memory only as it is used: the media towers and the per-layer embedding table.
     """
-    modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
-    linear = [module.weight for module in modules if isinstance(module, torch.nn.Linear)]
-    matrices = [each for each in linear if not each.untyped_storage().resizable()]  # The others are copies already.
+    weights = [module.weight for module in _linear(model)]
+    matrices = [each for each in weights if not each.untyped_storage().resizable()]  # The others are copies already.
     if 1.5 * sum(each.nbytes for each in matrices) > min(psutil.virtual_memory().available, memory_bytes()):
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
     for matrix in matrices:
@@ -46,10 +45,28 @@ def _release(tensor: torch.Tensor) -> None:
 
 
 @contextmanager
-def single_token_kernels() -> Iterator[None]:
-    """oneDNN is built for matrices. For one row, torch's own kernel is faster."""
-    before, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
-    try:
+def kernels(model: Any, tokens: int) -> Iterator[None]:
+    """oneDNN is built for matrices. For one row, torch's own kernel is faster.
+
+    A pass over many tokens also narrows to one row, in the layers that share keys and in the output.
+    """
+    one_dnn: Any = torch.backends.mkldnn
+    before = one_dnn.enabled
+
+    def choose(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        one_dnn.enabled = before and inputs[0].shape[:-1].numel() > 1
+
+    with ExitStack() as undo:
+        undo.callback(setattr, one_dnn, "enabled", before)
+        if tokens == 1:
+            one_dnn.enabled = False
+        else:
+            for module in _linear(model):
+                undo.enter_context(module.register_forward_pre_hook(choose))
         yield
-    finally:
-        torch.backends.mkldnn.enabled = before
+
+
+def _linear(model: Any) -> list[torch.nn.Linear]:
+    """Those that every token passes through."""
+    modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
+    return [module for module in modules if isinstance(module, torch.nn.Linear)]

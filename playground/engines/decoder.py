@@ -1,6 +1,7 @@
 """The decode loop of one loaded model. It is for one thread at a time, though runs may take turns."""
 
 from collections.abc import Generator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -110,7 +111,8 @@ class Decoder:
                     yield progress
                     encoded.append((media, self._encode(media, job.visitor)))
             yield progress
-            prefix.logits = {end: self.network.read(job.ids[start:end], prefix.cache, encoded)}
+            with prefix.without_logits() if end < total else nullcontext():
+                prefix.logits = {end: self.network.read(job.ids[start:end], prefix.cache, encoded)}
             prefix.ids += job.ids[start:end]
             prefix.media.update(media for media, _ in encoded)
             if cold:

@@ -23,7 +23,7 @@ def best_device() -> str:
 def load_model(checkpoint: Checkpoint) -> Any:
     logging.disable_progress_bar()
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             checkpoint.path,
             use_safetensors=True,
             trust_remote_code=False,
@@ -41,6 +41,7 @@ def load_model(checkpoint: Checkpoint) -> Any:
         raise PlaygroundError(
             f"{checkpoint.name} needs its own Python code, which the playground never runs. Use --server for it."
         ) from error
+    model, report = loaded
     faults = {"missing": report["missing_keys"], "of the wrong shape": [key for key, *_ in report["mismatched_keys"]]}
     for fault, names in faults.items():
         if names:
@@ -86,7 +87,7 @@ class Network:
         tokens = torch.tensor([ids], device=self.model.device)
         inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
         last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}
-        with cpu.single_token_kernels() if self._tuned and len(ids) == 1 else nullcontext():
+        with cpu.kernels(self.model, len(ids)) if self._tuned else nullcontext():
             logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
         return logits[0, -1].float().cpu()
 

@@ -1,6 +1,7 @@
 """The keys and values of tokens that the model has read, kept so that a run resumes where the prompt changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,18 @@ MAX_VISITORS = 64
 _SPARE_TOKENS = 256
 
 
+class _Stored(Exception):
+    """Ends a pass that has nothing more to add to the cache."""
+
+
 class Layer(DynamicLayer):
     """Written in place, and able to go back. A sliding layer keeps `budget` bytes from before its window for that."""
 
     def __init__(self, window: int | None, budget: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_sliding = window is not None
         self.length = 0
+        self.after_update: Callable[[], None] | None = None
         self._window, self._budget = window, budget
         self._first = 0  # The position of the oldest token held
         self._buffers: list[torch.Tensor] = []
@@ -44,6 +50,8 @@ class Layer(DynamicLayer):
         visible = slice(self._visible_from(self.length) - self._first, end - self._first)
         self.keys, self.values = (buffer[:, :, visible] for buffer in self._buffers)
         self.length, self.is_initialized = end, True
+        if self.after_update:
+            self.after_update()
         return self.keys, self.values
 
     def get_mask_sizes(self, query_length: int) -> tuple[int, int]:
@@ -87,6 +95,22 @@ class Prefix:
     @property
     def size(self) -> int:
         return sum(layer.size for layer in self._layers)
+
+    @contextmanager
+    def without_logits(self) -> Iterator[None]:
+        """Leave the pass as soon as every layer has its keys. Of E2B, that spares 21 of 35 layers and the output."""
+        last = self._layers[-1]
+
+        def leave() -> None:
+            if all(layer.length == last.length for layer in self._layers):
+                raise _Stored
+
+        last.after_update = leave
+        try:
+            with suppress(_Stored):
+                yield
+        finally:
+            last.after_update = None
 
     def shared_with(self, job: Job) -> int:
         """How many of the job's first tokens need no reading. It never ends inside a picture or a clip."""

@@ -37,3 +37,13 @@ def test_only_what_every_token_needs_is_copied_and_only_if_there_is_room(tmp_pat
     assert {"model.language_model.embed_tokens.weight", "model.language_model.layers.0.mlp.up_proj.weight"} <= moved
     assert not any("tower" in name or "embed_tokens_per_layer" in name for name in moved)
     torch.testing.assert_close(model.state_dict(), tiny.model("shared").state_dict(), atol=0, rtol=0)
+
+
+def test_each_product_gets_the_kernel_for_its_rows(tmp_path):
+    model, seen = load_model(tiny.checkpoint("shared", tmp_path)), []
+    for layer in model.get_decoder().layers[::3]:
+        layer.mlp.up_proj.register_forward_hook(
+            lambda _, inputs, output: seen.append((output.shape[1], torch.backends.mkldnn.enabled))
+        )
+    list(Decoder(model).run(tiny.job("shared", range(200, 230), max_tokens=2)))
+    assert seen == [(30, True), (1, False), (1, False), (1, False)]

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 from random import Random
@@ -7,6 +8,7 @@ import torch
 
 from playground.engines import Notice, Progress, prefix
 from playground.engines.decoder import Decoder
+from playground.engines.network import Network, load_model
 from playground.errors import PlaygroundError
 from tests.engines import tiny
 
@@ -44,8 +46,6 @@ def test_every_run_of_a_random_session_equals_a_plain_pass(name):
 
 @pytest.mark.parametrize("name", tiny.CONFIGS)
 def test_a_saved_checkpoint_loads_and_gives_transformers_logits(name, tmp_path):
-    from playground.engines.network import Network, load_model
-
     network = Network(load_model(tiny.checkpoint(name, tmp_path)))
     job = tiny.job(name, [*TEXT[:9], *((kind, seed) for seed in (1, 2) for kind in tiny.kinds(name)), *TEXT[:9]])
     encoded = [(media, network.encode(media)) for media in job.media]
@@ -72,6 +72,16 @@ def test_it_resumes_at_the_first_changed_token():
     reply = [token.id for token in tiny.sampled(cold)]
     assert tiny.reused(run(decoder, tiny.job("shared", [*TEXT, *reply, 300]))) == 42  # The last was never read.
     assert tiny.reused(run(decoder, tiny.job("shared", [*TEXT[:13], 300, *TEXT[14:]]))) == 13
+
+
+@pytest.mark.parametrize("name", tiny.RESUMABLE)
+def test_only_the_last_chunk_reaches_the_output_and_no_bit_changes(name, monkeypatch):
+    model, outputs = tiny.model(name, torch.bfloat16), []
+    job = tiny.job(name, tiny.random_parts(name, Random(name), 30), max_tokens=1)
+    with model.lm_head.register_forward_hook(lambda *_: outputs.append(1)):
+        short = run(Decoder(model, chunk_tokens=8), job)
+    monkeypatch.setattr(prefix.Prefix, "without_logits", nullcontext)
+    assert (short, len(outputs)) == (run(Decoder(model, chunk_tokens=8), job), 1)
 
 
 @pytest.mark.parametrize("name", WITH_IMAGES)
