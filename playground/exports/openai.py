@@ -15,7 +15,7 @@ from playground.prompt import Prompt
 
 
 def write(prompt: Prompt) -> str:
-    body = _body(prompt)
+    body = request_body(prompt)
     holds_toy_ids = prompt.checkpoint.is_toy and "prompt" in body
     if remark := TOY_NOTICE if holds_toy_ids else caveat(prompt):
         body["metadata"] = {"notice": remark}
@@ -28,7 +28,7 @@ def caveat(prompt: Prompt) -> str | None:
     if any(not part.url for message in document.messages for part in message.media):
         return "Some media has no data, so a server will refuse this request."
     with suppress(PlaygroundError):
-        if gives(read(_body(prompt)).document, prompt):
+        if gives(read(request_body(prompt)).document, prompt):
             return None
     return (
         "This request renders to another prompt. OpenAI's shape has results only as text, and cannot hold control "
@@ -36,7 +36,7 @@ def caveat(prompt: Prompt) -> str | None:
     )
 
 
-def _body(prompt: Prompt) -> Json:
+def request_body(prompt: Prompt) -> Json:
     document, model = prompt.document, prompt.checkpoint.name
     if not isinstance(document, Conversation):
         return {"model": model, "prompt": prompt.ids.tolist()}  # A server would add a second <bos> to text.

@@ -36,7 +36,7 @@ class Server(ABC):
 
     def rendering(self, conversation: Conversation) -> list[int]:
         """The IDs that the server itself feeds the model for this conversation's ordinary chat request."""
-        body = openai._body(render(conversation, self._checkpoint)) | {"model": self._model}
+        body = openai.request_body(render(conversation, self._checkpoint)) | {"model": self._model}
         with understood():
             return self._render(body)
 
