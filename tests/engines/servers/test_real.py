@@ -13,10 +13,14 @@ from PIL import Image
 from tokenizers import Tokenizer
 from transformers import AutoModelForImageTextToText, TopKLogitsWarper, TopPLogitsWarper
 
+from playground.chat.generation import Steering
+from playground.chat.tools import Toolbox
+from playground.chat.turn import Turn
 from playground.checkpoint import Vocabulary, load
 from playground.conversation import Conversation, RawPrompt
 from playground.conversation.media import attach
-from playground.engines import Progress, Sampled
+from playground.engines import Progress, Sampled, Sampling
+from playground.engines.local import LocalEngine
 from playground.engines.servers import KEY_VARIABLE, connect, llama_cpp
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS
@@ -92,6 +96,25 @@ def test_a_greedy_run_is_that_of_transformers(server, document):
         assert row[token] > row.max() - TOLERANCE
     assert len(ids(events)) == 40 or ids(events)[-1] in POCKET.stop_ids
     assert not notices(events)
+
+
+def test_a_turn_with_a_thought_and_a_tool_is_the_local_one(server):
+    call = '<|channel>thought\nAsk.<channel|><|tool_call>call:get_weather{city:<|"|>Paris<|"|>}<tool_call|>'
+    opening = POCKET.vocabulary.ids(f"{call}<|tool_response>")
+    there, here = turns = [
+        Turn(
+            document=asking("What is the weather in Paris?", enable_thinking=True, tools=[WEATHER]),
+            checkpoint=POCKET,
+            engine=engine,
+            steering=Steering(sampling=Sampling(temperature=0, max_tokens=40), opening=opening),
+            toolbox=Toolbox(functions={"get_weather": lambda city: {"city": city, "sky": "fog", "temperature": 9}}),
+        )
+        for engine in (server, LocalEngine(POCKET))
+    ]
+    for turn in turns:
+        list(turn)
+    assert there.rounds[1].ids == here.rounds[1].ids != []
+    assert there.document == here.document
 
 
 def test_the_checkpoints_stop_token_ends_the_reply_and_is_part_of_it(url, server):
