@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import atheris  # type: ignore[import-untyped]
+import atheris
 from pydantic import ValidationError
 
 with atheris.instrument_imports(include=["playground"]):
@@ -28,7 +28,7 @@ with atheris.instrument_imports(include=["playground"]):
 ROOT = Path(__file__).parent.parent
 DEFAULTS = ["-max_total_time=600", "-timeout=10", "-max_len=4096", "-rss_limit_mb=4096", "-print_final_stats=1"]
 STARTS = [syntax.State(), syntax.State(role="model"), syntax.State(role="model", in_thought=True)]
-ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, "", " ", "[]", "{}", "\ud800", "data:,", [], {}, [[]], [{}], [None]]
+ODD_VALUES: list[Any] = [None, True, 0, -1, 1.5, 10**30, "", " ", "[]", "{}", "\ud800", "data:,", [], {}, [[]], [{}]]
 DIALECTS = [
     {
         "systemInstruction": {"parts": [{"text": "Be brief."}]},

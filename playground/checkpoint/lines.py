@@ -5,17 +5,19 @@ token mixes a newline with another character, and a space follows only a space o
 """
 
 import re
-from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from playground.caching import Cache
 
 _LINE = re.compile(r"[^\n]+\n*|\n+")
-_WORD = re.compile(r" *+[^ ]*+(?:(?<=[>▁]) ++[^ ]*+)*+")  # To the tokenizer, ▁ is a space too.
+_WORD = re.compile(r"\n++|(?=.) *+[^ \n]*+(?:(?<=[>▁]) ++[^ \n]*+)*+")  # To the tokenizer, ▁ is a space too.
 _SPANS_A_CUT = re.compile(r"[^\n]\n|\n[^\n]|[^>▁]▁| ")
+_BATCH = 128
 
 # In characters, with this many more for each entry
 _ENTRY, _LINES_KEPT, _WORDS_KEPT = 100, 8_000_000, 16_000_000
@@ -48,7 +50,20 @@ class LineEncoder:
             self._words, self._size = {}, 0  # Not cleared: another thread may be reading it.
         known = self._words
         if new := list(words.difference(known)):
-            encodings = self._tokenizer.encode_batch_fast(new, add_special_tokens=False)
-            known.update({word: array("i", each.ids).tobytes() for word, each in zip(new, encodings, strict=True)})
+            known.update(dict(self._encoded(new)))
             self._size += sum(map(len, new)) + _ENTRY * len(new)
         return known
+
+    def _encoded(self, words: list[str]) -> Iterator[tuple[str, bytes]]:
+        """The tokenizer's price is mostly per text, so words go to it many at a time, with a newline after each."""
+        yield from ((word, self._ids([word]).tobytes()) for word in words if word[0] == "\n")
+        words = [word for word in words if word[0] != "\n"]
+        ids = self._ids(["\n".join(words[at : at + _BATCH]) + "\n" for at in range(0, len(words), _BATCH)])
+        packed, start = ids.tobytes(), 0
+        for word, end in zip(words, (4 * np.flatnonzero(ids == ids[-1:])).tolist(), strict=True):
+            yield word, packed[start:end]
+            start = end + 4
+
+    def _ids(self, texts: list[str]) -> NDArray[np.int32]:
+        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int32)

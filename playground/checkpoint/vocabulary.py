@@ -97,10 +97,13 @@ class Vocabulary:
         return [Encoded(ids[a:b].copy(), starts[a:b] - starts[a : a + 1]) for a, b in pairwise(bounds)]
 
     def _lengths_of(self, ids: Numbers) -> Numbers:
-        for token in set(ids[self._lengths[ids] < 0].tolist()):
-            piece = self.piece(token)
-            byte = _BYTE_TOKEN.fullmatch(piece)
-            self._lengths[token] = int(byte[1], 16) & 0xC0 != 0x80 if byte else len(piece)
+        if new := list(set(ids[self._lengths[ids] < 0].tolist())):
+            self._lengths[new] = [
+                int(byte[1], 16) & 0xC0 != 0x80
+                if len(piece) == 6 and (byte := _BYTE_TOKEN.match(piece))
+                else len(piece)
+                for piece in map(self._tokenizer.id_to_token, new)
+            ]
         return self._lengths[ids]
 
 

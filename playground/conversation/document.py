@@ -102,7 +102,7 @@ class Message(Record):
     @cached_property
     def key(self) -> Hashable:
         """Equal for equal messages, and cheap, because it shares their strings."""
-        return frozen(self._items())
+        return frozen({name: value for name, value in self._items().items() if value is not None})
 
 
 class Conversation(Record):

@@ -145,7 +145,7 @@ class _Renderer:
 
 
 def _joined(parts: Sequence[Block], document: Document, checkpoint: Checkpoint) -> Prompt:
-    sizes = [len(block) for block in parts]
+    sizes = [len(block.ids) for block in parts]
     limits.refuse_above(sum(sizes), limits.MAX_TOKENS, "tokens")
     characters, messages, tokens = (
         [0, *accumulate(counts)][:-1]

@@ -132,7 +132,8 @@ def _process(folder: Path, clock: Clock) -> Result:
     sides = [command, "render", file, "--model", model, "--format", "ids"], [sys.executable, "-c", _SCRIPT, file, model]
     trials = [[_timed(partial(subprocess.check_output, side), clock) for side in sides] for _ in range(2)]
     _agree(json.loads(trials[0][0][1]), json.loads(trials[0][1][1]), "render as a process")
-    return "`render` as a whole process", "transformers", *(min(trial[side][0] for trial in trials) for side in (0, 1))
+    ours, theirs = (min(trial[side][0] for trial in trials) for side in (0, 1))
+    return "`render` as a whole process", "transformers", ours, theirs
 
 
 def _check(folder: Path, clock: Clock) -> Result:
@@ -152,7 +153,8 @@ def _check(folder: Path, clock: Clock) -> Result:
             for data in map(json.loads, stream):
                 yield len(reference.tokenizer().apply_chat_template(data.pop("messages"), return_dict=False, **data))
 
-    (our_seconds, our_lengths), (seconds, lengths) = (_timed(partial(list, side()), clock) for side in (ours, theirs))
+    our_seconds, our_lengths = _timed(lambda: list(ours()), clock)
+    seconds, lengths = _timed(lambda: list(theirs()), clock)
     _agree(our_lengths, lengths, "check")
     if (growth := memory[1] - memory[0]) > FLAT_BYTES:
         raise AssertionError(f"check: memory grew by {growth / 1e6:.0f} MB.")

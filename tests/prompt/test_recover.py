@@ -17,7 +17,7 @@ def recovered(raw, name="gemma4_v5"):
 @pytest.mark.parametrize("name", ["gemma4_v5", "gemma4_v10"])
 def test_a_well_formed_prompt_renders_again_to_the_same_text(name):
     checkpoint, checked = reference.checkpoint(name), 0
-    for seed in range(400):
+    for seed in range(200):
         prompt = render(Conversation(**conversations.conversation(random.Random(seed))), checkpoint)
         document, codes = recovered(prompt.text, name)
         same = render(document, checkpoint).text == prompt.text

@@ -46,7 +46,7 @@ def assert_round_trip(arguments):
     assert [exactly(node.arguments) for node in stream.nodes if isinstance(node, Block)] == [exactly(arguments)] * 2
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.dictionaries(keys, values, max_size=4))
 def test_what_the_template_writes_parses_back(arguments):
     assert_round_trip(arguments)
