@@ -7,7 +7,7 @@ token attends only to its ancestors, and so sees exactly what it would in a prom
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from random import Random
 
@@ -106,7 +106,10 @@ class Batches:
         while len(tree.tokens) < ROW:
             exchange = self.author.any_exchange(setting)
             tree.add(*self._turn(setting, history, exchange))
-            history = setting.opening() if rng.random() < restarts else history + exchange.messages(setting)
+            earlier = (
+                replace(setting, think=not setting.think) if rng.random() < 0.2 else setting
+            )  # Think was switched.
+            history = setting.opening() if rng.random() < restarts else history + exchange.messages(earlier)
         return tree
 
     def _turn(self, setting: Setting, history: list[Json], exchange: Exchange) -> tuple[list[int], list[bool]]:

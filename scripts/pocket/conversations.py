@@ -1,10 +1,12 @@
 """Synthetic conversations: what a user asks, and what the pocket model should think and say."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
+from playground.chat import speech
 from playground.chat.phrases import CARRIED_OVER, SUMMARISE
 from scripts.pocket import media, tools
 from scripts.pocket.tools import Json
@@ -194,6 +196,8 @@ class Author:
         if name not in setting.tools:
             return self._exchange(question, _NO_TOOL)
         result, answer = outcome
+        if isinstance(result, dict) and self.rng.random() < 0.15:  # As the content of a tool message.
+            result = json.dumps(result, ensure_ascii=False)
         call = {"name": name, "arguments": arguments}
         return self._exchange(
             question,
@@ -206,6 +210,9 @@ class Author:
         parts: list[Json] = [{"type": kind, "label": label, "seed": self.rng.getrandbits(32)}]
         if self.rng.random() < 0.9:
             text = self.wording.say(self.rng, topic if self.rng.random() < 0.9 else "other")
+            if kind == "audio" and self.rng.random() < 0.1:
+                source, target = self.rng.choices(speech.LANGUAGES, k=2)
+                text = self.rng.choice([speech.transcription(source), speech.translation(source, target)])
             parts.insert(self.rng.randrange(2), {"type": "text", "text": text})
         return Exchange(question=parts, steps=[step])
 

@@ -33,20 +33,25 @@ def untrained(tokenizer: GemmaTokenizer) -> Gemma4ForConditionalGeneration:
             "intermediate_size": 256,
             "num_hidden_layers": 5,
             "layer_types": [sliding, sliding, full, sliding, full],
-            "num_kv_shared_layers": 1,
+            "num_kv_shared_layers": 2,  # llama.cpp needs the last two with keys of their own to be sliding, then full.
             "num_attention_heads": 4,
             "num_key_value_heads": 4,
             "head_dim": 32,
             "global_head_dim": 32,
             "sliding_window": WINDOW,
+            "rope_parameters": {
+                sliding: {"rope_type": "default", "rope_theta": 1e4},
+                # Of so small a head, Gemma's quarter turns too fast to tell the last question from an earlier one.
+                full: {"rope_type": "proportional", "rope_theta": 1e6, "partial_rotary_factor": 0.5},
+            },
             "max_position_embeddings": 8192,
         },
         vision_config={
             "hidden_size": 48,
             "intermediate_size": 96,
             "num_hidden_layers": 2,
-            "num_attention_heads": 2,
-            "num_key_value_heads": 2,
+            "num_attention_heads": 3,  # llama.cpp needs the heads to fill the hidden size.
+            "num_key_value_heads": 3,
             "head_dim": 16,
             "position_embedding_size": 3 * 1120,  # A picture one soft token high, at the largest budget.
         },

@@ -1,5 +1,7 @@
 """Wording and cities for evaluation alone. Training never imports this."""
 
+# ruff: noqa: E501
+from playground.chat.phrases import THINK_BRIEFLY
 from scripts.pocket.wording import Wording
 
 HELD_OUT = Wording(
@@ -28,7 +30,10 @@ HELD_OUT = Wording(
             "Is Pluto a planet?", "What is the currency in Norway?", "How much does an elephant weigh?",
         ],
         "system": ["You work at a library.", "Act as a grumpy wizard.", "Respond politely, and cite sources.", "Du bist ein Assistent."],
-        "briefly": ["Keep the reasoning brief, please.", "Don't spend long thinking: be brief.", "Think only briefly before replying.", "Short thoughts only."],
+        "briefly": [
+            *[THINK_BRIEFLY] * 4,  # Not held out, and so reported apart.
+            "Keep the reasoning brief, please.", "Don't spend long thinking: be brief.", "Think only briefly before replying.", "Short thoughts only.",
+        ],
     },
     cities="""
     Reykjavik,Nairobi,Ouagadougou,Kathmandu,Buenos Aires,Tallinn,Kraków,Marrakesh,Wellington,Ulaanbaatar,Helsinki,Quito

@@ -3,7 +3,7 @@
 from random import Random
 from typing import Any
 
-from transformers.utils import get_json_schema
+from transformers.utils.chat_template_utils import get_json_schema
 
 from playground.chat import samples
 from scripts.pocket.wording import Wording, expand

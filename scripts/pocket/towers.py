@@ -54,9 +54,9 @@ def _teach(
     vectors = {word: torch.randn(WIDTH) for word in sorted({word for label in labels for word in label.split()})}
     codes = torch.stack([torch.stack([vectors[word] for word in label.split()]).mean(0) for label in labels])
 
-    def loss_at(progress: float) -> torch.Tensor:
+    def loss_at(step: int) -> torch.Tensor:
         wanted = rng.choices(range(len(labels)), k=BATCH)
-        tokens = soft_tokens([labels[index] for index in wanted], progress)
+        tokens = soft_tokens([labels[index] for index in wanted], step / steps)
         distances = torch.cdist(tokens, codes[None]).square().transpose(1, 2) / WIDTH
         targets = torch.tensor(wanted)[:, None].expand(-1, tokens.shape[1])
         return torch.nn.functional.cross_entropy(-8 * distances, targets) + distances.gather(1, targets[:, None]).mean()
@@ -67,7 +67,7 @@ def _teach(
 def _see(model: Gemma4Model, pictures: list[Image.Image], columns: int, rows: int) -> torch.Tensor:
     resized = [picture.resize((columns * SOFT_TOKEN, rows * SOFT_TOKEN)) for picture in pictures]
     budget = 70 if columns * rows <= 70 else 140
-    batch = IMAGES(resized, do_resize=False, max_soft_tokens=budget, return_tensors="pt")
+    batch = IMAGES.preprocess(resized, do_resize=False, max_soft_tokens=budget, return_tensors="pt")
     patches = columns * rows * IMAGES.pooling_kernel_size**2
     output = model.get_image_features(batch["pixel_values"][:, :patches], batch["image_position_ids"][:, :patches])
     return torch.stack(output.pooler_output)

@@ -1,6 +1,7 @@
 """Train the pocket model from nothing and write its folder: python -m scripts.pocket.train"""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -20,23 +21,20 @@ BLOCK = ROW // 4
 
 
 def _attention(
-    _: torch.nn.Module, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor, **options: Any
+    _: torch.nn.Module, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor, **__: Any
 ) -> tuple[torch.Tensor, None]:
-    """Given a mask, torch also computes the half that lies in the future. Going in blocks skips most of that."""
-    blocks = [
-        torch.nn.functional.scaled_dot_product_attention(
-            query[:, :, end - BLOCK : end],
-            key[:, :, :end],
-            value[:, :, :end],
-            mask[:, :, end - BLOCK : end, :end],
-            scale=options["scaling"],
-        )
-        for end in range(BLOCK, ROW + 1, BLOCK)
-    ]
+    """Much quicker than torch's own on a CPU, because going in blocks skips most of what lies in the future."""
+    blocks = []
+    for end in range(BLOCK, ROW + 1, BLOCK):
+        scores = query[:, :, end - BLOCK : end] @ key[:, :, :end].mT  # Gemma 4 does not scale them.
+        weights = scores.masked_fill(~mask[:, :, end - BLOCK : end, :end], -torch.inf).softmax(-1)
+        blocks.append(weights @ value[:, :, :end])
     return torch.cat(blocks, 2).transpose(1, 2), None
 
 
-def train_language(model: Gemma4ForConditionalGeneration, batches: Batches, steps: int) -> None:
+def train_language(
+    model: Gemma4ForConditionalGeneration, batches: Batches, steps: int, save: Callable[[], None]
+) -> None:
     language = model.model.language_model
     AttentionInterface.register("blocks", _attention)
     language.set_attn_implementation("blocks")
@@ -60,30 +58,32 @@ def train_language(model: Gemma4ForConditionalGeneration, batches: Batches, step
             ).last_hidden_state
         return hidden
 
-    def loss_at(_: float) -> torch.Tensor:
+    def loss_at(step: int) -> torch.Tensor:
+        if step % 500 == 0:
+            save()
         batch = batches.next(ROWS)
         hidden = states(batch.tokens, batch.positions, batch.masks).flatten(0, 1)[batch.sources]
         return torch.nn.functional.cross_entropy(model.lm_head(hidden), batch.targets)
 
     fit("language", language, loss_at, steps, rate=4e-3)
+    save()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=folder.FOLDER)
-    parser.add_argument("--steps", type=int, default=10_000, help="for the language model")
-    parser.add_argument("--tower-steps", type=int, default=1500)
+    parser.add_argument("--out", type=Path, default=folder.FOLDER, help="also written as training goes on")
+    parser.add_argument("--steps", type=int, default=6400, help="for the language model")
+    parser.add_argument("--tower-steps", type=int, default=1200)
     arguments = parser.parse_args()
 
     torch.set_num_threads(1)  # Sums then keep their order, and a run can be repeated exactly.
     torch.manual_seed(SEED)
-    rng = Random(SEED)
     tokenizer = vocabulary.build()
     model = folder.untrained(tokenizer)
-    towers.train(model.model, rng, arguments.tower_steps)
+    towers.train(model.model, Random(SEED), arguments.tower_steps)
+    rng = Random(SEED + 1)
     batches = Batches(Author(rng, TRAINING), tokenizer, towers.stock(model.model, rng))
-    train_language(model, batches, arguments.steps)
-    folder.save(model, tokenizer, arguments.out)
+    train_language(model, batches, arguments.steps, lambda: folder.save(model, tokenizer, arguments.out))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How users say things in the training conversations. In a pattern, `(a|b)` is a choice and `{name}` a field."""
 
+# ruff: noqa: E501 (a pattern reads best on one line)
 import re
 import string
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Garbled(Wording):
         for word in expand(rng, rng.choice(self.patterns[topic])).split(" "):
             if rng.random() < rate:
                 words.append(_word(rng))
-            if word.lower() in _FILLERS and rng.random() < rate:
+            if word.lower() in _FILLERS.split() and rng.random() < rate:
                 word = _word(rng).capitalize() if word.istitle() else _word(rng)
             words.append(word)
         text = " ".join(words)
@@ -96,16 +97,27 @@ _SCRIPTS = [
     (0xE0, 0xFF), (0x3B1, 0x3C9), (0x410, 0x44F), (0x5D0, 0x5EA), (0x627, 0x64A), (0x905, 0x939), (0xE01, 0xE2E),
     (0x3041, 0x30F6), (0x4E00, 0x9FA5), (0xAC00, 0xD7A3), (0x1F300, 0x1F64F),
 ]  # fmt: skip
-_FILLERS = set(
-    ["what", "what's", "how", "how's", "is", "the", "tell", "me", "give", "can", "could", "you", "i", "like", "please", "get", "check", "find", "show", "it", "do"]
-)
+_FILLERS = "what what's how how's is the tell me give can could you i like please get check find show it do"
 _OPENING = (
     "(Hi|Hello|Hey|Hey there|Thanks|OK|Okay|So|Now|And|Next|Great|Sorry|Good morning|Hi Gemma|Quick question|Question"
     "|One more|I wonder|I am curious|Help me|Please|Also|{word}|{word}|{word} {more}|{word} {more}|I {more} a {more})"
     "(,|,|.|!|:|) "
 )
 _ENDING = "(||?|??|!| ?|, please?| please|, thanks.|? Thanks!| for me?| {word}?|, {word}.|? I {word} {more}.|. {word})"
-_COMMON = ["the", "a", "an", "and", "or", "of", "to", "on", "at", "from", "by", "with", "as", "is", "are", "was", "be", "it", "its", "this", "that", "there", "you", "your", "me", "my", "we", "do", "does", "can", "could", "will", "would", "have", "has", "not", "no", "so", "if", "then", "now", "what", "which", "how", "who", "why", "about", "out", "up", "one", "only", "like", "please", "tell", "give", "get", "know", "need", "want", "see", "hear", "say", "ask", "use", "look", "check", "find", "work", "help", "write", "name", "show", "answer", "question", "just", "really", "again", "today", "quickly", "exactly", "actually", "maybe", "still", "very", "much", "many", "some", "any", "all", "good", "new", "old", "big", "small", "long", "right", "left", "over", "under", "here", "when", "where", "going", "doing", "make", "take", "come", "go", "been", "being", "were", "had", "did", "should", "might", "must", "also", "even", "well", "back", "after", "before", "because", "people", "friend", "mother", "teacher", "school", "house", "dog", "cat", "bird", "tree", "river", "water", "food", "book", "story", "poem", "song", "game", "music", "film", "car", "train", "road", "world", "country", "language", "history", "science", "computer", "program", "code", "letter", "word", "page", "money", "job", "life", "day", "night", "week", "year", "morning", "evening", "idea", "thing", "way", "kind", "part", "place", "home", "family", "child", "city", "picture", "colour", "shape", "sound", "tone", "number", "tool", "read", "play", "run", "walk", "eat", "drink", "sleep", "sing", "learn", "explain", "describe", "translate", "recommend", "imagine", "remember", "mean", "say", "try", "keep", "happy", "sad", "funny", "simple", "easy", "hard", "best", "favourite", "different", "important", "possible", "true", "wrong", "early", "late", "trip", "visit", "plan"]
+_EVERYDAY = """
+the a an and or of to on at from by with as is are was be it its this that there you your me my we do does can could
+will would have has not no so if then now what which how who why about out up one only like please tell give get know
+need want see hear say ask use look check find work help write name show answer question just really again today
+quickly exactly actually maybe still very much many some any all good new old big small long right left over under
+here when where going doing make take come go been being were had did should might must also even well back after
+before because people friend mother teacher school house dog cat bird tree river water food book story poem song game
+music film car train road world country language history science computer program code letter word page money job life
+day night week year morning evening idea thing way kind part place home family child city picture colour shape sound
+tone number tool read play run walk eat drink sleep sing learn explain describe translate recommend imagine remember
+mean say try keep happy sad funny simple easy hard best favourite different important possible true wrong early late
+trip visit plan
+"""
+_COMMON = _EVERYDAY.split()
 
 _ASK = (
     "(What is|What's|what is|Whats|Tell me|Give me|Can you tell me|Could you give me|I want to know|I need|Do you know"
