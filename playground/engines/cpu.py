@@ -28,7 +28,7 @@ def align(model: Any) -> None:
     matrices = [each for each in weights if not each.untyped_storage().resizable()]  # The others are copies already.
     if 1.5 * sum(each.nbytes for each in matrices) > min(psutil.virtual_memory().available, memory_bytes()):
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
-    for matrix in matrices:
+    for matrix in sorted(matrices, key=lambda each: -each.nbytes):  # Each is in memory twice for a moment.
         mapped = matrix.data
         matrix.data = mapped.clone()
         _release(mapped)

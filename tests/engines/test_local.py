@@ -20,7 +20,7 @@ from playground.engines.job import Job
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from playground.prompt import render
-from tests import reference
+from tests import media, reference
 from tests.engines import tiny
 
 
@@ -64,6 +64,21 @@ def test_greedy_output_equals_generate(name):
     )
     theirs = model.generate(prompt.to(model.device), do_sample=False, max_new_tokens=24)
     assert ours == theirs[0, prompt.shape[1] :].tolist()
+
+
+def test_greedy_output_with_media_equals_generate_on_the_processors_tensors():
+    pocket = load(POCKET)
+    conversation = media.asking(media.picture(200, 90), "and", media.clip(), media.picture(seed=1), "What are these?")
+    asked = Request(prompt=render(conversation, pocket), sampling=Sampling(temperature=0, max_tokens=12))
+    ours = tiny.sampled(LocalEngine(pocket).generate(asked, threading.Event()))
+    inputs = {name: torch.as_tensor(array) for name, array in media.processed(conversation, pocket).items()}
+    theirs = AutoModelForCausalLM.from_pretrained(pocket.path).generate(
+        **inputs, do_sample=False, max_new_tokens=12, output_logits=True, return_dict_in_generate=True
+    )
+    assert ids(ours) == theirs.sequences[0, len(asked.prompt) :].tolist()
+    for token, logits in zip(ours, theirs.logits, strict=True):
+        chances = [choice.probability for choice in token.alternatives]
+        assert chances == pytest.approx(logits[0].softmax(0).topk(8).values.tolist(), rel=1e-3)
 
 
 def test_a_continuation_is_a_fork_with_the_probabilities_of_a_plain_pass(endless):
