@@ -1,7 +1,8 @@
 """Encoding each line and each word only once.
 
 A merge makes a token of the vocabulary, so none can cross a place that no token spans. In Google's Gemma 4 file no
-token mixes a newline with another character, and a space follows only a space or `>`. Text is cut at the other places.
+token mixes a newline with another character, and a space (or ▁, its sign) follows only a space or `>`.
+Text is cut at the other places.
 """
 
 import re
@@ -15,7 +16,6 @@ from tokenizers import Tokenizer
 from playground.caching import Cache
 
 _LINE = re.compile(r"[^\n]+\n*|\n+")
-_WORD = re.compile(r"\n++|(?=.) *+[^ \n]*+(?:(?<=[>▁]) ++[^ \n]*+)*+")  # To the tokenizer, ▁ is a space too.
 _SPANS_A_CUT = re.compile(r"[^\n]\n|\n[^\n]|[^>▁]▁| ")
 _BATCH = 128
 
@@ -26,6 +26,13 @@ _ENTRY, _LINES_KEPT, _WORDS_KEPT = 100, 8_000_000, 16_000_000
 def can_be_cut(tokens: Collection[str]) -> bool:
     """Without a token for every byte, unknown characters would fuse across a cut."""
     return all(f"<0x{byte:02X}>" in tokens for byte in range(256)) and not any(map(_SPANS_A_CUT.search, tokens))
+
+
+def _words(line: str) -> list[str]:
+    """Marks a cut before every space, then takes back those that are unsafe. A pattern is several times slower."""
+    text = line.rstrip("\n")
+    marked = text.replace(" ", "\n ").replace(" \n", " ").replace("▁\n", "▁").replace(">\n", ">")
+    return [*marked.split("\n"), line[len(text) :]]
 
 
 class LineEncoder:
@@ -39,7 +46,7 @@ class LineEncoder:
         """The IDs of each text, as 32-bit integers."""
         lines = [_LINE.findall(text) for text in texts]
         known = {line: self._lines.get(line) or b"" for group in lines for line in group}
-        missing = {line: _WORD.findall(line) for line, ids in known.items() if not ids}
+        missing = {line: _words(line) for line, ids in known.items() if not ids}
         ids_of = self._knowing(set(chain.from_iterable(missing.values()))).__getitem__
         for line, words in missing.items():
             known[line] = self._lines.put(line, b"".join(map(ids_of, words)), len(line) + _ENTRY)
@@ -56,8 +63,8 @@ class LineEncoder:
 
     def _encoded(self, words: list[str]) -> Iterator[tuple[str, bytes]]:
         """The tokenizer's price is mostly per text, so words go to it many at a time, with a newline after each."""
-        yield from ((word, self._ids([word]).tobytes()) for word in words if word[0] == "\n")
-        words = [word for word in words if word[0] != "\n"]
+        yield from ((word, self._ids([word]).tobytes()) for word in words if not word.strip("\n"))
+        words = [word for word in words if word.strip("\n")]
         ids = self._ids(["\n".join(words[at : at + _BATCH]) + "\n" for at in range(0, len(words), _BATCH)])
         packed, start = ids.tobytes(), 0
         for word, end in zip(words, (4 * np.flatnonzero(ids == ids[-1:])).tolist(), strict=True):

@@ -99,10 +99,8 @@ class Vocabulary:
     def _lengths_of(self, ids: Numbers) -> Numbers:
         if new := list(set(ids[self._lengths[ids] < 0].tolist())):
             self._lengths[new] = [
-                int(byte[1], 16) & 0xC0 != 0x80
-                if len(piece) == 6 and (byte := _BYTE_TOKEN.match(piece))
-                else len(piece)
-                for piece in map(self._tokenizer.id_to_token, new)
+                int(byte[1], 16) & 0xC0 != 0x80 if (byte := _BYTE_TOKEN.fullmatch(piece)) else len(piece)
+                for piece in map(self.piece, new)
             ]
         return self._lengths[ids]
 

@@ -37,13 +37,12 @@ def _obstacle(stretch: Stretch, obstacle: Obstacle) -> Fault:
     absent = any(not each.url and cost(each, stretch.checkpoint, None).obstacle == obstacle.text for each in media)
     supported = any(kind == obstacle.kind and not processors.lacks(stretch.checkpoint, kind) for kind in PLACEHOLDERS)
     span = None if at is None else stretch.span_of(at, "text")
+    field = "content" if message else None
     if supported and (absent or stretch.raw):
         said = f"This prompt can be inspected, but not run. {obstacle.text}"
-        return Fault("media-absent", "note", said, span, at, message and "content")
+        return Fault("media-absent", "note", said, span, at, field)
     remedy = edits.SYSTEM_MEDIA if message and media and message.role in ("system", "developer") else None
-    return Fault(
-        "cannot-run", "error", f"This prompt cannot run. {obstacle.text}", span, at, message and "content", remedy
-    )
+    return Fault("cannot-run", "error", f"This prompt cannot run. {obstacle.text}", span, at, field, remedy)
 
 
 def _shrunk(stretch: Stretch, attachment: Attachment) -> Iterator[Fault]:

@@ -43,7 +43,8 @@ def trained(prompt: Prompt) -> NDArray[np.bool_]:
         mask[first:last] = True
     # A tool's pictures stand in the model's turn. The last entry serves tokens that belong to no message.
     own = np.array([*(message.role == "assistant" for message in _messages(prompt)), False])
-    return mask & ((prompt.parts != syntax.Part.MEDIA) | own[prompt.messages])
+    mask &= (prompt.parts != syntax.Part.MEDIA) | own[prompt.messages]
+    return mask
 
 
 def with_empty_thought(prompt: Prompt) -> Prompt:
