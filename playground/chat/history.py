@@ -1,9 +1,11 @@
 """Writing a reply into the conversation, in a shape that the template renders as it was generated."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from playground import syntax
@@ -16,7 +18,7 @@ _LONGEST_ALIGNMENT = 4_000_000  # difflib's work is the product of the two lengt
 
 
 def with_reply(conversation: Conversation, reply: syntax.Reply, checkpoint: Checkpoint) -> Conversation:
-    """Where there are two shapes, the template decides: each is rendered, and the one with fewer faults is kept."""
+    """Where there are two shapes, the template decides: the one that renders with fewer faults and turns is kept."""
     shapes = _shapes(conversation.messages, reply)
 
     def faults(messages: list[Message]) -> int:
@@ -26,8 +28,9 @@ def with_reply(conversation: Conversation, reply: syntax.Reply, checkpoint: Chec
         try:
             prompt = render(conversation.replace(messages=tried, add_generation_prompt=None), checkpoint)
         except PlaygroundError:
-            return len(tried) + 1
-        return len(prompt.stream.problems) + (bool(results) and prompt.state.role != "model")
+            return sys.maxsize
+        turns = sum(isinstance(node, syntax.TurnOpen) for node in prompt.stream.nodes)
+        return len(prompt.stream.problems) + turns + (bool(results) and prompt.state.role != "model")
 
     best = min(shapes, key=faults) if len(shapes) > 1 else shapes[0]
     return conversation.replace(messages=best, add_generation_prompt=None)
@@ -85,7 +88,7 @@ def with_results(conversation: Conversation, results: Sequence[ToolResponse]) ->
 
 def rewritten(generated: list[int], rendered: list[int]) -> list[int]:
     """The positions at which a prompt departs from the earlier prompt and reply that it replays."""
-    same = len(commonprefix([generated, rendered]))
+    same = sum(takewhile(bool, map(eq, generated, rendered)))
     before, after = generated[same:], rendered[same:]
     if len(before) * len(after) > _LONGEST_ALIGNMENT:
         return [same]

@@ -40,7 +40,8 @@ _COMMANDS = {
     "render": ("print the exact tokens of a prompt", "--model --template --think --format"),
     "run": (
         "run the model",
-        "--model --server --think --temperature --top-k --top-p --seed --max-tokens --thought-budget --tools --force --json",
+        "--model --server --think --temperature --top-k --top-p --seed --max-tokens --thought-budget "
+        "--tools --force --json",
     ),
     "parse": ("read a model's raw reply", "--in-thought --json"),
     "check": ("find what is wrong with a prompt, or with each row of a dataset", "--model --template --json"),

@@ -40,9 +40,9 @@ def serve(file: Path | None = None, **options: Any) -> int:
 
 def render(file: Path, format: str, **options: Any) -> int:
     prompt = verbs.render(_opened(file), **options)
-    if prompt.obstacles and isinstance(prompt.document, Conversation):
-        if any(part.url for message in prompt.document.messages for part in message.media):
-            raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
+    messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
+    if prompt.obstacles and any(part.url for message in messages for part in message.media):
+        raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
     for obstacle in prompt.obstacles:
         tell(f"warning: {obstacle}")
     notice = _toy(prompt.checkpoint)

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from playground.checkpoint import load
 from playground.engines.local import LocalEngine
@@ -34,6 +35,7 @@ _UPLOADS = ("attach", "open")  # Their body is the file, and their parameters ar
 
 def build(host: Host) -> gr.Server:
     server = gr.Server(docs_url=None, redoc_url=None, openapi_url=None)
+    server.add_middleware(_stopping_on_hang_up)
     server.add_middleware(Guard, host=host)
     server.mount("/static", StaticFiles(directory=_STATIC))
     server.api(runs.perform, name="run", concurrency_limit=host.parallel_runs)
@@ -54,8 +56,10 @@ def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
     """Starts the server in the background, and returns it with its URL."""
     if host.named_model:
         load(host.named_model)
-    if "SPACES_ZERO_GPU" in os.environ and not host.server_url:
+    if not host.server_url and "SPACES_ZERO_GPU" in os.environ:
         host.engines.update({name: on_zero_gpu(LocalEngine(load(name))) for name in host.models(trusted=False)})
+    # Gradio would keep a record of each run, and summarise them all with pandas after every one.
+    os.environ |= {"GRADIO_ANALYTICS_MAX_EVENTS": "100", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(sys.maxsize)}
     server = build(host)
     try:
         _, url, _ = server.launch(
@@ -73,6 +77,8 @@ def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
         raise PlaygroundError(
             f"Cannot listen on {address}, port {port or 7860}. Choose another with --port."
         ) from error
+    # Polling every millisecond would take a twentieth of a core from the model.
+    server.get_blocks()._queue.sleep_when_free = 0.02
     return server, url
 
 
@@ -84,6 +90,19 @@ def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:
         webbrowser.open(url)
     with suppress(KeyboardInterrupt):
         threading.Event().wait()
+
+
+def _stopping_on_hang_up(app: ASGIApp) -> ASGIApp:
+    """Gradio notices a closed tab only between updates, and a run can be silent for long. A job names its session."""
+
+    async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        finally:
+            if scope.get("path") == "/gradio_api/queue/data":
+                runs.halt(Request(scope).query_params.get("session_hash", ""))
+
+    return watched
 
 
 def _answer(name: str, content: bytes, query: dict[str, str], host: Host, trusted: bool) -> Response:

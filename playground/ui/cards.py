@@ -92,7 +92,10 @@ class Card(Form):
             as_list=isinstance(message.content, list) and not message.media,
             thought=message.reasoning_content or "",
             calls=calls,
-            results=[*map(ResultForm.of, message.tool_responses or ()), *(ResultForm(name=each.name) for each in waiting)],
+            results=[
+                *map(ResultForm.of, message.tool_responses or ()),
+                *(ResultForm(name=each.name) for each in waiting),
+            ],
             malformed=malformed,
             rest=json.dumps(rest),
         )

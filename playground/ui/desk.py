@@ -50,9 +50,9 @@ class Desk(Form):
     system_on: bool = False
     think: Literal["off", "low", "on"] = "off"
     low_instruction: str = THINK_BRIEFLY
-    tools: list[ToolForm] = []
+    tools: list[ToolForm] = Field(default_factory=list)
     tools_on: bool = True
-    cards: list[Card] = []
+    cards: list[Card] = Field(default_factory=list)
     draft: Card = Card(parts=[Text(text="")])  # The composer
     preserve_thinking: bool | None = None
     sanitize_control_tokens: bool | None = None
@@ -63,7 +63,9 @@ class Desk(Form):
     raw: str = ""
     raw_is_ids: bool = False
     settings: Settings = Settings()
-    warnings: list[Conversion] = []  # Where transformers would read the opened file differently
+    warnings: list[Conversion] = Field(
+        default_factory=list
+    )  # Where transformers would read the opened file differently
     request: str = "{}"  # What else the opened file said, such as its stop tokens
 
     @classmethod

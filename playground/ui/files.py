@@ -44,7 +44,8 @@ def example(visit: Visit, id: str | None) -> Json:
         return _sent(visit, Desk.of(visit.host.file), visit.host.file)
     if id not in examples():
         raise PlaygroundError(f"There is no example {id}.")
-    return {"desk": visit.sent_desk(ready_to_run(examples()[id].open()))}
+    opened = examples()[id].open()
+    return _sent(visit, ready_to_run(opened), opened)
 
 
 def ready_to_run(opened: Opened) -> Desk:

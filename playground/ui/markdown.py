@@ -11,7 +11,20 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 # What lays a formula out. `href`, `style` and the like are left behind.
 _MATH_ATTRIBUTES = frozenset(
-    ["accent", "columnalign", "display", "displaystyle", "fence", "form", "linethickness", "mathvariant", "maxsize", "minsize", "stretchy", "width"]
+    [
+        "accent",
+        "columnalign",
+        "display",
+        "displaystyle",
+        "fence",
+        "form",
+        "linethickness",
+        "mathvariant",
+        "maxsize",
+        "minsize",
+        "stretchy",
+        "width",
+    ]
 )
 
 

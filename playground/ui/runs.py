@@ -3,7 +3,6 @@
 import json
 import secrets
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -20,7 +19,7 @@ from playground.engines import Engine, Needs, Progress, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.ui import reply
-from playground.ui.cards import Form
+from playground.ui.cards import Form, as_text
 from playground.ui.tools import toolbox
 from playground.ui.visit import Json, Visit, route
 
@@ -71,22 +70,23 @@ def start(
 
 @route
 def stop(visit: Visit, job: str) -> Json:
-    if found := _JOBS.get(job):
-        found.stop.set()
+    halt(job)
     return {}
 
 
+def halt(job: str) -> None:
+    if found := _JOBS.get(job):
+        found.stop.set()
+
+
 def perform(job: str) -> Iterator[str]:
-    """What Gradio's queue runs. It closes this generator when the visitor's tab goes away."""
+    """What Gradio's queue runs."""
     found = _JOBS.get(job)
     if not found or not found.waiting:
         return
-    try:
-        # Gradio sends only what changed between values, so a number keeps any two of them apart.
-        for number, update in enumerate(found.waiting.pop()):
-            yield json.dumps({"number": number} | update)
-    finally:
-        found.stop.set()
+    # Gradio sends only what changed between values, so a number keeps any two of them apart.
+    for number, update in enumerate(found.waiting.pop()):
+        yield json.dumps({"number": number} | update)
 
 
 def _question(visit: Visit, needs: Needs) -> Json | None:
@@ -149,16 +149,16 @@ def _reply(
 
 
 def _statuses(events: Iterator[object], text: str) -> Iterator[object]:
-    """Tokens become an occasional sign of life, by which the queue notices a closed tab."""
-    due = 0.0
+    """Progress, and the first token after it, become updates of the status. Other tokens are left out."""
+    said = False
     for event in events:
         if isinstance(event, Progress):
             yield {"status": reply.status(event)}
         elif not isinstance(event, Token):
             yield event
-        elif time.monotonic() > due:
-            due = time.monotonic() + 0.5
+        elif not said:
             yield {"status": {"text": text}}
+        said = isinstance(event, Token)
 
 
 def _summary(prompt: Prompt, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Json]:
@@ -201,17 +201,18 @@ def _thinking(
             elif isinstance(event, tuple):
                 level, seed, generation = event
                 done[level].append(generation)
-                read = generation.reader.finish()
-                calls = "".join(
-                    f"\n→ {call.name} {json.dumps(call.arguments, ensure_ascii=False)}" for call in read.tool_calls
-                )
-                facts = f"seed {seed} · {generation.thought_tokens} thought tokens · {generation.seconds:.2f} s · {generation.why_it_ended}"
-                cell = {
-                    "level": level,
-                    "figures": facts,
-                    "thought": read.thought,
-                    "answer": (read.content + calls).strip(),
-                }
-                yield {"cell": cell, "summary": experiments.averages(done), "remark": greedy}
+                yield {"cell": _cell(level, seed, generation), "summary": experiments.averages(done), "remark": greedy}
     except PlaygroundError as error:
         yield {"error": str(error)}
+
+
+def _cell(level: str, seed: int, generation: Generation) -> Json:
+    read = generation.reader.finish()
+    calls = [f"→ {call.name} {as_text(call.arguments)}" for call in read.tool_calls]
+    facts = f"seed {seed} · {generation.thought_tokens} thought tokens · {generation.seconds:.2f} s"
+    return {
+        "level": level,
+        "figures": f"{facts} · {generation.why_it_ended}",
+        "thought": read.thought,
+        "answer": "\n".join([read.content, *calls]).strip(),
+    }

@@ -93,7 +93,11 @@ def own_tools(visit: Visit) -> list[ToolForm]:
 def offered(visit: Visit) -> list[Json]:
     samples = [ToolForm.of(_declared(sample)) for sample in SAMPLES if sample.__name__ not in own_functions(visit)]
     return [
-        {"name": name, "label": name if name in own_functions(visit) else _SAMPLE_LABELS[name][0], "tool": form.model_dump()}
+        {
+            "name": name,
+            "label": name if name in own_functions(visit) else _SAMPLE_LABELS[name][0],
+            "tool": form.model_dump(),
+        }
         for form in (*samples, *own_tools(visit))
         for name in [name_of(form.tool)]
     ]

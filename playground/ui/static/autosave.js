@@ -37,7 +37,9 @@ async function save() {
   const { transaction, titles, desks, files } = await stores("readwrite");
   const [entry, kept] = await Promise.all([done(titles.get(slot)), done(files.getAllKeys(filesOf(slot)))]);
   if (entry && entry.revision !== revisions.get(slot)) {
-    notify("tabs", { text: "Another tab changed this conversation, so this tab now works on a copy. Both are under Open." });
+    notify("tabs", {
+      text: "Another tab changed this conversation, so this tab now works on a copy. Both are under Open.",
+    });
     if (state.slot === slot) set({ slot: newId() });
     return;
   }
@@ -58,7 +60,10 @@ follow(
   () =>
     save().then(
       () => notify("storage", null),
-      (error) => notify("storage", { text: `Autosave failed (${error.name}). Export the conversation, or delete old ones under Open.` }),
+      (error) =>
+        notify("storage", {
+          text: `Autosave failed (${error.name}). Export the conversation, or delete old ones under Open.`,
+        }),
     ),
 );
 
@@ -90,7 +95,9 @@ export async function resume() {
 
 export async function forget(slot) {
   const { transaction, titles, desks, files } = await stores("readwrite");
-  [titles.delete(slot), desks.delete(slot), files.delete(filesOf(slot))];
+  titles.delete(slot);
+  desks.delete(slot);
+  files.delete(filesOf(slot));
   await done(transaction);
 }
 

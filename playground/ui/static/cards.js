@@ -10,16 +10,27 @@ const ROLES = { user: "User", assistant: "Model", system: "System", tool: "Tool 
 
 /** Changes one item of one of a card's lists. */
 const setter = (card, list, index) => (changes, group) =>
-  editCard(card.id, (now) => ({ [list]: now[list].with(index, { ...now[list][index], ...changes }) }), group && `${card.id} ${list} ${index} ${group}`);
+  editCard(
+    card.id,
+    (now) => ({ [list]: now[list].with(index, { ...now[list][index], ...changes }) }),
+    group && `${card.id} ${list} ${index} ${group}`,
+  );
 
 const remover = (card, list, index, name) =>
-  link("✕", () => editCard(card.id, (now) => ({ [list]: now[list].toSpliced(index, 1) })), { "aria-label": `Remove this ${name}` });
+  link("✕", () => editCard(card.id, (now) => ({ [list]: now[list].toSpliced(index, 1) })), {
+    "aria-label": `Remove this ${name}`,
+  });
 
 /** The texts and media of a card. `main` gives the props of its last text. */
 export function parts(card, label, places, main) {
   const last = card.parts.findLastIndex((part) => part.type === "text");
   return card.parts.map((part, index) => {
-    if (part.type !== "text") return mediaPart(card, index, places.find((place) => place.part === index));
+    if (part.type !== "text")
+      return mediaPart(
+        card,
+        index,
+        places.find((place) => place.part === index),
+      );
     const props = index === last ? { key: "main", ...main } : { placeholder: "Text" };
     return field(label, part.text, (text) => setter(card, "parts", index)({ text }, "text"), props);
   });
@@ -29,7 +40,14 @@ function thought(card, fate) {
   const write = (text) => editCard(card.id, () => ({ thought: text, thinks: true }), `${card.id} thought`);
   return [
     field("Thought", card.thought, write, { class: "part-thought code", placeholder: "Thought" }),
-    h("p.quiet", null, fate?.reason, " ", card.thought && link("Carry over", () => carryOver(card), { title: "Have the model summarise this thought for the next turn" })),
+    h(
+      "p.quiet",
+      null,
+      fate?.reason,
+      " ",
+      card.thought &&
+        link("Carry over", () => carryOver(card), { title: "Have the model summarise this thought for the next turn" }),
+    ),
   ];
 }
 
@@ -38,9 +56,20 @@ function callRow(card, form, index, checked) {
   return h(
     "div.block.part-tool",
     null,
-    h("div.line", null, h("span.tag", null, "call"), input("Tool name", form.name, (name) => change({ name }, "name"), { class: "code" }), remover(card, "calls", index, "call")),
+    h(
+      "div.line",
+      null,
+      h("span.tag", null, "call"),
+      input("Tool name", form.name, (name) => change({ name }, "name"), { class: "code" }),
+      remover(card, "calls", index, "call"),
+    ),
     field("Arguments", form.arguments, (text) => change({ arguments: text }, "arguments"), { class: "code" }),
-    checked && h("p.check", { class: checked.length > 0 && "bad" }, checked.length ? `✗ ${checked.join("; ")}` : "✓ fits the schema"),
+    checked &&
+      h(
+        "p.check",
+        { class: checked.length > 0 && "bad" },
+        checked.length ? `✗ ${checked.join("; ")}` : "✓ fits the schema",
+      ),
   );
 }
 
@@ -59,7 +88,10 @@ function resultRow(card, form, index, review) {
       source && link(source, answer),
       remover(card, "results", index, "result"),
     ),
-    field("Result", form.text, (text) => change({ text }, "text"), { class: "code", placeholder: "Type the result: JSON, or text" }),
+    field("Result", form.text, (text) => change({ text }, "text"), {
+      class: "code",
+      placeholder: "Type the result: JSON, or text",
+    }),
     h("p.check", null, review?.results[index]),
   );
 }
@@ -76,15 +108,31 @@ function malformed(card, { raw, position, message, repair }, index) {
   return h(
     "div.block.finding.error",
     null,
-    h("div.line", null, h("strong", null, "Malformed, and not run."), h("span.gap"), remover(card, "malformed", index, "malformed text")),
+    h(
+      "div.line",
+      null,
+      h("strong", null, "Malformed, and not run."),
+      h("span.gap"),
+      remover(card, "malformed", index, "malformed text"),
+    ),
     h("p", null, `${message} (At character ${position + 1}.) It is not part of the next prompt.`),
-    h("pre", null, characters.slice(0, position).join(""), h("mark", null, characters[position] ?? "∎"), characters.slice(position + 1).join("")),
-    repair && [h("pre", null, repair.name ? `${repair.name} ${repair.arguments}` : repair), button("Accept this repair", accept)],
+    h(
+      "pre",
+      null,
+      characters.slice(0, position).join(""),
+      h("mark", null, characters[position] ?? "∎"),
+      characters.slice(position + 1).join(""),
+    ),
+    repair && [
+      h("pre", null, repair.name ? `${repair.name} ${repair.arguments}` : repair),
+      button("Accept this repair", accept),
+    ],
   );
 }
 
 function additions(card) {
-  const add = (label, change, lacks) => button(label, () => editCard(card.id, change), { disabled: Boolean(lacks), title: lacks });
+  const add = (label, change, lacks) =>
+    button(label, () => editCard(card.id, change), { disabled: Boolean(lacks), title: lacks });
   const { lacks } = state.model;
   const name = state.review?.tools[0]?.name ?? "";
   const unanswered = (now) => now.calls[now.results.length]?.name ?? name;
@@ -96,7 +144,12 @@ function additions(card) {
       add("Call", (now) => ({ calls: [...now.calls, { name, arguments: "{}" }] }), lacks.tools),
       add("Result", (now) => ({ results: [...now.results, { name: unanswered(now), text: "" }] }), lacks.tools),
     ],
-    ["image", "audio"].map((kind) => button(kind === "image" ? "Image…" : "Audio…", chooseFiles(card.id, kind), { disabled: Boolean(lacks[kind]), title: lacks[kind] })),
+    ["image", "audio"].map((kind) =>
+      button(kind === "image" ? "Image…" : "Audio…", chooseFiles(card.id, kind), {
+        disabled: Boolean(lacks[kind]),
+        title: lacks[kind],
+      }),
+    ),
   );
 }
 
@@ -107,7 +160,11 @@ function controls(card, position, last) {
     additions(card),
     link("↑", swap(position - 1), { "aria-label": "Move up", disabled: position === 0 }),
     link("↓", swap(position + 1), { "aria-label": "Move down", disabled: last }),
-    link("✕", change((cards) => cards.toSpliced(position, 1)), { "aria-label": "Delete message" }),
+    link(
+      "✕",
+      change((cards) => cards.toSpliced(position, 1)),
+      { "aria-label": "Delete message" },
+    ),
   ];
 }
 
@@ -119,11 +176,20 @@ export function cardView({ card, message, position, last, tokens, lit, review, p
   const hasCalls = card.calls.length > 0 || card.results.length > 0;
   return h(
     "article.card",
-    { key: card.id, class: lit && "lit", "data-role": card.role, "data-card": card.id, onfocusin: light, onclick: light },
+    {
+      key: card.id,
+      class: lit && "lit",
+      "data-role": card.role,
+      "data-card": card.id,
+      onfocusin: light,
+      onclick: light,
+    },
     h(
       "div.line",
       null,
-      position === null ? h("h3", null, role) : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
+      position === null
+        ? h("h3", null, role)
+        : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
       h("span.quiet", null, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
       position !== null && controls(card, position, last),

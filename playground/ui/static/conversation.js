@@ -21,8 +21,20 @@ function remembered(card, message, position, reviews) {
   const { stream, desk, lit, model, pointed } = state;
   const hasMedia = card.parts.length > 1 || card.parts[0]?.type !== "text";
   const review = reviews.get(card.id);
-  const facts = { card, message, position, last: position === desk.cards.length - 1, tokens: stream?.counts?.[message], lit: lit?.message === message };
-  const inputs = [...Object.values(facts), model, review && JSON.stringify(review), ...(hasMedia ? [stream, pointed, ...card.parts.map(described)] : [])];
+  const facts = {
+    card,
+    message,
+    position,
+    last: position === desk.cards.length - 1,
+    tokens: stream?.counts?.[message],
+    lit: lit?.message === message,
+  };
+  const inputs = [
+    ...Object.values(facts),
+    model,
+    review && JSON.stringify(review),
+    ...(hasMedia ? [stream, pointed, ...card.parts.map(described)] : []),
+  ];
   const old = views.get(card);
   if (old && inputs.every((value, index) => value === old.inputs[index])) return old.view;
   const view = cardView({ ...facts, review, places: hasMedia ? placesOf(message) : NOWHERE });
@@ -30,15 +42,18 @@ function remembered(card, message, position, reviews) {
   return view;
 }
 
-async function toRaw() {
+let filled = "";
+
+/** The raw prompt starts as the conversation's, unless that would overwrite something typed. */
+function toRaw() {
   const { desk } = state;
-  if (desk.raw_on || desk.raw) return edit({ raw_on: !desk.raw_on });
-  return fillRaw();
+  return desk.raw_on || (desk.raw && desk.raw !== filled) ? edit({ raw_on: !desk.raw_on }) : fillRaw();
 }
 
 async function fillRaw() {
   const { desk } = state;
   edit(reviveDesk((await call("to_raw", { desk })).desk, desk));
+  filled = state.desk.raw;
 }
 
 async function fromRaw() {
@@ -50,10 +65,14 @@ async function fromRaw() {
 
 function switches() {
   const { desk, model } = state;
-  const reason = (lacks) => (isRaw() ? (model.has_template ? "A raw prompt is sent as it is written." : model.lacks.tools) : lacks);
+  const reason = (lacks) =>
+    isRaw() ? (model.has_template ? "A raw prompt is sent as it is written." : model.lacks.tools) : lacks;
   const noThinking = reason(model.lacks.enable_thinking);
   const toolsShown = desk.tools_on && (desk.tools.length > 0 || Boolean(state.toolsOpen));
-  const flipTools = () => (set({ toolsOpen: !toolsShown }), edit({ tools_on: !toolsShown }));
+  const flipTools = () => {
+    set({ toolsOpen: !toolsShown });
+    edit({ tools_on: !toolsShown });
+  };
   return [
     h("h2", null, "Conversation"),
     h("span.gap"),
@@ -64,7 +83,12 @@ function switches() {
       toggle("Think", desk.think !== "off", () => edit({ think: desk.think === "off" ? "on" : "off" }), noThinking),
       toggle("Low", desk.think === "low", () => edit({ think: desk.think === "low" ? "on" : "low" }), noThinking),
     ),
-    toggle(desk.tools.length ? `Tools · ${desk.tools.length}` : "Tools", toolsShown, flipTools, reason(!desk.tools.length && model.lacks.tools)),
+    toggle(
+      desk.tools.length ? `Tools · ${desk.tools.length}` : "Tools",
+      toolsShown,
+      flipTools,
+      reason(!desk.tools.length && model.lacks.tools),
+    ),
     model.has_template && toggle("Raw", desk.raw_on, toRaw),
   ];
 }
@@ -75,14 +99,26 @@ function rawCard() {
     "article.card",
     { key: "raw" },
     h("h3", null, desk.raw_is_ids ? "Raw IDs" : "Raw prompt"),
-    h("p.quiet", null, model.has_template ? "No template is applied. What you write below is the whole prompt, control tokens and all." : `${model.name} is a base model. It has no template, and continues whatever you write below.`),
-    model.has_template && h("div.line", null, link("Fill from the conversation", fillRaw), link("Turn into a conversation", fromRaw)),
+    h(
+      "p.quiet",
+      null,
+      model.has_template
+        ? "No template is applied. What you write below is the whole prompt, control tokens and all."
+        : `${model.name} is a base model. It has no template, and continues whatever you write below.`,
+    ),
+    model.has_template &&
+      h("div.line", null, link("Fill from the conversation", fillRaw), link("Turn into a conversation", fromRaw)),
   );
 }
 
 function lowCard() {
   const write = (low_instruction) => edit({ low_instruction }, "low");
-  return h("article.card", { key: "low" }, h("h3", null, "Low thinking · added to the system text"), field("Low thinking instruction", state.desk.low_instruction, write));
+  return h(
+    "article.card",
+    { key: "low" },
+    h("h3", null, "Low thinking · added to the system text"),
+    field("Low thinking instruction", state.desk.low_instruction, write),
+  );
 }
 
 function add(role) {
@@ -95,13 +131,20 @@ function add(role) {
 function cards() {
   const { desk, model, review } = state;
   const first = state.stream?.first ?? 0;
-  const reviews = new Map(Object.entries(review?.cards ?? {}).map(([index, about]) => [review.desk.cards[index].id, about]));
+  const reviews = new Map(
+    Object.entries(review?.cards ?? {}).map(([index, about]) => [review.desk.cards[index].id, about]),
+  );
   return [
     desk.system_on && remembered(desk.system, 0, null, reviews),
     desk.think === "low" && !model.lacks.enable_thinking && lowCard(),
     desk.tools_on && (desk.tools.length > 0 || state.toolsOpen) && toolsCard(),
     desk.cards.map((card, position) => remembered(card, first + position, position, reviews)),
-    h("div.line.adding", { key: "add" }, link("+ user message", () => add("user")), link("+ model message", () => add("assistant"))),
+    h(
+      "div.line.adding",
+      { key: "add" },
+      link("+ user message", () => add("user")),
+      link("+ model message", () => add("assistant")),
+    ),
   ];
 }
 

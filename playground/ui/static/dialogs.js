@@ -11,10 +11,25 @@ import { toolDialog } from "./tools.js";
 const confirmDialog = ({ confirm, agree, answer }) => ({
   title: "Before this run",
   body: confirm.map((text) => h("p", null, text)),
-  actions: button(agree, () => (answer(true), set({ dialog: null })), { class: "primary" }),
+  actions: button(
+    agree,
+    () => {
+      answer(true);
+      set({ dialog: null });
+    },
+    { class: "primary" },
+  ),
 });
 
-const DIALOGS = { camera: cameraDialog, confirm: confirmDialog, open: openDialog, reference: referenceDialog, rows: rowsDialog, thinking: thinkingDialog, tool: toolDialog };
+const DIALOGS = {
+  camera: cameraDialog,
+  confirm: confirmDialog,
+  open: openDialog,
+  reference: referenceDialog,
+  rows: rowsDialog,
+  thinking: thinkingDialog,
+  tool: toolDialog,
+};
 const box = $("dialog");
 
 box.onclose = () => {
@@ -25,7 +40,10 @@ box.onclose = () => {
 
 onPaint(() => {
   const { dialog } = state;
-  if (!dialog) return (box.close(), patch(box));
+  if (!dialog) {
+    box.close();
+    return patch(box);
+  }
   const { title, body, actions, wide } = DIALOGS[dialog.kind](dialog);
   box.className = wide ? "wide" : "";
   patch(
@@ -33,7 +51,13 @@ onPaint(() => {
     h(
       "div.stack",
       { key: dialog.kind },
-      h("div.line", null, h("h2", { id: "dialog-title" }, title), h("span.gap"), link("✕", () => box.close(), { "aria-label": "Close" })),
+      h(
+        "div.line",
+        null,
+        h("h2", { id: "dialog-title" }, title),
+        h("span.gap"),
+        link("✕", () => box.close(), { "aria-label": "Close" }),
+      ),
       dialog.error && h("p.finding.error", { role: "alert" }, dialog.error),
       h("div.stack", null, body),
       actions && h("div.line", null, h("span.gap"), actions),
@@ -46,10 +70,27 @@ function notice([cause, { text, items, action, lasting }]) {
   return h(
     "div.finding.warning",
     { key: cause, "data-cause": cause },
-    h("div", null, text, items && h("ul", null, items.map((item) => h("li", null, item)))),
+    h(
+      "div",
+      null,
+      text,
+      items &&
+        h(
+          "ul",
+          null,
+          items.map((item) => h("li", null, item)),
+        ),
+    ),
     action && button(...action),
     !lasting && link("✕", () => notify(cause, null), { "aria-label": "Dismiss" }),
   );
 }
 
-onAnyChange(() => patch($("notices"), Object.entries(state.notices).filter(([, each]) => each).map(notice)));
+onAnyChange(() =>
+  patch(
+    $("notices"),
+    Object.entries(state.notices)
+      .filter(([, each]) => each)
+      .map(notice),
+  ),
+);

@@ -65,7 +65,11 @@ export const menu = (label, props, ...items) =>
 
 export function select(label, value, options, onchange, props) {
   const items = Object.entries(options).map(([key, text]) => h("option", { key, value: key }, text));
-  return h("select", { "aria-label": label, value, onchange: (event) => onchange(event.target.value), ...props }, items);
+  return h(
+    "select",
+    { "aria-label": label, value, onchange: (event) => onchange(event.target.value), ...props },
+    items,
+  );
 }
 
 /** A text area that grows with its text. */
@@ -102,7 +106,8 @@ export function toast(text) {
 }
 
 export async function copy(text, said) {
-  if (!navigator.clipboard) throw new Error("The browser lets a page copy only over HTTPS or on localhost. Use Export.");
+  if (!navigator.clipboard)
+    throw new Error("The browser lets a page copy only over HTTPS or on localhost. Use Export.");
   await navigator.clipboard.writeText(text);
   toast(said);
 }
@@ -128,10 +133,14 @@ export function closeMenus(except) {
   for (const open of document.querySelectorAll("details.menu[open]")) if (open !== except) open.open = false;
 }
 
-document.addEventListener("click", (event) => {
-  const chosen = event.target.closest(".menu-body > button");
-  if (event.target.isConnected) closeMenus(chosen ? null : event.target.closest("details.menu"));
-}, true);
+document.addEventListener(
+  "click",
+  (event) => {
+    const chosen = event.target.closest(".menu-body > button");
+    if (event.target.isConnected) closeMenus(chosen ? null : event.target.closest("details.menu"));
+  },
+  true,
+);
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;
   document.activeElement?.closest("details.menu")?.firstChild.focus();

@@ -16,7 +16,17 @@ function finding({ code, severity, lead, rest, tokens, message, fix: label }, in
   return h(
     "li.finding",
     { class: severity, "data-code": code },
-    h("p", null, h("span.severity", null, severity), " ", h("strong", null, lead), " ", rest, " ", lit && link("Show", () => set({ lit, showRun: false }))),
+    h(
+      "p",
+      null,
+      h("span.severity", null, severity),
+      " ",
+      h("strong", null, lead),
+      " ",
+      rest,
+      " ",
+      lit && link("Show", () => set({ lit, showRun: false })),
+    ),
     label && button(label, () => fix(index, code), { disabled: !fresh }),
   );
 }

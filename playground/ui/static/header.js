@@ -10,7 +10,11 @@ import { canUndo, onPaint, set, state, undo } from "./store.js";
 const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons" };
 
 async function save(key) {
-  const { name, type, text, remark } = await call("export", { desk: state.desk, key, empty_thought: options.colour === "training" && options.emptyThought });
+  const { name, type, text, remark } = await call("export", {
+    desk: state.desk,
+    key,
+    empty_thought: options.colour === "training" && options.emptyThought,
+  });
   download(name, text, type);
   if (remark) toast(remark);
 }
@@ -18,7 +22,10 @@ async function save(key) {
 async function copyLink() {
   const { fragment, left_out } = await call("link", { desk: state.desk });
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
-  await copy(`${location.origin}${location.pathname}#c=${fragment}`, `Copied a link that holds the conversation.${warning}`);
+  await copy(
+    `${location.origin}${location.pathname}#c=${fragment}`,
+    `Copied a link that holds the conversation.${warning}`,
+  );
 }
 
 function flipTheme() {
@@ -30,14 +37,23 @@ onPaint(() => {
   const { boot, model, running, tab } = state;
   patch(
     $("bar"),
-    h("nav.line", null, Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name })))),
+    h(
+      "nav.line",
+      null,
+      Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name }))),
+    ),
     h("span.gap"),
     h("span.quiet", { id: "revision" }, model.template),
     modelMenu(),
     button("Undo", undo, { disabled: !canUndo() }),
     button("New", startAnew, { disabled: Boolean(running) }),
     button("Open", showOpenDialog, { disabled: Boolean(running) }),
-    menu("Export", { class: "right" }, Object.entries(boot.exports).map(([key, label]) => button(label, () => save(key))), button("Copy link", copyLink)),
+    menu(
+      "Export",
+      { class: "right" },
+      Object.entries(boot.exports).map(([key, label]) => button(label, () => save(key))),
+      button("Copy link", copyLink),
+    ),
     button("◐", flipTheme, { "aria-label": "Switch between light and dark" }),
   );
   $("stream").hidden = $("reply").hidden = tab === "compare";

@@ -38,10 +38,20 @@ export function applied(update, model, previous) {
 
 export const options = { view: "tokens", colour: "part", emptyThought: false };
 
-export const asked = () => ({ training: options.colour === "training", empty_thought: options.colour === "training" && options.emptyThought });
+export const asked = () => ({
+  training: options.colour === "training",
+  empty_thought: options.colour === "training" && options.emptyThought,
+});
 
 follow(
-  () => !state.running && [state.desk, state.model, options.view === "text", options.colour === "training", options.emptyThought],
+  () =>
+    !state.running && [
+      state.desk,
+      state.model,
+      options.view === "text",
+      options.colour === "training",
+      options.emptyThought,
+    ],
   async () => {
     const { desk, model, stream } = state;
     try {

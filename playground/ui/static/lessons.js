@@ -41,7 +41,12 @@ async function open({ id, colour }) {
 const reference = () => link("Control tokens", () => set({ dialog: { kind: "reference" } }));
 
 function list() {
-  const entry = (lesson) => h("li", null, link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }));
+  const entry = (lesson) =>
+    h(
+      "li",
+      null,
+      link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }),
+    );
   return [
     h("div.head", null, h("h2", null, "Lessons"), h("span.gap"), reference()),
     h("p.quiet", null, "Each opens a conversation of its own. Yours stays under Open."),

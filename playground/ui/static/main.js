@@ -26,20 +26,26 @@ async function take(event, files) {
   for (const file of files) await (isText(file) ? openFile(file) : attach(card, [file]));
 }
 
-addEventListener("unhandledrejection", (event) => event.reason?.name === "AbortError" || toast(event.reason?.message ?? "Something failed."));
+addEventListener(
+  "unhandledrejection",
+  (event) => event.reason?.name === "AbortError" || toast(event.reason?.message ?? "Something failed."),
+);
 addEventListener("error", (event) => event.error && toast(event.error.message));
 addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 addEventListener("drop", (event) => event.dataTransfer.files.length && take(event, [...event.dataTransfer.files]));
 addEventListener("paste", (event) => {
   const text = event.clipboardData.getData("text/plain");
   // Office programs put a picture of the selection beside its text.
-  if (event.clipboardData.files.length && !event.clipboardData.types.includes("text/rtf")) return take(event, [...event.clipboardData.files]);
+  if (event.clipboardData.files.length && !event.clipboardData.types.includes("text/rtf"))
+    return take(event, [...event.clipboardData.files]);
   if (text && !inField(event)) return openText(text);
 });
 addEventListener("keydown", (event) => {
   if (!(event.ctrlKey || event.metaKey) || state.dialog) return;
-  if (event.key === "Enter") return (event.preventDefault(), run());
   if (event.key === "z" && !inField(event)) undo();
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  return run();
 });
 addEventListener("hashchange", openLink);
 
@@ -53,8 +59,10 @@ function isNew(name, fingerprint) {
 async function firstDesk({ file, tools, tools_fingerprint, examples }) {
   const resumed = await resume().catch(() => false);
   if (isNew("file", file) || (file && !resumed)) adopt(await call("example", { id: null }));
-  else if (!resumed) tools.length ? startAnew() : adopt(await call("example", { id: examples[0].id }));
-  if (isNew("tools", tools_fingerprint)) edit({ tools: (await call("with_own_tools", { desk: state.desk, model: null })).tools, tools_on: true });
+  else if (!resumed && tools.length) startAnew();
+  else if (!resumed) adopt(await call("example", { id: examples[0].id }));
+  if (isNew("tools", tools_fingerprint))
+    edit({ tools: (await call("with_own_tools", { desk: state.desk, model: null })).tools, tools_on: true });
   await openLink().catch((error) => notify("link", { text: error.message }));
 }
 

@@ -13,7 +13,10 @@ export function described(part) {
   if (part.url && !descriptions.has(key)) {
     descriptions.set(key, undefined);
     if (descriptions.size > 200) descriptions.delete(descriptions.keys().next().value);
-    const learn = (description) => set((descriptions.set(key, description), {}));
+    const learn = (description) => {
+      descriptions.set(key, description);
+      set();
+    };
     call("describe", { part, max_soft_tokens }).then(learn, (error) => learn({ obstacle: error.message }));
   }
   return descriptions.get(key);
@@ -23,7 +26,8 @@ export function described(part) {
 export async function attach(id, files) {
   for (const file of files) {
     const { parts } = await upload("attach", file);
-    if (parts.length > 1) toast(`${file.name} is longer than 30 seconds, so it became ${parts.length} consecutive clips.`);
+    if (parts.length > 1)
+      toast(`${file.name} is longer than 30 seconds, so it became ${parts.length} consecutive clips.`);
     editCard(id === "draft" ? state.desk.draft.id : id, (card) => {
       const lastText = card.parts.findLastIndex((part) => part.type === "text");
       const at = parts[0].type === "image" && lastText >= 0 ? lastText : card.parts.length;
@@ -40,13 +44,24 @@ function picture(about, place, pointed) {
     if (!place || !columns) return;
     const box = event.currentTarget.getBoundingClientRect();
     const cell = (offset, size, cells) => Math.min(Math.max(Math.floor((offset / size) * cells), 0), cells - 1);
-    const index = cell(event.clientY - box.top, box.height, rows) * columns + cell(event.clientX - box.left, box.width, columns);
-    if (index !== state.pointed?.index) set({ pointed: { ...place, index }, lit: { ranges: [[place.start + index, place.start + index + 1]], quietly: true } });
+    const index =
+      cell(event.clientY - box.top, box.height, rows) * columns + cell(event.clientX - box.left, box.width, columns);
+    if (index !== state.pointed?.index)
+      set({
+        pointed: { ...place, index },
+        lit: { ranges: [[place.start + index, place.start + index + 1]], quietly: true },
+      });
   };
-  const cell = pointed !== undefined && `left:${((pointed % columns) * 100) / columns}%;top:${(Math.floor(pointed / columns) * 100) / rows}%`;
+  const cell =
+    pointed !== undefined &&
+    `left:${((pointed % columns) * 100) / columns}%;top:${(Math.floor(pointed / columns) * 100) / rows}%`;
   return h(
     "div.picture",
-    { style: columns && `--columns:${columns};--rows:${rows}`, onpointermove: light, onpointerleave: () => set({ pointed: null, lit: null }) },
+    {
+      style: columns && `--columns:${columns};--rows:${rows}`,
+      onpointermove: light,
+      onpointerleave: () => set({ pointed: null, lit: null }),
+    },
     h("img", { src: about.preview, alt: "The picture as the model sees it" }),
     columns && h("span.grid"),
     cell && h("span.cell", { style: cell }),
@@ -63,7 +78,10 @@ function image(part, about, place, pointed) {
       null,
       h("span", null, size(about.size), about.resized && ` → ${size(about.resized)}`),
       about.columns && h("span", null, `${about.columns} × ${about.rows} = ${about.tokens} tokens`),
-      budgets.length > 0 && select("Image budget", `${about.budget}`, Object.fromEntries(budgets), (budget) => edit({ max_soft_tokens: Number(budget) })),
+      budgets.length > 0 &&
+        select("Image budget", `${about.budget}`, Object.fromEntries(budgets), (budget) =>
+          edit({ max_soft_tokens: Number(budget) }),
+        ),
     ),
   ];
 }
@@ -72,7 +90,10 @@ function audio(part, about, place, pointed, replace) {
   const range = { start: 0, end: Math.floor(about.seconds * 100) / 100 };
   const bound = (label, name) => {
     const props = { type: "number", min: 0, max: about.seconds, step: 0.01, name };
-    return labelled(label, input(`${label} (seconds)`, range[name], () => {}, props));
+    return labelled(
+      label,
+      input(`${label} (seconds)`, range[name], () => {}, props),
+    );
   };
   const trim = async (event) => {
     const seconds = (name) => Number(event.target.parentNode.querySelector(`[name=${name}]`).value);
@@ -119,11 +140,22 @@ export function mediaPart(card, index, place) {
       h("span.gap"),
       link("↑", swap(index - 1), { "aria-label": `Move ${name} up`, disabled: index === 0 }),
       link("↓", swap(index + 1), { "aria-label": `Move ${name} down`, disabled: index === card.parts.length - 1 }),
-      link("+ text", () => change((parts) => parts.toSpliced(index + (parts[index + 1]?.type !== "text"), 0, { type: "text", text: "" })), { "aria-label": `Add text beside ${name}` }),
+      link(
+        "+ text",
+        () =>
+          change((parts) =>
+            parts.toSpliced(index + (parts[index + 1]?.type !== "text"), 0, { type: "text", text: "" }),
+          ),
+        { "aria-label": `Add text beside ${name}` },
+      ),
       link("✕", () => change((parts) => parts.toSpliced(index, 1)), { "aria-label": `Remove ${name}` }),
     ),
     about?.preview
-      ? h("div.shown", null, view(part, about, place, pointed, (trimmed) => change((parts) => parts.with(index, trimmed))))
+      ? h(
+          "div.shown",
+          null,
+          view(part, about, place, pointed, (trimmed) => change((parts) => parts.with(index, trimmed))),
+        )
       : h("p.quiet", null, about?.obstacle ?? (part.url ? "Reading…" : "The file held no data for this part.")),
   );
 }

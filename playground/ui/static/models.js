@@ -33,7 +33,10 @@ export async function firstModel() {
   const standard = state.boot.default_model;
   if (insteadOf !== standard || name === standard) return load(null);
   await load(name).catch((error) => {
-    const giveUp = () => (localStorage.removeItem("model"), load(null));
+    const giveUp = () => {
+      localStorage.removeItem("model");
+      return load(null);
+    };
     notify("model", { text: error.message, action: [`Use ${standard} instead`, giveUp], lasting: true });
   });
 }
@@ -42,7 +45,10 @@ let typed = "";
 
 export function modelMenu() {
   const { boot, model } = state;
-  const choose = (name) => button(name === "pocket" ? "pocket (a toy, works offline)" : name, () => chooseModel(name), { "aria-current": name === model.name });
+  const choose = (name) =>
+    button(name === "pocket" ? "pocket (a toy, works offline)" : name, () => chooseModel(name), {
+      "aria-current": name === model.name,
+    });
   const onsubmit = (event) => {
     event.preventDefault();
     event.target.closest("details").open = false;
@@ -52,6 +58,12 @@ export function modelMenu() {
     model.toy ? "pocket · a toy, not Google's model" : model.name,
     { class: "right", id: "model" },
     boot.models.map(choose),
-    boot.trusted && h("form.line", { onsubmit }, input("Hub ID", typed, (text) => (typed = text), { placeholder: "any Hub ID" }), h("button", null, "Load")),
+    boot.trusted &&
+      h(
+        "form.line",
+        { onsubmit },
+        input("Hub ID", typed, (text) => (typed = text), { placeholder: "any Hub ID" }),
+        h("button", null, "Load"),
+      ),
   );
 }

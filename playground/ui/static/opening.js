@@ -14,7 +14,10 @@ export function adopt({ desk, conversions = [], model }) {
   begin(reviveDesk(desk));
   reportOpened(conversions);
   const other = model && model !== state.model?.name;
-  notify("suggested", other ? { text: `This was made with ${model}.`, action: [`Switch to ${model}`, () => chooseModel(model)] } : null);
+  notify(
+    "suggested",
+    other ? { text: `This was made with ${model}.`, action: [`Switch to ${model}`, () => chooseModel(model)] } : null,
+  );
 }
 
 export async function openFile(file, row) {
@@ -30,7 +33,13 @@ export const openText = (text) => openFile(new File([text], "the pasted text"));
 
 export function startAnew() {
   const { blank, tools } = state.boot;
-  begin({ ...blank, tools, system: newCard("system"), draft: newCard("user"), raw: state.model?.raw_start ?? "" });
+  begin({
+    ...blank,
+    tools,
+    system: newCard("system"),
+    draft: newCard("user"),
+    raw: state.model?.has_template === false ? state.model.raw_start : "",
+  });
   ["opened", "rows", "suggested", "tabs"].forEach((cause) => notify(cause, null));
 }
 
@@ -42,7 +51,8 @@ export async function openLink() {
   return true;
 }
 
-export const showOpenDialog = async () => set({ dialog: { kind: "open", text: "", saved: await saved().catch(() => []) } });
+export const showOpenDialog = async () =>
+  set({ dialog: { kind: "open", text: "", saved: await saved().catch(() => []) } });
 
 const explained = (work) => () => work().catch((error) => set({ dialog: { ...state.dialog, error: error.message } }));
 
@@ -53,7 +63,14 @@ async function clearComputer() {
 }
 
 export function openDialog(dialog) {
-  const example = ({ id, title }) => button(title, async () => (adopt(await call("example", { id })), set({ dialog: null })));
+  const example = ({ id, title }) =>
+    button(
+      title,
+      explained(async () => {
+        adopt(await call("example", { id }));
+        set({ dialog: null });
+      }),
+    );
   const entry = ({ slot, title, time }) =>
     h(
       "li.line",
@@ -61,18 +78,40 @@ export function openDialog(dialog) {
       link(title, () => restore(slot).then(() => set({ dialog: null })), { class: "link name" }),
       h("span.gap"),
       h("span.quiet", null, slot === state.slot ? "open now" : new Date(time).toLocaleString()),
-      link("✕", () => forget(slot).then(showOpenDialog), { "aria-label": `Delete ${title}`, disabled: slot === state.slot }),
+      link("✕", () => forget(slot).then(showOpenDialog), {
+        "aria-label": `Delete ${title}`,
+        disabled: slot === state.slot,
+      }),
     );
   const placeholder = "Paste a conversation, a request body, a dataset, a raw prompt from a log, or a list of IDs";
   const choose = pickFiles("open-file", ([file]) => explained(() => openFile(file))());
   return {
     title: "Open",
     body: [
-      field("Text to open", dialog.text, (text) => set({ dialog: { ...dialog, text, error: null } }), { class: "code tall", placeholder, autofocus: true }),
-      h("div.line", null, button("Open the text", explained(() => openText(dialog.text)), { class: "primary", disabled: !dialog.text.trim() }), button("Choose a file…", choose)),
+      field("Text to open", dialog.text, (text) => set({ dialog: { ...dialog, text, error: null } }), {
+        class: "code tall",
+        placeholder,
+        autofocus: true,
+      }),
+      h(
+        "div.line",
+        null,
+        button(
+          "Open the text",
+          explained(() => openText(dialog.text)),
+          { class: "primary", disabled: !dialog.text.trim() },
+        ),
+        button("Choose a file…", choose),
+      ),
       h("h3", null, "Examples"),
       h("div.line", null, state.boot.examples.map(example)),
-      h("div.line", null, h("h3", null, "Saved in this browser"), h("span.gap"), link("Clear this computer", clearComputer)),
+      h(
+        "div.line",
+        null,
+        h("h3", null, "Saved in this browser"),
+        h("span.gap"),
+        link("Clear this computer", clearComputer),
+      ),
       h("ul.saved", null, dialog.saved.map(entry)),
     ],
   };
@@ -84,7 +123,16 @@ export function rowsDialog(dialog) {
   return {
     title: `${dialog.file.name}: ${plural(dialog.rows, "row")}`,
     body: [
-      h("div.line", null, input("Row number", dialog.wanted ?? "", (wanted) => set({ dialog: { ...dialog, wanted } }), { type: "number", min: 1, placeholder: "Row number" }), button("Open this row", open(dialog.wanted), { disabled: !dialog.wanted })),
+      h(
+        "div.line",
+        null,
+        input("Row number", dialog.wanted ?? "", (wanted) => set({ dialog: { ...dialog, wanted } }), {
+          type: "number",
+          min: 1,
+          placeholder: "Row number",
+        }),
+        button("Open this row", open(dialog.wanted), { disabled: !dialog.wanted }),
+      ),
       h("ul.saved", null, dialog.previews.map(preview)),
     ],
   };

@@ -3,7 +3,7 @@
 import { partOf } from "./chips.js";
 import { button, h, link } from "./dom.js";
 import { roundsOf } from "./run.js";
-import { set, state } from "./store.js";
+import { assign, set, state } from "./store.js";
 
 const CAPTIONS = {
   thought: "The model thinks. End users never see this.",
@@ -22,10 +22,17 @@ function stepsOf(rounds) {
       const end = tokens.length + count;
       const hidden = generated.slice(count).reduce((length, token) => length + token.text.length, 0);
       const text = tokens.text.slice(0, tokens.text.length - hidden);
-      return { caption, tokens: { ...tokens, ids: tokens.ids.subarray(0, end), marks: tokens.marks.subarray(0, end), text } };
+      return {
+        caption,
+        tokens: { ...tokens, ids: tokens.ids.subarray(0, end), marks: tokens.marks.subarray(0, end), text },
+      };
     };
-    const first = round ? "The application adds the result, and renders the whole prompt again." : "The template turns the conversation into this prompt.";
-    const ends = generated.flatMap((token, index) => (partOf(token.marks) === partOf(generated[index + 1]?.marks ?? -1) ? [] : [index]));
+    const first = round
+      ? "The application adds the result, and renders the whole prompt again."
+      : "The template turns the conversation into this prompt.";
+    const ends = generated.flatMap((token, index) =>
+      partOf(token.marks) === partOf(generated[index + 1]?.marks ?? -1) ? [] : [index],
+    );
     return [upTo(0, first), ...ends.map((index) => upTo(index + 1, CAPTIONS[partOf(generated[index].marks)]))];
   });
 }
@@ -36,9 +43,12 @@ export const replayed = () => active()?.steps[replay.at].tokens;
 
 export function stepper() {
   const version = state.versions[state.shown];
-  const go = (at) => () => set(((replay.at = at), {}));
+  const go = (at) => () => assign(replay, { at });
   if (!active()) {
-    const start = () => set(((replay = { version, steps: stepsOf(roundsOf(version)), at: 0 }), { showRun: true }));
+    const start = () => {
+      replay = { version, steps: stepsOf(roundsOf(version)), at: 0 };
+      set({ showRun: true });
+    };
     return roundsOf(version)?.length > 0 && !state.running && link("Replay", start);
   }
   const { steps, at } = replay;
@@ -48,6 +58,6 @@ export function stepper() {
     button("Back", go(Math.max(at - 1, 0)), { "aria-disabled": at === 0 }),
     button("Next", go(Math.min(at + 1, steps.length - 1)), { "aria-disabled": at === steps.length - 1 }),
     h("strong", { "aria-live": "polite" }, `${at + 1} of ${steps.length}. ${steps[at].caption}`),
-    link("Done", () => set(((replay = null), {}))),
+    link("Done", () => assign(replay, { version: null })),
   );
 }

@@ -8,8 +8,15 @@ import { edit, isRaw, onPaint, set, state } from "./store.js";
 function versions() {
   const { versions, shown, desk, running } = state;
   if (versions.length < 2 || versions[shown].cards !== desk.cards) return null;
-  const arrow = (label, name, to) => link(label, () => flip(to), { "aria-label": name, disabled: Boolean(running) || !versions[to] });
-  return h("span.versions", null, arrow("‹", "Previous version", shown - 1), `${shown + 1} / ${versions.length}`, arrow("›", "Next version", shown + 1));
+  const arrow = (label, name, to) =>
+    link(label, () => flip(to), { "aria-label": name, disabled: Boolean(running) || !versions[to] });
+  return h(
+    "span.versions",
+    null,
+    arrow("‹", "Previous version", shown - 1),
+    `${shown + 1} / ${versions.length}`,
+    arrow("›", "Next version", shown + 1),
+  );
 }
 
 function head(version) {
@@ -19,8 +26,16 @@ function head(version) {
   const append = () => edit({ raw: desk.raw_is_ids ? `[${tokens.ids.join(", ")}]` : tokens.text });
   return [
     h("h2", null, "Reply"),
-    h("span.quiet", { id: "ending", role: "status" }, running ? running.status?.text : reply && (reply.ending ?? "interrupted")),
-    running?.status?.total !== undefined && h("progress", running.status.total ? { max: running.status.total, value: running.status.done } : { key: "unknown" }),
+    h(
+      "span.quiet",
+      { id: "ending", role: "status" },
+      running ? running.status?.text : reply && (reply.ending ?? "interrupted"),
+    ),
+    running?.status?.total !== undefined &&
+      h(
+        "progress",
+        running.status.total ? { max: running.status.total, value: running.status.done } : { key: "unknown" },
+      ),
     h("span.quiet", { id: "figures" }, reply?.figures),
     h("span.gap"),
     versions(),
@@ -28,7 +43,12 @@ function head(version) {
     tokens && isRaw() && link("Append to the prompt", append),
     stepper(),
     canRegenerate() && link("Regenerate", regenerate),
-    !isRaw() && !running && !state.model.lacks.enable_thinking && link("Off · Low · On", () => set({ dialog: { kind: "thinking" } }), { title: "Run with Think Off, Low and On, side by side" }),
+    !isRaw() &&
+      !running &&
+      !state.model.lacks.enable_thinking &&
+      link("Off · Low · On", () => set({ dialog: { kind: "thinking" } }), {
+        title: "Run with Think Off, Low and On, side by side",
+      }),
   ];
 }
 
@@ -45,7 +65,12 @@ onPaint(() => {
   patch($("reply-head"), head(version));
   const current = version?.cards === state.desk.cards;
   const note = (severity) => (text) => text && h("p.finding", { class: severity, role: "status" }, text);
-  patch($("reply-notes"), note("error")(reply.error), note("warning")(current && reply.pause), (reply.notices ?? []).map(note("note")));
+  patch(
+    $("reply-notes"),
+    note("error")(reply.error),
+    note("warning")(current && reply.pause),
+    (reply.notices ?? []).map(note("note")),
+  );
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   drawn = version;

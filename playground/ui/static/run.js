@@ -24,7 +24,10 @@ export async function perform(task, onUpdate, onStart) {
     running.job = started.job;
     onStart?.();
     for await (const update of queued(running.job, running.abort.signal)) {
-      if ("rank" in update) running.status = { text: update.rank ? `Waiting: number ${update.rank + 1} in the queue` : "Waiting: next in the queue" };
+      if ("rank" in update)
+        running.status = {
+          text: update.rank ? `Waiting: number ${update.rank + 1} in the queue` : "Waiting: next in the queue",
+        };
       else {
         [running.began, running.status] = [true, update.status];
         onUpdate(update);
@@ -49,11 +52,18 @@ function grown(round, update, model, inherited) {
   const extend = (name, values) => spliced(tokens[name], tokens[name].length, 0, Int32Array.from(values));
   round.generated.push(...added);
   const dividers = new Map(tokens.dividers);
-  if (update.reused) dividers.set(update.reused, `the ${update.reused.toLocaleString("en")} tokens above came from the cache`);
+  if (update.reused)
+    dividers.set(update.reused, `the ${update.reused.toLocaleString("en")} tokens above came from the cache`);
   round.tokens = {
     ...tokens,
-    ids: extend("ids", added.map((token) => token.id)),
-    marks: extend("marks", added.map((token) => token.marks)),
+    ids: extend(
+      "ids",
+      added.map((token) => token.id),
+    ),
+    marks: extend(
+      "marks",
+      added.map((token) => token.marks),
+    ),
     text: tokens.text + added.map((token) => token.text).join(""),
     labels: labelsOf(model.name, update.labels),
     dividers: dividers.set(tokens.length, tokens.divider),
@@ -69,11 +79,18 @@ async function reply(desk, { again = false, inherited = [], ...steering } = {}) 
   const publish = (changes) => {
     version = { ...version, ...changes };
     const cards = version.cards;
-    set({ versions: [...earlier, version], shown: earlier.length, desk: { ...state.desk, cards }, showRun: own.length > 0 });
+    set({
+      versions: [...earlier, version],
+      shown: earlier.length,
+      desk: { ...state.desk, cards },
+      showRun: own.length > 0,
+    });
   };
-  const cardsOf = (update, tail) => {
-    const fresh = revive(tail, desk).map((card, index) => (typeof tail[index] === "string" ? card : { ...card, id: `${id}-${index}` }));
-    return [...desk.cards.slice(0, update.kept), ...fresh];
+  const cardsOf = ({ cards: tail, kept }) => {
+    const fresh = revive(tail, desk).map((card, index) =>
+      typeof tail[index] === "string" ? card : { ...card, id: `${id}-${index}` },
+    );
+    return [...desk.cards.slice(0, kept), ...fresh];
   };
   const onStart = () => {
     remember();
@@ -85,17 +102,23 @@ async function reply(desk, { again = false, inherited = [], ...steering } = {}) 
     if (update.round) {
       const generated = [];
       const prompt = applied(update.round, model.name);
-      const source = { model, desk: { ...desk, cards: cardsOf(update, update.round.cards) } };
-      own.push({ generated, tokens: { ...prompt, ...source, generated, sampled: (position) => generated[position - prompt.length] } });
+      const source = { model, desk: { ...desk, cards: cardsOf(update) } };
+      own.push({
+        generated,
+        tokens: { ...prompt, ...source, generated, sampled: (position) => generated[position - prompt.length] },
+      });
     }
     if (own.length) grown(own.at(-1), update, model, own.length === 1 ? inherited : []);
-    publish({ cards: cardsOf(update, update.cards), reply: update.reply });
+    publish({ cards: cardsOf(update), reply: update.reply });
   };
   try {
     await perform({ kind: "reply", desk, ...steering }, onUpdate, onStart);
   } catch (error) {
     if (!version) throw error;
-    const ending = error.name === "AbortError" ? { ending: "stopped by you" } : { ending: "failed", error: `${error.message} What had arrived is kept.` };
+    const ending =
+      error.name === "AbortError"
+        ? { ending: "stopped by you" }
+        : { ending: "failed", error: `${error.message} What had arrived is kept.` };
     publish({ reply: { ...version.reply, ...ending } });
   }
 }
@@ -130,8 +153,10 @@ export function regenerate() {
 
 /** Continues a round from `position`, with `id` as the token there if one is given. */
 export function fork(tokens, position, id) {
-  if (tokens.model.name !== state.model.name) return toast(`These tokens are ${tokens.model.name}'s. Switch back to continue from them.`);
-  if (state.versions[state.shown].cards !== state.desk.cards) return toast("The conversation has changed since this run.");
+  if (tokens.model.name !== state.model.name)
+    return toast(`These tokens are ${tokens.model.name}'s. Switch back to continue from them.`);
+  if (state.versions[state.shown].cards !== state.desk.cards)
+    return toast("The conversation has changed since this run.");
   const inherited = tokens.generated.slice(0, position - tokens.length);
   const ids = [...inherited.map((token) => token.id), ...(id === undefined ? [] : [id])];
   return reply({ ...tokens.desk, settings: state.desk.settings }, { again: true, inherited, ids });

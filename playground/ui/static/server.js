@@ -21,7 +21,9 @@ function keyOf(card) {
 function pack(body, sending) {
   const files = {};
   const send = (url) => {
-    if (url && !sent.has(url)) [files[url] = media.get(url), sending.push(url)];
+    if (!url || sent.has(url)) return;
+    files[url] = media.get(url);
+    sending.push(url);
   };
   const card = (each) => {
     const key = keyOf(each);
@@ -30,7 +32,8 @@ function pack(body, sending) {
     mediaOf([each]).forEach(send);
     return { ...each, key };
   };
-  const desk = (each) => each && { ...each, system: card(each.system), draft: card(each.draft), cards: each.cards.map(card) };
+  const desk = (each) =>
+    each && { ...each, system: card(each.system), draft: card(each.draft), cards: each.cards.map(card) };
   send(body.part?.url);
   const packed = { model: state.model?.name, ...body, desk: desk(body.desk), other: desk(body.other) };
   return JSON.stringify({ ...packed, tab, media: files });
@@ -59,7 +62,10 @@ async function post(path, options) {
   if (response.status === 409) return null;
   const answer = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(answer.error ?? `The server answered ${response.status}.`);
-  for (const [key, url] of Object.entries(answer.media ?? {})) [media.set(key, url), sent.add(key)];
+  for (const [key, url] of Object.entries(answer.media ?? {})) {
+    media.set(key, url);
+    sent.add(key);
+  }
   return answer;
 }
 
@@ -69,7 +75,8 @@ export async function call(name, body = {}) {
   for (let attempt = 0; attempt < 2; attempt++) {
     const sending = [];
     const answer = await post(`api/${name}`, asJson(pack(body, sending)));
-    if (answer) return (sending.forEach((key) => sent.add(key)), answer);
+    for (const key of sending) sent.add(key);
+    if (answer) return answer;
     sent = new Set(); // The server has restarted, or has forgotten something.
   }
   throw new Error("The server has no room for this conversation's media. Remove some, or try again.");
@@ -82,8 +89,15 @@ let retrying = false;
 async function lost() {
   if (retrying) return;
   retrying = true;
-  notify("server", { text: "The server does not answer. Your work is saved in this browser, and the page will reconnect." });
-  while (!(await fetch(".", { method: "HEAD" }).then((response) => response.ok, () => false))) {
+  notify("server", {
+    text: "The server does not answer. Your work is saved in this browser, and the page will reconnect.",
+  });
+  while (
+    !(await fetch(".", { method: "HEAD" }).then(
+      (response) => response.ok,
+      () => false,
+    ))
+  ) {
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
   retrying = false;
@@ -93,10 +107,13 @@ async function lost() {
 
 /** Runs a job through Gradio's queue. Yields {rank} while it waits, and then the job's own updates. */
 export async function* queued(job, signal) {
-  const session_hash = newId();
-  const joining = asJson(JSON.stringify({ data: [job], fn_index: 0, session_hash }));
-  await post("gradio_api/queue/join", { ...joining, headers: { ...joining.headers, ...(await quotaHeaders()) }, signal });
-  const response = await fetch(`gradio_api/queue/data?session_hash=${session_hash}`, { signal });
+  const joining = asJson(JSON.stringify({ data: [job], fn_index: 0, session_hash: job }));
+  await post("gradio_api/queue/join", {
+    ...joining,
+    headers: { ...joining.headers, ...(await quotaHeaders()) },
+    signal,
+  });
+  const response = await fetch(`gradio_api/queue/data?session_hash=${job}`, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
@@ -120,7 +137,10 @@ export async function* queued(job, signal) {
 const HUB = "https://huggingface.co";
 let hubHelps = false;
 if (location.hostname.endsWith(".hf.space") && parent !== window) {
-  addEventListener("message", (event) => (hubHelps ||= event.origin === HUB && event.data === "supports-zerogpu-headers"));
+  addEventListener(
+    "message",
+    (event) => (hubHelps ||= event.origin === HUB && event.data === "supports-zerogpu-headers"),
+  );
   parent.postMessage("supports-zerogpu-headers", HUB);
 }
 

@@ -40,6 +40,12 @@ export function set(changes = {}) {
   });
 }
 
+/** For what a pane keeps to itself. */
+export function assign(own, changes) {
+  Object.assign(own, changes);
+  set();
+}
+
 /** Lets what happens next be undone. Consecutive steps of one `group`, such as typing in a field, undo together. */
 export function remember(group = null) {
   if (group && group === lastGroup) return;
@@ -51,7 +57,11 @@ export function remember(group = null) {
 
 export function edit(changes, group) {
   remember(group);
-  set({ desk: { ...state.desk, ...changes }, lit: state.lit?.ranges ? null : state.lit, showRun: state.showRun && Boolean(state.running) });
+  set({
+    desk: { ...state.desk, ...changes },
+    lit: state.lit?.ranges ? null : state.lit,
+    showRun: state.showRun && Boolean(state.running),
+  });
 }
 
 /** Puts another conversation on the desk. The present one stays saved in its own slot. */

@@ -10,12 +10,25 @@ import { follow, onPaint, set, state } from "./store.js";
 import { atEnd, moved, show } from "./tokens.js";
 
 const VIEWS = { tokens: "Tokens + IDs", text: "Text", ids: "IDs" };
-const COLOURS = { part: "Colour: part", author: "Colour: author", probability: "Colour: probability", training: "Colour: training" };
+const COLOURS = {
+  part: "Colour: part",
+  author: "Colour: author",
+  probability: "Colour: probability",
+  training: "Colour: training",
+};
 const LEGENDS = {
   part: PARTS.map((part) => [`part-${part}`, part]),
   author: AUTHORS.slice(0, 4).map((author) => [`by-${author}`, author]),
-  probability: [["sure", "90% or more"], ["likely", "50% or more"], ["unsure", "under 50%"], ["untrained", "not sampled"]],
-  training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
+  probability: [
+    ["sure", "90% or more"],
+    ["likely", "50% or more"],
+    ["unsure", "under 50%"],
+    ["untrained", "not sampled"],
+  ],
+  training: [
+    ["trained", "✓ learnt from"],
+    ["untrained", "label −100"],
+  ],
 };
 
 let selected = null;
@@ -46,7 +59,8 @@ follow(
     if (!tokens?.ids || tokens.error || position >= tokens.length) return;
     const query = { desk: tokens.desk, model: tokens.model.name, position, ...(tokens === state.stream && asked()) };
     const answer = await call("token", query).catch(() => null);
-    if (position === selected) set((about = answer?.about) && {});
+    if (position === selected) about = answer?.about;
+    set();
   },
 );
 
@@ -54,19 +68,27 @@ const attachmentAt = (tokens, position) =>
   tokens.attachments.find(({ start, count }) => position >= start && position < start + count);
 
 function details(tokens) {
-  if (selected === null || selected >= tokens.ids.length) return "Select a token to learn what it is and why it is there.";
+  if (selected === null || selected >= tokens.ids.length)
+    return "Select a token to learn what it is and why it is there.";
   const id = tokens.ids[selected];
   const [label, kind] = tokens.labels.get(id);
   const sampled = tokens.sampled(selected);
   let start = selected;
   while (tokens.ids[start - 1] === id) start--;
-  const refold = () => set(((unfolded = unfolded.symmetricDifference(new Set([start]))), {}));
+  const refold = () => {
+    unfolded = unfolded.symmetricDifference(new Set([start]));
+    set();
+  };
   const alternative = ([other, probability]) =>
-    button([h("code", null, visible(tokens.labels.get(other)[0])), ` ${percent(probability)}`], () => fork(tokens, selected, other), {
-      "aria-pressed": other === id,
-      disabled: Boolean(state.running),
-      title: "Continue from here with this token",
-    });
+    button(
+      [h("code", null, visible(tokens.labels.get(other)[0])), ` ${percent(probability)}`],
+      () => fork(tokens, selected, other),
+      {
+        "aria-pressed": other === id,
+        disabled: Boolean(state.running),
+        title: "Continue from here with this token",
+      },
+    );
   return [
     h("code", null, visible(label)),
     ` · ID ${id} · position ${selected} · ${sampled ? sampled.about : (about ?? "")} `,
@@ -79,13 +101,18 @@ function details(tokens) {
 function contents(tokens, view) {
   if (view === "ids") return `[${tokens.ids.join(", ")}]`;
   if (view === "text") return tokens.text;
-  const rows = Array.from(tokens.ids, (id, position) => `${position}\t${id}\t${JSON.stringify(tokens.labels.get(id)[0])}`);
+  const rows = Array.from(
+    tokens.ids,
+    (id, position) => `${position}\t${id}\t${JSON.stringify(tokens.labels.get(id)[0])}`,
+  );
   return [...(tokens.model.toy ? [`# ${tokens.model.toy}`] : []), "position\tid\ttoken", ...rows].join("\n");
 }
 
 /** Long text is cut into blocks, which the browser lays out only when they come into view. */
 const blocks = (text, view) =>
-  (text.match(view === "ids" ? /[^]{1,8000}(?: |$)/g : /(?:[^\n]*(?:\n|$)){1,60}/g) ?? []).map((block) => block && h("div", null, block));
+  (text.match(view === "ids" ? /[^]{1,8000}(?: |$)/g : /(?:[^\n]*(?:\n|$)){1,60}/g) ?? []).map(
+    (block) => block && h("div", null, block),
+  );
 
 function copyView(tokens) {
   const what = { tokens: "the tokens", text: "the text", ids: plural(tokens.ids.length, "ID") }[options.view];
@@ -99,7 +126,9 @@ function head(tokens) {
   return [
     h("h2", null, "Token stream"),
     h("span.quiet", { id: "total", class: usable && context && tokens.ids.length > context && "bad" }, total),
-    lastRound() && !state.running && link(state.showRun ? "Show the next prompt" : "Show the last run", () => set({ showRun: !state.showRun })),
+    lastRound() &&
+      !state.running &&
+      link(state.showRun ? "Show the next prompt" : "Show the last run", () => set({ showRun: !state.showRun })),
     h("span.gap"),
     Object.entries(VIEWS).map(([view, label]) => toggle(label, options.view === view, () => choose({ view }))),
     select("Colour by", options.colour, COLOURS, (colour) => choose({ colour })),
@@ -108,12 +137,19 @@ function head(tokens) {
 }
 
 function legend(tokens) {
-  const emptyThought = h("input", { type: "checkbox", checked: options.emptyThought, onchange: (event) => choose({ emptyThought: event.target.checked }) });
+  const emptyThought = h("input", {
+    type: "checkbox",
+    checked: options.emptyThought,
+    onchange: (event) => choose({ emptyThought: event.target.checked }),
+  });
   return [
     LEGENDS[options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
     link("solid = control token", () => set({ dialog: { kind: "reference" } }), { title: "List the control tokens" }),
-    options.colour === "training" && state.model.has_channel && h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
-    tokens?.traced === false && h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
+    options.colour === "training" &&
+      state.model.has_channel &&
+      h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
+    tokens?.traced === false &&
+      h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
     state.model.toy && h("span.toy", { title: state.model.toy }, "toy vocabulary, not Gemma's IDs"),
   ];
 }
@@ -142,8 +178,10 @@ onPaint(() => {
   $("tokens").hidden = options.view !== "tokens";
   $("flat").hidden = options.view === "tokens";
   if (!tokens?.ids) return;
-  if (tokens.model.name !== drawn.tokens?.model.name || state.slot !== drawn.slot) [selected, unfolded] = [null, new Set()];
-  if (options.view === "tokens") show({ tokens, colour: options.colour, selected, lit: litIn(tokens), unfolded }, reveal(tokens));
+  if (tokens.model.name !== drawn.tokens?.model.name || state.slot !== drawn.slot)
+    [selected, unfolded] = [null, new Set()];
+  if (options.view === "tokens")
+    show({ tokens, colour: options.colour, selected, lit: litIn(tokens), unfolded }, reveal(tokens));
   if (tokens !== drawn.tokens || options.view !== drawn.view) {
     patch($("flat"), options.view !== "tokens" && blocks(contents(tokens, options.view) ?? "", options.view));
   }

@@ -28,7 +28,8 @@ function measure(id) {
 function foldAt(start) {
   const { ids, labels } = view.tokens;
   const id = ids[start];
-  if (ids[start + 1] !== id || ids[start - 1] === id || labels.get(id)[1] !== "soft" || view.unfolded.has(start)) return 1;
+  if (ids[start + 1] !== id || ids[start - 1] === id || labels.get(id)[1] !== "soft" || view.unfolded.has(start))
+    return 1;
   let end = start;
   while (ids[end] === id) end++;
   return end - start;
@@ -37,7 +38,8 @@ function foldAt(start) {
 function under(position) {
   const { ids, marks, sampled } = view.tokens;
   const [id, mark] = [ids[position], marks[position]];
-  const note = mark & TYPED ? " typed" : mark & FORCED ? " forced" : mark & GIVEN ? " given" : mark & REWRITTEN ? " changed" : "";
+  const note =
+    mark & TYPED ? " typed" : mark & FORCED ? " forced" : mark & GIVEN ? " given" : mark & REWRITTEN ? " changed" : "";
   const probability = view.colour === "probability" && sampled(position)?.probability;
   if (typeof probability === "number") return `${id} ${percent(probability)}`;
   if (view.colour === "training") return `${id}${mark & TRAINED ? "✓" : ""}${note}`;
@@ -58,11 +60,14 @@ function layOut() {
   const stops = [...dividers.keys(), Infinity].sort((a, b) => a - b);
   rows = [];
   let used = Infinity;
-  for (let position = 0, stop = 0; position < ids.length; ) {
+  for (let position = 0, stop = 0; position < ids.length;) {
     for (; stops[stop] <= position; used = Infinity) rows.push(~stops[stop++]);
     const folded = foldAt(position);
     const width = widthAt(position, folded) + GAP;
-    if (used + width > room) [used] = [0, rows.push(position)];
+    if (used + width > room) {
+      rows.push(position);
+      used = 0;
+    }
     used = widths[ids[position]] < 0 ? Infinity : used + width;
     position += folded;
   }
@@ -84,7 +89,9 @@ function colourOf(position) {
 function drawChip(position, folded) {
   const { ids, marks, labels } = view.tokens;
   const { lit, selected } = view;
-  const isLit = lit && (lit.ranges?.some(([a, b]) => a < position + folded && position < b) ?? messageOf(marks[position]) === lit.message);
+  const isLit =
+    lit &&
+    (lit.ranges?.some(([a, b]) => a < position + folded && position < b) ?? messageOf(marks[position]) === lit.message);
   const classes = [
     isLit && "lit",
     selected !== null && selected >= position && selected < position + folded && "selected",
@@ -111,7 +118,9 @@ function paint() {
       folded = foldAt(position);
       chips.push(drawChip(position, folded));
     }
-    drawn.push(rows[row] < 0 ? h("div.divider", props, view.tokens.dividers.get(~rows[row])) : h("div.row", props, chips));
+    drawn.push(
+      rows[row] < 0 ? h("div.divider", props, view.tokens.dividers.get(~rows[row])) : h("div.row", props, chips),
+    );
   }
   patch(sheet, drawn);
 }
@@ -159,4 +168,8 @@ export function moved(key, from) {
 }
 
 scroller.addEventListener("scroll", paint, { passive: true });
-new ResizeObserver(() => view && scroller.clientWidth && (layOut(), paint())).observe(scroller);
+new ResizeObserver(() => {
+  if (!view || !scroller.clientWidth) return;
+  layOut();
+  paint();
+}).observe(scroller);

@@ -1,0 +1,32 @@
+"""Runs the playground and its peers in turn, checks that they agree, and prints the ratios as a Markdown table."""
+
+import argparse
+from pathlib import Path
+
+from scripts.benchmark import engine, page, text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m scripts.benchmark", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=["page", "text", "engine", "runs"])
+    parser.add_argument("--model", type=Path, help="a folder from scripts.random_e2b, for `engine` and `runs`")
+    parser.add_argument("--llama-server", type=Path, help="a native build, as a peer of the engine")
+    arguments = parser.parse_args()
+    parts = {"page": page.measure(), "text": text.measure()}
+    if arguments.model:
+        parts["engine"] = engine.measure(arguments.model, arguments.llama_server)
+        parts["runs"] = page.measure_runs(arguments.model)
+    if not parts.keys() >= set(arguments.only or ()):
+        parser.error("`engine` and `runs` need --model")
+    print("| What | Against | Ours | Theirs | Ratio |\n|---|---|---|---|---|")
+    for name in arguments.only or parts:
+        for what, peer, ours, theirs in parts[name]:
+            print(f"| {what} | {peer} | {_time(ours)} | {_time(theirs)} | {theirs / ours:.2f}x |", flush=True)
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+if __name__ == "__main__":
+    main()
