@@ -1,5 +1,6 @@
 """Everything that has no peer, at a usual size and at ten times that: `python -m scripts.benchmark.growth`."""
 
+import gc
 import json
 import random
 import time
@@ -27,9 +28,11 @@ def measure() -> Iterator[tuple[str, float, float]]:
         seconds = []
         for scale in (0.1, 1, 10):  # The first only pays for imports.
             work = case(random.Random(f"{what} {scale}"), max(round(size * scale), 1))
+            gc.freeze()  # Or one sweep of all that is imported would land in one of the sizes.
             start = time.process_time()
             work()
             seconds.append(time.process_time() - start)
+            gc.unfreeze()
         yield what, seconds[1], seconds[2]
 
 
