@@ -38,7 +38,7 @@ def load_functions(path: Path) -> list[Implementation]:
         names = runpy.run_path(str(path), run_name="playground_tools")
     except Exception as error:  # It is the operator's own code, and can raise anything.
         raise PlaygroundError(f"{path} could not be loaded: {type(error).__name__}: {error}") from error
-    functions = [
+    functions: list[Implementation] = [
         value
         for name, value in names.items()
         if inspect.isfunction(value) and value.__module__ == "playground_tools" and not name.startswith("_")

@@ -90,7 +90,7 @@ class ZeroGpuEngine:
 
 @cache
 def _lent() -> Run:
-    import spaces  # type: ignore[import-untyped]
+    import spaces
 
     run: Run = spaces.GPU(_in_worker, duration=lambda name, job, seconds: seconds)
     return run

@@ -69,8 +69,12 @@ class Lesson(BaseModel):
 
 def course() -> dict[str, Lesson]:
     """The lessons that ship, then a teacher's own. They are read anew each time, so an edit needs no restart."""
-    folders = [Path(__file__).with_name("course"), *filter(None, [os.environ.get("PLAYGROUND_LESSONS")])]
-    return {path.stem: _read(path) for folder in folders for path in sorted(Path(folder).glob("*.toml"))}
+    folders = [Path(__file__).with_name("course")]
+    if own := os.environ.get("PLAYGROUND_LESSONS"):
+        if not Path(own).is_dir():
+            raise PlaygroundError("PLAYGROUND_LESSONS does not name a folder.")
+        folders.append(Path(own))
+    return {path.stem: _read(path) for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 
 def _read(path: Path) -> Lesson:

@@ -62,7 +62,7 @@ def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
     os.environ |= {"GRADIO_ANALYTICS_MAX_EVENTS": "100", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(sys.maxsize)}
     server = build(host)
     try:
-        _, url, _ = server.launch(
+        _, url, shared = server.launch(
             server_name=address,
             server_port=port,
             prevent_thread_lock=True,
@@ -79,7 +79,7 @@ def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
         ) from error
     # Polling every millisecond would take a twentieth of a core from the model.
     server.get_blocks()._queue.sleep_when_free = 0.02
-    return server, url
+    return server, shared or url
 
 
 def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:

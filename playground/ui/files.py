@@ -40,8 +40,8 @@ def open_(visit: Visit, data: bytes, row: int | None = None) -> Json:
 @route
 def example(visit: Visit, id: str | None) -> Json:
     """Without an ID, the file from the command line."""
-    if id is None and visit.host.file:
-        return _sent(visit, Desk.of(visit.host.file), visit.host.file)
+    if id is None and (file := visit.host.shown_file(trusted=visit.trusted)):
+        return _sent(visit, Desk.of(file), file)
     if id not in examples():
         raise PlaygroundError(f"There is no example {id}.")
     opened = examples()[id].open()

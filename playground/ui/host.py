@@ -59,6 +59,10 @@ class Host:
         others = self.offered or (LISTED_MODELS if trusted else ())
         return list(dict.fromkeys([self.default_model, *others, POCKET]))
 
+    def shown_file(self, *, trusted: bool) -> Opened | None:
+        """Whoever serves on loopback does not expect a tunnel, or another site, to read it."""
+        return self.file if trusted or self.public or not self.loopback else None
+
     def checkpoint(self, name: str, *, trusted: bool) -> Checkpoint:
         if name not in self.models(trusted=trusted):
             if not trusted:

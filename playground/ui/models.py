@@ -17,7 +17,7 @@ from playground.ui.visit import Json, Visit, route
 
 @route
 def boot(visit: Visit) -> Json:
-    host = visit.host
+    host, file = visit.host, visit.host.shown_file(trusted=visit.trusted)
     own = [form.model_dump() for form in tools.own_tools(visit)]
     return {
         "default_model": host.default_model,
@@ -25,7 +25,7 @@ def boot(visit: Visit) -> Json:
         "trusted": visit.trusted,
         "has_server": bool(host.server_url),
         "blank": Desk().model_dump(),
-        "file": host.file and fingerprint(save(host.file.document)),
+        "file": file and fingerprint(save(file.document)),
         "tools": own,
         "tools_fingerprint": fingerprint(as_text(own)) if own else None,
         "functions": tools.offered(visit),

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from playground.chat.tools import declare
+from playground.conversation import read
 from scripts.client import Tab, card, desk
 from tests import reference
 from tests.scripted import Scripted
@@ -47,6 +48,12 @@ def test_any_sign_of_a_relay_or_another_site_makes_a_visitor(server, headers):
 def test_on_a_public_address_everybody_is_a_visitor(host):
     with serving(model="pocket", **host) as url:
         assert not Tab(url).call("boot")["trusted"]
+
+
+def test_a_file_that_was_served_on_loopback_stays_private():
+    with serving(model="pocket", file=read([{"role": "user", "content": "Private"}])) as url:
+        assert "Private" in Tab(url).post("example", id=None).text
+        assert Tab(url, PROXY).post("example", id=None).status_code == 400
 
 
 def test_only_the_operators_models_and_templates(server, stranger):

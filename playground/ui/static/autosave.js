@@ -31,6 +31,8 @@ function titleOf(desk) {
 }
 
 async function save() {
+  // Writing a long conversation takes a while, so its tokens are painted first.
+  if (state.stream?.length > 20_000) await new Promise((resolve) => setTimeout(resolve, 100));
   const { slot, lesson, desk, versions, shown } = state;
   if (untouched?.desk === desk && untouched.versions === versions) return;
   untouched = null;

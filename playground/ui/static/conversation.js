@@ -148,13 +148,23 @@ function cards() {
   ];
 }
 
+const list = $("cards");
+let atEnd = true;
+let shownSlot = null;
+list.parentNode.onscroll = ({ target }) => (atEnd = target.scrollTop + target.clientHeight > target.scrollHeight - 40);
+new ResizeObserver(() => {
+  if (atEnd && !list.contains(document.activeElement)) list.parentNode.scrollTop = list.scrollHeight;
+}).observe(list);
+
 let wasRunning = false;
 onPaint(() => {
-  const list = $("cards");
   patch($("switches"), switches());
   patch(list, isRaw() ? rawCard() : cards());
   list.disabled = $("switches").disabled = Boolean(state.running);
-  if (state.running || wasRunning) list.parentNode.scrollTop = list.scrollHeight;
+  if ((state.running && !wasRunning) || state.slot !== shownSlot) {
+    list.parentNode.scrollTop = list.scrollHeight;
+    [atEnd, shownSlot] = [true, state.slot];
+  }
   const waiting = wasRunning && !state.running && state.versions[state.shown]?.reply.pause;
   if (waiting) [...list.querySelectorAll("[aria-label=Result]")].find((box) => !box.value)?.focus();
   wasRunning = Boolean(state.running);

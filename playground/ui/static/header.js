@@ -34,7 +34,7 @@ function flipTheme() {
 }
 
 onPaint(() => {
-  const { boot, model, running, tab } = state;
+  const { boot, running, tab } = state;
   patch(
     $("bar"),
     h(
@@ -43,7 +43,6 @@ onPaint(() => {
       Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name }))),
     ),
     h("span.gap"),
-    h("span.quiet", { id: "revision" }, model.template),
     modelMenu(),
     button("Undo", undo, { disabled: !canUndo() }),
     button("New", startAnew, { disabled: Boolean(running) }),

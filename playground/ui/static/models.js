@@ -55,8 +55,8 @@ export function modelMenu() {
     if (typed.trim()) return chooseModel(typed.trim());
   };
   return menu(
-    model.toy ? "pocket · a toy, not Google's model" : model.name,
-    { class: "right", id: "model" },
+    model.toy ? "pocket · a toy, not Google's model" : model.name.replace(/^[/~.].*\/(?=.)/, "…/"),
+    { class: "right", id: "model", title: model.name },
     boot.models.map(choose),
     boot.trusted &&
       h(

@@ -71,6 +71,7 @@ onPaint(() => {
     note("warning")(current && reply.pause),
     (reply.notices ?? []).map(note("note")),
   );
+  $("sides").className = version ? "" : "empty";
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   drawn = version;

@@ -150,6 +150,7 @@ function legend(tokens) {
       h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
     tokens?.traced === false &&
       h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
+    h("span.quiet", { id: "revision" }, state.model.template),
     state.model.toy && h("span.toy", { title: state.model.toy }, "toy vocabulary, not Gemma's IDs"),
   ];
 }

@@ -16,6 +16,8 @@ let view = null; // {tokens: {ids, marks, labels, dividers, sampled}, colour, se
 let rows = []; // The first token of each row. A divider's row holds the complement of its position.
 let widths = new Float32Array(0); // By ID. Negative where the line breaks after the token.
 let measuredFor = null;
+let revealed = 0; // Stays in view when findings or details take some of the pane
+let size = { width: 0, height: 0 };
 
 function measure(id) {
   const [text] = view.tokens.labels.get(id);
@@ -142,12 +144,18 @@ export function show(next, reveal = null) {
   const moved = !same(["tokens", "colour", "unfolded"]);
   view = next;
   if (moved) layOut();
-  if (reveal !== null) {
-    const top = rowOf(reveal) * ROW;
-    const outside = top < scroller.scrollTop || top + ROW > scroller.scrollTop + scroller.clientHeight;
-    if (outside) scroller.scrollTop = top - scroller.clientHeight / 2;
-  }
+  if (reveal !== null) scrollTo(reveal);
   paint();
+}
+
+function inView(position, height = scroller.clientHeight) {
+  const top = rowOf(position) * ROW - scroller.scrollTop;
+  return top >= 0 && top + ROW <= height + 1;
+}
+
+function scrollTo(position) {
+  revealed = position;
+  if (!inView(position)) scroller.scrollTop = rowOf(position) * ROW - scroller.clientHeight / 2;
 }
 
 export const atEnd = () => scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 2 * ROW;
@@ -170,6 +178,9 @@ export function moved(key, from) {
 scroller.addEventListener("scroll", paint, { passive: true });
 new ResizeObserver(() => {
   if (!view || !scroller.clientWidth) return;
-  layOut();
+  const stays = inView(revealed, size.height);
+  if (size.width !== scroller.clientWidth) layOut();
+  size = { width: scroller.clientWidth, height: scroller.clientHeight };
+  if (stays) scrollTo(revealed);
   paint();
 }).observe(scroller);
