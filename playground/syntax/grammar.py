@@ -174,7 +174,8 @@ class Grammar:
         else:
             if ender in (t.CHANNEL_CLOSE, t.CALL_OPEN) and self._lacks_opener(run.words()):
                 message = f"The thought has its label but no {t.CHANNEL_OPEN}."
-                self.record.problem("unopened-thought", message, THOUGHT_LABEL)
+                line = "".join(piece.text for piece in run.pieces).partition("\n")[0]  # It may hold a stray token.
+                self.record.problem("unopened-thought", message, f"{line}\n")
                 self.in_thought = self._label_due = True
             if self.in_thought:
                 return self._close_thought(run, closed=ender == t.CHANNEL_CLOSE)

@@ -107,6 +107,8 @@ def test_media(text, expected):
         ("<|turn>user\n<|image><|image|>Hi", "unclosed-media", "<|image>"),
         ("<|turn>user\nHi<tool|>", "stray-token", "<tool|>"),
         ("<|turn>model\n<|channel>thought\nHm<turn|>", "unclosed-thought", "<turn|>"),
+        ("<|turn>model\nthought§\nHm<channel|>", "unopened-thought", 'thought<|"|>\n'),
+        ("<|turn>model\nthought<tool_call|>\n<channel|>", "unopened-thought", "thought<tool_call|>\n"),
         ("<|turn>model\n<|channel>Hm<channel|>", "thought-label", "<|channel>"),
         ("<|turn>model\n<|tool_response>Hi<turn|>", "missing-result", "<|tool_response>"),
         ("<|turn>system\n<|tool>declaration:f{}<turn|>", "malformed-declaration", "<|tool>declaration:f{}"),
