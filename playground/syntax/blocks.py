@@ -41,8 +41,8 @@ def write_block(
     # Had the model written a stop token, it would have stopped by itself and not at the token limit.
     truncated = ender is None and not any(control and text in t.STOPS for text, control in body)
     if can_rewind and not truncated and (cut := _swallowed_end(body, kind.closer)) is not None:
-        write_block(record, opener, body[:cut], body[cut].text, in_thought=in_thought, can_rewind=False)
-        return body[cut + (body[cut].text == kind.closer) :]
+        unread = write_block(record, opener, body[:cut], body[cut].text, in_thought=in_thought, can_rewind=False)
+        return (unread or []) + body[cut + (body[cut].text == kind.closer) :]
 
     code = f"malformed-{kind.noun}"
     repair: Call | str | None = None

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 from playground import syntax
 from playground.syntax import Format, Media, Part, Piece, State, read, split
@@ -136,6 +136,8 @@ def test_other_models_have_structure_but_no_problems():
 
 @settings(derandomize=True, deadline=None, max_examples=600)
 @given(soup, starts)
+@example(pieces("<|tool_response>:§<|tool_response>§§<tool_response|>"), MODEL)
+@example(pieces("<|tool_response>a:§b<turn|>§§<tool_response|>"), THINKING)
 def test_any_stream_is_tiled_and_read_the_same_however_split(given_pieces, start):
     text = "".join(piece.text for piece in given_pieces)
     stream = read(given_pieces, start)
