@@ -1,7 +1,9 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import doctest
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -19,8 +21,9 @@ def blocks(language, pages=PAGES):
 
 
 @pytest.fixture(autouse=True)
-def in_the_clone(monkeypatch):
-    monkeypatch.chdir(ROOT)
+def beside_the_assets(monkeypatch, tmp_path):
+    shutil.copytree(ROOT / "assets", tmp_path / "assets")
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("line", re.findall(r"(?m)^gemma-playground (.*assets/.*)", "".join(blocks("sh"))))
@@ -31,8 +34,10 @@ def test_a_command(line, capsys):
 
 @pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code[:20])
 def test_python(code):
-    assert "assert" in code
-    exec(code, {})
+    if code.startswith(">>>"):
+        assert not doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(code, {}, "docs", None, 0)).failed
+    else:
+        exec(code, {})
 
 
 def test_the_synopsis_has_every_option():

@@ -22,9 +22,8 @@ def person(visit, pocket):
 def test_the_first_visit_thinks_and_answers_and_then_reuses_its_prefix(person):
     person.press("Think")
     person.run()
-    expect(person.thought).to_contain_text("12")
+    expect(person.thought).to_contain_text("17 + 25")
     expect(person.answer).to_contain_text("42")
-    person.press("Think", "Think")
     person.ask("What is 30 + 9?")
     expect(person.answer).to_contain_text("39")
     person.page.locator("#tokens").press("Home")
