@@ -102,8 +102,12 @@ class Generation:
         sampling = steering.sampling.model_copy(update={"max_tokens": allowed})
         request = Request(prompt=self.prompt, sampling=sampling, continuation=self.ids, visitor=steering.visitor)
         events = engine.generate(request, stop)
+        loading = False
         with closing(events):  # type: ignore[type-var]
             for event in events:
+                if loading and not self._times:
+                    self._began = time.perf_counter()
+                loading = isinstance(event, Progress) and event.stage != "read"
                 match event:
                     case Sampled():
                         self._times.append(time.perf_counter())
@@ -116,8 +120,6 @@ class Generation:
                         self.notices.append(text)
                     case Progress():
                         yield event
-                        if event.stage != "read" and not self._times:
-                            self._began = time.perf_counter()
         if not self._ending(steering.sampling, stop):
             raise PlaygroundError("The engine ended the reply without a stop token.")
 

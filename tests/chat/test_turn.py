@@ -1,16 +1,19 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from playground import limits
+from playground.chat import generation
 from playground.chat.generation import Steering
 from playground.chat.samples import calculate, get_weather
 from playground.chat.tools import Toolbox, declare, faults, load_functions
 from playground.chat.turn import Turn
-from playground.conversation import Conversation, Function
-from playground.engines import Sampling
+from playground.conversation import Conversation, Function, RawPrompt
+from playground.engines import Progress, Reused, Sampled, Sampling
 from playground.errors import PlaygroundError
+from playground.prompt import render
 from tests import reference
 from tests.scripted import Scripted
 
@@ -132,3 +135,19 @@ def test_nullable_is_understood():
         [],
         ["a: 1 is not of type 'string'"],
     ]
+
+
+def test_loading_does_not_count_as_time_to_the_first_token(monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(generation, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+
+    def generate(request, stop):
+        for seconds, event in [(1, Progress(stage="load", done=0, total=0)), (60, Reused(count=0))]:
+            clock[0] += seconds
+            yield event
+        clock[0] += 2
+        yield Sampled(id=106, probability=1)
+
+    run = generation.Generation(render(RawPrompt(prompt="<bos>"), reference.checkpoint()))
+    list(run.run(SimpleNamespace(generate=generate), Steering(sampling=Sampling()), threading.Event()))
+    assert run.first_token_seconds == 2
