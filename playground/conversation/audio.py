@@ -51,7 +51,7 @@ def decode(data: bytes) -> Samples | None:
 
 
 def warm_up() -> None:
-    """For a server's background thread: librosa takes seconds to import, and the first clip would wait for that."""
+    """librosa takes seconds to import, which can pass while a person chooses or records the first clip."""
     _resampled(np.zeros(2, np.float32), 2 * RATE)
 
 

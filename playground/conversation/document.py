@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 from playground import limits
 
 MediaKind = Literal["image", "audio"]
+Budget = Literal[70, 140, 280, 560, 1120]  # The most soft tokens that a picture may take
 PLACEHOLDERS: dict[MediaKind, str] = {"image": "<|image|>", "audio": "<|audio|>"}
 
 
@@ -111,7 +112,7 @@ class Conversation(Record):
     enable_thinking: bool | None = None
     preserve_thinking: bool | None = None
     sanitize_control_tokens: bool | None = None
-    max_soft_tokens: Literal[70, 140, 280, 560, 1120] | None = None
+    max_soft_tokens: Budget | None = None
     add_generation_prompt: bool | None = None
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from playground.chat.tools import name_of
 from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Conversion, Document, Message, Opened, RawPrompt, Text
+from playground.conversation.document import Budget
 from playground.engines import Sampling
 from playground.ui.cards import Card, Form, as_text, parse, parse_object
 
@@ -56,7 +57,7 @@ class Desk(Form):
     draft: Card = Card(parts=[Text(text="")])  # The composer
     preserve_thinking: bool | None = None
     sanitize_control_tokens: bool | None = None
-    max_soft_tokens: int | None = None
+    max_soft_tokens: Budget | None = None
     add_generation_prompt: bool | None = None
     rest: str = "{}"  # The file's other keys
     raw_on: bool = False

@@ -1,9 +1,16 @@
 """Adding pictures and clips to a message, and showing them."""
 
 from playground.chat import speech as prompts
-from playground.conversation import Media, media
+from playground.conversation import Media, audio, media
+from playground.conversation.document import Budget
 from playground.prompt.media import describe as description
 from playground.ui.visit import Json, Visit, route
+
+
+@route
+def expect_audio(visit: Visit) -> Json:
+    audio.warm_up()
+    return {}
 
 
 @route
@@ -12,7 +19,7 @@ def attach(visit: Visit, name: str, data: bytes) -> Json:
 
 
 @route
-def describe(visit: Visit, part: Media, max_soft_tokens: int | None = None) -> Json:
+def describe(visit: Visit, part: Media, max_soft_tokens: Budget | None = None) -> Json:
     return description(visit.with_data(part), visit.checkpoint, max_soft_tokens)
 
 

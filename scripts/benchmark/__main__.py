@@ -1,18 +1,19 @@
 """Runs the playground and its peers in turn, checks that they agree, and prints the ratios as a Markdown table."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.benchmark import engine, page, text
+from scripts.benchmark import engine, growth, page, text
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.benchmark", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=["page", "text", "engine", "runs"])
+    parser.add_argument("--only", nargs="+", choices=["page", "text", "engine", "runs", "growth"])
     parser.add_argument("--model", type=Path, help="a folder from scripts.random_e2b, for `engine` and `runs`")
     parser.add_argument("--llama-server", type=Path, help="a native build, as a peer of the engine")
     arguments = parser.parse_args()
-    parts = {"page": page.measure(), "text": text.measure()}
+    parts = {"page": page.measure(), "text": text.measure(), "growth": _growth()}
     if arguments.model:
         parts["engine"] = engine.measure(arguments.model, arguments.llama_server)
         parts["runs"] = page.measure_runs(arguments.model)
@@ -22,6 +23,10 @@ def main() -> None:
     for name in arguments.only or parts:
         for what, peer, ours, theirs in parts[name]:
             print(f"| {what} | {peer} | {_time(ours)} | {_time(theirs)} | {theirs / ours:.2f}x |", flush=True)
+
+
+def _growth() -> Iterator[page.Result]:
+    return ((what, "ten times the size", usual, large) for what, usual, large in growth.measure())
 
 
 def _time(seconds: float) -> str:

@@ -2,6 +2,7 @@
 
 import { button, h, link } from "./dom.js";
 import { attach } from "./media.js";
+import { call } from "./server.js";
 import { set } from "./store.js";
 
 let recorder = null;
@@ -25,6 +26,7 @@ async function record() {
     return attach("draft", [new File([data], "recording")]);
   };
   recorder.start();
+  call("expect_audio");
   set();
 }
 

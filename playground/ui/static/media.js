@@ -36,7 +36,10 @@ export async function attach(id, files) {
   }
 }
 
-export const chooseFiles = (id, kind) => () => pickFiles(`${kind}-file`, (files) => attach(id, files))();
+export const chooseFiles = (id, kind) => () => {
+  pickFiles(`${kind}-file`, (files) => attach(id, files))();
+  if (kind === "audio") call("expect_audio");
+};
 
 function picture(about, place, pointed) {
   const { columns, rows } = about;

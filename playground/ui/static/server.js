@@ -82,8 +82,13 @@ export async function call(name, body = {}) {
   throw new Error("The server has no room for this conversation's media. Remove some, or try again.");
 }
 
-export const upload = (name, file, query = {}) =>
-  post(`api/${name}?${new URLSearchParams({ tab, name: file.name ?? "", ...query })}`, { body: file });
+export function upload(name, file, query = {}) {
+  const slow = setTimeout(() => notify("upload", { text: `Reading ${file.name}…` }), 500);
+  return post(`api/${name}?${new URLSearchParams({ tab, name: file.name, ...query })}`, { body: file }).finally(() => {
+    clearTimeout(slow);
+    notify("upload", null);
+  });
+}
 
 let retrying = false;
 async function lost() {
