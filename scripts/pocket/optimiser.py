@@ -7,8 +7,10 @@ from collections.abc import Callable
 import torch
 
 
-def fit(name: str, module: torch.nn.Module, loss_at: Callable[[int], torch.Tensor], steps: int, rate: float) -> None:
-    """`loss_at` gives the loss of a fresh batch for a step."""
+def fit(
+    name: str, module: torch.nn.Module, loss_at: Callable[[int], torch.Tensor], steps: int, rate: float, decay: float
+) -> None:
+    """`loss_at` gives the loss of a fresh batch for a step. The rate falls to nothing over the last `decay` of them."""
     weights = {key: weight for key, weight in module.named_parameters() if weight.requires_grad}
     matrices = [key for key, weight in weights.items() if weight.ndim == 2 and "embed_tokens" not in key]
     optimisers = [
@@ -21,7 +23,7 @@ def fit(name: str, module: torch.nn.Module, loss_at: Callable[[int], torch.Tenso
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(module.parameters(), 1)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, (1 - step / steps) / 0.5)
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, (1 - step / steps) / decay)
             optimiser.step()
             optimiser.zero_grad()
         losses.append(loss.item())

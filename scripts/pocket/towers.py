@@ -61,7 +61,7 @@ def _teach(
         targets = torch.tensor(wanted)[:, None].expand(-1, tokens.shape[1])
         return torch.nn.functional.cross_entropy(-8 * distances, targets) + distances.gather(1, targets[:, None]).mean()
 
-    fit(name, torch.nn.ModuleList(part for part in parts if part), loss_at, steps, rate=4e-3)
+    fit(name, torch.nn.ModuleList(part for part in parts if part), loss_at, steps, rate=4e-3, decay=0.7)
 
 
 def _see(model: Gemma4Model, pictures: list[Image.Image], columns: int, rows: int) -> torch.Tensor:

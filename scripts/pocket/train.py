@@ -13,6 +13,7 @@ from scripts.pocket import folder, towers, vocabulary
 from scripts.pocket.batches import ROW, Batches
 from scripts.pocket.conversations import Author
 from scripts.pocket.optimiser import fit
+from scripts.pocket.wider import WIDER
 from scripts.pocket.wording import TRAINING
 
 SEED = 0
@@ -33,7 +34,7 @@ def _attention(
 
 
 def train_language(
-    model: Gemma4ForConditionalGeneration, batches: Batches, steps: int, save: Callable[[], None]
+    model: Gemma4ForConditionalGeneration, batches: Batches, steps: int, rate: float, save: Callable[[], None]
 ) -> None:
     language = model.model.language_model
     AttentionInterface.register("blocks", _attention)
@@ -65,7 +66,7 @@ def train_language(
         hidden = states(batch.tokens, batch.positions, batch.masks).flatten(0, 1)[batch.sources]
         return torch.nn.functional.cross_entropy(model.lm_head(hidden), batch.targets)
 
-    fit("language", language, loss_at, steps, rate=4e-3)
+    fit("language", language, loss_at, steps, rate, decay=0.5)
     save()
 
 
@@ -73,6 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=folder.FOLDER, help="also written as training goes on")
     parser.add_argument("--steps", type=int, default=6400, help="for the language model")
+    parser.add_argument("--wider-steps", type=int, default=1800, help="for it again, on more varied wording")
     parser.add_argument("--tower-steps", type=int, default=1200)
     arguments = parser.parse_args()
 
@@ -81,9 +83,11 @@ def main() -> None:
     tokenizer = vocabulary.build()
     model = folder.untrained(tokenizer)
     towers.train(model.model, Random(SEED), arguments.tower_steps)
-    rng = Random(SEED + 1)
-    batches = Batches(Author(rng, TRAINING), tokenizer, towers.stock(model.model, rng))
-    train_language(model, batches, arguments.steps, lambda: folder.save(model, tokenizer, arguments.out))
+    stages = [(TRAINING, arguments.steps, 4e-3), (WIDER, arguments.wider_steps, 1.2e-3)]
+    for seed, (wording, steps, rate) in enumerate(stages, SEED + 1):
+        rng = Random(seed)
+        batches = Batches(Author(rng, wording), tokenizer, towers.stock(model.model, rng))
+        train_language(model, batches, steps, rate, lambda: folder.save(model, tokenizer, arguments.out))
 
 
 if __name__ == "__main__":
