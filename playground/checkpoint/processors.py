@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from numpy.typing import NDArray
 from PIL.Image import Image
@@ -19,11 +19,12 @@ from playground.checkpoint.loading import read_json
 from playground.checkpoint.model import Checkpoint
 from playground.conversation import MediaKind
 from playground.conversation.audio import CLIP_SAMPLES, RATE, Samples
+from playground.conversation.document import Budget
 from playground.errors import PlaygroundError
 
 Tensors = dict[str, NDArray[Any]]
 
-BUDGETS = (70, 140, 280, 560, 1120)
+BUDGETS: tuple[int, ...] = get_args(Budget)
 
 
 class Markers(NamedTuple):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
 from playground.checks import fit
-from playground.checks.finding import SEVERITIES, Finding, Severity, counted
+from playground.checks.finding import SEVERITIES, Fault, Finding, Severity, counted
 from playground.checks.report import report
-from playground.conversation import Conversation, Row
+from playground.conversation import Conversation, Message, Row
 from playground.errors import PlaygroundError
 
 _SPREAD = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
@@ -27,6 +27,7 @@ class CheckedRow(NamedTuple):
 def check_rows(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedRow]:
     """Findings about the checkpoint itself come once, with the first row that they concern."""
     told: set[str] = set()
+    answered = 0  # How many more rows have ended with the model than with somebody else
     for row in rows:
         try:
             opened = row.open()
@@ -37,8 +38,23 @@ def check_rows(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedR
         faults = fit.of_checkpoint(checkpoint, templated=isinstance(opened.document, Conversation))
         standing = [fault for fault in faults if fault.code not in told]
         told.update(fault.code for fault in standing)
+        if isinstance(opened.document, Conversation) and (messages := opened.document.messages):
+            standing += _for_training(messages, expects_answer=answered > 0)
+            answered += 1 if messages[-1].role == "assistant" else -1
         made = report(opened.document, checkpoint, opened, standing, fixes=False)
         yield CheckedRow(row.number, made.findings, None if made.prompt is None else len(made.prompt))
+
+
+def _for_training(messages: list[Message], *, expects_answer: bool) -> Iterator[Fault]:
+    """A file of prompts alone is as good as a file of answers, so a row is held to what the others do."""
+    if expects_answer and messages[-1].role != "assistant":
+        said = "This row does not end with the model, unlike most before it. Its last message teaches nothing."
+        yield Fault("no-answer", "warning", said, at=len(messages) - 1)
+    for index, message in enumerate(messages):
+        followed = index + 1 < len(messages) and messages[index + 1].role == "assistant"
+        if message.role == "assistant" and not (followed or message.text.strip() or message.tool_calls):
+            said = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
+            yield Fault("empty-answer", "warning", said, at=index)
 
 
 @dataclass(kw_only=True)

@@ -76,7 +76,7 @@ def _named(losses: list[_Loss]) -> str:
         f"the parameter {path}" if lost == [""] else f"{listed(lost)} in {path}" if path else listed(lost)
         for path, lost in keys.items()
     ]
-    return "; ".join(named[:3]) + f"; and more in {len(named) - 3:,} other places" * (len(named) > 3)
+    return "; ".join(named if len(named) < 7 else [*named[:5], f"and more in {len(named) - 5:,} other places"])
 
 
 def _losses(held: Json, read: Any, path: str) -> Iterator[_Loss]:

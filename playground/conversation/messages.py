@@ -106,8 +106,12 @@ def _call(item: Any, report: Report, place: str) -> Json:
     expect(function.get("name"), str, f"{place}, name")
     arguments = function.get("arguments", {})
     if isinstance(arguments, str):
-        otherwise = "The current template fails on a string, and older ones print it as it is."
-        report.warn("string-arguments", "The arguments were a JSON string, and were decoded.", otherwise, place)
+        said = "The arguments were a JSON string, and were decoded"
+        if report.for_server:
+            report.note("string-arguments", f"{said}, as llama.cpp and vLLM do.", place)
+        else:
+            otherwise = "In transformers the current template fails on a string, and older ones print it as it is."
+            report.warn("string-arguments", f"{said}.", otherwise, place)
         arguments = values.parse(arguments.strip() or "{}", report, place=f"{place}, arguments")
     if isinstance(call.get("id"), int):
         call["id"] = str(call["id"])

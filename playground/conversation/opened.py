@@ -30,6 +30,7 @@ class Report:
 
     def __init__(self) -> None:
         self.own_shape = True  # Whether the file is one that somebody would hand to transformers as it is
+        self.for_server = False  # Whether it has settings that only a request to a server has
         self._places: dict[tuple[str, str, bool], dict[str, None]] = {}
 
     def note(self, code: str, message: str, place: str = "") -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from playground import limits
-from playground.conversation import values
+from playground.conversation import quoting, values
 from playground.conversation.opened import Report
 from playground.errors import PlaygroundError
 
@@ -80,13 +80,19 @@ def _embedded(text: str, key: int, report: Report, line: int) -> Any:
     if not opener or opener.start() > key:
         where = f"line {line + text.count(chr(10), 0, key)}"
         raise values.error_at(where, "this looks like part of a JSON object. Put { before it and } after it.")
-    start, end = opener.start(), max(text.rfind("}"), text.rfind("]")) + 1
-    with suppress(ValueError, RecursionError):
+    start, text = opener.start(), quoting.without_shell_quotes(text, opener.start())
+    end, literal = max(text.rfind("}"), text.rfind("]")) + 1, None
+    key = found.start() if (found := _CHAT_KEY.search(text, start)) else key
+    try:
         closed = json.JSONDecoder().raw_decode(text, start)[1]
         end = closed if closed > key else end
+    except (ValueError, RecursionError):
+        literal = quoting.python_literal(text[start:end])
     if _CHAT_KEY.search(text, max(end, key + 1)):
         report.note("more-rows", "The text holds several conversations. Only the first was opened.")
     report.note("surrounding-text", "The JSON was taken out of the text round it.")
+    if isinstance(literal, dict | list):
+        return values.checked(literal)
     indent = " " * (start - text.rfind("\n", 0, start) - 1)  # Keeps the columns of errors true.
     return values.parse(
         indent + text[start : end if end > start else None], report, line=line + text.count("\n", 0, start)

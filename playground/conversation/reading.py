@@ -77,8 +77,9 @@ def _body(data: Any, report: Report) -> Json:
             return {"prompt": data}
         case list():
             return {"messages": data}
-        case {"body": dict(body)} if "messages" not in data:
-            report.note("batch-request", "The request under `body` was opened.")
+        case {"body": dict(body)} | {"json_data": dict(body)} if "messages" not in data:
+            report.note("batch-request", "The body of the request was opened.")
+            report.for_server = True
             return values.record(body, "body")
     if splitting.is_message(data):
         report.warn("single-message", "The one message was put in a list.", "transformers takes only a list.")

@@ -9,7 +9,8 @@ _GROUPS = ("chat_template_kwargs", "mm_processor_kwargs", "processor_kwargs")
 # These can change the prompt that transformers or a server makes.
 _TEMPLATE_OPTIONS = ("continue_final_message", "chat_template", "bos_token", "eos_token", "truncation")
 _SERVER_OPTIONS = ("documents", "reasoning_effort", "reasoning", "thinking", "think")
-_REQUEST = (
+_ONLY_FOR_SERVERS = ("stream", "tool_choice", "max_tokens", "max_completion_tokens", "n_predict", "response_format")
+REQUEST_KEYS = (
     *("model", "stop", "stop_sequences", "stop_token_ids", "max_length", "seed", "n", "stream", "stream_options"),
     *("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "temperature", "top_p", "top_k", "min_p"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty", "repeat_penalty", "logit_bias", "logprobs"),
@@ -23,7 +24,8 @@ def take_request(body: Json, report: Report) -> Json:
     if "extra_body" in body:
         extra = values.record(body.pop("extra_body"), "extra_body")
         body |= {key: value for key, value in extra.items() if key != "messages"}
-    request = {key: body.pop(key) for key in _REQUEST if key in body}
+    request = {key: body.pop(key) for key in REQUEST_KEYS if key in body}
+    report.for_server |= any(key in request for key in _ONLY_FOR_SERVERS)
     ignored = {key: body.pop(key) for key in (*_TEMPLATE_OPTIONS, *_SERVER_OPTIONS) if key in body}
     for group in _GROUPS:
         for key, value in values.record(body.pop(group, {}), group).items():

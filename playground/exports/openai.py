@@ -14,8 +14,9 @@ from playground.exports.data import gives
 from playground.prompt import Prompt
 
 
-def write(prompt: Prompt) -> str:
-    body = request_body(prompt)
+def write(prompt: Prompt, settings: Json | None = None) -> str:
+    """`settings` are the request's other keys, such as its model's name and its temperature."""
+    body = request_body(prompt) | (settings or {})
     holds_toy_ids = prompt.checkpoint.is_toy and "prompt" in body
     if remark := TOY_NOTICE if holds_toy_ids else caveat(prompt):
         body["metadata"] = {"notice": remark}

@@ -12,6 +12,7 @@ from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Conversion, Document, Message, Opened, RawPrompt, Text
 from playground.conversation.document import Budget
+from playground.conversation.settings import REQUEST_KEYS
 from playground.engines import Sampling
 from playground.ui.cards import Card, Form, as_text, parse, parse_object
 
@@ -78,6 +79,14 @@ class Desk(Form):
 
     def opened(self, document: Document) -> Opened:
         return Opened(document=document, conversions=self.warnings, request=parse_object(self.request, "the request"))
+
+    def request_settings(self) -> dict[str, Any]:
+        """Those of the opened request, with the page's own where they are set."""
+        request = parse_object(self.request, "the request")
+        kept = {
+            key: request[key] for key in request if key in REQUEST_KEYS and not Sampling.requested({key: request[key]})
+        }
+        return kept | self.settings.model_dump(include=set(Sampling.model_fields), exclude_none=True)
 
     def document(self, checkpoint: Checkpoint) -> Document:
         if self.raw_on or not checkpoint.template:

@@ -4,17 +4,15 @@ from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
 from playground.conversation import Opened, RawPrompt, rows, save
 from playground.errors import PlaygroundError
-from playground.exports import EXPORTS
+from playground.exports import EXPORTS, openai
 from playground.lessons import examples
 from playground.prompt import render
 from playground.prompt.recover import to_conversation
 from playground.prompt.training import with_empty_thought
-from playground.ui import links
+from playground.ui import dataset, links
 from playground.ui.desk import Desk
 from playground.ui.tools import with_samples_running
 from playground.ui.visit import Json, Visit, route
-
-_PREVIEWS = 200
 
 
 def _sent(visit: Visit, desk: Desk, opened: Opened) -> Json:
@@ -24,13 +22,11 @@ def _sent(visit: Visit, desk: Desk, opened: Opened) -> Json:
 @route
 def open_(visit: Visit, data: bytes, row: int | None = None) -> Json:
     """Of a file with several rows, the one asked for, or else a list to pick from."""
-    previews, wanted, count = [], None, 0
+    wanted, count = None, 0
     for count, each in enumerate(rows(data), 1):
         wanted = each if count == (row or 1) else wanted
-        if count <= _PREVIEWS:
-            previews.append((count, " ".join(each.text[:400].split())[:160]))
     if count > 1 and not row:
-        return {"rows": count, "previews": previews}
+        return {"rows": count} | dataset.overview(rows(data), visit.checkpoint, trusted=visit.trusted)
     if not wanted:
         raise PlaygroundError(f"There is no row {row}. The file has {count:,}.")
     opened = wanted.open()
@@ -51,7 +47,7 @@ def example(visit: Visit, id: str | None) -> Json:
 def ready_to_run(opened: Opened) -> Desk:
     """With the last question in the composer, and sample tools that answer by themselves."""
     desk = with_samples_running(Desk.of(opened))
-    if desk.cards and desk.cards[-1].role == "user" and desk.add_generation_prompt is None:
+    if desk.cards and desk.cards[-1].role == "user":
         return desk.model_copy(update={"cards": desk.cards[:-1], "draft": desk.cards[-1]})
     return desk
 
@@ -81,7 +77,8 @@ def export(visit: Visit, key: str, empty_thought: bool = False) -> Json:
             raise
         return answer | {"text": save(visit.document)}  # Work can be saved even while the template refuses it.
     toy = TOY_NOTICE if visit.checkpoint.is_toy and key not in ("conversation", "openai") else None
-    return answer | {"text": kind.write(prompt), "remark": " ".join(filter(None, [toy, kind.caveat(prompt)]))}
+    text = openai.write(prompt, visit.desk.request_settings()) if key == "openai" else kind.write(prompt)
+    return answer | {"text": text, "remark": " ".join(filter(None, [toy, kind.caveat(prompt)]))}
 
 
 @route

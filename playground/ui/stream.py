@@ -43,6 +43,7 @@ def stream(
         counts = np.bincount(prompt.messages + 1, minlength=len(prompt.document.messages) + 1)[1:]
         answer |= {
             "first": visit.desk.first_card(prompt.document),
+            "finished": not prompt.document.asks_for_reply and prompt.document.messages[-1].is_answer,
             "counts": counts.tolist() if prompt.traced else None,
         }
     if not old or (old.version, old.model) != (base, now.model):

@@ -10,7 +10,9 @@ import numpy as np
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Numbers
+from playground.conversation import Conversation, Media
 from playground.prompt import Prompt
+from playground.prompt.media import Attachment
 
 AUTHOR_SHIFT, MESSAGE_SHIFT = 3, 12  # The part takes the lowest bits.
 TYPED, TRAINED, REWRITTEN, FORCED, GIVEN = (1 << bit for bit in range(6, 11))
@@ -45,10 +47,18 @@ def packed(prompt: Prompt, marks: Numbers, window: slice = slice(None)) -> dict[
         "length": len(prompt),
         "traced": prompt.traced,
         "attachments": [
-            {"message": each.message, "part": each.part, "start": each.start, "count": each.count}
+            {"message": each.message, "medium": _medium(prompt, each), "start": each.start, "count": each.count}
             for each in prompt.attachments
         ],
     }
+
+
+def _medium(prompt: Prompt, attachment: Attachment) -> int:
+    """Its index among its message's media. That among the parts will not do: the page also has empty texts."""
+    assert isinstance(prompt.document, Conversation)
+    return sum(
+        isinstance(part, Media) for part in prompt.document.messages[attachment.message].parts[: attachment.part]
+    )
 
 
 def _base64(numbers: Numbers) -> str:

@@ -34,6 +34,6 @@ def highlighter(model: str, file: str) -> gr.Blocks:
 if __name__ == "__main__":
     *arguments, _option, port = sys.argv[1:]
     app = highlighter(*arguments) if arguments else gr.Interface(lambda text: text, "text", "text")
-    _, url, _ = app.launch(server_port=int(port), prevent_thread_lock=True, quiet=True)
+    url = app.launch(server_port=int(port), prevent_thread_lock=True, quiet=True)[1]
     print(f"It is at {url}", file=sys.stderr, flush=True)
     threading.Event().wait()

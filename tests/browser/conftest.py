@@ -26,7 +26,7 @@ def visit(chromium):
             contexts.append(chromium.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
         page = (beside.page.context if beside else contexts[-1]).new_page()
         own = (url.partition("#")[0], "blob:", "data:")
-        page.on("pageerror", lambda error: "Error: " in error.stack[:7] or faults.append(error.stack))
+        page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.goto(url)
         person = Person(page)

@@ -17,11 +17,14 @@ def test_a_request_is_diagnosed_and_each_fix_clears_its_finding(person):
         person.button(fix, finding).click()
         expect(finding).to_have_count(0)
     person.sees_part("I will book it.<|tool_call>")
+    request = json.loads(person.export("OpenAI request"))
+    assert (request["model"], request["tool_choice"]) == ("gemma-4", "auto")
 
 
 def test_a_dataset_row_in_the_training_view(person):
-    rows = [{"messages": [*HELLO, {"role": "assistant", "content": answer}]} for answer in ("One", "Two")]
+    rows = [{"messages": [*HELLO, {"role": "assistant", "content": answer}]} for answer in ("One", "Two", "")]
     person.open("\n".join(map(json.dumps, rows)))
+    expect(person.page.locator(".saved li").first).to_have_text(re.compile("^3 · .*empty-answer$"))
     person.page.get_by_role("button", name=re.compile("^2 · ")).click()
     person.field("Colour by").select_option("training")
     expect(person.page.locator(".token.trained b")).to_have_text(["Two", "<turn|>", "↵"])
@@ -88,5 +91,6 @@ def test_markup_stays_text(person, model):
     expect(person.thought).to_have_text(NASTY)
     expect(person.answer).to_contain_text("<img src=x onerror=alert(1)> ${alert(1)} {{7*7}}")
     expect(person.page.locator("body img:not([src^=data]), body script, a[href^=javascript]")).to_have_count(0)
-    person.page.set_content(person.export("HTML page"))
-    expect(person.page.locator("img, script")).to_have_count(0)
+    exported = person.page.context.new_page()
+    exported.set_content(person.export("HTML page"))
+    expect(exported.locator("img, script")).to_have_count(0)

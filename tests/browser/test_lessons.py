@@ -25,7 +25,7 @@ SOLUTIONS = {
         p.menu("Transcribe", "Fill in the transcription prompt"),
     ],
     "12-gemma-3": lambda p: p.composer.fill(PORTED),
-    "13-training": lambda p: p.field("Role").last.select_option("assistant"),
+    "13-training": lambda p: p.field("Role").nth(1).select_option("assistant"),
 }
 
 

@@ -17,6 +17,8 @@ def test_a_picture_its_budget_and_its_cells(person):
     person.token("<|image|>").nth(12).hover()
     expect(person.page.locator(".picture .cell")).to_have_attribute("style", re.compile(r"left:9\.09.*top:16\.6"))
     assert json.loads(person.export("IDs"))["input_ids"].count(258880) == 66
+    person.press("See it at full size")
+    assert person.page.locator("dialog img").bounding_box()["width"] == 11 * 48
     person.page.reload()
     expect(person.token("<|image|> ×66")).to_be_visible()
     expect(person.page.locator(".picture img")).to_be_visible()
@@ -26,6 +28,8 @@ def test_a_long_recording_is_split_trimmed_and_transcribed(person):
     person.choose("Audio", "talk.wav", media.recorded(media.tone(70 * 16_000)))
     expect(person.toast).to_contain_text("3 consecutive clips")
     expect(person.token("<|audio|> ×750")).to_have_count(2)
+    expect(person.page.locator(".clip").first).to_contain_text("positions 5 to 754")
+    assert person.composer.bounding_box()["height"] > 20
     person.page.locator("summary", has_text="Trim").last.click()
     person.field("To (seconds)").last.fill("2")
     person.press("Keep this part")

@@ -139,3 +139,15 @@ def test_a_second_run_waits_and_its_owner_can_still_type(person, visit, url, mod
     model.go.set()
     expect(other.answer).to_have_text("Second")
     expect(person.answer).to_have_text("First")
+
+
+def test_running_again_keeps_an_edited_reply_as_a_version(person, model):
+    model.say("One<turn|>", "Two<turn|>")
+    person.ask("Hi")
+    person.field("Model text").fill("Mine")
+    expect(person.page.get_by_test_id("run")).to_contain_text("Run again")
+    person.run()
+    for text in ("Two", "Mine"):
+        expect(person.field("Model text")).to_have_value(text)
+        person.press("Previous version")
+    expect(person.answer).to_have_text("One")

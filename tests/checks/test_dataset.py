@@ -34,6 +34,17 @@ def test_rows_are_numbered_and_summed_up():
     assert str(summary).startswith("4 rows, 3 with a warning or an error.")
 
 
+def test_rows_that_would_spoil_training():
+    def codes(*rows):
+        text = "\n".join(json.dumps({"messages": each}) for each in rows)
+        return [[each.code for each in row.findings] for row in check_rows(conversation.rows(text), small())]
+
+    question, answer = GOOD["messages"]
+    rows = [question, answer], [question, answer], [question], [question, model("")], [answer, question]
+    assert codes(*rows) == [[], [], ["no-answer"], ["empty-answer"], ["no-answer"]]
+    assert codes([question], [question], [question, answer], [question]) == [[], [], [], []]
+
+
 def test_an_endless_file_streams_and_the_template_is_reported_once():
     endless = (conversation.Row(number=n, line=n, text=json.dumps(GOOD)) for n in count(1))
     rows = list(islice(check_rows(endless, named("gemma4")), 300))
@@ -47,7 +58,8 @@ def test_a_row_gets_the_findings_that_it_gets_alone():
         opened = conversation.read(line)
         alone = check(opened.document, small(), opened=opened)
         assert row.tokens == len(alone.prompt)
-        assert sorted(map(repr, row.findings)) == sorted(repr(replace(each, fix=None)) for each in alone.findings), line
+        findings = [each for each in row.findings if each.code not in ("no-answer", "empty-answer")]
+        assert sorted(map(repr, findings)) == sorted(repr(replace(each, fix=None)) for each in alone.findings), line
 
 
 def test_the_spread_is_numpys():

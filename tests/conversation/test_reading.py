@@ -2,6 +2,7 @@ import io
 import json
 import random
 import re
+import shlex
 
 import pytest
 from hypothesis import given, settings
@@ -360,3 +361,25 @@ def test_anything_either_opens_and_saves_or_is_refused(source):
     except PlaygroundError:
         return
     assert json.loads(save(read(text).document)).keys() == json.loads(text).keys()
+
+
+AWKWARD = {"messages": [{"role": "user", "content": 'It\'s "é" \\n\n!'}], "stream": True, "stop": None}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"curl -d {shlex.quote(json.dumps(AWKWARD))} localhost",
+        "curl -d '{}'".format(json.dumps(AWKWARD).replace("'", r"'\''")),
+        "curl --data-raw $'{}'".format(re.sub(r"['\\]", r"\\\g<0>", json.dumps(AWKWARD)).replace("!", r"\u0021")),
+        f"DEBUG:openai._base_client:Request options: { ({'method': 'post', 'json_data': AWKWARD}) }",
+    ],
+)
+def test_a_body_is_read_as_the_shell_or_python_would_pass_it_on(command):
+    assert read(command).document == read(AWKWARD).document
+
+
+def test_string_arguments_are_right_in_a_request_to_a_server():
+    call = {"role": "assistant", "content": "", "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]}
+    opened = [read({"messages": [USER, call]} | more) for more in ({}, {"stream": True})]
+    assert [each.conversions[0].warning for each in opened] == [True, False]

@@ -24,13 +24,10 @@ const remover = (card, list, index, name) =>
 /** The texts and media of a card. `main` gives the props of its last text. */
 export function parts(card, label, places, main) {
   const last = card.parts.findLastIndex((part) => part.type === "text");
+  const media = card.parts.filter((part) => part.type !== "text");
+  const placeOf = (part) => places.find(({ medium }) => medium === media.indexOf(part));
   return card.parts.map((part, index) => {
-    if (part.type !== "text")
-      return mediaPart(
-        card,
-        index,
-        places.find((place) => place.part === index),
-      );
+    if (part.type !== "text") return mediaPart(card, index, placeOf(part));
     const props = index === last ? { key: "main", ...main } : { placeholder: "Text" };
     return field(label, part.text, (text) => setter(card, "parts", index)({ text }, "text"), props);
   });
@@ -61,6 +58,7 @@ function callRow(card, form, index, checked) {
       null,
       h("span.tag", null, "call"),
       input("Tool name", form.name, (name) => change({ name }, "name"), { class: "code" }),
+      h("span.check", null, form.id?.slice(-12)),
       remover(card, "calls", index, "call"),
     ),
     field("Arguments", form.arguments, (text) => change({ arguments: text }, "arguments"), { class: "code" }),
@@ -168,6 +166,14 @@ function controls(card, position, last) {
   ];
 }
 
+function answered(card) {
+  const { name, tool_call_id } = JSON.parse(card.rest);
+  return [name, tool_call_id?.slice?.(-12)]
+    .filter(Boolean)
+    .map((text) => ` · ${text}`)
+    .join("");
+}
+
 /** `message` is its index in the prompt's conversation, and `position` in the list, where the system card has none. */
 export function cardView({ card, message, position, last, tokens, lit, review, places }) {
   const role = ROLES[card.role] ?? card.role;
@@ -191,6 +197,7 @@ export function cardView({ card, message, position, last, tokens, lit, review, p
         ? h("h3", null, role)
         : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
       h("span.quiet", null, tokens !== undefined && plural(tokens, "token")),
+      card.role === "tool" && h("span.quiet", null, answered(card)),
       h("span.gap"),
       position !== null && controls(card, position, last),
     ),

@@ -3,9 +3,9 @@
 import { openCamera, recordButton } from "./capture.js";
 import { parts } from "./cards.js";
 import { placesOf } from "./conversation.js";
-import { $, button, field, h, input, labelled, link, menu, patch, plural, select } from "./dom.js";
+import { $, button, field, h, input, labelled, link, menu, patch, plural, select, toast } from "./dom.js";
 import { chooseFiles } from "./media.js";
-import { opening, run, stop } from "./run.js";
+import { isFinished, opening, run, stop } from "./run.js";
 import { call } from "./server.js";
 import { assign, edit, editCard, isBlank, isRaw, onPaint, set, state } from "./store.js";
 
@@ -87,10 +87,11 @@ function speechMenu() {
     );
   const fill = (target) => async () => {
     const { text } = await call("speech", { source: speech.source, target: target ? speech.target : null });
-    editCard(state.desk.draft.id, (card) => {
-      const last = card.parts.findLastIndex((part) => part.type === "text");
-      return { parts: card.parts.with(last, { type: "text", text }) };
-    });
+    const { id, parts } = state.desk.draft;
+    const last = parts.findLastIndex((part) => part.type === "text");
+    if (parts[last].text.trim())
+      toast("The prompt must be sent to the letter, so it replaced your text. Undo brings that back.");
+    editCard(id, () => ({ parts: parts.with(last, { type: "text", text }) }));
   };
   const items = [
     picker("Spoken in", "source"),
@@ -149,7 +150,7 @@ onPaint(() => {
     settings(),
     h("span.gap"),
     button("Stop", stop, { "data-testid": "stop", hidden: !running }),
-    button([continues ? "Continue" : "Run", h("kbd", null, " Ctrl+Enter")], run, {
+    button([isFinished() ? "Run again" : continues ? "Continue" : "Run", h("kbd", null, " Ctrl+Enter")], run, {
       class: "primary",
       "data-testid": "run",
       disabled: Boolean(running),

@@ -2,6 +2,7 @@
 
 import { cameraDialog } from "./capture.js";
 import { $, button, h, link, patch } from "./dom.js";
+import { pictureDialog } from "./media.js";
 import { openDialog, rowsDialog } from "./opening.js";
 import { referenceDialog } from "./reference.js";
 import { notify, onAnyChange, onPaint, set, state } from "./store.js";
@@ -25,6 +26,7 @@ const DIALOGS = {
   camera: cameraDialog,
   confirm: confirmDialog,
   open: openDialog,
+  picture: pictureDialog,
   reference: referenceDialog,
   rows: rowsDialog,
   thinking: thinkingDialog,

@@ -33,6 +33,14 @@ function finding({ code, severity, lead, rest, tokens, message, fix: label }, in
 
 onPaint(() => {
   const findings = state.review?.findings ?? [];
-  patch($("findings"), findings.map(finding));
+  const all = $("findings").classList.contains("all");
+  const flip = () => {
+    $("findings").classList.toggle("all");
+    set();
+  };
+  const tally =
+    findings.length > 2 &&
+    h("li.tally", null, link(`${findings.length} findings · ${all ? "less" : "more"} room`, flip));
+  patch($("findings"), tally, findings.map(finding));
   $("findings").hidden = !findings.length;
 });

@@ -28,7 +28,7 @@ follow(
     const answer = await call("progress", { id: lesson, desk, selected: selection() }).catch(() => null);
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: Boolean(progress) } });
-    progress = answer;
+    if (!progress?.met.every(Boolean)) progress = answer; // What is solved stays solved while the learner plays on.
   },
 );
 

@@ -26,11 +26,15 @@ async function take(event, files) {
   for (const file of files) await (isText(file) ? openFile(file) : attach(card, [file]));
 }
 
-addEventListener(
-  "unhandledrejection",
-  (event) => event.reason?.name === "AbortError" || toast(event.reason?.message ?? "Something failed."),
-);
-addEventListener("error", (event) => event.error && toast(event.error.message));
+/** A plain Error is a message for the person. Anything else is a fault, and goes to the console too. */
+function report(event, error) {
+  const aborted = error?.name === "AbortError";
+  if (aborted || error?.name === "Error") event.preventDefault();
+  if (error && !aborted) toast(error.message);
+}
+
+addEventListener("unhandledrejection", (event) => report(event, event.reason));
+addEventListener("error", (event) => report(event, event.error));
 addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 addEventListener("drop", (event) => event.dataTransfer.files.length && take(event, [...event.dataTransfer.files]));
 addEventListener("paste", (event) => {

@@ -71,35 +71,54 @@ function picture(about, place, pointed) {
   );
 }
 
-function image(part, about, place, pointed) {
+function facts(about) {
   const size = ([width, height]) => `${width} × ${height}`;
   const budgets = about.budgets.map(({ budget, tokens }) => [budget, `budget ${budget}: ${tokens} tokens`]);
+  const choose = (budget) => edit({ max_soft_tokens: Number(budget) });
   return [
-    picture(about, place, pointed),
-    h(
-      "div.facts",
-      null,
-      h("span", null, size(about.size), about.resized && ` → ${size(about.resized)}`),
-      about.columns && h("span", null, `${about.columns} × ${about.rows} = ${about.tokens} tokens`),
-      budgets.length > 0 &&
-        select("Image budget", `${about.budget}`, Object.fromEntries(budgets), (budget) =>
-          edit({ max_soft_tokens: Number(budget) }),
-        ),
-    ),
+    h("span", null, size(about.size), about.resized && ` → ${size(about.resized)}`),
+    about.columns && h("span", null, `${about.columns} × ${about.rows} = ${about.tokens} tokens`),
+    budgets.length > 0 && select("Image budget", `${about.budget}`, Object.fromEntries(budgets), choose),
   ];
+}
+
+function image(part, about, place, pointed) {
+  const enlarge = link("See it at full size", () => set({ dialog: { kind: "picture", part } }));
+  return [picture(about, place, pointed), h("div.facts", null, facts(about), enlarge)];
+}
+
+export function pictureDialog({ part }) {
+  const about = described(part);
+  return {
+    title: "As the model sees it, pixel for pixel",
+    wide: true,
+    body: about?.preview
+      ? [
+          h("div.line", null, facts(about)),
+          h("div.whole", { tabindex: 0 }, h("img", { src: about.preview, alt: part.name ?? "The picture" })),
+        ]
+      : "Resizing…",
+  };
 }
 
 function audio(part, about, place, pointed, replace) {
   const range = { start: 0, end: Math.floor(about.seconds * 100) / 100 };
   const bound = (label, name) => {
-    const props = { type: "number", min: 0, max: about.seconds, step: 0.01, name };
+    const props = {
+      type: "number",
+      min: 0,
+      max: about.seconds,
+      step: 0.01,
+      name,
+      onkeydown: (event) => event.key === "Enter" && trim(event),
+    };
     return labelled(
       label,
       input(`${label} (seconds)`, range[name], () => {}, props),
     );
   };
   const trim = async (event) => {
-    const seconds = (name) => Number(event.target.parentNode.querySelector(`[name=${name}]`).value);
+    const seconds = (name) => Number(event.target.closest("details").querySelector(`[name=${name}]`).value);
     const end = seconds("end") >= range.end ? about.seconds : seconds("end");
     replace((await call("trim", { part, start: seconds("start"), end })).parts[0]);
   };

@@ -21,7 +21,7 @@ export function adopt({ desk, conversions = [], model }) {
 }
 
 export async function openFile(file, row) {
-  const answer = await upload("open", file, row ? { row } : {});
+  const answer = await upload("open", file, { model: state.model.name, ...(row && { row }) });
   if (answer.desk) adopt(answer);
   const picking = answer.rows > 1;
   set({ dialog: picking && !row ? { kind: "rows", file, ...answer } : null });
@@ -119,10 +119,25 @@ export function openDialog(dialog) {
 
 export function rowsDialog(dialog) {
   const open = (row) => explained(() => openFile(dialog.file, row));
-  const preview = ([row, text]) => h("li.line", null, link(`${row} · ${text}`, open(row), { class: "link name" }));
+  const preview = ([row, text, codes]) =>
+    h(
+      "li.line",
+      null,
+      link(`${row} · ${text}`, open(row), { class: "link name" }),
+      h("span.gap"),
+      h("span.quiet.bad", null, codes.join(", ")),
+    );
   return {
     title: `${dialog.file.name}: ${plural(dialog.rows, "row")}`,
+    wide: true,
     body: [
+      dialog.checked < dialog.rows &&
+        h(
+          "p.finding.warning",
+          null,
+          "Only the first rows are checked here. The command gemma-playground check reads them all.",
+        ),
+      h("pre", null, dialog.summary),
       h(
         "div.line",
         null,

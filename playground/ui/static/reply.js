@@ -2,14 +2,15 @@
 
 import { $, button, h, link, patch } from "./dom.js";
 import { replayed, stepper } from "./replay.js";
-import { canRegenerate, flip, fork, regenerate, roundsOf } from "./run.js";
+import { canRegenerate, fork, regenerate, roundsOf } from "./run.js";
 import { edit, isRaw, onPaint, set, state } from "./store.js";
+import { flip, versionsNow } from "./versions.js";
 
 function versions() {
-  const { versions, shown, desk, running } = state;
-  if (versions.length < 2 || versions[shown].cards !== desk.cards) return null;
+  const { versions, shown } = versionsNow();
+  if (versions.length < 2 || shown < 0) return null;
   const arrow = (label, name, to) =>
-    link(label, () => flip(to), { "aria-label": name, disabled: Boolean(running) || !versions[to] });
+    link(label, () => flip(to), { "aria-label": name, disabled: Boolean(state.running) || !versions[to] });
   return h(
     "span.versions",
     null,
@@ -71,11 +72,11 @@ onPaint(() => {
     note("warning")(current && reply.pause),
     (reply.notices ?? []).map(note("note")),
   );
-  $("sides").className = version ? "" : "empty";
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   drawn = version;
   keepAtEnd($("thought"), () => patch($("thought"), reply.thought));
   keepAtEnd($("answer"), () => ($("answer").innerHTML = reply.html ?? "")); // Made safe in ui/markdown.py
-  $("thought").dataset.empty = reply.thought === "" ? "The channel was empty." : reply.ending ? "No thought." : "";
+  $("thought").dataset.empty =
+    reply.thought === "" ? "The channel was empty." : reply.figures && reply.ending ? "No thought." : "";
 });

@@ -1,9 +1,10 @@
-// Starting, following and stopping a run. Each reply is a version, which holds the conversation as it left it.
+// Starting, following and stopping a run.
 
 import { toast } from "./dom.js";
 import { applied, labelsOf, spliced } from "./inspect.js";
 import { call, queued, revive } from "./server.js";
 import { edit, isBlank, isRaw, newCard, newId, remember, set, state } from "./store.js";
+import { askedIn, versionsNow } from "./versions.js";
 
 const rounds = new Map(); // By version ID: each round's prompt and tokens, which are not autosaved
 
@@ -49,21 +50,21 @@ export async function stop() {
 function grown(round, update, model, inherited) {
   const { tokens } = round;
   const added = update.tokens.map((token, index) => inherited[round.generated.length + index] ?? token);
-  const extend = (name, values) => spliced(tokens[name], tokens[name].length, 0, Int32Array.from(values));
+  const extend = (name, key) =>
+    spliced(
+      tokens[name],
+      tokens[name].length,
+      0,
+      Int32Array.from(added, (token) => token[key]),
+    );
   round.generated.push(...added);
   const dividers = new Map(tokens.dividers);
   if (update.reused)
     dividers.set(update.reused, `the ${update.reused.toLocaleString("en")} tokens above came from the cache`);
   round.tokens = {
     ...tokens,
-    ids: extend(
-      "ids",
-      added.map((token) => token.id),
-    ),
-    marks: extend(
-      "marks",
-      added.map((token) => token.marks),
-    ),
+    ids: extend("ids", "id"),
+    marks: extend("marks", "marks"),
     text: tokens.text + added.map((token) => token.text).join(""),
     labels: labelsOf(model.name, update.labels),
     dividers: dividers.set(tokens.length, tokens.divider),
@@ -73,7 +74,7 @@ function grown(round, update, model, inherited) {
 async function reply(desk, { again = false, inherited = [], ...steering } = {}) {
   const { model } = state;
   const id = newId();
-  const earlier = again ? state.versions : [];
+  const earlier = again ? versionsNow().versions : [];
   const own = [];
   let version = null;
   const publish = (changes) => {
@@ -135,8 +136,16 @@ export function commit() {
   if (!isBlank(draft)) edit({ cards: [...cards, draft], draft: newCard("user"), add_generation_prompt: null });
 }
 
+/** Whether all has been answered, so that the only thing to run is the last question again. */
+export const isFinished = () =>
+  state.stream?.finished &&
+  state.stream.desk.cards === state.desk.cards &&
+  isBlank(state.desk.draft) &&
+  canRegenerate();
+
 export function run() {
   if (state.running) return;
+  if (isFinished()) return regenerate();
   if (!isRaw()) commit();
   if (!isRaw() && !state.desk.cards.length) return toast("Type a message first.");
   return reply(state.desk, steering());
@@ -145,10 +154,8 @@ export function run() {
 export const canRegenerate = () => !state.running && !isRaw() && state.desk.cards.some((card) => card.role === "user");
 
 export function regenerate() {
-  const { cards } = state.desk;
-  const asked = cards.slice(0, cards.findLastIndex((card) => card.role === "user") + 1);
-  const again = state.versions[state.shown]?.cards === cards;
-  return reply({ ...withoutDraft(asked), add_generation_prompt: null }, { again, ...steering() });
+  const desk = { ...withoutDraft(askedIn(state.desk.cards)), add_generation_prompt: null };
+  return reply(desk, { again: true, ...steering() });
 }
 
 /** Continues a round from `position`, with `id` as the token there if one is given. */
@@ -160,11 +167,6 @@ export function fork(tokens, position, id) {
   const inherited = tokens.generated.slice(0, position - tokens.length);
   const ids = [...inherited.map((token) => token.id), ...(id === undefined ? [] : [id])];
   return reply({ ...tokens.desk, settings: state.desk.settings }, { again: true, inherited, ids });
-}
-
-export function flip(shown) {
-  edit({ cards: state.versions[shown].cards });
-  set({ shown, showRun: true });
 }
 
 /** Has the model summarise a card's thought, and starts the next message with that. */
