@@ -1,10 +1,9 @@
-"""Faster decoding on the CPU, where each token costs one sweep through the weights. The model's code is untouched."""
+"""Faster products on the CPU, where each token costs one sweep through the weights."""
 
 import ctypes
 import mmap
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import psutil
@@ -13,25 +12,35 @@ import torch
 from playground.engines.weights import memory_bytes
 
 _LEAST_BYTES = 1_000_000_000  # A smaller model is quick as it is, and keeps transformers' rounding to the bit.
+_USUAL_ROWS = 512
 
 
-def is_bound_by_memory(model: Any) -> bool:
-    return bool(model.device.type == "cpu" and model.get_memory_footprint() > _LEAST_BYTES)
+def can_pack() -> bool:
+    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def align(model: Any) -> None:
-    """Copy the matrices that every token needs out of the mapped file, where they do not start on a cache line.
+def pack(model: Any) -> None:
+    """Copy the matrices that every token needs into oneDNN's layout, which torch would make anew for each product.
 
-    The rest stays mapped and takes memory only as it is used: the media towers and the per-layer embedding table.
+    The operators are those of torch's own compiler. The model's weights stay mapped from their file and take memory
+    only as they are used, as the media towers and the embedding tables are.
     """
-    weights = [module.weight for module in _linear(model)]
-    matrices = [each for each in weights if not each.untyped_storage().resizable()]  # The others are copies already.
-    if 1.5 * sum(each.nbytes for each in matrices) > min(psutil.virtual_memory().available, memory_bytes()):
+    if model.device.type != "cpu" or model.get_memory_footprint() <= _LEAST_BYTES or not can_pack():
+        return
+    modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
+    linear = [each for each in modules if type(each) is torch.nn.Linear and each.weight.dtype == torch.bfloat16]
+    mapped = [each for each in linear if not each.weight.untyped_storage().resizable()]  # Others would be held twice.
+    if 1.5 * sum(each.weight.nbytes for each in mapped) > min(psutil.virtual_memory().available, memory_bytes()):
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
-    for matrix in sorted(matrices, key=lambda each: -each.nbytes):  # Each is in memory twice for a moment.
-        mapped = matrix.data
-        matrix.data = mapped.clone()
-        _release(mapped)
+    for module in sorted(mapped, key=lambda each: -each.weight.nbytes):  # Each is in memory twice for a moment.
+        packed = torch.ops.mkldnn._reorder_linear_weight(module.weight, _USUAL_ROWS)
+        module.forward = partial(_product, packed, module.bias)  # type: ignore[method-assign]
+        _release(module.weight)
+
+
+def _product(packed: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
+    product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
+    return product
 
 
 def _release(tensor: torch.Tensor) -> None:
@@ -42,31 +51,3 @@ def _release(tensor: torch.Tensor) -> None:
         ctypes.CDLL(None).madvise(
             ctypes.c_void_p(tensor.data_ptr() + skipped), ctypes.c_size_t(length), mmap.MADV_DONTNEED
         )
-
-
-@contextmanager
-def kernels(model: Any, tokens: int) -> Iterator[None]:
-    """oneDNN is built for matrices. For one row, torch's own kernel is faster.
-
-    A pass over many tokens also narrows to one row, in the layers that share keys and in the output.
-    """
-    one_dnn: Any = torch.backends.mkldnn
-    before = one_dnn.enabled
-
-    def choose(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        one_dnn.enabled = before and inputs[0].shape[:-1].numel() > 1
-
-    with ExitStack() as undo:
-        undo.callback(setattr, one_dnn, "enabled", before)
-        if tokens == 1:
-            one_dnn.enabled = False
-        else:
-            for module in _linear(model):
-                undo.enter_context(module.register_forward_pre_hook(choose))
-        yield
-
-
-def _linear(model: Any) -> list[torch.nn.Linear]:
-    """Those that every token passes through."""
-    modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
-    return [module for module in modules if isinstance(module, torch.nn.Linear)]

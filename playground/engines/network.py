@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -56,9 +55,7 @@ class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
         self._arguments = inspect.signature(model.forward).parameters
-        self._tuned = cpu.is_bound_by_memory(model)
-        if self._tuned:
-            cpu.align(model)
+        cpu.pack(model)
 
     @torch.inference_mode()
     def encode(self, media: Media) -> torch.Tensor:
@@ -87,8 +84,7 @@ class Network:
         tokens = torch.tensor([ids], device=self.model.device)
         inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
         last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}
-        with cpu.kernels(self.model, len(ids)) if self._tuned else nullcontext():
-            logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
+        logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
         return logits[0, -1].float().cpu()
 
     def _with_media(
