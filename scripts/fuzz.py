@@ -109,6 +109,7 @@ def _files() -> list[bytes]:
     cases = [json.dumps(case) for case in [*_cases("checks/prompts.jsonl"), *DIALECTS]]
     prompt = "<bos><|turn>user\nHi<turn|>\n"
     shapes = [f"{cases[0]}\n{cases[1]}", f"[{cases[0]},\n{cases[1]}]", f"```json\n{cases[0]}\n```", f"-d '{cases[0]}'"]
+    shapes += [f"-d $'{cases[0]}'", f"options: {json.loads(cases[0])!r}"]
     return [text.encode() for text in [*cases, *shapes, prompt, f"prompt: {prompt!r}", "tensor([[2, 105]])"]]
 
 

@@ -13,6 +13,14 @@ from playground.engines.weights import memory_bytes
 
 _LEAST_BYTES = 1_000_000_000  # A smaller model is quick as it is, and keeps transformers' rounding to the bit.
 _USUAL_ROWS = 512
+_TINY_BYTES = 50_000_000
+_THREADS = torch.get_num_threads()
+
+
+def choose_threads(model_bytes: int) -> None:
+    """A tiny model gains nothing from more threads, and they wait for each other whenever the page takes a core."""
+    if torch.get_num_threads() != (wanted := 1 if model_bytes < _TINY_BYTES else _THREADS):
+        torch.set_num_threads(wanted)
 
 
 def can_pack() -> bool:

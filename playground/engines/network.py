@@ -55,11 +55,14 @@ class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
         self._arguments = inspect.signature(model.forward).parameters
+        self._bytes = model.get_memory_footprint()
+        cpu.choose_threads(self._bytes)
         cpu.pack(model)
 
     @torch.inference_mode()
     def encode(self, media: Media) -> torch.Tensor:
         """One row for each of its soft tokens."""
+        cpu.choose_threads(self._bytes)
         inputs = {name: torch.tensor(array, device=self.model.device) for name, array in media.tensors().items()}
         inputs = {
             name: each.to(self.model.dtype) if each.is_floating_point() else each for name, each in inputs.items()
@@ -81,6 +84,7 @@ class Network:
         self, ids: Sequence[int], cache: Cache, encoded: Sequence[tuple[Media, torch.Tensor]] = ()
     ) -> torch.Tensor:
         """Add tokens to the cache, and give the logits of the next one."""
+        cpu.choose_threads(self._bytes)
         tokens = torch.tensor([ids], device=self.model.device)
         inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
         last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}

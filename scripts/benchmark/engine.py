@@ -79,7 +79,7 @@ def measure(model: Path, llama_server: Path | None) -> Iterator[tuple[str, str, 
 def _apart(name: str, side: Side, model: Path) -> list[Trial]:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         trials, peak = process.submit(_trials, side, model).result()
-    print(f"Peak memory of {name}: {peak / 1e9:.1f} GB", flush=True)
+    print(f"Peak memory of {name}: {peak / 1e9:.1f} GB", file=sys.stderr)
     return trials
 
 
