@@ -1,5 +1,6 @@
 """What the command line does, for Python and notebooks."""
 
+import gc
 import os
 import re
 import sys
@@ -134,9 +135,14 @@ def serve(
 ) -> None:
     """Serve the page until interrupted."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
-    from playground.ui import app
-    from playground.ui.guard import is_loopback
-    from playground.ui.host import Host
+    gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
+    try:
+        from playground.ui import app
+        from playground.ui.guard import is_loopback
+        from playground.ui.host import Host
+    finally:
+        gc.freeze()
+        gc.enable()
 
     address = host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
     functions = _functions(tools)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import playground
 from tests import reference
+from tests.serving import ROOT
 
 # Each may import itself and those on earlier lines.
 LAYERS = [
@@ -53,6 +54,10 @@ def test_inspecting_text_loads_neither_torch_nor_gradio():
         "import playground, sys; messages = [{'role': 'user', 'content': 'Hi'}];"
         "playground.render(messages, model=sys.argv[1]); playground.check(messages, model=sys.argv[1]);"
         "print(*{'torch', 'gradio'} & set(sys.modules));"
-        "import playground.ui.app; print(*{'torch'} & set(sys.modules))"
+        "from tests.serving import serving; from scripts.client import Tab, card, desk\n"
+        "with serving(model=sys.argv[1]) as url:\n"
+        " tab = Tab(url); tools = [each['tool'] for each in tab.call('boot')['functions']]\n"
+        " for route in 'model', 'stream', 'review': tab.call(route, desk=desk(card('Hi'), tools=tools))\n"
+        "print(*{'torch'} & set(sys.modules))"
     )
-    assert not subprocess.check_output([sys.executable, "-c", script, reference.folder()], text=True).strip()
+    assert not subprocess.check_output([sys.executable, "-c", script, reference.folder()], text=True, cwd=ROOT).strip()

@@ -1,4 +1,4 @@
-"""The tools that ship with the playground. Their docstrings become their declarations."""
+"""The tools that ship with the playground."""
 
 import ast
 import operator
@@ -68,3 +68,17 @@ def _evaluate(node: ast.expr) -> float:
 
 
 SAMPLES: tuple[Callable[..., Any], ...] = (get_weather, calculate, get_time)
+
+
+def _declaration(name: str, description: str, /, **texts: str) -> dict[str, Any]:
+    properties = {key: {"type": "string", "description": about} for key, about in texts.items()}
+    parameters = {"type": "object", "properties": properties} | ({"required": list(texts)} if texts else {})
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+# What transformers' `get_json_schema` makes of them. Asking it would import torch, at every start of the page.
+DECLARATIONS: dict[Callable[..., Any], dict[str, Any]] = {
+    get_weather: _declaration("get_weather", "Weather now (sample data).", city="The city."),
+    calculate: _declaration("calculate", "Does arithmetic.", expression="The sum."),
+    get_time: _declaration("get_time", "The time now."),
+}

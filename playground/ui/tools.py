@@ -4,7 +4,7 @@ import threading
 from functools import cache
 
 from playground.chat import tools as calling
-from playground.chat.samples import SAMPLES
+from playground.chat.samples import DECLARATIONS, SAMPLES
 from playground.chat.tools import Implementation, Tool, Toolbox, name_of
 from playground.conversation import read_tools
 from playground.errors import PlaygroundError
@@ -22,10 +22,7 @@ _SAMPLE_LABELS = {
 
 @cache
 def _declared(function: Implementation) -> Tool:
-    tool = calling.declare(function)
-    if function in SAMPLES:
-        del tool["function"]["return"]  # No template reads it, and a sample should raise no finding.
-    return tool
+    return DECLARATIONS.get(function) or calling.declare(function)
 
 
 class Parameter(Form):

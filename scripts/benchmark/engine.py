@@ -122,7 +122,7 @@ def _agree(ours: list[Trial], theirs: list[Trial], peer: str) -> None:
     summary = f"log-probabilities differ from those of {peer} by up to {max(differences):.3f}"
     if max(differences) > TOLERANCE:
         raise AssertionError(f"The {summary}.")
-    print(f"Over {len(differences)} tokens, {summary}", flush=True)
+    print(f"Over {len(differences)} tokens, {summary}", file=sys.stderr)
 
 
 def _ask(engine: Engine, prompt: Prompt, tokens: int) -> Reply:

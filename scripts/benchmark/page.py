@@ -32,6 +32,7 @@ STOCK = {"command": (sys.executable, HERE / "stock.py"), "GRADIO_ANALYTICS_ENABL
 PRESSES = 11
 REPLY_TOKENS = 100
 PATIENCE = 600_000
+_USER_TEXT = "[aria-label='User text']"
 
 
 def measure() -> Iterator[Result]:
@@ -101,7 +102,7 @@ def _presses(box: Locator, stream: Locator, count: int) -> float:
     box.evaluate("box => { box.focus(); box.setSelectionRange(1e9, 1e9) }")
     for _ in range(count + 1):
         stream.evaluate((HERE / "key_press.js").read_text())
-        page.keyboard.type("§")
+        page.keyboard.type("^")
         seconds.append(page.evaluate("painted"))
         page.wait_for_timeout(150)  # A brisk typist
     return float(median(seconds[1:]))
@@ -112,14 +113,14 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
         with _opened(browser, url) as page:
             page.get_by_role("button", name="Open").click()
             page.set_input_files("#open-file", file)
-            expect(page.get_by_label("User text").last).to_have_value(messages[-1]["content"], timeout=PATIENCE)
+            expect(page.locator(_USER_TEXT).last).to_have_value(messages[-1]["content"], timeout=PATIENCE)
             page.wait_for_selector("#stream:not(.pending)")
-            box = page.get_by_label("User text").nth(index)
+            box = page.locator(_USER_TEXT).nth(index)
             seconds = _presses(box, page.locator("#tokens"), PRESSES)
             frame = page.locator("#tokens").evaluate((HERE / "scroll.js").read_text())
             edited = [each.copy() for each in messages]
-            edited[index]["content"] += "§" * (PRESSES + 1)
-            page.get_by_role("button", name="IDs").click()
+            edited[index]["content"] += "^" * (PRESSES + 1)
+            page.get_by_role("button", name="IDs", exact=True).click()
             ids = reference.apply({"messages": edited})
             if json.loads(page.locator("#flat").text_content() or "") != ids:
                 raise AssertionError("The page shows other IDs than transformers gives.")
@@ -127,12 +128,12 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
 
     def stock(messages: Messages, presses: int) -> float:
         with program(reference.folder(), file, **STOCK) as url, _opened(browser, url) as page:
-            page.wait_for_selector("#stream .textspan")
+            page.wait_for_selector("#stream .token")
             return _presses(page.locator("#text textarea"), page.locator("#stream"), presses)
 
     def chat(tokens: int, count: int) -> Messages:
-        messages = samples.chat(random.Random(tokens), tokens, count)
-        file.write_text(json.dumps(messages))
+        file.write_text(json.dumps(samples.chat(random.Random(tokens), tokens, count)).replace("^", ""))
+        messages: Messages = json.loads(file.read_text())
         return messages
 
     with program("--model", reference.folder()) as url:

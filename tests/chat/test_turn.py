@@ -7,7 +7,7 @@ import pytest
 from playground import limits
 from playground.chat import generation
 from playground.chat.generation import Steering
-from playground.chat.samples import calculate, get_weather
+from playground.chat.samples import DECLARATIONS, calculate, get_weather
 from playground.chat.tools import Toolbox, declare, faults, load_functions
 from playground.chat.turn import Turn
 from playground.conversation import Conversation, Function, RawPrompt
@@ -126,6 +126,13 @@ def test_a_file_declares_its_own_public_functions(tmp_path):
     file.write_text("def bare(x): ...")
     with pytest.raises(PlaygroundError, match="bare cannot be declared"):
         declare(*load_functions(file))
+
+
+def test_the_samples_are_declared_as_transformers_would():
+    for function, declaration in DECLARATIONS.items():
+        theirs = declare(function)
+        del theirs["function"]["return"]  # No template reads it.
+        assert declaration == theirs
 
 
 def test_nullable_is_understood():

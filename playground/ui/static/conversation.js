@@ -160,6 +160,7 @@ let wasRunning = false;
 onPaint(() => {
   patch($("switches"), switches());
   patch(list, isRaw() ? rawCard() : cards());
+  list.className = state.desk.cards.length > 100 ? "many" : "";
   list.disabled = $("switches").disabled = Boolean(state.running);
   if ((state.running && !wasRunning) || state.slot !== shownSlot) {
     list.parentNode.scrollTop = list.scrollHeight;
