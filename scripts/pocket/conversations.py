@@ -9,8 +9,8 @@ from typing import Any
 from playground.chat import speech
 from playground.chat.phrases import CARRIED_OVER, SUMMARISE
 from scripts.pocket import media, tools
+from scripts.pocket.patterns import Wording
 from scripts.pocket.tools import Json
-from scripts.pocket.wording import Wording
 
 ABILITIES = "I am a toy model. I can do small sums, use tools, and name shapes and tones."
 _SPOKEN = {
@@ -105,7 +105,7 @@ class Author:
             self.picture: 0.5 if setting.tools else 1.2,
             self.tone: 0.2 if setting.tools else 0.5,
             self.summary: 0.1 if setting.tools else 0.7,
-            self.other: 2,
+            self.other: 3,
         }
         return self.rng.choices(list(weights), list(weights.values()))[0](setting)
 

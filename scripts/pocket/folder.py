@@ -75,6 +75,7 @@ def untrained(tokenizer: GemmaTokenizer) -> Gemma4ForConditionalGeneration:
     model.generation_config = GenerationConfig(
         bos_token_id=2, pad_token_id=0, eos_token_id=[1, 106, 50], do_sample=True, temperature=0.3, top_k=64, top_p=0.95
     )
+    model.generation_config.max_new_tokens = 256  # No right reply is longer, and a wrong one may never end.
     # The default start suits wide models. At this width it drowns the embeddings and makes attention too sharp.
     with torch.no_grad():
         for name, weight in model.named_parameters():

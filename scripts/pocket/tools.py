@@ -6,7 +6,7 @@ from typing import Any
 from transformers.utils.chat_template_utils import get_json_schema
 
 from playground.chat import samples
-from scripts.pocket.wording import Wording, expand
+from scripts.pocket.patterns import Wording, expand
 
 Json = dict[str, Any]
 

@@ -1,7 +1,6 @@
 """Train the pocket model from nothing and write its folder: python -m scripts.pocket.train"""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,7 +12,6 @@ from scripts.pocket import folder, towers, vocabulary
 from scripts.pocket.batches import ROW, Batches
 from scripts.pocket.conversations import Author
 from scripts.pocket.optimiser import fit
-from scripts.pocket.wider import WIDER
 from scripts.pocket.wording import TRAINING
 
 SEED = 0
@@ -33,9 +31,7 @@ def _attention(
     return torch.cat(blocks, 2).transpose(1, 2), None
 
 
-def train_language(
-    model: Gemma4ForConditionalGeneration, batches: Batches, steps: int, rate: float, save: Callable[[], None]
-) -> None:
+def train_language(model: Gemma4ForConditionalGeneration, batches: Batches, steps: int) -> None:
     language = model.model.language_model
     AttentionInterface.register("blocks", _attention)
     language.set_attn_implementation("blocks")
@@ -59,23 +55,19 @@ def train_language(
             ).last_hidden_state
         return hidden
 
-    def loss_at(step: int) -> torch.Tensor:
-        if step % 500 == 0:
-            save()
+    def loss_at(_: int) -> torch.Tensor:
         batch = batches.next(ROWS)
         hidden = states(batch.tokens, batch.positions, batch.masks).flatten(0, 1)[batch.sources]
         return torch.nn.functional.cross_entropy(model.lm_head(hidden), batch.targets)
 
-    fit("language", language, loss_at, steps, rate, decay=0.5)
-    save()
+    fit("language", language, loss_at, steps, rate=4e-3, decay=0.6)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=folder.FOLDER, help="also written as training goes on")
-    parser.add_argument("--steps", type=int, default=6400, help="for the language model")
-    parser.add_argument("--wider-steps", type=int, default=1800, help="for it again, on more varied wording")
-    parser.add_argument("--tower-steps", type=int, default=1200)
+    parser.add_argument("--out", type=Path, default=folder.FOLDER)
+    parser.add_argument("--steps", type=int, default=12_000, help="for the language model")
+    parser.add_argument("--tower-steps", type=int, default=2400)
     arguments = parser.parse_args()
 
     torch.set_num_threads(1)  # Sums then keep their order, and a run can be repeated exactly.
@@ -83,11 +75,9 @@ def main() -> None:
     tokenizer = vocabulary.build()
     model = folder.untrained(tokenizer)
     towers.train(model.model, Random(SEED), arguments.tower_steps)
-    stages = [(TRAINING, arguments.steps, 4e-3), (WIDER, arguments.wider_steps, 1.2e-3)]
-    for seed, (wording, steps, rate) in enumerate(stages, SEED + 1):
-        rng = Random(seed)
-        batches = Batches(Author(rng, wording), tokenizer, towers.stock(model.model, rng))
-        train_language(model, batches, steps, rate, lambda: folder.save(model, tokenizer, arguments.out))
+    rng = Random(SEED + 1)
+    train_language(model, Batches(Author(rng, TRAINING), tokenizer, towers.stock(model.model, rng)), arguments.steps)
+    folder.save(model, tokenizer, arguments.out)
 
 
 if __name__ == "__main__":

@@ -1,130 +1,16 @@
-"""How users say things in the training conversations. In a pattern, `(a|b)` is a choice and `{name}` a field."""
+"""How users say things in the training conversations."""
 
 # ruff: noqa: E501 (a pattern reads best on one line)
-import re
-import string
-from dataclasses import dataclass
-from random import Random
-
 from playground.chat.phrases import THINK_BRIEFLY
-from scripts.pocket import vocabulary
-
-
-def expand(rng: Random, pattern: str) -> str:
-    while choice := re.search(r"\(([^()]*\|[^()]*)\)", pattern):
-        pattern = pattern[: choice.start()] + rng.choice(choice[1].split("|")) + pattern[choice.end() :]
-    return pattern
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wording:
-    patterns: dict[str, list[str]]
-    cities: list[str]
-
-    def say(self, rng: Random, topic: str, **fields: str) -> str:
-        return expand(rng, rng.choice(self.patterns[topic])).format(**fields)
-
-    def city(self, rng: Random) -> str:
-        return rng.choice(self.cities)
-
-
-class Garbled(Wording):
-    """Adds words, mostly invented, so that the model learns what to ignore and copies names that it cannot know."""
-
-    def say(self, rng: Random, topic: str, **fields: str) -> str:
-        if topic in ("other", "system") and rng.random() < 0.4:
-            return self._nonsense(rng)
-        words = []
-        rate = rng.choice([0, 0.1, 0.25])
-        for word in expand(rng, rng.choice(self.patterns[topic])).split(" "):
-            if rng.random() < rate:
-                words.append(_word(rng))
-            if word.lower() in _FILLERS.split() and rng.random() < rate:
-                word = _word(rng).capitalize() if word.istitle() else _word(rng)
-            words.append(word)
-        text = " ".join(words)
-        if topic not in ("briefly", "system"):
-            if rng.random() < 0.3:
-                text = text.rstrip("?.") + expand(rng, _ENDING).format(word=_word(rng), more=_word(rng))
-            if rng.random() < 0.3:
-                lead = expand(rng, _OPENING).format(word=_word(rng).capitalize(), more=_word(rng))
-                text = lead + (text[0].lower() + text[1:] if rng.random() < 0.6 else text)
-        return (text.lower() if rng.random() < 0.12 else text).format(**fields)
-
-    def city(self, rng: Random) -> str:
-        if rng.random() < 0.2:
-            name = super().city(rng)
-        else:
-            names = [_invented(rng).capitalize() for _ in range(rng.choice([1, 1, 1, 1, 1, 2, 2, 3]))]
-            name = rng.choice([" "] * 8 + ["-", " de ", ", "]).join(names)
-        return name.lower() if rng.random() < 0.08 else name
-
-    def _nonsense(self, rng: Random) -> str:
-        if rng.random() < 0.25:
-            first, last = rng.choice(_SCRIPTS)
-            words = ["".join(chr(rng.randint(first, last)) for _ in range(rng.randint(1, 4))) for _ in range(3)]
-            return " ".join(words[: rng.randint(1, 3)]) + rng.choice(["", "?", "."])
-        words = [_word(rng) for _ in range(rng.choice([1, 2, 3, 5, 8, 12, 20]))]
-        for _ in range(rng.randint(0, 3)):
-            extra = [self.city(rng), str(rng.randrange(rng.choice([10, 100, 3000]))), rng.choice(string.punctuation)]
-            words.insert(rng.randrange(len(words) + 1), rng.choice([*extra, f"in {extra[0]}", "\n"]))
-        text = " ".join(words)
-        return text[0].upper() + text[1:] + rng.choice(["", "?", "?", ".", "!"])
-
-
-def _word(rng: Random) -> str:
-    return rng.choice(_COMMON) if rng.random() < 0.7 else _invented(rng)
-
-
-def _invented(rng: Random) -> str:
-    pieces = []
-    for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4])):
-        kind = rng.random()
-        if kind < 0.2:
-            pieces.append(rng.choice(_KNOWN)[: rng.randint(2, 4)])
-        elif kind < 0.23:
-            pieces.append(rng.choice(string.ascii_lowercase) + rng.choice("áãäåçéèíñóöøúüłńšž"))
-        elif kind < 0.33 and pieces:
-            pieces.append(rng.choice(pieces))  # Repeats are what copying stumbles on.
-        else:
-            letter = rng.choice(string.ascii_lowercase + "bcdghklmnprst")
-            pieces.append(letter + rng.choice("aaeeiioouy") + rng.choice(["", "", "", letter, *"nrlsmtkgaeiuh"]))
-    return "".join(pieces)
-
-
-_KNOWN = vocabulary.WORDS.split()
-_SCRIPTS = [
-    (0xE0, 0xFF), (0x3B1, 0x3C9), (0x410, 0x44F), (0x5D0, 0x5EA), (0x627, 0x64A), (0x905, 0x939), (0xE01, 0xE2E),
-    (0x3041, 0x30F6), (0x4E00, 0x9FA5), (0xAC00, 0xD7A3), (0x1F300, 0x1F64F),
-]  # fmt: skip
-_FILLERS = "what what's how how's is the tell me give can could you i like please get check find show it do"
-_OPENING = (
-    "(Hi|Hello|Hey|Hey there|Thanks|OK|Okay|So|Now|And|Next|Great|Sorry|Good morning|Hi Gemma|Quick question|Question"
-    "|One more|I wonder|I am curious|Help me|Please|Also|{word}|{word}|{word} {more}|{word} {more}|I {more} a {more})"
-    "(,|,|.|!|:|) "
-)
-_ENDING = "(||?|??|!| ?|, please?| please|, thanks.|? Thanks!| for me?| {word}?|, {word}.|? I {word} {more}.|. {word})"
-_EVERYDAY = """
-the a an and or of to on at from by with as is are was be it its this that there you your me my we do does can could
-will would have has not no so if then now what which how who why about out up one only like please tell give get know
-need want see hear say ask use look check find work help write name show answer question just really again today
-quickly exactly actually maybe still very much many some any all good new old big small long right left over under
-here when where going doing make take come go been being were had did should might must also even well back after
-before because people friend mother teacher school house dog cat bird tree river water food book story poem song game
-music film car train road world country language history science computer program code letter word page money job life
-day night week year morning evening idea thing way kind part place home family child city picture colour shape sound
-tone number tool read play run walk eat drink sleep sing learn explain describe translate recommend imagine remember
-mean say try keep happy sad funny simple easy hard best favourite different important possible true wrong early late
-trip visit plan
-"""
-_COMMON = _EVERYDAY.split()
+from scripts.pocket.patterns import Garbled
 
 _ASK = (
     "(What is|What's|what is|Whats|Tell me|Give me|Can you tell me|Could you give me|I want to know|I need|Do you know"
     "|Find|Show me|Please tell me|I would like|I'd like to know|Let me know|Get|Check|Can you check|Look up|Report)"
 )
 _SKY = (
-    "(weather|weather|weather|temperature|forecast|weather forecast|weather report|current weather|current temperature)"
+    "(weather|weather|weather|temperature|forecast|weather forecast|weather report|current weather|current temperature"
+    "|weather|weather|forecast|conditions|skies|climate)"
 )
 _WHEN = "(||| today| now| right now| at the moment| tomorrow| this morning| tonight| this week| currently| outside)"
 _FEEL = "(raining|snowing|sunny|cloudy|windy|foggy|cold|hot|warm|freezing|wet|dry|going to rain|going to snow|nice out)"
@@ -136,9 +22,36 @@ _TOPIC = (
     "|the water formula|quantum physics|the news|the way to Berlin|a list of 5 fruits and 2 vegetables|machine learning)"
 )
 
+_LEAD = (
+    "(I'm wondering about|I was asking about|I'm curious about|We are worried about|Any news on|Fetch|Pull up|Describe"
+    "|Would you mind finding|I need an update on|Remind me of|Quickly check|Let's see|Have you heard about|Bring me"
+    "|What do you know about|Do me a favour and get|I keep forgetting|Kindly report|Can I have|Go and look up)"
+)
+_LATER = (
+    "(soon|later|next week|on business|for work|tomorrow|this weekend|shortly|again|by train|with my family|at noon"
+    "|today|these days|lately|just now|at present|then|though|overnight|for a holiday|until spring|instead|as well)"
+)
+_MOOD = (
+    "(chilly|humid|stormy|rainy|mild|frosty|icy|breezy|muggy|overcast|drizzling|pouring|cool|boiling|grey|clear|bright"
+    "|raining|snowing|sunny|cold|hot|warm)"
+)
+_MANNER = (
+    "(politely|kindly|clearly|honestly|calmly|formally|precisely|patiently|warmly|accurately|gently|nicely|simply"
+    "|truthfully|cheerfully|directly|respectfully|in French|in rhyme|in plain text|in full sentences|with care)"
+)
+_DUTY = (
+    "(cite your sources|give examples|avoid jargon|stay on topic|use metric units|admit mistakes|check the facts"
+    "|ask before you act|keep a friendly tone|make no promises|do not swear|be precise|keep secrets|use lists)"
+)
+_ROLE = (
+    "(librarian|wizard|chef|doctor|lawyer|historian|coach|guide|critic|scientist|clerk|poet|detective|sailor|nurse"
+    "|programmer|support agent|butler|farmer|knight|professor|translator|editor|comedian|banker|mechanic)"
+)
+
 TRAINING = Garbled(
     patterns={
         "arithmetic": [
+            *["~(|:|,) {sum}(|| ~|. ~)(|?|.|!)"] * 3,
             "(What is|What's) {sum}?",
             _ASK + " (||the result of |the answer to |the value of |the total of ){sum}(?|.|)",
             "(Calculate|Compute|Work out|Solve|Evaluate|Do|Try|Figure out|Answer|Please calculate|Now) {sum}(.|)",
@@ -159,6 +72,9 @@ TRAINING = Garbled(
         "*": ["(Multiply|Please multiply|Can you multiply) {a} (by|and|with) {b}(.|?|)", _ASK + " the product of {a} and {b}?"],
         "/": ["(Divide|Please divide|Can you divide) {a} by {b}(.|?|)"],
         "weather": [
+            *[f"(|~ |~ |~ the ){_SKY}(|| ~) (in|in|for|for|at) {{city}}(|| ~|, ~)(|?|.)"] * 4,
+            *[f"~ (in|to|from|at) {{city}}(| ~| and ~|, ~|. I ~) {_SKY}(|| ~)(|?|.)"] * 2,
+            f"~ ({_FEEL}|{_MOOD})(|| ~) in {{city}}(|| ~)(?|?|.)",
             f"(What is|What's|How is|How's) the {_SKY} (|like )in {{city}}{_WHEN}?",
             f"{_ASK} the {_SKY}{_WHEN} (in|in|for|at|of|around|over in|near) {{city}}{_WHEN}(?|.)",
             f"{_ASK} (what|how) the {_SKY} (is|is like|looks like|will be|is doing) in {{city}}{_WHEN}(?|.)",
@@ -171,8 +87,15 @@ TRAINING = Garbled(
             f"(I am in|I'm going to|We fly to|I live in|My friend is visiting|In|For) {{city}}{_WHEN}(.|,) "
             f"((What|what|How|how) is the {_SKY}(| there| like)|(Is|is) it {_FEEL}(| there))?",
             f"What (kind of |sort of |){_SKY} (does|will|do they have in|is there in|can I expect in) {{city}}(| have){_WHEN}?",
+            *[f"{_LEAD} the {_SKY} (in|in|for|at) {{city}}(|| {_LATER})(.|?|)"] * 3,
+            f"(What|How) (is|are) the {_SKY}(| like| looking| doing) (in|over) {{city}}(|| {_LATER})?",
+            f"(Is it|Has it been|Was it|Does it get|Might it be|How|Will it stay) {_MOOD} in {{city}}(|| {_LATER})?",
+            *[f"(Heading to|Off to|Flying to|I'm driving to|We land in|Travelling to|I will be in|Visiting) {{city}}(| {_LATER}| {_LATER})"
+              f"(,|.|:| and| so) ((how's|how is|what's|tell me|check) the {_SKY}|is it {_MOOD})(| there)?"] * 2,
+            f"{{city}}(:|,| -|) {_SKY}(| update| report| check| info)(| please| {_LATER})(|?)",
         ],
         "time": [
+            "~ (the time|what time it is|the current time)(|| ~)(?|.)",
             "(What time is it|Do you have the time|What day is it|Do you know what time it is)(| now| right now| today)?",
             _ASK + " (the time|the current time|the date|today's date|the date and time|what time it is)(| now)(?|.)",
         ],
@@ -204,6 +127,10 @@ TRAINING = Garbled(
             "(Answer in English|Be polite|Never lie|Use the tools when you need them|Always be accurate|Speak like a poet"
             "|Think carefully|Think step by step|Think it through in detail|Reason before you answer|Your name is Gemma"
             "|Follow the user's instructions|Explain your thinking|The user is 12 years old|Today is Monday).",
+            *[f"(Respond|Reply|Answer|Speak|Write|Talk|Always reply|Please behave|Treat people) {_MANNER}(.|, and {_DUTY}.| and {_MANNER}.)"] * 2,
+            f"(You are|Act as|Pretend to be|You play|Behave like|You work as|Imagine you are) a (|grumpy |wise |busy |witty |strict |retired ){_ROLE}(.| at a {_ROLE}'s office.| in a small town.|. Always {_DUTY}.)",
+            f"(Always|Please|You must|Remember to|Try to|You should) {_DUTY}(.|, and {_DUTY}.)",
+            "(Du bist ein hilfreicher Helfer|Tu es un assistant utile|Eres un asistente amable|Sei un bravo assistente|Je bent een assistent).",
         ],
         "briefly": [
             *[THINK_BRIEFLY] * 4,

@@ -23,7 +23,7 @@ from playground.engines.local import LocalEngine
 from scripts.pocket import exam
 from scripts.pocket.conversations import ABILITIES
 from scripts.pocket.held_out import HELD_OUT
-from scripts.pocket.wider import WIDER
+from scripts.pocket.wording import TRAINING
 from tests.media import recorded, saved
 
 GREEDY = Steering(sampling=Sampling(temperature=0, max_tokens=120))
@@ -40,9 +40,9 @@ def replies(question, *, before=(), toolbox=Toolbox(), **switches):  # noqa: B00
 
 @pytest.mark.parametrize("name", exam.SKILLS)
 def test_held_out_prompts(name):
-    """A floor that catches a lost skill. The weather has a wording that fails, so it needs the larger sample."""
-    cases = list(exam.cases(name, 40 if name == "Calls a weather tool" else 10, range(3)))
-    assert sum(case.is_solved_by(case.reply(load(POCKET))) for case in cases) >= 0.7 * len(cases)
+    """A floor that catches a lost skill. A sample this small cannot tell 95% from 90%."""
+    cases = list(exam.cases(name, 20, range(3)))
+    assert sum(case.is_solved_by(case.reply(load(POCKET))) for case in cases) >= 0.9 * len(cases)
 
 
 def test_the_exam_fails_a_reply_to_another_question():
@@ -52,10 +52,10 @@ def test_the_exam_fails_a_reply_to_another_question():
 
 
 def test_held_out_wording_is_not_trained_on():
-    assert not set(HELD_OUT.cities) & set(WIDER.cities)
+    assert not set(HELD_OUT.cities) & set(TRAINING.cities)
     rng, fields = Random(0), {"sum": "1 + 2", "a": "1", "b": "2", "city": "X"}
     for topic in HELD_OUT.patterns:
-        held, trained = ({one.say(rng, topic, **fields) for _ in range(1000)} for one in (HELD_OUT, WIDER))
+        held, trained = ({one.say(rng, topic, **fields) for _ in range(1000)} for one in (HELD_OUT, TRAINING))
         assert held & trained <= {THINK_BRIEFLY}
 
 
