@@ -108,23 +108,26 @@ function drawChip(position, folded) {
   return chip(labels.get(ids[position]), colourOf(position), under(position), props, folded > 1 ? ` ×${folded}` : "");
 }
 
-function paint() {
+function drawRow(row) {
+  const props = { key: row, style: `top:${row * ROW}px` };
+  if (rows[row] < 0) return h("div.divider", props, view.tokens.dividers.get(~rows[row]));
+  const chips = [];
+  for (let position = startOf(row), folded; position < startOf(row + 1); position += folded) {
+    folded = foldAt(position);
+    chips.push(drawChip(position, folded));
+  }
+  return h("div.row", props, chips);
+}
+
+let drawn = new Map(); // By row. While only the scroll position changes, they stay as they are.
+
+function paint(kept = new Map()) {
   if (!view) return;
   const first = Math.max(Math.floor(scroller.scrollTop / ROW) - 3, 0);
   const last = Math.min(first + Math.ceil(scroller.clientHeight / ROW) + 7, rows.length);
-  const drawn = [];
-  for (let row = first; row < last; row++) {
-    const props = { key: row, style: `top:${row * ROW}px` };
-    const chips = [];
-    for (let position = startOf(row), folded; rows[row] >= 0 && position < startOf(row + 1); position += folded) {
-      folded = foldAt(position);
-      chips.push(drawChip(position, folded));
-    }
-    drawn.push(
-      rows[row] < 0 ? h("div.divider", props, view.tokens.dividers.get(~rows[row])) : h("div.row", props, chips),
-    );
-  }
-  patch(sheet, drawn);
+  drawn = new Map();
+  for (let row = first; row < last; row++) drawn.set(row, kept.get(row) ?? drawRow(row));
+  patch(sheet, [...drawn.values()]);
 }
 
 function rowOf(position) {
@@ -175,7 +178,7 @@ export function moved(key, from) {
   return target === undefined ? undefined : Math.min(Math.max(target, 0), last);
 }
 
-scroller.addEventListener("scroll", paint, { passive: true });
+scroller.addEventListener("scroll", () => paint(drawn), { passive: true });
 new ResizeObserver(() => {
   if (!view || !scroller.clientWidth) return;
   const stays = inView(revealed, size.height);
