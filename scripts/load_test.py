@@ -12,13 +12,16 @@ from scripts.client import Tab, card, desk
 from tests.serving import program
 
 SECONDS_PER_KEY = 0.25
-FLAT_BYTES = 50_000_000  # The most that memory may grow after the first quarter of the time
+FLAT_BYTES = 25_000_000  # The most that memory may grow after the first quarter of the time
 
 
 class Visitor:
     def __init__(self, url: str, number: int) -> None:
         self.tab, self.rng = Tab(url), random.Random(number)
         self.question = f"What is {10 + number} + {self.rng.randint(10, 59)}?"
+        first = desk()
+        self.tab.call("stream", desk=first)
+        self.system = first["system"]["key"]  # As from the page, a card travels once.
         self.expected = self.ask()  # While nobody else is there
         self.keys: list[float] = []
         self.runs: list[float] = []
@@ -34,11 +37,12 @@ class Visitor:
         while time.monotonic() < until:
             for length in range(1, len(self.question) + 1):
                 typed, began = self.question[:length], time.monotonic()
-                shown = self.tab.call("stream", desk=desk(draft=card(typed)), text=True)["text"]
+                draft = card(typed)
+                shown = self.tab.call("stream", desk=desk(system=self.system, draft=draft), text=True)["text"]
                 self.keys.append(time.monotonic() - began)
                 if f"user\n{typed.strip()}<turn|>" not in shown:
                     raise AssertionError(f"Typed {typed!r}, and saw {shown!r}.")
-                self.tab.call("review", desk=desk(draft=card(typed)))
+                self.tab.call("review", desk=desk(system=self.system, draft=draft["key"]))
                 time.sleep(self.rng.expovariate(1 / SECONDS_PER_KEY))
             began = time.monotonic()
             if (reply := self.ask()) != self.expected:
