@@ -60,3 +60,9 @@ def test_messages_survive(seen):
     assert "has no token 1000000" in seen["failed"]["error"]
     assert "seconds on ZeroGPU are over" in seen["late"]["error"]
     assert seen["refused"]["error"].startswith("ZeroGPU: Space app has reached its GPU limit.")
+
+
+def test_the_page_reports_its_start_and_runs_on_the_visitors_quota(seen):
+    page = seen["page"]
+    assert page["error"] is None and page["ending"].endswith("on ZeroGPU")
+    assert routes(page)[:2] == ["/startup-report", "/schedule"] and page["calls"][1]["token"] == "the-visitors"

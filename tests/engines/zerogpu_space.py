@@ -23,6 +23,8 @@ from playground.engines import Request, Sampled, Sampling, zerogpu
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from playground.prompt import render
+from scripts.client import Tab, card, desk
+from tests.serving import serving
 
 calls, quota = [], {"used up": False}
 
@@ -89,6 +91,11 @@ def main(folder):
     seen["stopped"] = outcome(large, long, stop_after=3)
     seen["failed"] = outcome(large, replace(request, continuation=[10**6]))
     seen["again"] = outcome(large, request)
+    calls.clear()
+    with serving(model=folder) as url:  # It loads its models itself, as on a Space.
+        asked = desk(card("Hi"), settings={"max_tokens": 5})
+        *_, last = Tab(url, {"X-IP-Token": "the-visitors"}).run(asked)
+    seen["page"] = last["reply"] | {"calls": list(calls)}
     zerogpu.MAX_SECONDS = 1
     seen["late"] = outcome(large, long)
     quota["used up"] = True
