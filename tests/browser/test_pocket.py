@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 from tests import media
+from tests.serving import ROOT, program
 
 
 @pytest.fixture
@@ -62,3 +63,11 @@ def test_the_answer_follows_the_sound(person):
     expect(person.page.locator("#composer .wave")).to_be_visible()
     person.ask("Is this tone high or low?")
     expect(person.answer).to_contain_text("low")
+
+
+def test_a_file_and_functions_from_the_command_line(visit):
+    with program(ROOT / "assets" / "weather.json", "--model", "pocket", "--tools", ROOT / "assets" / "tools.py") as url:
+        person = visit(url)
+        expect(person.field("Who answers its calls")).to_have_value("function")
+        person.run()
+        expect(person.answer).to_have_text("Weather in Oslo: 13 degrees, fog.")
