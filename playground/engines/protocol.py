@@ -12,6 +12,8 @@ from playground.checkpoint import Checkpoint
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
+ALTERNATIVES = 8  # How many of the likeliest tokens come with each one
+
 
 class Sampling(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

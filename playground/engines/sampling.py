@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from playground.engines.protocol import Choice, Sampled, Sampling
+from playground.engines.protocol import ALTERNATIVES, Choice, Sampled, Sampling
 from playground.errors import PlaygroundError
-
-ALTERNATIVES = 8
 
 
 def distribution(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor, torch.Tensor]:

@@ -29,7 +29,7 @@ from playground.conversation import Conversation
 from playground.engines import Engine, Request, Sampled, Sampling
 from playground.engines.local import LocalEngine
 from playground.engines.network import best_device
-from playground.engines.sampling import ALTERNATIVES
+from playground.engines.protocol import ALTERNATIVES
 from playground.engines.servers import KEY_VARIABLE, connect
 from playground.prompt import Prompt, render
 from scripts.benchmark import samples

@@ -9,10 +9,10 @@ from typing import Any
 
 from playground.checkpoint import Checkpoint, Vocabulary
 from playground.conversation import MediaKind
-from playground.engines.protocol import Choice, Event, Notice, Progress, Request, Reused, Sampled
+from playground.engines.protocol import ALTERNATIVES, Choice, Event, Notice, Progress, Request, Reused, Sampled
 from playground.engines.servers import media
 from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import ALTERNATIVES, Server, cut_short
+from playground.engines.servers.server import Server, cut_short
 from playground.errors import PlaygroundError
 
 # Whatever is left out takes the value that the server was started with.

@@ -17,8 +17,6 @@ from playground.errors import PlaygroundError
 from playground.exports import openai
 from playground.prompt import render
 
-ALTERNATIVES = 8
-
 
 class Server(ABC):
     label: str

@@ -10,10 +10,10 @@ from contextlib import closing
 from typing import Any
 
 from playground.checkpoint import Checkpoint
-from playground.engines.protocol import Choice, Event, Request, Reused, Sampled
+from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled
 from playground.engines.servers import media
 from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import ALTERNATIVES, Server, cut_short
+from playground.engines.servers.server import Server, cut_short
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
