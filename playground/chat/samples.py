@@ -67,9 +67,6 @@ def _evaluate(node: ast.expr) -> float:
     return value
 
 
-SAMPLES: tuple[Callable[..., Any], ...] = (get_weather, calculate, get_time)
-
-
 def _declaration(name: str, description: str, /, **texts: str) -> dict[str, Any]:
     properties = {key: {"type": "string", "description": about} for key, about in texts.items()}
     parameters = {"type": "object", "properties": properties} | ({"required": list(texts)} if texts else {})
@@ -82,3 +79,4 @@ DECLARATIONS: dict[Callable[..., Any], dict[str, Any]] = {
     calculate: _declaration("calculate", "Does arithmetic.", expression="The sum."),
     get_time: _declaration("get_time", "The time now."),
 }
+SAMPLES = tuple(DECLARATIONS)

@@ -19,7 +19,10 @@ from playground.syntax import Format
 TOY_NOTICE = "The pocket model is a toy with its own vocabulary. It is not Google's model, and its IDs are not Gemma's."
 
 # Where each format ends a reply. A merge or a conversion often loses these from generation_config.json.
-_STOPS = {Format.GEMMA4: ("<eos>", "<turn|>", "<|tool_response>"), Format.GEMMA3: ("<eos>", "<end_of_turn>")}
+_STOPS = {
+    Format.GEMMA4: (syntax.EOS, syntax.TURN_CLOSE, syntax.RESULT_OPEN),
+    Format.GEMMA3: (syntax.EOS, syntax.END_OF_TURN),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +52,7 @@ class Checkpoint:
     def format(self) -> Format:
         if syntax.TURN_OPEN in self.vocabulary.added:
             return Format.GEMMA4
-        return Format.GEMMA3 if "<start_of_turn>" in self.vocabulary.added else Format.OTHER
+        return Format.GEMMA3 if syntax.START_OF_TURN in self.vocabulary.added else Format.OTHER
 
     @cached_property
     def controls(self) -> dict[str, int]:

@@ -58,9 +58,10 @@ def _finding(finding: checks.Finding) -> Json:
 
 
 def _costs(prompt: Prompt) -> dict[str, int]:
+    """Tools are declared in the first block, which the grammar has already read."""
     return {
         node.name: len(range(*prompt.span(node.start, node.end)))
-        for node in prompt.stream.nodes
+        for node in prompt.blocks[0].stream.nodes
         if isinstance(node, syntax.Declaration)
     }
 

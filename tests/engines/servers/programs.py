@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tarfile
@@ -21,6 +20,7 @@ import pytest
 
 from playground.checkpoint.hub import POCKET_FOLDER
 from tests import reference
+from tests.serving import free_port
 
 KEY = "test-key-5f2a"
 CONTEXT = 1024
@@ -109,9 +109,7 @@ def chosen():
 @contextmanager
 def running(command: Sequence[object]) -> Iterator[str]:
     """Yields the server's URL."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
     private = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
