@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
-    from playground.verbs import check, diff, parse, render, run, serve
+    from playground.api import check, diff, parse, render, run, serve
 
 __all__ = ["PlaygroundError", "check", "diff", "parse", "render", "run", "serve"]
 
@@ -14,5 +14,5 @@ __all__ = ["PlaygroundError", "check", "diff", "parse", "render", "run", "serve"
 def __getattr__(name: str) -> Any:
     """The verbs load on first use, so that importing one part of the package does not import all."""
     if name in __all__:
-        return getattr(import_module("playground.verbs"), name)
+        return getattr(import_module("playground.api"), name)
     raise AttributeError(name)

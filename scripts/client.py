@@ -24,7 +24,7 @@ class Tab:
         self.http = httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=False, verify=False)
 
     def post(self, route: str, **body: Any) -> httpx.Response:
-        return self.http.post(f"api/{route}", content=json.dumps({"tab": self.name} | body))
+        return self.http.post(f"page/{route}", content=json.dumps({"tab": self.name} | body))
 
     def call(self, route: str, **body: Any) -> Any:
         response = self.post(route, **body)

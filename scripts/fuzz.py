@@ -20,10 +20,11 @@ from pydantic import ValidationError
 with atheris.instrument_imports(include=["playground"]):
     from playground import checks, syntax
     from playground.checkpoint import POCKET, load
-    from playground.conversation import read, rows, save
+    from playground.conversation import save
     from playground.errors import PlaygroundError
+    from playground.reading import read, rows
     from playground.ui import links
-    from playground.ui.desk import Desk
+    from playground.ui.editor_state import EditorState
 
 ROOT = Path(__file__).parent.parent
 DEFAULTS = ["-max_total_time=600", "-timeout=10", "-max_len=4096", "-rss_limit_mb=4096", "-print_final_stats=1"]
@@ -117,7 +118,7 @@ def _links() -> list[bytes]:
     fragments = []
     for file in _files():
         with suppress(PlaygroundError):
-            fragments.append(links.write(Desk.of(read(file)), POCKET)[0])
+            fragments.append(links.write(EditorState.of(read(file)), POCKET)[0])
     return [fragments[0].encode(), *(zlib.decompress(base64.urlsafe_b64decode(each + "==")) for each in fragments)]
 
 

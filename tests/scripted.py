@@ -2,7 +2,7 @@
 
 import threading
 
-from playground.engines import Choice, Needs, Sampled
+from playground.engines import Choice, Requirements, Sampled
 
 WAIT = object()  # In a reply: stay silent until the run is stopped or `go` is set.
 
@@ -16,9 +16,9 @@ class Scripted:
     def say(self, *replies):
         """Each reply is a text, or a list of texts, WAITs and exceptions to raise."""
         self.replies, self.requests, self.running = list(replies), [], 0
-        self.wanted, self.go = Needs(), threading.Event()
+        self.wanted, self.go = Requirements(), threading.Event()
 
-    def needs(self):
+    def requirements(self):
         return self.wanted
 
     def generate(self, request, stop):

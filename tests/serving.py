@@ -20,9 +20,9 @@ def free_port():
 @contextmanager
 def serving(**host):
     from playground.ui.app import launch
-    from playground.ui.host import Host
+    from playground.ui.config import ServerConfig
 
-    server, url = launch(Host(**host), "127.0.0.1", free_port())
+    server, url = launch(ServerConfig(**host), "127.0.0.1", free_port())
     try:
         yield url
     finally:

@@ -15,6 +15,7 @@ LAYERS = [
     ["limits", "caching"],
     ["syntax"],
     ["conversation"],
+    ["reading"],
     ["checkpoint"],
     ["prompt"],
     ["exports"],
@@ -22,7 +23,7 @@ LAYERS = [
     ["chat", "checks"],
     ["lessons"],
     ["ui"],
-    ["verbs"],
+    ["api"],
     ["cli", "__init__"],
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}

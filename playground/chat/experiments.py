@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from statistics import mean
 
-from playground.chat.generation import Generation, Steering, Token
+from playground.chat.generation import Generation, GenerationOptions, Token
 from playground.chat.phrases import SUMMARISE
 from playground.chat.turn import runnable
 from playground.checkpoint import Checkpoint
@@ -23,12 +23,12 @@ def summary_prompt(thought: str, checkpoint: Checkpoint) -> Prompt:
 
 
 def trials(
-    prompts: Mapping[str, Prompt], seeds: int, engine: Engine, steering: Steering, stop: threading.Event
+    prompts: Mapping[str, Prompt], seeds: int, engine: Engine, options: GenerationOptions, stop: threading.Event
 ) -> Iterator[tuple[str, int, Generation] | Token | Progress]:
     """Each prompt once for each seed, counting up from the one that is set. A stopped run is not reported."""
-    first = steering.sampling.seed or 0
+    first = options.sampling.seed or 0
     for seed in range(first, first + seeds):
-        seeded = replace(steering, sampling=steering.sampling.model_copy(update={"seed": seed}))
+        seeded = replace(options, sampling=options.sampling.model_copy(update={"seed": seed}))
         for level, prompt in prompts.items():
             generation = Generation(prompt)
             yield from generation.run(engine, seeded, stop)

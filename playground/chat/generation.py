@@ -13,7 +13,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
 Ending = Literal["stop-token", "length", "context", "stopped", "error"]
-Source = Literal["sampled", "given", "forced"]  # Given by the user, or forced by the thought budget
+TokenSource = Literal["sampled", "given", "forced"]  # Given by the user, or forced by the thought budget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,13 +21,13 @@ class Token:
     id: int
     text: str
     part: syntax.Part
-    source: Source
+    source: TokenSource
     probability: float | None = None
     alternatives: Sequence[Choice] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steering:
+class GenerationOptions:
     """How a reply is made, beyond its prompt."""
 
     sampling: Sampling
@@ -82,25 +82,25 @@ class Generation:
                 return "stopped by you"
         return "failed" if self.ending else "running"
 
-    def run(self, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Token | Progress]:
+    def run(self, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Token | Progress]:
         """A failure ends the run and is kept in `error`, so that what came before it is not lost."""
         self._began = time.perf_counter()
         try:
-            for token in steering.opening:
+            for token in options.opening:
                 yield self._add(token, "given")
-            while not (ending := self._ending(steering.sampling, stop)):
-                if self._over_budget(steering.thought_budget):
+            while not (ending := self._ending(options.sampling, stop)):
+                if self._over_budget(options.thought_budget):
                     yield self._add(self.prompt.checkpoint.controls[syntax.CHANNEL_CLOSE], "forced")
                 else:
-                    yield from self._sample(engine, steering, stop)
+                    yield from self._sample(engine, options, stop)
             self.ending = ending
         except PlaygroundError as error:
             self.ending, self.error = "error", str(error)
 
-    def _sample(self, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Token | Progress]:
-        allowed = min(steering.sampling.max_tokens - len(self._times), self._room)
-        sampling = steering.sampling.model_copy(update={"max_tokens": allowed})
-        request = Request(prompt=self.prompt, sampling=sampling, continuation=self.ids, visitor=steering.visitor)
+    def _sample(self, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Token | Progress]:
+        allowed = min(options.sampling.max_tokens - len(self._times), self._room)
+        sampling = options.sampling.model_copy(update={"max_tokens": allowed})
+        request = Request(prompt=self.prompt, sampling=sampling, continuation=self.ids, visitor=options.visitor)
         events = engine.generate(request, stop)
         loading = False
         with closing(events):  # type: ignore[type-var]
@@ -112,7 +112,7 @@ class Generation:
                     case Sampled():
                         self._times.append(time.perf_counter())
                         yield self._add(event.id, "sampled", event)
-                        if self._over_budget(steering.thought_budget):
+                        if self._over_budget(options.thought_budget):
                             return
                     case Reused(count=count) if not self._times:
                         self.reused = count
@@ -120,10 +120,10 @@ class Generation:
                         self.notices.append(text)
                     case Progress():
                         yield event
-        if not self._ending(steering.sampling, stop):
+        if not self._ending(options.sampling, stop):
             raise PlaygroundError("The engine ended the reply without a stop token.")
 
-    def _add(self, token: int, source: Source, sampled: Sampled | None = None) -> Token:
+    def _add(self, token: int, source: TokenSource, sampled: Sampled | None = None) -> Token:
         checkpoint = self.prompt.checkpoint
         text = self._decode(token)
         control = checkpoint.vocabulary.piece(token) in checkpoint.controls or token in checkpoint.stop_ids

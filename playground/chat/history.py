@@ -10,7 +10,7 @@ from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Function, Message, ToolCall, ToolResponse
+from playground.conversation import Conversation, FunctionCall, Message, ToolCall, ToolResult
 from playground.errors import PlaygroundError
 from playground.prompt import render
 
@@ -23,13 +23,13 @@ def with_reply(conversation: Conversation, reply: syntax.Reply, checkpoint: Chec
 
     def faults(messages: list[Message]) -> int:
         *earlier, last = messages
-        results = [ToolResponse(name=call.function.name, response="") for call in last.tool_calls or ()]
+        results = [ToolResult(name=call.function.name, response="") for call in last.tool_calls or ()]
         tried = [*earlier, last.replace(tool_responses=results) if results else last]
         try:
             prompt = render(conversation.replace(messages=tried, add_generation_prompt=None), checkpoint)
         except PlaygroundError:
             return sys.maxsize
-        turns = sum(isinstance(node, syntax.TurnOpen) for node in prompt.stream.nodes)
+        turns = sum(isinstance(node, syntax.TurnOpenNode) for node in prompt.stream.nodes)
         return len(prompt.stream.problems) + turns + (bool(results) and prompt.state.role != "model")
 
     best = min(shapes, key=faults) if len(shapes) > 1 else shapes[0]
@@ -37,7 +37,7 @@ def with_reply(conversation: Conversation, reply: syntax.Reply, checkpoint: Chec
 
 
 def _shapes(messages: list[Message], reply: syntax.Reply) -> list[list[Message]]:
-    calls = [ToolCall(function=Function(name=name, arguments=arguments)) for name, arguments in reply.tool_calls]
+    calls = [ToolCall(function=FunctionCall(name=name, arguments=arguments)) for name, arguments in reply.tool_calls]
     if not (reply.thought or reply.content or calls or reply.problems):
         return [messages]
     said = Message(role="assistant", content=reply.content, reasoning_content=reply.thought or None)
@@ -67,7 +67,7 @@ def describe(problem: syntax.Problem) -> dict[str, Any]:
     }
 
 
-def unanswered(conversation: Conversation) -> list[Function]:
+def unanswered(conversation: Conversation) -> list[FunctionCall]:
     """The last message's calls that have no result yet."""
     last = conversation.messages[-1] if conversation.messages else Message(role="user")
     results = Counter(result.name for result in last.tool_responses or ())
@@ -79,7 +79,7 @@ def unanswered(conversation: Conversation) -> list[Function]:
     return waiting
 
 
-def with_results(conversation: Conversation, results: Sequence[ToolResponse]) -> Conversation:
+def with_results(conversation: Conversation, results: Sequence[ToolResult]) -> Conversation:
     last = conversation.messages[-1]
     return conversation.with_message(
         len(conversation.messages) - 1, last.replace(tool_responses=[*(last.tool_responses or ()), *results])

@@ -14,7 +14,7 @@ from typing import Any
 from transformers.utils.chat_template_utils import get_json_schema
 
 from playground import limits
-from playground.conversation import Function, ToolResponse
+from playground.conversation import FunctionCall, ToolResult
 from playground.errors import PlaygroundError
 
 Tool = dict[str, Any]
@@ -48,7 +48,7 @@ def load_functions(path: Path) -> list[Implementation]:
     return functions
 
 
-def faults(call: Function, tools: Sequence[Tool]) -> list[str]:
+def faults(call: FunctionCall, tools: Sequence[Tool]) -> list[str]:
     """What is wrong with a call, given the declarations."""
     import jsonschema
     import referencing
@@ -90,20 +90,20 @@ class Toolbox:
     functions: Mapping[str, Implementation] = field(default_factory=dict)
     saved: Mapping[str, Any] = field(default_factory=dict)
 
-    def can_answer(self, call: Function, tools: Sequence[Tool]) -> bool:
+    def can_answer(self, call: FunctionCall, tools: Sequence[Tool]) -> bool:
         """In a loop that runs by itself, a call to an unknown tool is answered with that error."""
         if call.name not in map(name_of, tools):
             return bool(self.functions or self.saved)
         return call.name in self.functions or call.name in self.saved
 
-    def answer(self, call: Function, tools: Sequence[Tool], stop: threading.Event) -> ToolResponse:
+    def answer(self, call: FunctionCall, tools: Sequence[Tool], stop: threading.Event) -> ToolResult:
         if wrong := faults(call, tools):
             result = {"error": "; ".join(wrong)}
         elif call.name in self.saved:
             result = self.saved[call.name]
         else:
             result = _call(self.functions[call.name], call.arguments, stop)
-        return ToolResponse(name=call.name, response=result, plain_text=True)
+        return ToolResult(name=call.name, response=result, plain_text=True)
 
 
 def _call(function: Implementation, arguments: dict[str, Any], stop: threading.Event) -> Any:

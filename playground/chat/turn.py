@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from playground import syntax
 from playground.chat import history
-from playground.chat.generation import Generation, Steering, Token
+from playground.chat.generation import Generation, GenerationOptions, Token
 from playground.chat.tools import Toolbox
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Document
@@ -24,7 +24,7 @@ class Turn:
     document: Document
     checkpoint: Checkpoint
     engine: Engine
-    steering: Steering
+    options: GenerationOptions
     toolbox: Toolbox = field(default_factory=Toolbox)
     max_rounds: int = MAX_ROUNDS
     stop: threading.Event = field(default_factory=threading.Event)
@@ -35,13 +35,13 @@ class Turn:
     def __iter__(self) -> Iterator[Generation | Token | Progress]:
         if not self._answer_calls():
             raise PlaygroundError(self.pause)
-        steering = self.steering
+        options = self.options
         while True:
             generation = Generation(runnable(render(self.document, self.checkpoint)))
             self.rounds.append(generation)
             yield generation
-            yield from generation.run(self.engine, steering, self.stop)
-            steering = replace(steering, opening=())
+            yield from generation.run(self.engine, options, self.stop)
+            options = replace(options, opening=())
             reply = generation.reader.finish()
             self.replies.append(reply)
             if not isinstance(self.document, Conversation):

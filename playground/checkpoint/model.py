@@ -92,7 +92,7 @@ class Checkpoint:
         known = {self.controls[text] for text in _STOPS.get(self.format, ()) if text in self.controls}
         return self.declared_stop_ids | known
 
-    def lacks(self, switch: str) -> str | None:
+    def unsupported_reason(self, switch: str) -> str | None:
         """Why `tools`, `enable_thinking` or `preserve_thinking` would do nothing here, if so."""
         if not self.template:
             return "This is a base model: it has no chat template."

@@ -152,7 +152,7 @@ class Processors:
     reasons: Mapping[MediaKind, str | None]
 
 
-def lacks(checkpoint: Checkpoint, kind: MediaKind) -> str | None:
+def unsupported_reason(checkpoint: Checkpoint, kind: MediaKind) -> str | None:
     """Why this kind of media cannot be run here, if so."""
     return of(checkpoint).reasons[kind]
 

@@ -2,20 +2,20 @@
 
 from playground.checks.comparison import Comparison, Hunk, as_text, compare
 from playground.checks.dataset import CheckedRow, Summary, check_rows
-from playground.checks.fates import Fate, thoughts
 from playground.checks.finding import Finding, Fix, Report, Severity
 from playground.checks.report import check
+from playground.checks.thought_status import ThoughtStatus, thoughts
 
 __all__ = [
     "CheckedRow",
     "Comparison",
-    "Fate",
     "Finding",
     "Fix",
     "Hunk",
     "Report",
     "Severity",
     "Summary",
+    "ThoughtStatus",
     "as_text",
     "check",
     "check_rows",

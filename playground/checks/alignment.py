@@ -18,7 +18,7 @@ _WIDTHS = (12, 6, 3)
 _SMALL = 100
 
 
-class Run(NamedTuple):
+class Match(NamedTuple):
     left: int
     right: int
     length: int
@@ -30,9 +30,9 @@ def common_prefix(left: Symbols, right: Symbols) -> int:
     return int(differs.argmax()) if differs.any() else size
 
 
-def shared(left: Symbols, right: Symbols) -> list[Run]:
+def shared(left: Symbols, right: Symbols) -> list[Match]:
     """In order, with neighbours joined."""
-    runs: list[Run] = []
+    runs: list[Match] = []
     for run in _shared(left, right, 0, 0, _WIDTHS):
         if runs and run.length:
             x, y = runs[-1].left + runs[-1].length, runs[-1].right + runs[-1].length
@@ -40,27 +40,27 @@ def shared(left: Symbols, right: Symbols) -> list[Run]:
             if x == run.left or y == run.right:
                 moved = common_prefix(left[x : x + run.length], right[y : y + run.length])
                 runs[-1] = runs[-1]._replace(length=runs[-1].length + moved)
-                run = Run(run.left + moved, run.right + moved, run.length - moved)
+                run = Match(run.left + moved, run.right + moved, run.length - moved)
         if run.length:
             runs.append(run)
     return runs
 
 
-def _shared(left: Symbols, right: Symbols, x: int, y: int, widths: tuple[int, ...]) -> Iterator[Run]:
+def _shared(left: Symbols, right: Symbols, x: int, y: int, widths: tuple[int, ...]) -> Iterator[Match]:
     head = common_prefix(left, right)
     tail = common_prefix(left[head:][::-1], right[head:][::-1])
-    yield Run(x, y, head)
+    yield Match(x, y, head)
     left, right, x, y = left[head : len(left) - tail], right[head : len(right) - tail], x + head, y + head
     if len(left) and len(right) and max(len(left), len(right)) <= _SMALL:
         for a, b, length in SequenceMatcher(None, left.tolist(), right.tolist(), autojunk=False).get_matching_blocks():
-            yield Run(x + a, y + b, length)
+            yield Match(x + a, y + b, length)
     elif len(left) and len(right) and widths:
         i = j = 0
         for a, b, length in [*_anchors(left, right, widths[0]), (len(left), len(right), 0)]:
             yield from _shared(left[i:a], right[j:b], x + i, y + j, widths[1:])
-            yield Run(x + a, y + b, length)
+            yield Match(x + a, y + b, length)
             i, j = a + length, b + length
-    yield Run(x + len(left), y + len(right), tail)
+    yield Match(x + len(left), y + len(right), tail)
 
 
 def _anchors(left: Symbols, right: Symbols, width: int) -> list[tuple[int, int, int]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playground.checks import alignment, differences
-from playground.checks.alignment import Run, Symbols
+from playground.checks.alignment import Match, Symbols
 from playground.checks.finding import counted
 from playground.prompt import Prompt
 
@@ -99,7 +99,7 @@ def _text_runs(left: Prompt, right: Prompt, symbols: dict[str, int]) -> Iterator
     """Runs of equal words, each shortened until both its ends are between tokens on both sides."""
     (ours, our_tokens), (theirs, their_tokens) = _words(left, symbols), _words(right, symbols)
 
-    def edge(run: Run, steps: range) -> int:
+    def edge(run: Match, steps: range) -> int:
         return next((n for n in steps if our_tokens[run.left + n] >= 0 <= their_tokens[run.right + n]), 0)
 
     for run in alignment.shared(ours, theirs):

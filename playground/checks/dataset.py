@@ -9,11 +9,12 @@ from math import ceil
 from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
-from playground.checks import fit
-from playground.checks.finding import SEVERITIES, Fault, Finding, Severity, counted
+from playground.checks import compatibility
+from playground.checks.finding import SEVERITIES, Finding, RawFinding, Severity, counted
 from playground.checks.report import report
-from playground.conversation import Conversation, Message, Row
+from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
+from playground.reading import Row
 
 _SPREAD = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
@@ -35,7 +36,7 @@ def check_rows(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedR
             unreadable = Finding(code="unreadable-row", severity="error", message=f"This row cannot be read. {error}")
             yield CheckedRow(row.number, [unreadable], None)
             continue
-        faults = fit.of_checkpoint(checkpoint, templated=isinstance(opened.document, Conversation))
+        faults = compatibility.of_checkpoint(checkpoint, templated=isinstance(opened.document, Conversation))
         standing = [fault for fault in faults if fault.code not in told]
         told.update(fault.code for fault in standing)
         if isinstance(opened.document, Conversation) and (messages := opened.document.messages):
@@ -45,20 +46,20 @@ def check_rows(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedR
         yield CheckedRow(row.number, made.findings, None if made.prompt is None else len(made.prompt))
 
 
-def _for_training(messages: list[Message], *, expects_answer: bool) -> Iterator[Fault]:
+def _for_training(messages: list[Message], *, expects_answer: bool) -> Iterator[RawFinding]:
     """A file of prompts alone is as good as a file of answers, so a row is held to what the others do."""
     if expects_answer and messages[-1].role != "assistant":
         said = "This row does not end with the model, unlike most before it. Its last message teaches nothing."
-        yield Fault("no-answer", "warning", said, at=len(messages) - 1)
+        yield RawFinding("no-answer", "warning", said, at=len(messages) - 1)
     for index, message in enumerate(messages):
         followed = index + 1 < len(messages) and messages[index + 1].role == "assistant"
         if message.role == "assistant" and not (followed or message.text.strip() or message.tool_calls):
             said = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
-            yield Fault("empty-answer", "warning", said, at=index)
+            yield RawFinding("empty-answer", "warning", said, at=index)
 
 
 @dataclass(kw_only=True)
-class Kind:
+class FindingCount:
     code: str
     severity: Severity
     first_row: int
@@ -71,19 +72,21 @@ class Summary:
 
     rows: int = 0
     failed: int = 0  # Rows with a warning or an error
-    _kinds: dict[tuple[str, Severity], Kind] = field(default_factory=dict)
+    _kinds: dict[tuple[str, Severity], FindingCount] = field(default_factory=dict)
     _lengths: Counter[int] = field(default_factory=Counter)
 
     def add(self, row: CheckedRow) -> None:
         self.rows += 1
         self.failed += any(finding.severity != "note" for finding in row.findings)
         for code, severity in dict.fromkeys((finding.code, finding.severity) for finding in row.findings):
-            self._kinds.setdefault((code, severity), Kind(code=code, severity=severity, first_row=row.number)).rows += 1
+            self._kinds.setdefault(
+                (code, severity), FindingCount(code=code, severity=severity, first_row=row.number)
+            ).rows += 1
         if row.tokens is not None:
             self._lengths[row.tokens] += 1
 
     @property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[FindingCount]:
         """The most severe first, and then the most common."""
         return sorted(self._kinds.values(), key=lambda kind: (SEVERITIES.index(kind.severity), -kind.rows))
 

@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import Any
 
 from playground import syntax
-from playground.checks.finding import Remedy
-from playground.conversation import Conversation, Media, Message, Text, ToolResponse
+from playground.checks.finding import FixRule
+from playground.conversation import Conversation, Media, Message, Text, ToolResult
 
 ROLE_NAMES = {"human": "user", "model": "assistant", "gpt": "assistant", "ai": "assistant", "bot": "assistant"}
 _THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
@@ -20,15 +20,15 @@ _WRAPPED = re.compile(
 )
 
 
-def switch(label: str, **switches: Any) -> Remedy:
-    return Remedy(label, lambda conversation: conversation.replace(**switches))
+def switch(label: str, **switches: Any) -> FixRule:
+    return FixRule(label, lambda conversation: conversation.replace(**switches))
 
 
-def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]]) -> Remedy:
-    return Remedy(label, lambda conversation: conversation.replace(messages=list(edit(conversation.messages))))
+def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]]) -> FixRule:
+    return FixRule(label, lambda conversation: conversation.replace(messages=list(edit(conversation.messages))))
 
 
-def _of_each(label: str, edit: Callable[[Message], Message]) -> Remedy:
+def _of_each(label: str, edit: Callable[[Message], Message]) -> FixRule:
     return _of_messages(label, lambda messages: map(edit, messages))
 
 
@@ -121,7 +121,7 @@ def _native_results(messages: list[Message]) -> Iterator[Message]:
         *before, message = _text_before_calls([message])
         names = [(message.tool_calls or [])[number].function.name for number in numbers if number is not None]
         responses = [
-            ToolResponse(name=name, response=as_object(result.text) or result.text)
+            ToolResult(name=name, response=as_object(result.text) or result.text)
             for name, result in zip(names, results, strict=True)
         ]
         yield from (*before, message.replace(tool_responses=responses))
@@ -213,8 +213,8 @@ def _wrap_tools(conversation: Conversation) -> Conversation:
 PLAIN_TEXT = switch("Keep as plain text", sanitize_control_tokens=True)
 THINK = switch("Switch thinking on", enable_thinking=True)
 REPLY_AS_USUAL = switch("Reset add_generation_prompt", add_generation_prompt=None)
-THINK_BY_SWITCH = Remedy("Use the thinking switch", _think_by_switch)
-WRAP_TOOLS = Remedy("Wrap the tool", _wrap_tools)
+THINK_BY_SWITCH = FixRule("Use the thinking switch", _think_by_switch)
+WRAP_TOOLS = FixRule("Wrap the tool", _wrap_tools)
 MOVE_THOUGHT = _of_each("Move it to the thought", _move_thought)
 MERGE_PARTS = _of_each("Make it one text", _merge_parts)
 RENAME_ROLE = _of_each("Use the standard role", _rename_role)

@@ -35,21 +35,21 @@ class Report:
     findings: list[Finding]  # Most severe first
 
 
-class Remedy(NamedTuple):
+class FixRule(NamedTuple):
     """An edit of a conversation, or of a raw prompt's text, that mends every fault of one kind in it."""
 
     label: str
     edit: Callable[[Any], Any]
 
 
-class Fault(NamedTuple):
+class RawFinding(NamedTuple):
     code: str
     severity: Severity
     message: str
     span: tuple[int, int] | None = None  # In characters
     at: int | None = None  # The index of a message
     field: str | None = None
-    remedy: Remedy | None = None
+    remedy: FixRule | None = None
     tool: int | None = None
     # A symptom is left out when a cause is found in the same round, which runs from one user message to the next.
     cause: bool = False

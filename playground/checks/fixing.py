@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import partial
 
 from playground.checkpoint import Checkpoint
-from playground.checks import edits, gathering
-from playground.checks.finding import Fault, Fix, Remedy
-from playground.checks.stretch import last_question
+from playground.checks import edits, runner
+from playground.checks.context import last_question
+from playground.checks.finding import Fix, FixRule, RawFinding
 from playground.conversation import Conversation, Document, Message, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -16,12 +16,12 @@ _FOR_REFUSALS = (edits.WRAP_TOOLS, edits.RENAME_ROLE, edits.JOIN_NEIGHBOURS, edi
 
 
 class Fixes:
-    def __init__(self, prompt: Prompt, faults: list[Fault]) -> None:
+    def __init__(self, prompt: Prompt, faults: list[RawFinding]) -> None:
         self._prompt = prompt
         self._present = {fault.code for fault in faults}
         self._tried: dict[Hashable, Fix | None] = {}
 
-    def of(self, fault: Fault) -> Fix | None:
+    def of(self, fault: RawFinding) -> Fix | None:
         if not fault.remedy:
             return None
         document = self._prompt.document
@@ -33,7 +33,7 @@ class Fixes:
                 self._tried[key] = self._try(fault, fault.remedy, bounds)
         return self._tried[key]
 
-    def _try(self, fault: Fault, remedy: Remedy, bounds: tuple[int, int]) -> Fix | None:
+    def _try(self, fault: RawFinding, remedy: FixRule, bounds: tuple[int, int]) -> Fix | None:
         document, checkpoint = self._prompt.document, self._prompt.checkpoint
         if isinstance(document, Conversation):
             trial = remedy.edit(_excerpt(document, fault, *bounds))
@@ -44,10 +44,10 @@ class Fixes:
             text = remedy.edit(self._prompt.text)
             trial = RawPrompt(prompt=text if isinstance(document.prompt, str) else checkpoint.vocabulary.ids(text))
             fix = Fix(label=remedy.label, apply=lambda: trial)
-        after = gathering.faults(render(trial, checkpoint), {})
+        after = runner.faults(render(trial, checkpoint), {})
         return None if any(self._spoils(each, fault) for each in after) else fix
 
-    def _spoils(self, after: Fault, before: Fault) -> bool:
+    def _spoils(self, after: RawFinding, before: RawFinding) -> bool:
         """A fix must clear its fault, and break the stream in no new way."""
         if (after.code, after.severity) == (before.code, before.severity):
             return True
@@ -63,7 +63,7 @@ def _round(messages: list[Message], at: int | None) -> tuple[int, int]:
     return max(last_question(messages[:end]), 0), end
 
 
-def _excerpt(conversation: Conversation, fault: Fault, start: int, end: int) -> Conversation:
+def _excerpt(conversation: Conversation, fault: RawFinding, start: int, end: int) -> Conversation:
     """The system message and one round, with the next question so that a finished turn stays finished."""
     messages, tools = conversation.messages, conversation.tools or []
     if fault.tool is not None:

@@ -4,27 +4,28 @@ from collections import Counter
 from collections.abc import Iterable
 
 from playground.checkpoint import Checkpoint, TemplateError
-from playground.checks import fit, fixing, gathering
-from playground.checks.finding import SEVERITIES, Fault, Finding, Fix, Report
-from playground.conversation import Conversation, Document, Opened
+from playground.checks import compatibility, fixing, runner
+from playground.checks.finding import SEVERITIES, Finding, Fix, RawFinding, Report
+from playground.conversation import Conversation, Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
+from playground.reading import Opened
 
 _PER_KIND = 3
 
 
 def check(document: Document, checkpoint: Checkpoint, *, opened: Opened | None = None) -> Report:
     """`opened` adds what opening the file converted, and checks its request."""
-    standing = fit.of_checkpoint(checkpoint, templated=isinstance(document, Conversation))
+    standing = compatibility.of_checkpoint(checkpoint, templated=isinstance(document, Conversation))
     return report(document, checkpoint, opened, standing, fixes=True)
 
 
 def report(
-    document: Document, checkpoint: Checkpoint, opened: Opened | None, standing: Iterable[Fault], *, fixes: bool
+    document: Document, checkpoint: Checkpoint, opened: Opened | None, standing: Iterable[RawFinding], *, fixes: bool
 ) -> Report:
     conversions = opened.conversions if opened else ()
     others = [
-        *(Fault(each.code, "warning" if each.warning else "note", each.message) for each in conversions),
+        *(RawFinding(each.code, "warning" if each.warning else "note", each.message) for each in conversions),
         *standing,
     ]
     try:
@@ -38,16 +39,16 @@ def report(
             fix=fixing.for_refusal(document, checkpoint) if fixes and refused else None,
         )
         return Report(prompt=None, findings=[finding, *(_finding(*each) for each in _capped(others))])
-    found = gathering.faults(prompt, opened.request if opened else {})
+    found = runner.faults(prompt, opened.request if opened else {})
     offered = fixing.Fixes(prompt, found)
     findings = [
         _finding(fault, count, prompt, offered.of(fault) if fixes else None)
-        for fault, count in _capped([*gathering.without_symptoms(found, prompt), *others])
+        for fault, count in _capped([*runner.without_symptoms(found, prompt), *others])
     ]
     return Report(prompt=prompt, findings=findings)
 
 
-def _capped(faults: list[Fault]) -> list[tuple[Fault, int]]:
+def _capped(faults: list[RawFinding]) -> list[tuple[RawFinding, int]]:
     """The first few of each kind, each with how many it stands for."""
     if not faults:
         return []
@@ -62,7 +63,7 @@ def _capped(faults: list[Fault]) -> list[tuple[Fault, int]]:
     return sorted(kept, key=lambda each: SEVERITIES.index(each[0].severity))
 
 
-def _finding(fault: Fault, count: int, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:
+def _finding(fault: RawFinding, count: int, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:
     return Finding(
         code=fault.code,
         severity=fault.severity,

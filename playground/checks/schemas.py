@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from playground import syntax
 from playground.caching import Cache
 from playground.checks import edits
-from playground.checks.finding import Fault, Remedy, listed
-from playground.checks.stretch import Stretch
+from playground.checks.context import BlockContext
+from playground.checks.finding import FixRule, RawFinding, listed
 from playground.conversation import Conversation
 
 Json = dict[str, Any]
@@ -28,25 +28,31 @@ class _Loss(NamedTuple):
 _LOSSES: Cache[list[_Loss]] = Cache(capacity=8_000_000)  # In characters
 
 
-def faults(stretch: Stretch) -> Iterator[Fault]:
-    if not stretch.tools or stretch.stream.format is not syntax.Format.GEMMA4 or stretch.checkpoint.lacks("tools"):
+def faults(context: BlockContext) -> Iterator[RawFinding]:
+    if (
+        not context.tools
+        or context.stream.format is not syntax.Format.GEMMA4
+        or context.checkpoint.unsupported_reason("tools")
+    ):
         return
-    nodes = [node for node in stretch.stream.nodes if stretch.text.startswith(syntax.TOOL_OPEN, node.start)]
-    if len(nodes) != len(stretch.tools):
-        said = f"The prompt declares {len(nodes)} tools, and the conversation has {len(stretch.tools)}."
-        yield Fault("lost-tool", "warning", said, field="tools", remedy=edits.WRAP_TOOLS, symptom=True)
+    nodes = [node for node in context.stream.nodes if context.text.startswith(syntax.TOOL_OPEN, node.start)]
+    if len(nodes) != len(context.tools):
+        said = f"The prompt declares {len(nodes)} tools, and the conversation has {len(context.tools)}."
+        yield RawFinding("lost-tool", "warning", said, field="tools", remedy=edits.WRAP_TOOLS, symptom=True)
         return
-    for number, (tool, node) in enumerate(zip(stretch.tools, nodes, strict=True)):
+    for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
         function = tool["function"] if isinstance(tool.get("function"), dict) else tool
         name = function.get("name") or f"tool {number + 1}"
-        fault = Fault("lost-schema", "warning", "", (node.start, node.end), None, f"tools[{number}]", SIMPLIFY, number)
-        if isinstance(node, syntax.Invalid):
+        fault = RawFinding(
+            "lost-schema", "warning", "", (node.start, node.end), None, f"tools[{number}]", SIMPLIFY, number
+        )
+        if isinstance(node, syntax.InvalidNode):
             said = f"The declaration of {name} is malformed. {node.problem.message}"
             if isinstance(root := function.get("parameters"), dict) and root and not root.get("type"):
                 said += " The template closes the parameters only if they have a type."
             yield fault._replace(code="malformed-declaration", message=said)
-        elif isinstance(node, syntax.Declaration):
-            key = json.dumps(function) + stretch.text[node.start : node.end]
+        elif isinstance(node, syntax.DeclarationNode):
+            key = json.dumps(function) + context.text[node.start : node.end]
             if (losses := _LOSSES.get(key)) is None:
                 read = node.arguments | {"name": node.name}
                 losses = _LOSSES.put(key, list(_losses(function, read, "")), len(key))
@@ -193,4 +199,4 @@ def _simplify(conversation: Conversation) -> Conversation:
     return conversation.replace(tools=[_simple_tool(tool) for tool in conversation.tools or ()])
 
 
-SIMPLIFY = Remedy("Rewrite the schema", _simplify)
+SIMPLIFY = FixRule("Rewrite the schema", _simplify)

@@ -7,8 +7,8 @@ import numpy as np
 
 from playground import syntax
 from playground.checks import edits
-from playground.checks.finding import Fault, Remedy, listed
-from playground.checks.stretch import Stretch
+from playground.checks.context import BlockContext
+from playground.checks.finding import FixRule, RawFinding, listed
 from playground.conversation import Conversation, RawPrompt
 from playground.conversation.document import strings
 from playground.prompt import Author, Prompt
@@ -33,40 +33,40 @@ _EFFECTS = {
 }
 
 
-def imitations(stretch: Stretch) -> Iterator[Fault]:
+def imitations(context: BlockContext) -> Iterator[RawFinding]:
     """Tags that this checkpoint reads as ordinary text. One that a person or a tool only mentions is a note."""
-    checkpoint = stretch.checkpoint
+    checkpoint = context.checkpoint
     if checkpoint.format is Format.OTHER or not checkpoint.template:
         return
     seen = set()
-    for found in _TAG.finditer(stretch.text):
+    for found in _TAG.finditer(context.text):
         if found[0] in checkpoint.controls or not (kind := _kind(found, checkpoint.format)):
             continue
-        field = stretch.field_before(found.start())
+        field = context.field_before(found.start())
         field = field if field and found.start() < field.end else None
         if (field, found[0]) in seen:
             continue
         seen.add((field, found[0]))
         code, said, meant = kind
         at = field.message if field and field.message >= 0 else None
-        answer = stretch.messages[at] if at is not None and stretch.messages[at].role == "assistant" else None
+        answer = context.messages[at] if at is not None and context.messages[at].role == "assistant" else None
         if answer and code == "foreign-thinking" and edits.split_thought(answer.text):
             if found[0].startswith("</"):
                 continue
             remedy = edits.MOVE_THOUGHT if checkpoint.format is Format.GEMMA4 else None
-            yield Fault(code, "warning", said, found.span(), at, "content", remedy)
-        elif field or (stretch.raw and _only_mentioned(stretch, found)):
-            yield Fault(code, "note", said, found.span(), at)
+            yield RawFinding(code, "warning", said, found.span(), at, "content", remedy)
+        elif field or (context.raw and _only_mentioned(context, found)):
+            yield RawFinding(code, "note", said, found.span(), at)
         else:
-            remedy = _respelling(code, checkpoint.format) if stretch.raw and meant else None
-            yield Fault(code, "warning", said, found.span(), remedy=remedy, cause=code != "foreign-thinking")
+            remedy = _respelling(code, checkpoint.format) if context.raw and meant else None
+            yield RawFinding(code, "warning", said, found.span(), remedy=remedy, cause=code != "foreign-thinking")
 
 
-def _only_mentioned(stretch: Stretch, found: re.Match[str]) -> bool:
+def _only_mentioned(context: BlockContext, found: re.Match[str]) -> bool:
     """Whether a tag of a raw prompt is in the middle of a line in a sound turn, or in a result."""
-    node = stretch.node_at(found.start())
-    inside = node.start < found.start() and stretch.text[found.start() - 1] != "\n"
-    return node.role is not None and not stretch.stream.problems and (inside or node.role != "model")
+    node = context.node_at(found.start())
+    inside = node.start < found.start() and context.text[found.start() - 1] != "\n"
+    return node.role is not None and not context.stream.problems and (inside or node.role != "model")
 
 
 def _kind(found: re.Match[str], format: Format) -> tuple[str, str, str | None] | None:
@@ -97,31 +97,31 @@ def _kind(found: re.Match[str], format: Format) -> tuple[str, str, str | None] |
     return None
 
 
-def _respelling(code: str, format: Format) -> Remedy:
+def _respelling(code: str, format: Format) -> FixRule:
     def respell(found: re.Match[str]) -> str:
         kind = _kind(found, format)
         return kind[2] if kind and kind[0] == code and kind[2] else found[0]
 
-    return Remedy("Use this model's tokens", lambda text: _TAG.sub(respell, text))
+    return FixRule("Use this model's tokens", lambda text: _TAG.sub(respell, text))
 
 
-def in_messages(stretch: Stretch) -> Iterator[Fault]:
-    for index, message in enumerate(stretch.messages):
+def in_messages(context: BlockContext) -> Iterator[RawFinding]:
+    for index, message in enumerate(context.messages):
         if message.role != "tool" and _TURN.match(message.text):
             said = "This text is formatted twice. It already has turn markers, and the template wraps it in more."
-            span = stretch.span_of(index, "text")
-            yield Fault("formatted-twice", "warning", said, span, index, "content", edits.UNWRAP, cause=True)
+            span = context.span_of(index, "text")
+            yield RawFinding("formatted-twice", "warning", said, span, index, "content", edits.UNWRAP, cause=True)
         for number, result in enumerate(message.tool_responses or ()):
-            if not result.plain_text or stretch.sanitized:
+            if not result.plain_text or context.sanitized:
                 continue
-            if found := stretch.checkpoint.control_pattern.search("\0".join(strings(result.response))):
+            if found := context.checkpoint.control_pattern.search("\0".join(strings(result.response))):
                 said = f"This result spells {found[0]}, which is kept as plain text here. transformers makes it the "
                 said += "real token unless it gets sanitize_control_tokens=True."
-                span, field = stretch.span_of(index, "result"), f"tool_responses[{number}]"
-                yield Fault("plain-result", "note", said, span, index, field, edits.PLAIN_TEXT)
+                span, field = context.span_of(index, "result"), f"tool_responses[{number}]"
+                yield RawFinding("plain-result", "note", said, span, index, field, edits.PLAIN_TEXT)
 
 
-def typed(prompt: Prompt, conversation: Conversation) -> Iterator[Fault]:
+def typed(prompt: Prompt, conversation: Conversation) -> Iterator[RawFinding]:
     """One fault for each message that spells control tokens."""
     groups: dict[int, dict[str, int]] = {}
     positions = prompt.typed
@@ -134,7 +134,9 @@ def typed(prompt: Prompt, conversation: Conversation) -> Iterator[Fault]:
         start = int(prompt.starts[position])
         if spelling == syntax.THINK and index == 0 and prompt.text[:start] == f"{syntax.BOS}{syntax.TURN_OPEN}system\n":
             said = f"{spelling} in the system text switches thinking on. It is the real control token, as in the guide."
-            yield Fault("typed-control", "note", said, (start, start + len(spelling)), 0, "content", edits.PLAIN_TEXT)
+            yield RawFinding(
+                "typed-control", "note", said, (start, start + len(spelling)), 0, "content", edits.PLAIN_TEXT
+            )
         else:
             groups.setdefault(index, {}).setdefault(spelling, position)
     for index, group in groups.items():
@@ -146,12 +148,12 @@ def typed(prompt: Prompt, conversation: Conversation) -> Iterator[Fault]:
         )
         said += f" So {_EFFECTS[spelling]}." if spelling in _EFFECTS else " The tokenizer cannot tell the two apart."
         at, field = (index, None) if index >= 0 else (None, "tools")
-        yield Fault(
+        yield RawFinding(
             "typed-control", "warning", said, (start, start + len(spelling)), at, field, edits.PLAIN_TEXT, cause=True
         )
 
 
-def unusual_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[Fault]:
+def unusual_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[RawFinding]:
     """IDs that the tokenizer would not give for their own text."""
     if isinstance(raw.prompt, str):
         return
@@ -164,8 +166,10 @@ def unusual_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[Fault]:
     if spelt := prompt.checkpoint.control_pattern.match(prompt.text, start):
         said = f"{spelt[0]} is spelt out in ordinary tokens. The model does not get the control token."
         meant = prompt.state.role is None and not prompt.checkpoint.is_control[prompt.ids[1:]].any()
-        remedy = Remedy("Encode the text again", str) if meant else None
-        yield Fault("spelt-control", "warning" if meant else "note", said, spelt.span(), remedy=remedy, cause=meant)
+        remedy = FixRule("Encode the text again", str) if meant else None
+        yield RawFinding(
+            "spelt-control", "warning" if meant else "note", said, spelt.span(), remedy=remedy, cause=meant
+        )
     else:
         said = "These IDs are not the tokenizer's own for their text. They were generated, or encoded in pieces."
-        yield Fault("unusual-ids", "note", said, (start, start + 1))
+        yield RawFinding("unusual-ids", "note", said, (start, start + 1))

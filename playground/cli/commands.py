@@ -9,17 +9,18 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from playground import checks, syntax, verbs
+from playground import api, checks, syntax
 from playground.chat.generation import Generation
 from playground.chat.history import describe
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, TOY_NOTICE, Checkpoint
-from playground.conversation import Conversation, Opened, rows
+from playground.conversation import Conversation
 from playground.conversation.saving import as_saved
 from playground.engines import Progress
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt.training import trained
+from playground.reading import Opened, rows
 
 _ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -34,12 +35,12 @@ def show(text: str, end: str = "\n") -> None:
 
 
 def serve(file: Path | None = None, **options: Any) -> int:
-    verbs.serve(file, **options)
+    api.serve(file, **options)
     return 0
 
 
 def render(file: Path, format: str, **options: Any) -> int:
-    prompt = verbs.render(_opened(file), **options)
+    prompt = api.render(_opened(file), **options)
     messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
     if prompt.obstacles and any(part.url for message in messages for part in message.media):
         raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
@@ -68,13 +69,17 @@ def render(file: Path, format: str, **options: Any) -> int:
 
 def run(file: Path, json: bool, force: bool, **options: Any) -> int:
     with redirect_stdout(sys.stderr):  # What a tool prints is not a result.
-        turn = verbs.turn(_opened(file), **options)
+        turn = api.turn(_opened(file), **options)
         notice = _toy(turn.checkpoint)
-        needs = turn.engine.needs()
-        if needs.shortage and not force:
-            raise PlaygroundError(f"{needs.shortage} With --force it is tried anyway.")
-        if needs.download_bytes != 0:
-            size = f"{needs.download_bytes / 1e9:.2f} GB" if needs.download_bytes else "the Hub does not tell the size"
+        requirements = turn.engine.requirements()
+        if requirements.shortage and not force:
+            raise PlaygroundError(f"{requirements.shortage} With --force it is tried anyway.")
+        if requirements.download_bytes != 0:
+            size = (
+                f"{requirements.download_bytes / 1e9:.2f} GB"
+                if requirements.download_bytes
+                else "the Hub does not tell the size"
+            )
             tell(f"Downloading the weights of {turn.checkpoint.name} ({size}).")
         _follow(turn, live=not json and sys.stderr.isatty())
     last = turn.rounds[-1]
@@ -97,7 +102,7 @@ def run(file: Path, json: bool, force: bool, **options: Any) -> int:
 
 
 def parse(file: Path, in_thought: bool, json: bool) -> int:
-    reply = verbs.parse(verbs.text_of(file), in_thought=in_thought)
+    reply = api.parse(api.text_of(file), in_thought=in_thought)
     if json:
         _json(_reply(reply))
     else:
@@ -106,17 +111,17 @@ def parse(file: Path, in_thought: bool, json: bool) -> int:
 
 
 def check(file: Path, json: bool, model: str = DEFAULT_MODEL, template: Path | None = None) -> int:
-    with verbs.stream_of(file) as stream:
+    with api.stream_of(file) as stream:
         found = rows(stream, folder=file.parent)
         first = list(islice(found, 2))
         if len(first) == 1:
-            findings = verbs.check(first[0].open(), model=model, template=template)
+            findings = api.check(first[0].open(), model=model, template=template)
             if json:
                 _json({"findings": [_finding(each) for each in findings]})
             else:
                 show("\n".join(map(_line, findings)) or "No findings.")
             return int(any(each.severity != "note" for each in findings))
-        checked, summary = checks.check_rows(chain(first, found), verbs.checkpoint(model, template)), checks.Summary()
+        checked, summary = checks.check_rows(chain(first, found), api.checkpoint(model, template)), checks.Summary()
         # Row by row, so that a dataset of any size takes the same memory.
         show('{"findings": [' * json, end="")
         comma = ""
@@ -140,14 +145,14 @@ def check(file: Path, json: bool, model: str = DEFAULT_MODEL, template: Path | N
 
 
 def diff(file: Path, other: Path | None = None, **options: Any) -> int:
-    comparison = verbs.diff(_opened(file), _opened(other) if other else None, **options)
+    comparison = api.diff(_opened(file), _opened(other) if other else None, **options)
     _toy(comparison.left.checkpoint)
     show(checks.as_text(comparison))
     return int(not comparison.same)
 
 
 def _opened(file: Path) -> Opened:
-    opened = verbs.opened(file)
+    opened = api.opened(file)
     for conversion in opened.conversions:
         tell(f"{'warning' if conversion.warning else 'note'}: {conversion.message}")
     return opened

@@ -1,40 +1,33 @@
-"""The typed document, and reading and writing it."""
+"""The typed conversation, its media, and the file that it is saved in."""
 
 from playground.conversation.document import (
     PLACEHOLDERS,
     Conversation,
     Document,
-    Function,
+    FunctionCall,
+    Json,
     Media,
     MediaKind,
     Message,
     RawPrompt,
     Text,
     ToolCall,
-    ToolResponse,
+    ToolResult,
 )
-from playground.conversation.opened import Conversion, Opened
-from playground.conversation.reading import Row, read, rows
 from playground.conversation.saving import save
-from playground.conversation.tools import read_tools
 
 __all__ = [
     "PLACEHOLDERS",
     "Conversation",
-    "Conversion",
     "Document",
-    "Function",
+    "FunctionCall",
+    "Json",
     "Media",
     "MediaKind",
     "Message",
-    "Opened",
     "RawPrompt",
-    "Row",
     "Text",
     "ToolCall",
-    "ToolResponse",
-    "read",
-    "read_tools",
-    "rows",
+    "ToolResult",
     "save",
 ]

@@ -8,12 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 
 from playground import limits
 
+Json = dict[str, Any]
 MediaKind = Literal["image", "audio"]
 Budget = Literal[70, 140, 280, 560, 1120]  # The most soft tokens that a picture may take
 PLACEHOLDERS: dict[MediaKind, str] = {"image": "<|image|>", "audio": "<|audio|>"}
 
 
-class Record(BaseModel):
+class JsonModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     def plain(self) -> dict[str, Any]:
@@ -29,12 +30,12 @@ class Record(BaseModel):
         return {name: values[name] for name in self.__pydantic_fields__} | (self.__pydantic_extra__ or {})
 
 
-class Text(Record):
+class Text(JsonModel):
     type: Literal["text"] = "text"
     text: str
 
 
-class Media(Record):
+class Media(JsonModel):
     type: MediaKind
     url: str | None = None  # A data URL. Datasets often leave it out, and then only the placeholder is known.
     name: str | None = None
@@ -43,29 +44,29 @@ class Media(Record):
 ContentPart = Annotated[Text | Media, Field(discriminator="type")]
 
 
-class Function(Record):
+class FunctionCall(JsonModel):
     name: str
     arguments: dict[str, Any] = {}
 
 
-class ToolCall(Record):
+class ToolCall(JsonModel):
     id: str | None = None
     type: str = "function"
-    function: Function
+    function: FunctionCall
 
 
-class ToolResponse(Record):
+class ToolResult(JsonModel):
     name: str | None = None
     response: Any = None
     plain_text: bool | None = None  # No person typed it, so it may not spell control tokens.
 
 
-class Message(Record):
+class Message(JsonModel):
     role: str
     content: str | list[ContentPart] = ""
     reasoning_content: str | None = None
     tool_calls: list[ToolCall] | None = None
-    tool_responses: list[ToolResponse] | None = None
+    tool_responses: list[ToolResult] | None = None
     tool_call_id: str | None = None
     name: str | None = None
 
@@ -106,7 +107,7 @@ class Message(Record):
         return frozen({name: value for name, value in self._items().items() if value is not None})
 
 
-class Conversation(Record):
+class Conversation(JsonModel):
     messages: list[Message]
     tools: list[dict[str, Any]] | None = None
     enable_thinking: bool | None = None
@@ -136,7 +137,7 @@ class Conversation(Record):
         return self.replace(messages=[*self.messages[:index], *messages, *self.messages[index + 1 :]])
 
 
-class RawPrompt(Record):
+class RawPrompt(JsonModel):
     """A prompt that no template touches: its text, control tokens and all, or its IDs."""
 
     prompt: str | list[NonNegativeInt]
@@ -149,7 +150,7 @@ def frozen(value: Any) -> Hashable:
     """JSON data as a cache key in which 1, 1.0 and true differ."""
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, Record):
+    if isinstance(value, JsonModel):
         return frozen(value._items())
     if isinstance(value, dict):
         return (dict, *value, *map(frozen, value.values()))

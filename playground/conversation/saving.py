@@ -1,12 +1,8 @@
 """The conversation file: transformers' chat JSON, with a version and what it takes to read it back unchanged."""
 
 import json
-from typing import Any
 
-from playground.conversation.document import Conversation, Document, Media, Message, RawPrompt
-from playground.conversation.opened import Json
-from playground.conversation.values import expect
-from playground.errors import PlaygroundError
+from playground.conversation.document import Conversation, Document, Json, Media, Message, RawPrompt
 
 VERSION = 1
 VERSION_KEY = "format_version"
@@ -40,24 +36,3 @@ def _saved(message: Message, conversation: Conversation) -> Json:
         data["attachments"] = [data["content"][index] | {"position": index} for index in moved]
         data["content"] = [part for index, part in enumerate(data["content"]) if index not in moved]
     return data
-
-
-def with_attachments(message: Any) -> Any:
-    """The message with its `attachments` back among its parts. Other programs' use of that key is left alone."""
-    match message:
-        case {"attachments": [{"type": "image" | "audio"}, *_] as attachments, "content": str() | list() as content}:
-            parts = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
-            for attachment in attachments:
-                part = dict(expect(attachment, dict, "attachments"))
-                position = expect(part.pop("position", len(parts)), int, "attachments, position")
-                parts.insert(min(abs(position), len(parts)), part)
-            return {key: value for key, value in message.items() if key != "attachments"} | {"content": parts}
-    return message
-
-
-def check_version(body: Json) -> None:
-    version = expect(body.pop(VERSION_KEY, VERSION), int, VERSION_KEY)
-    if version > VERSION:
-        raise PlaygroundError(
-            f"This file has format version {version}, and this playground reads up to {VERSION}. Upgrade it."
-        )

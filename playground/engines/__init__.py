@@ -4,13 +4,24 @@ from playground.engines.protocol import (
     Choice,
     Engine,
     Event,
-    Needs,
     Notice,
     Progress,
     Request,
+    Requirements,
     Reused,
     Sampled,
     Sampling,
 )
 
-__all__ = ["Choice", "Engine", "Event", "Needs", "Notice", "Progress", "Request", "Reused", "Sampled", "Sampling"]
+__all__ = [
+    "Choice",
+    "Engine",
+    "Event",
+    "Notice",
+    "Progress",
+    "Request",
+    "Requirements",
+    "Reused",
+    "Sampled",
+    "Sampling",
+]

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from playground.caching import Cache
-from playground.engines.job import Job, Media
+from playground.engines.job import Job, MediaInput
 from playground.engines.network import Network
-from playground.engines.prefix import Prefix, Shelf
+from playground.engines.prefix import Prefix, PrefixCache
 from playground.engines.protocol import Event, Notice, Progress, Reused
 from playground.engines.sampling import Sampler
 from playground.errors import PlaygroundError
@@ -28,7 +28,7 @@ class Decoder:
     def __init__(self, model: Any, *, chunk_tokens: int = CHUNK_TOKENS, cache_bytes: int | None = None) -> None:
         self.size: int = model.get_memory_footprint()
         self.label = f"{model.device.type.upper()}, {str(model.dtype).removeprefix('torch.')}"
-        self.shelf = Shelf(cache_bytes or max(self.size // 4, _LEAST_CACHE_BYTES))
+        self.prefix_cache = PrefixCache(cache_bytes or max(self.size // 4, _LEAST_CACHE_BYTES))
         self._network: Network | None = Network(model)
         self._encoded: Cache[torch.Tensor] = Cache(_MEDIA_CACHE_BYTES)
         self._chunk_tokens = chunk_tokens
@@ -42,7 +42,7 @@ class Decoder:
     def unload(self) -> None:
         """Free the memory now, even if a run that was left unfinished still refers to this."""
         self._network = None
-        self.shelf.clear()
+        self.prefix_cache.clear()
 
     def run(self, job: Job) -> Generator[Event, None, None]:
         self._check(job)
@@ -58,14 +58,14 @@ class Decoder:
                 yield token
                 if token.id in job.stop_ids or not remaining:
                     break
-                logits = self.network.read([token.id], prefix.cache)
+                logits = self.network.forward([token.id], prefix.cache)
                 prefix.ids.append(token.id)
         except GeneratorExit:
             pass  # A stop comes between passes, and leaves the prefix sound. A failure may not, so it is not kept.
         except (MemoryError, RuntimeError):
-            self.shelf.clear()  # If memory ran out, the next try needs all there is.
+            self.prefix_cache.clear()  # If memory ran out, the next try needs all there is.
             raise
-        self.shelf.put(job.visitor, prefix)
+        self.prefix_cache.put(job.visitor, prefix)
 
     def _check(self, job: Job) -> None:
         if not job.ids:
@@ -90,14 +90,14 @@ class Decoder:
         return cuts
 
     def _resume(self, job: Job) -> Prefix:
-        if prefix := self.shelf.take(job.visitor):
+        if prefix := self.prefix_cache.take(job.visitor):
             position = prefix.shared_with(job)
             if job.sampling.seed is not None and self.network.model.dtype != torch.float32:
                 # In 16 bits, rounding depends on how tokens were grouped. A seed repeats only if that never varies.
                 position = max(cut for cut in self._cold_cuts(job, prefix) if cut <= position)
             if prefix.rewind(position):
                 return prefix
-        return Prefix(self.network.model.config, self.shelf.budget)
+        return Prefix(self.network.model.config, self.prefix_cache.budget)
 
     def _read_prompt(self, job: Job, prefix: Prefix) -> Generator[Event, None, torch.Tensor]:
         total = len(job.ids)
@@ -112,14 +112,14 @@ class Decoder:
                     encoded.append((media, self._encode(media, job.visitor)))
             yield progress
             with prefix.without_logits() if end < total else nullcontext():
-                prefix.logits = {end: self.network.read(job.ids[start:end], prefix.cache, encoded)}
+                prefix.logits = {end: self.network.forward(job.ids[start:end], prefix.cache, encoded)}
             prefix.ids += job.ids[start:end]
             prefix.media.update(media for media, _ in encoded)
             if cold:
                 prefix.cuts.append(end)
         return prefix.logits[total]
 
-    def _encode(self, media: Media, visitor: str) -> torch.Tensor:
+    def _encode(self, media: MediaInput, visitor: str) -> torch.Tensor:
         rows = self._encoded.get((visitor, media.key))
         if rows is None:
             rows = self.network.encode(media)

@@ -11,7 +11,7 @@ from playground.engines.protocol import Request, Sampling
 
 
 @dataclass(frozen=True, kw_only=True)
-class Media:
+class MediaInput:
     """Two are equal if they put the same content in the same place."""
 
     kind: MediaKind
@@ -25,7 +25,7 @@ class Media:
 class Job:
     ids: Sequence[int]
     sampling: Sampling
-    media: Sequence[Media] = ()
+    media: Sequence[MediaInput] = ()
     stop_ids: frozenset[int] = frozenset()
     visitor: str = ""
 
@@ -35,7 +35,9 @@ class Job:
             ids=[*request.prompt.ids.tolist(), *request.continuation],
             sampling=request.sampling,
             media=[
-                Media(kind=each.kind, start=each.start, end=each.start + each.count, key=each.key, tensors=each.tensors)
+                MediaInput(
+                    kind=each.kind, start=each.start, end=each.start + each.count, key=each.key, tensors=each.tensors
+                )
                 for each in request.prompt.attachments
             ],
             stop_ids=request.prompt.checkpoint.stop_ids,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from playground.checkpoint import Checkpoint, hub
 from playground.engines import weights
 from playground.engines.job import Job
-from playground.engines.protocol import Event, Needs, Progress, Request
+from playground.engines.protocol import Event, Progress, Request, Requirements
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
@@ -38,16 +38,16 @@ class LocalEngine:
         decoder = _loaded.get(self._folder)
         return decoder.label if decoder else "this machine"
 
-    def needs(self) -> Needs:
+    def requirements(self) -> Requirements:
         if self._folder in _loaded:
-            return Needs()
+            return Requirements()
         try:
             files = weights.sizes(self.checkpoint)
         except PlaygroundError:  # A run meets the same error, and reports it.
-            return Needs(download_bytes=0 if hub.is_local(self.checkpoint.name) else None)
+            return Requirements(download_bytes=0 if hub.is_local(self.checkpoint.name) else None)
         download = sum(files[name] for name in weights.missing(self.checkpoint, files))
         shortage = weights.disk_shortage(self.checkpoint, download)
-        return Needs(
+        return Requirements(
             download_bytes=download, shortage=shortage or weights.memory_shortage(self.checkpoint, sum(files.values()))
         )
 

@@ -11,7 +11,7 @@ from transformers.utils import logging
 
 from playground.checkpoint import Checkpoint
 from playground.engines import cpu
-from playground.engines.job import Media
+from playground.engines.job import MediaInput
 from playground.errors import PlaygroundError
 
 
@@ -60,7 +60,7 @@ class Network:
         cpu.pack(model)
 
     @torch.inference_mode()
-    def encode(self, media: Media) -> torch.Tensor:
+    def encode(self, media: MediaInput) -> torch.Tensor:
         """One row for each of its soft tokens."""
         cpu.choose_threads(self._bytes)
         inputs = {name: torch.tensor(array, device=self.model.device) for name, array in media.tensors().items()}
@@ -80,8 +80,8 @@ class Network:
         return rows
 
     @torch.inference_mode()
-    def read(
-        self, ids: Sequence[int], cache: Cache, encoded: Sequence[tuple[Media, torch.Tensor]] = ()
+    def forward(
+        self, ids: Sequence[int], cache: Cache, encoded: Sequence[tuple[MediaInput, torch.Tensor]] = ()
     ) -> torch.Tensor:
         """Add tokens to the cache, and give the logits of the next one."""
         cpu.choose_threads(self._bytes)
@@ -92,7 +92,7 @@ class Network:
         return logits[0, -1].float().cpu()
 
     def _with_media(
-        self, tokens: torch.Tensor, start: int, encoded: Sequence[tuple[Media, torch.Tensor]]
+        self, tokens: torch.Tensor, start: int, encoded: Sequence[tuple[MediaInput, torch.Tensor]]
     ) -> dict[str, torch.Tensor]:
         """The model takes no audio that is already encoded, so it gets embeddings in place of IDs."""
         config = self.model.config

@@ -9,7 +9,7 @@ import torch
 from transformers import DynamicCache, PreTrainedConfig
 from transformers.cache_utils import DummyLayer, DynamicLayer, DynamicSlidingWindowLayer
 
-from playground.engines.job import Job, Media
+from playground.engines.job import Job, MediaInput
 
 MAX_VISITORS = 64
 _SPARE_TOKENS = 256
@@ -78,7 +78,7 @@ class Prefix:
     def __init__(self, config: PreTrainedConfig, budget: int) -> None:
         self.cache = DynamicCache(config=config)
         self.ids: list[int] = []
-        self.media: set[Media] = set()
+        self.media: set[MediaInput] = set()
         self.cuts: list[int] = []  # The ends of the leading chunks that were read just as a cold run reads them
         self.logits: dict[int, torch.Tensor] = {}  # Those that follow the last prompt, by its length
         self._layers: list[Layer] = []
@@ -134,7 +134,7 @@ class Prefix:
         return True
 
 
-class Shelf:
+class PrefixCache:
     """Each visitor's last prefix. A run takes it off the shelf, so no two runs ever write to one."""
 
     def __init__(self, budget: int) -> None:

@@ -97,7 +97,7 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Needs:
+class Requirements:
     """What has to happen before an engine's first run."""
 
     download_bytes: int | None = 0  # None if the Hub does not tell the size
@@ -109,7 +109,7 @@ class Engine(Protocol):
     def label(self) -> str:
         """Where it runs, such as "CPU, bfloat16" or "llama.cpp"."""
 
-    def needs(self) -> Needs:
+    def requirements(self) -> Requirements:
         """Downloads nothing and loads nothing."""
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from playground.engines import weights
 from playground.engines.job import Job
 from playground.engines.local import LARGE_BYTES, LocalEngine, explained
-from playground.engines.protocol import Engine, Event, Needs, Request
+from playground.engines.protocol import Engine, Event, Request, Requirements
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ class ZeroGpuEngine:
     def __init__(self, name: str, run: Run) -> None:
         self._name, self._run = name, run
 
-    def needs(self) -> Needs:
-        return Needs()
+    def requirements(self) -> Requirements:
+        return Requirements()
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
         job = Job.of(request)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from playground.checkpoint import TOY_NOTICE
-from playground.conversation import PLACEHOLDERS, Conversation, Media, Message, Text, read
-from playground.conversation.opened import Json
+from playground.conversation import PLACEHOLDERS, Conversation, Json, Media, Message, Text
 from playground.conversation.saving import typed_media
 from playground.errors import PlaygroundError
 from playground.exports.data import gives
 from playground.prompt import Prompt
+from playground.reading import read
 
 
 def write(prompt: Prompt, settings: Json | None = None) -> str:

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from playground.conversation import Opened, read
+from playground.reading import Opened, read
 
 
 class Example(NamedTuple):

@@ -9,10 +9,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from playground import checks
-from playground.conversation import Conversation, Opened, read
+from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt.training import trained
+from playground.reading import Opened, read
 
 
 class Goal(BaseModel):

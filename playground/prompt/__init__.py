@@ -1,7 +1,7 @@
 """A conversation and a checkpoint make a Prompt."""
 
 from playground.prompt.media import Attachment
+from playground.prompt.prompt import Author, Field, Prompt
 from playground.prompt.render import render
-from playground.prompt.value import Author, Field, Prompt
 
 __all__ = ["Attachment", "Author", "Field", "Prompt", "render"]

@@ -15,13 +15,13 @@ from playground.prompt import origins, placeholders, plain_text
 from playground.prompt.draft import Draft, Segment
 from playground.prompt.media import Attachment
 from playground.prompt.placeholders import Obstacle, Placement
-from playground.prompt.value import Author, Block, Field, pieces
+from playground.prompt.prompt import Author, Block, Field, pieces
 
 _PIECE = 100_000  # In characters
 
 
 @dataclass(frozen=True, kw_only=True)
-class Written:
+class RenderedMessages:
     """A draft, with the messages that it was written from."""
 
     draft: Draft
@@ -31,7 +31,7 @@ class Written:
     obstacles: Sequence[Obstacle] = ()
 
     @classmethod
-    def join(cls, parts: Sequence["Written"]) -> "Written":
+    def join(cls, parts: Sequence["RenderedMessages"]) -> "RenderedMessages":
         segments: list[Segment] = []
         messages: list[Message] = []
         placements: list[Placement] = []
@@ -52,7 +52,7 @@ class Written:
         return cls(draft=draft, messages=messages, marked=marked, placements=placements, obstacles=obstacles)
 
 
-def of_drafts(drafts: Sequence[Written], checkpoint: Checkpoint) -> list[Block]:
+def of_drafts(drafts: Sequence[RenderedMessages], checkpoint: Checkpoint) -> list[Block]:
     """Several at once, because the tokenizer then uses every core."""
     texts = [_checked("".join([segment.text for segment in each.draft.segments])) for each in drafts]
     _refuse_long(texts, checkpoint)
@@ -132,9 +132,9 @@ def _block(
     if author is Author.TEMPLATE:
         # Keys, numbers and literals are in no field, but they are not the template's words either.
         for node in stream.nodes:
-            if isinstance(node, syntax.ToolCall | syntax.ToolResult):
+            if isinstance(node, syntax.CallNode | syntax.ResultNode):
                 body = slice(*np.searchsorted(starts, (node.start, node.end)))
-                writer = Author.MODEL if isinstance(node, syntax.ToolCall) else Author.TOOL
+                writer = Author.MODEL if isinstance(node, syntax.CallNode) else Author.TOOL
                 authors[body][~checkpoint.is_control[ids[body]]] = writer
     owners = _paint(starts, origins.owners(fields, stream), -1)
     explained = {(message, each.kind) for each in obstacles for message in (each.message, -1)}

@@ -17,7 +17,7 @@ from playground import syntax
 from playground.checkpoint import Template, TemplateError
 
 Json = dict[str, Any]
-Kind = Literal["text", "thought", "call", "result", "declaration"]
+FieldKind = Literal["text", "thought", "call", "result", "declaration"]
 
 _SLOT_OPEN, _SLOT_CLOSE = "\U000f0002", "\U000f0003"
 _SLOT = re.compile(f"{_SLOT_OPEN}([0-9]+){_SLOT_CLOSE}")
@@ -30,7 +30,7 @@ _NEIGHBOUR_TEXT = f"{syntax.TURN_OPEN}user\n{_NEIGHBOUR['content']}{syntax.TURN_
 
 class Origin(NamedTuple):
     message: int  # -1 for a tool's declaration
-    kind: Kind
+    kind: FieldKind
 
 
 class Segment(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from playground import syntax
 from playground.conversation import Message
-from playground.prompt.value import Author, Field
+from playground.prompt.prompt import Author, Field
 
 Range = tuple[int, int, int]
 
@@ -27,9 +27,9 @@ def owners(fields: Sequence[Field], stream: syntax.Stream) -> list[Range]:
         return [(field.start, field.end, field.message) for field in fields]
     nodes = stream.nodes
     node_starts = [node.start for node in nodes]
-    openers = [node.start for node in nodes if isinstance(node, syntax.TurnOpen)]
+    openers = [node.start for node in nodes if isinstance(node, syntax.TurnOpenNode)]
     last = nodes[-1]
-    if isinstance(last, syntax.Thought) and not last.closed:  # The template asks for a thought after a result.
+    if isinstance(last, syntax.ThoughtNode) and not last.closed:  # The template asks for a thought after a result.
         openers.append(last.start)
 
     def between(start: int, end: int) -> list[int]:
@@ -50,4 +50,4 @@ def owners(fields: Sequence[Field], stream: syntax.Stream) -> list[Range]:
             ranges.append((start, end, field.message))
             start = next_start
     ranges.append((start, min(between(fields[-1].end, last.end), default=last.end), fields[-1].message))
-    return ranges + [(node.start, node.end, -1) for node in nodes if isinstance(node, syntax.Declaration)]
+    return ranges + [(node.start, node.end, -1) for node in nodes if isinstance(node, syntax.DeclarationNode)]

@@ -156,7 +156,7 @@ class Expansion:
         return f"The template leaves out the {kind} of this {message.role} message. {remedy}."
 
     def _block(self, message: int, kind: MediaKind, text: str) -> None:
-        self.obstacles.append(Obstacle(message, kind, processors.lacks(self.checkpoint, kind) or text))
+        self.obstacles.append(Obstacle(message, kind, processors.unsupported_reason(self.checkpoint, kind) or text))
 
     def _origin(self, message: int) -> Origin:
         return Origin(message, "result" if self.messages[message].role == "tool" else "text")

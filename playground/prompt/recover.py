@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from playground import syntax
-from playground.conversation import PLACEHOLDERS, Conversation, Opened
-from playground.conversation.opened import Json, Report
-from playground.conversation.tools import lower_types
+from playground.conversation import PLACEHOLDERS, Conversation, Json
 from playground.errors import PlaygroundError
+from playground.prompt.prompt import Prompt, pieces
 from playground.prompt.render import render
-from playground.prompt.value import Prompt, pieces
+from playground.reading import Opened
+from playground.reading.opened import ConversionLog
+from playground.reading.tools import lower_types
 
 _MEDIA = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS.values()))})")
 _EXPANDED = re.compile(r"<\|(image|audio)>(?:<\|\1\|>)*+<\1\|>")
@@ -21,7 +22,7 @@ def to_conversation(prompt: Prompt) -> Opened:
     """Reads either Gemma format, whichever the checkpoint's is. What the conversation cannot hold is reported."""
     if isinstance(prompt.document, Conversation):
         return Opened(document=prompt.document)
-    report = Report()
+    report = ConversionLog()
     own = prompt.stream.format is not syntax.Format.OTHER
     stream = prompt.stream if own else syntax.read(syntax.split(prompt.text))
     if stream.format is syntax.Format.OTHER:
@@ -45,7 +46,7 @@ def _spells_controls(prompt: Prompt) -> bool:
     return any(prompt.checkpoint.control_pattern.search(text) for text, control in found if not control)
 
 
-def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, report: Report) -> None:
+def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, report: ConversionLog) -> None:
     """Rendering it again finds whatever was lost, with no list of cases."""
     try:
         again = render(conversation, prompt.checkpoint)
@@ -69,7 +70,7 @@ def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, 
 
 
 class _Reader:
-    def __init__(self, text: str, report: Report, *, typed: bool) -> None:
+    def __init__(self, text: str, report: ConversionLog, *, typed: bool) -> None:
         """`typed` says whether placeholders may be typed into texts, which only Gemma 4's format has."""
         self.text, self.report, self.typed = text, report, typed
         self.messages: list[Json] = []
@@ -79,13 +80,13 @@ class _Reader:
         turns: list[tuple[str, list[syntax.Node]]] = []
         is_open = False
         for node in nodes:
-            if isinstance(node, syntax.TurnOpen):
+            if isinstance(node, syntax.TurnOpenNode):
                 turns.append((node.role or "user", []))
-            elif is_open and not isinstance(node, syntax.TurnClose):
+            elif is_open and not isinstance(node, syntax.TurnCloseNode):
                 turns[-1][1].append(node)
-            elif not isinstance(node, syntax.TurnClose | syntax.Mark) and (words := self._raw(node).strip()):
+            elif not isinstance(node, syntax.TurnCloseNode | syntax.MarkNode) and (words := self._raw(node).strip()):
                 self.report.note("outside-turn", "Text outside any turn was left out.", repr(words[:30]))
-            is_open = isinstance(node, syntax.TurnOpen) or (is_open and not isinstance(node, syntax.TurnClose))
+            is_open = isinstance(node, syntax.TurnOpenNode) or (is_open and not isinstance(node, syntax.TurnCloseNode))
         last_user = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=-1)
         for index, (role, body) in enumerate(turns):
             if role == "model":
@@ -101,9 +102,9 @@ class _Reader:
         return self.text[node.start : node.end]
 
     def _words(self, node: syntax.Node) -> str:
-        if isinstance(node, syntax.Media) and node.kind != "video":
+        if isinstance(node, syntax.MediaNode) and node.kind != "video":
             return PLACEHOLDERS[node.kind] * (1 if node.opened else node.placeholders)
-        if isinstance(node, syntax.Invalid):
+        if isinstance(node, syntax.InvalidNode):
             self.report.note("malformed", f"Kept as text: {node.problem.message}", f"message {len(self.messages)}")
         return self._raw(node)
 
@@ -113,9 +114,9 @@ class _Reader:
         words: list[str] = []
         head = role == "system" and len(self.messages) == 1
         for node in body:
-            if head and isinstance(node, syntax.Mark) and node.token in (syntax.THINK, "\n") and not words:
+            if head and isinstance(node, syntax.MarkNode) and node.token in (syntax.THINK, "\n") and not words:
                 self.data["enable_thinking"] = True
-            elif isinstance(node, syntax.Declaration):
+            elif isinstance(node, syntax.DeclarationNode):
                 function = {"name": node.name} | {k: lower_types(v) for k, v in node.arguments.items() if k != "name"}
                 self.data.setdefault("tools", []).append({"type": "function", "function": function})
             else:
@@ -126,16 +127,16 @@ class _Reader:
 
     def _model_turn(self, body: list[syntax.Node], *, earlier: bool, last: bool, closed: bool) -> None:
         """A message prints its thought, calls, results and text in that order, so a step back starts another."""
-        asked = bool(body) and isinstance(body[-1], syntax.Thought) and not body[-1].text
+        asked = bool(body) and isinstance(body[-1], syntax.ThoughtNode) and not body[-1].text
         if not closed and len(body) == asked:
             self.data["add_generation_prompt"] = True
             return
         message, stage = self._step(), 0
         for node in body:
-            if isinstance(node, syntax.HandOver):
+            if isinstance(node, syntax.HandOverNode):
                 stage = 5
-            elif not isinstance(node, syntax.Thought) or node.text:
-                own = {syntax.Thought: 1, syntax.ToolCall: 2, syntax.ToolResult: 3}.get(type(node), 4)
+            elif not isinstance(node, syntax.ThoughtNode) or node.text:
+                own = {syntax.ThoughtNode: 1, syntax.CallNode: 2, syntax.ResultNode: 3}.get(type(node), 4)
                 # Text beside results would keep the template from opening another turn after this one.
                 if own < stage or own == stage == 1 or (own == 4 and stage == 3 and not earlier and not last):
                     message = self._step()
@@ -157,11 +158,11 @@ class _Reader:
         return self.messages[-1]
 
     def _add(self, message: Json, node: syntax.Node) -> None:
-        if isinstance(node, syntax.Thought):
+        if isinstance(node, syntax.ThoughtNode):
             message["reasoning_content"] = node.text.removesuffix("\n")
-        elif isinstance(node, syntax.ToolCall):
+        elif isinstance(node, syntax.CallNode):
             message.setdefault("tool_calls", []).append({"function": {"name": node.name, "arguments": node.arguments}})
-        elif isinstance(node, syntax.ToolResult):
+        elif isinstance(node, syntax.ResultNode):
             wrapped = node.arguments.keys() == {"value"} and not isinstance(node.arguments["value"], dict)
             response = node.arguments["value"] if wrapped else node.arguments
             message.setdefault("tool_responses", []).append({"name": node.name, "response": response})

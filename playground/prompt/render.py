@@ -18,7 +18,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import blocks, plain_text
 from playground.prompt.draft import Draft, Json, write
 from playground.prompt.placeholders import Expansion
-from playground.prompt.value import Block, Prompt
+from playground.prompt.prompt import Block, Prompt
 from playground.syntax import Format
 
 _BLOCKS: Cache[Block] = Cache(capacity=3_000_000)  # In tokens
@@ -64,7 +64,7 @@ class _Renderer:
             if all(block.well_formed for block in kept[:-1]):
                 return kept
         drafts = [self._draft(*stretch) for stretch in stretches]
-        return blocks.of_drafts([blocks.Written.join(drafts)], self.checkpoint)
+        return blocks.of_drafts([blocks.RenderedMessages.join(drafts)], self.checkpoint)
 
     def _kept(self, stretches: Sequence[tuple[int, int]]) -> list[Block]:
         messages = self.conversation.messages
@@ -99,17 +99,17 @@ class _Renderer:
         tail = end == len(conversation.messages) and (conversation.asks_for_reply,)
         return [head, tail, *[message.key for message in conversation.messages[start:end]]]
 
-    def _draft(self, start: int, end: int) -> blocks.Written:
+    def _draft(self, start: int, end: int) -> blocks.RenderedMessages:
         messages = self.conversation.messages[start:end]
         writer = partial(self._write, first=start == 0, last=end == len(self.conversation.messages))
         draft = writer(messages)
         protected = any(result.plain_text for message in messages for result in message.tool_responses or ())
         marked = protected or bool(self.conversation.sanitize_control_tokens)
         if not any(message.media for message in messages):
-            return blocks.Written(draft=draft, messages=messages, marked=marked)
+            return blocks.RenderedMessages(draft=draft, messages=messages, marked=marked)
         media = Expansion(conversation=self.conversation, checkpoint=self.checkpoint, messages=messages, write=writer)
         draft = media.expand(draft)
-        return blocks.Written(
+        return blocks.RenderedMessages(
             draft=draft, messages=messages, marked=marked, placements=media.placements, obstacles=media.obstacles
         )
 

@@ -14,7 +14,7 @@ from playground import syntax
 from playground.checkpoint import Template, TemplateError
 from playground.checkpoint.vocabulary import Encoded, Numbers
 from playground.conversation import Conversation, Message
-from playground.prompt.value import Author, Prompt, Tokens, pieces
+from playground.prompt.prompt import Author, Prompt, Tokens, pieces
 from playground.syntax.tokens import EMPTY_THOUGHT, THOUGHT_OPENER, TURN_CLOSERS, TURN_OPENERS
 
 Range = tuple[int, int]

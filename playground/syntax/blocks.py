@@ -1,30 +1,30 @@
 """Turns a finished declaration, call, result or stretch of text into nodes."""
 
 from playground.syntax import tokens as t
-from playground.syntax.nodes import Call, HandOver, Text, Thought
-from playground.syntax.notation import Malformed, Parser, Source
-from playground.syntax.record import Record
+from playground.syntax.nodes import Call, HandOverNode, TextNode, ThoughtNode
+from playground.syntax.notation import BlockText, Malformed, Parser
 from playground.syntax.repair import is_prose, loose_calls, repair_call
 from playground.syntax.runs import BLOCKS
 from playground.syntax.tokens import CONTROLS, Part, Piece
+from playground.syntax.writer import NodeWriter
 
 
 def write_block(
-    record: Record, opener: str, body: list[Piece], ender: str | None, *, in_thought: bool, can_rewind: bool
+    record: NodeWriter, opener: str, body: list[Piece], ender: str | None, *, in_thought: bool, can_rewind: bool
 ) -> list[Piece] | None:
     """Record the block that `ender` (None at the end of the stream) closes or interrupts.
 
     If the block really ended earlier, return the pieces after that point. They and `ender` must be read again.
     """
     kind, part = BLOCKS[opener], CONTROLS[opener].part
-    source = Source.join(body)
+    source = BlockText.join(body)
     closed = ender == kind.closer
     raw = opener + source.text + kind.closer * closed
 
     if opener == t.RESULT_OPEN and not closed and not source.text.lstrip().startswith(f"{kind.word}:"):
         if source.text.strip():
             record.problem("missing-result", f"Text follows {opener} where a tool's result belongs.", opener)
-        record.node(HandOver, len(opener), part)
+        record.node(HandOverNode, len(opener), part)
         return body
 
     try:
@@ -49,7 +49,7 @@ def write_block(
     if is_prose(source.text, kind.word):
         if in_thought:
             record.problem("stray-token", f"The thought mentions {opener}.", opener)
-            record.node(Thought, len(raw), Part.THOUGHT, text=raw, opened=False, closed=False)
+            record.node(ThoughtNode, len(raw), Part.THOUGHT, text=raw, opened=False, closed=False)
             return None
         message, position, repair = f"{opener} is not followed by a {kind.noun}.", 0, raw
     elif truncated:
@@ -72,7 +72,7 @@ def _swallowed_end(body: list[Piece], closer: str) -> int | None:
     )
 
 
-def _note_inner_controls(record: Record, offset: int, body: list[Piece]) -> None:
+def _note_inner_controls(record: NodeWriter, offset: int, body: list[Piece]) -> None:
     seen = {t.QUOTE}
     for text, control in body:
         if control and text not in seen:
@@ -82,9 +82,9 @@ def _note_inner_controls(record: Record, offset: int, body: list[Piece]) -> None
         offset += len(text)
 
 
-def write_text(record: Record, pieces: list[Piece]) -> None:
+def write_text(record: NodeWriter, pieces: list[Piece]) -> None:
     """Record text, which may hold stray delimiters and closers and, in a model's turn, calls with no opener."""
-    source, base = Source.join(pieces), record.at
+    source, base = BlockText.join(pieces), record.at
     if record.role is None:
         record.problem("outside-turn", "This text is outside any turn.", source.text)
     calls = loose_calls(source) if record.role == "model" else iter(())
@@ -102,4 +102,4 @@ def write_text(record: Record, pieces: list[Piece]) -> None:
                 record.stray(text, Part.TOOL)
             else:
                 words = source.text[at : min(end, call.start) if call else end]
-                record.node(Text, len(words), Part.TEXT, text=words)
+                record.node(TextNode, len(words), Part.TEXT, text=words)

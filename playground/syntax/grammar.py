@@ -9,11 +9,22 @@ from collections.abc import Iterable
 
 from playground.syntax import tokens as t
 from playground.syntax.blocks import write_block, write_text
-from playground.syntax.nodes import START, Mark, Media, Span, State, Stream, Text, Thought, TurnClose, TurnOpen
+from playground.syntax.nodes import (
+    START,
+    MarkNode,
+    MediaNode,
+    Span,
+    State,
+    Stream,
+    TextNode,
+    ThoughtNode,
+    TurnCloseNode,
+    TurnOpenNode,
+)
 from playground.syntax.notation import brief
-from playground.syntax.record import Record
-from playground.syntax.runs import BLOCKS, MEDIA, Run
+from playground.syntax.runs import BLOCKS, MEDIA, TokenRun
 from playground.syntax.tokens import CONTROLS, THOUGHT_LABEL, Format, Part, Piece
+from playground.syntax.writer import NodeWriter
 
 _ROLES = {t.TURN_OPEN: ("system", "user", "model"), t.START_OF_TURN: ("user", "model")}
 _HOMES = {
@@ -32,10 +43,10 @@ _LOOSE_LABEL = re.compile(r"\s*+thought\b[ \t]*+\r?\n?")
 
 class Grammar:
     def __init__(self, start: State) -> None:
-        self.record = Record(start.role, at=-sum(len(piece.text) for piece in start.open_call))
+        self.record = NodeWriter(start.role, at=-sum(len(piece.text) for piece in start.open_call))
         self.in_thought = start.in_thought
         self.part = Part.STRUCTURE  # of the last piece's first character
-        self._run = Run()
+        self._run = TokenRun()
         self._format = Format.OTHER
         self._label_due = start.in_thought and not start.mid_text
         self._fresh = not start.mid_text  # no text since the turn's header or the last control token
@@ -81,7 +92,9 @@ class Grammar:
             self._close(None)
         nodes, problems = self.record.nodes, self.record.problems
         last = nodes[-1] if nodes else None
-        mid_text = isinstance(last, Text | Thought) and bool(last.text) and (self.in_thought or last.part is Part.TEXT)
+        mid_text = (
+            isinstance(last, TextNode | ThoughtNode) and bool(last.text) and (self.in_thought or last.part is Part.TEXT)
+        )
         if open_call and problems and problems[-1].code != "truncated-call":
             open_call = ()
         if self._format is Format.OTHER:  # a base model's prompt, or another family's, has no turns to be outside of
@@ -146,18 +159,18 @@ class Grammar:
         if token == t.CHANNEL_OPEN:
             self.in_thought = self._label_due = True
         if token in _HOMES or token in MEDIA or token in t.TURN_OPENERS or token in t.TURN_CLOSERS:
-            self._run = Run(token)
+            self._run = TokenRun(token)
         elif token == t.CHANNEL_CLOSE and self.in_thought:
-            self._close_thought(Run(), closed=True)
+            self._close_thought(TokenRun(), closed=True)
         elif token in (t.BOS, t.EOS) or token not in CONTROLS:
-            record.node(Mark, len(token), self.part, token=token)
+            record.node(MarkNode, len(token), self.part, token=token)
         else:
             hint = " If the prompt opened the thought, read the reply as starting inside it."
             record.stray(token, self.part, hint * (token == t.CHANNEL_CLOSE))
 
     def _close(self, ender: str | None) -> bool:
         """Write the open run's nodes, and say whether `ender` is its closer and so used up."""
-        run, self._run = self._run, Run()
+        run, self._run = self._run, TokenRun()
         self._fresh = self._fresh or bool(run.opener)
         if run.opener in BLOCKS:
             return self._close_block(run, ender)
@@ -168,9 +181,9 @@ class Grammar:
         elif run.opener in t.TURN_CLOSERS:
             self._close_turn(run, ender)
         elif run.opener == t.THINK:
-            self.record.node(Mark, len(t.THINK), Part.THOUGHT, token=t.THINK)
+            self.record.node(MarkNode, len(t.THINK), Part.THOUGHT, token=t.THINK)
             if run.pieces:
-                self.record.node(Mark, 1, Part.STRUCTURE, token="\n")
+                self.record.node(MarkNode, 1, Part.STRUCTURE, token="\n")
         else:
             if ender in (t.CHANNEL_CLOSE, t.CALL_OPEN) and self._lacks_opener(run.words()):
                 message = f"The thought has its label but no {t.CHANNEL_OPEN}."
@@ -182,7 +195,7 @@ class Grammar:
             self._close_text(run)
         return False
 
-    def _close_block(self, run: Run, ender: str | None) -> bool:
+    def _close_block(self, run: TokenRun, ender: str | None) -> bool:
         rewinding = self._rewinding
         body = run.merged()
         rest = write_block(self.record, run.opener, body, ender, in_thought=self.in_thought, can_rewind=not rewinding)
@@ -195,7 +208,7 @@ class Grammar:
         self._rewinding = rewinding
         return False
 
-    def _close_media(self, run: Run, ender: str | None) -> bool:
+    def _close_media(self, run: TokenRun, ender: str | None) -> bool:
         kind, _, closer = MEDIA[run.opener]
         opened = closer is not None
         closed = opened and ender == closer
@@ -204,10 +217,10 @@ class Grammar:
         if opened and not closed and raw != t.START_OF_IMAGE:
             self.record.problem("unclosed-media", f"{run.opener} has no {closer}.", run.opener)
         fields = {"placeholders": len(run.pieces) + (not opened), "opened": opened, "closed": closed}
-        self.record.node(Media, len(raw), Part.MEDIA, kind="video" if t.VIDEO in raw else kind, **fields)
+        self.record.node(MediaNode, len(raw), Part.MEDIA, kind="video" if t.VIDEO in raw else kind, **fields)
         return closed
 
-    def _close_header(self, run: Run) -> None:
+    def _close_header(self, run: TokenRun) -> None:
         record, text = self.record, run.words()
         header = _HEADER.match(text)
         assert header  # its second branch matches the empty string
@@ -221,17 +234,17 @@ class Grammar:
             record.problem("unknown-role", message, raw)
         self._check_format(run.opener)
         record.role, self._label_due = role, False
-        record.node(TurnOpen, len(raw), Part.STRUCTURE, token=run.opener)
+        record.node(TurnOpenNode, len(raw), Part.STRUCTURE, token=run.opener)
         self.feed(Piece(text[header.end() :], False))
 
-    def _close_turn(self, run: Run, ender: str | None) -> None:
+    def _close_turn(self, run: TokenRun, ender: str | None) -> None:
         record = self.record
         if record.role is None:
             record.problem("unopened-turn", f"{run.opener} closes a turn that is not open.", run.opener)
         if ender in t.TURN_OPENERS and not run.pieces:
             record.problem("no-newline-after-turn", f"A newline must follow {run.opener}.", run.opener)
         self._check_format(run.opener)
-        record.node(TurnClose, len(run.opener + run.words()), Part.STRUCTURE, token=run.opener)
+        record.node(TurnCloseNode, len(run.opener + run.words()), Part.STRUCTURE, token=run.opener)
         record.role = None
 
     def _check_format(self, token: str) -> None:
@@ -243,7 +256,7 @@ class Grammar:
                 "mixed-formats", f"{token} is from another Gemma generation than the first turn.", token
             )
 
-    def _label(self, run: Run) -> str:
+    def _label(self, run: TokenRun) -> str:
         text = run.words()
         if run.opener and (loose := _LOOSE_LABEL.match(text)):
             return loose[0]
@@ -253,23 +266,25 @@ class Grammar:
         expected = self._fresh and self.record.role == "model" and not (self.in_thought or self._label_due)
         return expected and text.startswith(THOUGHT_LABEL)
 
-    def _close_thought(self, run: Run, *, closed: bool) -> bool:
+    def _close_thought(self, run: TokenRun, *, closed: bool) -> bool:
         text = run.words()
         label = self._label(run)
         if run.opener and label != THOUGHT_LABEL and (text or closed):
             self.record.problem("thought-label", f"“thought” and a newline must follow {run.opener}.", run.opener)
         self._label_due = self._label_due and not label
         length = len(run.opener) + sum(len(piece.text) for piece in run.pieces) + len(t.CHANNEL_CLOSE) * closed
-        self.record.node(Thought, length, Part.THOUGHT, text=text[len(label) :], opened=bool(run.opener), closed=closed)
+        self.record.node(
+            ThoughtNode, length, Part.THOUGHT, text=text[len(label) :], opened=bool(run.opener), closed=closed
+        )
         self.in_thought = not closed
         return closed
 
-    def _close_text(self, run: Run) -> None:
+    def _close_text(self, run: TokenRun) -> None:
         record, pieces = self.record, run.merged()
         first = pieces[0].text
         if first.startswith(THOUGHT_LABEL) and (label := self._label(run)):
             record.problem("thought-label", "The thought's label comes after the thought was closed.", label)
-            record.node(Mark, len(label), Part.THOUGHT, token=label)
+            record.node(MarkNode, len(label), Part.THOUGHT, token=label)
             pieces[0] = Piece(first.removeprefix(label), False)
         elif not self._saw_control and self._lacks_opener(first):
             message = "The control tokens seem to have been removed. Decode with skip_special_tokens=False."

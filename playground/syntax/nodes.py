@@ -52,26 +52,26 @@ class Node:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class TurnOpen(Node):
+class TurnOpenNode(Node):
     """The opener, the role and its newline."""
 
     token: str
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class TurnClose(Node):
+class TurnCloseNode(Node):
     """The closer and its newline."""
 
     token: str
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Text(Node):
+class TextNode(Node):
     text: str
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Thought(Node):
+class ThoughtNode(Node):
     """A channel, or the stretch of one that another node interrupts. `text` is untrimmed and has no label."""
 
     text: str
@@ -80,7 +80,7 @@ class Thought(Node):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Block(Node):
+class BlockNode(Node):
     """A well-formed `kind:name{arguments}` with its opener and closer."""
 
     name: str
@@ -88,27 +88,27 @@ class Block(Node):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Declaration(Block):
+class DeclarationNode(BlockNode):
     pass
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class ToolCall(Block):
+class CallNode(BlockNode):
     pass
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class ToolResult(Block):
+class ResultNode(BlockNode):
     pass
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class HandOver(Node):
+class HandOverNode(Node):
     """A result's opener with no result: the model is waiting for a tool."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Media(Node):
+class MediaNode(Node):
     """One expanded item or, without an opener, a run of placeholders that stand for one item each."""
 
     kind: Literal["image", "audio", "video"]
@@ -118,14 +118,14 @@ class Media(Node):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Mark(Node):
+class MarkNode(Node):
     """<bos>, <eos>, <|think|> or its newline, a late thought label, or a control token of another model."""
 
     token: str
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Invalid(Node):
+class InvalidNode(Node):
     """A stray token or a malformed block."""
 
     problem: Problem

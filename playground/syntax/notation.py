@@ -25,20 +25,20 @@ _QUOTED_KEY = re.compile(r"""(["']).*?\1""", re.DOTALL)
 _DIGIT_GROUP = re.compile(r"(?<=[0-9],)\s*+[0-9.]++,")
 
 
-class Source(NamedTuple):
+class BlockText(NamedTuple):
     """Text, and a copy of equal length in which only the real delimiter tokens still spell the delimiter."""
 
     text: str
     shape: str
 
     @classmethod
-    def join(cls, pieces: Iterable[Piece]) -> "Source":
+    def join(cls, pieces: Iterable[Piece]) -> "BlockText":
         """Neighbouring pieces of text must have been merged."""
         pairs = [(text, text if control else text.replace(QUOTE, "<|_|>")) for text, control in pieces]
         return cls("".join(text for text, _ in pairs), "".join(shape for _, shape in pairs))
 
-    def cut(self, start: int, end: int) -> "Source":
-        return Source(self.text[start:end], self.shape[start:end])
+    def cut(self, start: int, end: int) -> "BlockText":
+        return BlockText(self.text[start:end], self.shape[start:end])
 
 
 class Malformed(Exception):
@@ -55,7 +55,7 @@ def brief(text: str) -> str:
 class Parser:
     """Reads exactly the notation, and raises Malformed at the first thing that is not."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: BlockText) -> None:
         self.text, self.shape = source
         self.at = 0
 

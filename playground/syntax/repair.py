@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playground.syntax.nodes import Call
-from playground.syntax.notation import LITERALS, NUMBER, Malformed, Parser, Q, Source
+from playground.syntax.notation import LITERALS, NUMBER, BlockText, Malformed, Parser, Q
 from playground.syntax.tokens import CALL_CLOSE, CALL_OPEN, QUOTE
 
 _WORD = r"[\w$@.-]++"
@@ -28,7 +28,7 @@ _BARE = {
 class _Lenient(Parser):
     """Also reads the JSON and Python habits that models slip into."""
 
-    def __init__(self, source: Source, *, closed: bool) -> None:
+    def __init__(self, source: BlockText, *, closed: bool) -> None:
         super().__init__(source)
         self.closed = closed
 
@@ -120,10 +120,10 @@ class _Lenient(Parser):
         return self.number(word) if NUMBER.fullmatch(word) or _LOOSE_NUMBER.fullmatch(word) else word
 
 
-def repair_call(body: Source, *, closed: bool) -> Call | None:
+def repair_call(body: BlockText, *, closed: bool) -> Call | None:
     """`body` lies between the opener and the closer; `closed` says that the closer was written."""
     if QUOTE not in body.shape:  # delimiters may have been spelt out in ordinary tokens
-        body = Source(body.text, body.text)
+        body = BlockText(body.text, body.text)
     try:
         return _Lenient(body, closed=closed).call()
     except Malformed:
@@ -157,7 +157,7 @@ _BRACKETS = re.compile(rf"""{Q}.*?(?:{Q}|\Z)|"(?:[^"\\\n]|\\.)*+"?|[{{}}]|{re.es
 _LOOSE_END = re.compile(rf"\)?(?:\s*+({re.escape(CALL_CLOSE)}|<\|tool_call\|>|</tool_call>))?")
 
 
-def loose_calls(source: Source) -> Iterator[LooseCall]:
+def loose_calls(source: BlockText) -> Iterator[LooseCall]:
     """The calls in an answer's text that lack a real opener."""
     at = 0 if "call:" in source.shape else len(source.shape)  # far quicker than the pattern on ordinary text
     while found := _LOOSE.search(source.shape, at):

@@ -8,19 +8,19 @@ from playground.syntax.grammar import Grammar
 from playground.syntax.nodes import (
     START,
     Call,
-    Declaration,
-    Invalid,
-    Mark,
-    Media,
+    CallNode,
+    DeclarationNode,
+    InvalidNode,
+    MarkNode,
+    MediaNode,
     Node,
     Problem,
+    ResultNode,
     State,
-    Text,
-    Thought,
-    ToolCall,
-    ToolResult,
-    TurnClose,
-    TurnOpen,
+    TextNode,
+    ThoughtNode,
+    TurnCloseNode,
+    TurnOpenNode,
 )
 from playground.syntax.tokens import Format, Part, Piece, split, unfinished
 
@@ -101,7 +101,7 @@ class ReplyReader:
         problems = [p for p in stream.problems if not p.harmless and p.end <= until]
         notes = [p for p in stream.problems if p.harmless and self._from <= p.start < until]
         for node in self._nodes:
-            if isinstance(node, Media | Declaration | ToolResult):
+            if isinstance(node, MediaNode | DeclarationNode | ResultNode):
                 notes.append(_problem("left-out", "This is not the model's to write.", text, node.start, node.end))
         if self._from:
             notes.append(_problem("transcript", "Only the last model turn is the reply.", text, 0, self._from))
@@ -111,7 +111,7 @@ class ReplyReader:
         reply = Reply(
             thought=self.thought,
             content=self.content,
-            tool_calls=[Call(node.name, node.arguments) for node in self._nodes if isinstance(node, ToolCall)],
+            tool_calls=[Call(node.name, node.arguments) for node in self._nodes if isinstance(node, CallNode)],
             problems=problems,
             notes=sorted(notes, key=lambda note: note.start),
         )
@@ -121,14 +121,14 @@ class ReplyReader:
         content, calls, mended = [], [], set()
         for node in self._nodes:
             match node:
-                case Text():
+                case TextNode():
                     content.append(node.text)
-                case ToolCall():
+                case CallNode():
                     calls.append(Call(node.name, node.arguments))
-                case Invalid(problem=Problem(repair=str(prose))):
+                case InvalidNode(problem=Problem(repair=str(prose))):
                     content.append(prose)
                     mended.add(id(node.problem))
-                case Invalid(problem=Problem(repair=Call() as call)):
+                case InvalidNode(problem=Problem(repair=Call() as call)):
                     calls.append(call)
                     mended.add(id(node.problem))
         if not mended:
@@ -148,7 +148,7 @@ class ReplyReader:
     def _collect(self) -> None:
         nodes = self._grammar.record.nodes
         for node in nodes[self._seen :]:
-            if isinstance(node, TurnOpen):
+            if isinstance(node, TurnOpenNode):
                 # Text that opens with a turn is a transcript, and its reply is the last model turn.
                 self._transcript |= self._until is None and not any(map(_says_something, self._nodes))
                 if self._transcript and node.role == "model":
@@ -161,11 +161,11 @@ class ReplyReader:
 
     def _add(self, node: Node) -> None:
         self._nodes.append(node)
-        if isinstance(node, Text):
+        if isinstance(node, TextNode):
             self._content.append(node.text)
-        elif isinstance(node, Thought):
+        elif isinstance(node, ThoughtNode):
             self._thought.append("\n" * node.opened + node.text)
-        elif isinstance(node, TurnClose) or (isinstance(node, Mark) and node.token == t.EOS):
+        elif isinstance(node, TurnCloseNode) or (isinstance(node, MarkNode) and node.token == t.EOS):
             self._until = node.end
 
     def _pending(self) -> tuple[Part, str]:
@@ -183,9 +183,9 @@ def _joined(chunks: list[str]) -> str:
 
 
 def _says_something(node: Node) -> bool:
-    if isinstance(node, Text):
+    if isinstance(node, TextNode):
         return bool(node.text.strip())
-    return isinstance(node, Thought | ToolCall) or (isinstance(node, Invalid) and not node.problem.harmless)
+    return isinstance(node, ThoughtNode | CallNode) or (isinstance(node, InvalidNode) and not node.problem.harmless)
 
 
 def _problem(code: str, message: str, text: str, start: int, end: int) -> Problem:

@@ -5,41 +5,41 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from playground.syntax import tokens as t
-from playground.syntax.nodes import Block, Declaration, ToolCall, ToolResult
+from playground.syntax.nodes import BlockNode, CallNode, DeclarationNode, ResultNode
 from playground.syntax.tokens import Piece
 
 
-class BlockKind(NamedTuple):
+class BlockSyntax(NamedTuple):
     closer: str
     word: str
     noun: str
-    node: type[Block]
+    node: type[BlockNode]
 
 
-class MediaKind(NamedTuple):
+class MediaSyntax(NamedTuple):
     kind: Literal["image", "audio", "video"]
     placeholders: tuple[str, ...]
     closer: str | None
 
 
 BLOCKS = {
-    t.TOOL_OPEN: BlockKind(t.TOOL_CLOSE, "declaration", "declaration", Declaration),
-    t.CALL_OPEN: BlockKind(t.CALL_CLOSE, "call", "call", ToolCall),
-    t.RESULT_OPEN: BlockKind(t.RESULT_CLOSE, "response", "result", ToolResult),
+    t.TOOL_OPEN: BlockSyntax(t.TOOL_CLOSE, "declaration", "declaration", DeclarationNode),
+    t.CALL_OPEN: BlockSyntax(t.CALL_CLOSE, "call", "call", CallNode),
+    t.RESULT_OPEN: BlockSyntax(t.RESULT_CLOSE, "response", "result", ResultNode),
 }
 MEDIA = {
-    t.IMAGE_OPEN: MediaKind("image", (t.IMAGE, t.VIDEO), t.IMAGE_CLOSE),
-    t.AUDIO_OPEN: MediaKind("audio", (t.AUDIO,), t.AUDIO_CLOSE),
-    t.START_OF_IMAGE: MediaKind("image", (t.IMAGE_SOFT_TOKEN,), t.END_OF_IMAGE),
-    t.IMAGE: MediaKind("image", (t.IMAGE,), None),
-    t.AUDIO: MediaKind("audio", (t.AUDIO,), None),
-    t.VIDEO: MediaKind("video", (t.VIDEO,), None),
-    t.IMAGE_SOFT_TOKEN: MediaKind("image", (t.IMAGE_SOFT_TOKEN,), None),
+    t.IMAGE_OPEN: MediaSyntax("image", (t.IMAGE, t.VIDEO), t.IMAGE_CLOSE),
+    t.AUDIO_OPEN: MediaSyntax("audio", (t.AUDIO,), t.AUDIO_CLOSE),
+    t.START_OF_IMAGE: MediaSyntax("image", (t.IMAGE_SOFT_TOKEN,), t.END_OF_IMAGE),
+    t.IMAGE: MediaSyntax("image", (t.IMAGE,), None),
+    t.AUDIO: MediaSyntax("audio", (t.AUDIO,), None),
+    t.VIDEO: MediaSyntax("video", (t.VIDEO,), None),
+    t.IMAGE_SOFT_TOKEN: MediaSyntax("image", (t.IMAGE_SOFT_TOKEN,), None),
 }
 
 
 @dataclass(slots=True)
-class Run:
+class TokenRun:
     opener: str = ""
     pieces: list[Piece] = field(default_factory=list)
     in_string: bool = False

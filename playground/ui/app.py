@@ -24,16 +24,16 @@ from playground.engines.local import LocalEngine
 from playground.engines.zerogpu import on_zero_gpu
 from playground.errors import PlaygroundError
 from playground.ui import compare, files, lessons, media, models, review, runs, stream, tools
+from playground.ui.config import ServerConfig
+from playground.ui.context import ROUTES, Json, RequestContext, SessionExpired
 from playground.ui.guard import Guard, is_operator
-from playground.ui.host import Host
-from playground.ui.visit import ROUTES, Forgotten, Json, Visit
 
 _PANES = (compare, files, lessons, media, models, review, runs, stream, tools)  # Importing them fills ROUTES.
 _STATIC = Path(__file__).with_name("static")
 _UPLOADS = ("attach", "open")  # Their body is the file, and their parameters are in the URL.
 
 
-def build(host: Host) -> gr.Server:
+def build(host: ServerConfig) -> gr.Server:
     server = gr.Server(docs_url=None, redoc_url=None, openapi_url=None)
     server.add_middleware(_stopping_on_hang_up)
     server.add_middleware(Guard, host=host)
@@ -44,7 +44,7 @@ def build(host: Host) -> gr.Server:
     def page() -> Response:
         return FileResponse(_STATIC / "index.html")
 
-    @server.post("/api/{name}")
+    @server.post("/page/{name}")
     async def api(name: str, request: Request) -> Response:
         trusted = is_operator(request.scope, host)
         return await run_in_threadpool(_answer, name, await request.body(), dict(request.query_params), host, trusted)
@@ -52,7 +52,7 @@ def build(host: Host) -> gr.Server:
     return server
 
 
-def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
+def launch(host: ServerConfig, address: str, port: int | None) -> tuple[gr.Server, str]:
     """Starts the server in the background, and returns it with its URL."""
     if host.named_model:
         load(host.named_model)
@@ -82,7 +82,7 @@ def launch(host: Host, address: str, port: int | None) -> tuple[gr.Server, str]:
     return server, shared or url
 
 
-def serve(host: Host, address: str, port: int | None, *, browse: bool) -> None:
+def serve(host: ServerConfig, address: str, port: int | None, *, browse: bool) -> None:
     """Runs until it is interrupted."""
     _, url = launch(host, address, port)
     print(f"The playground is at {url}", file=sys.stderr, flush=True)
@@ -105,21 +105,21 @@ def _stopping_on_hang_up(app: ASGIApp) -> ASGIApp:
     return watched
 
 
-def _answer(name: str, content: bytes, query: dict[str, str], host: Host, trusted: bool) -> Response:
+def _answer(name: str, content: bytes, query: dict[str, str], host: ServerConfig, trusted: bool) -> Response:
     if name not in ROUTES:
         return _json({"error": "There is nothing here."}, 404)
     try:
         body = query | {"data": content} if name in _UPLOADS else json.loads(content)
-        visit = Visit(host=host, trusted=trusted, tab=str(body["tab"]), body=body)
+        visit = RequestContext(host=host, trusted=trusted, tab=str(body["tab"]), body=body)
         arguments = {key: each.validate_python(body[key]) for key, each in _parameters(name).items() if key in body}
         signature(ROUTES[name]).bind(visit, **arguments)
-    except Forgotten:
+    except SessionExpired:
         return _json({}, 409)
     except (PlaygroundError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         return _json({"error": _explained(error)}, 400)
     try:
         return _json(ROUTES[name](visit, **arguments) | {"media": visit.new_media})
-    except Forgotten:
+    except SessionExpired:
         return _json({}, 409)
     except (PlaygroundError, ValidationError) as error:
         return _json({"error": _explained(error)}, 400)

@@ -13,10 +13,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
-from playground.conversation import Function, Media, Message, Text, ToolCall, ToolResponse, values
+from playground.conversation import FunctionCall, Media, Message, Text, ToolCall, ToolResult
 from playground.conversation.document import ContentPart
-from playground.conversation.opened import Report
 from playground.errors import PlaygroundError
+from playground.reading import values
+from playground.reading.opened import ConversionLog
 
 
 class Form(BaseModel):
@@ -35,7 +36,7 @@ class CallForm(Form):
 
     def call(self) -> ToolCall:
         arguments = parse_object(self.arguments.strip() or "{}", f"the arguments of {self.name or 'a call'}")
-        return ToolCall(id=self.id, function=Function(name=self.name, arguments=arguments))
+        return ToolCall(id=self.id, function=FunctionCall(name=self.name, arguments=arguments))
 
 
 class ResultForm(Form):
@@ -44,13 +45,13 @@ class ResultForm(Form):
     plain_text: bool | None = None
 
     @classmethod
-    def of(cls, result: ToolResponse) -> "ResultForm":
+    def of(cls, result: ToolResult) -> "ResultForm":
         value = result.response
         bare = isinstance(value, str) and value.strip() and value_of(value) == value
         return cls(name=result.name, text=value if bare else as_text(value), plain_text=result.plain_text)
 
-    def result(self) -> ToolResponse:
-        return ToolResponse(name=self.name, response=value_of(self.text), plain_text=self.plain_text)
+    def result(self) -> ToolResult:
+        return ToolResult(name=self.name, response=value_of(self.text), plain_text=self.plain_text)
 
 
 class Malformed(Form):
@@ -75,7 +76,7 @@ class Card(Form):
     rest: str = "{}"  # The message's other keys
 
     @classmethod
-    def of(cls, message: Message, waiting: Sequence[Function] = ()) -> "Card":
+    def of(cls, message: Message, waiting: Sequence[FunctionCall] = ()) -> "Card":
         """Each call that is `waiting` gets an empty field for its result."""
         calls = [
             CallForm(name=call.function.name, arguments=as_text(call.function.arguments), id=call.id)
@@ -131,7 +132,7 @@ def as_text(value: Any, indent: int | None = None) -> str:
 
 
 def parse(text: str, place: str) -> Any:
-    return values.parse(text, Report(), place=place)
+    return values.parse(text, ConversionLog(), place=place)
 
 
 def parse_object(text: str, place: str) -> dict[str, Any]:

@@ -3,23 +3,24 @@
 from playground import checks
 from playground.checkpoint import TemplateError
 from playground.checkpoint.vocabulary import Numbers
-from playground.conversation import Conversation, RawPrompt, read
+from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
+from playground.reading import read
 from playground.ui import tokens
-from playground.ui.visit import Json, Visit, route
+from playground.ui.context import Json, RequestContext, route
 
 _HUNKS, _EQUAL_TOKENS, _DIFFERING_TOKENS = 200, 48, 400
 
 
 @route
-def template(visit: Visit) -> Json:
+def template(visit: RequestContext) -> Json:
     return {"source": visit.checkpoint.template.source if visit.checkpoint.template else ""}
 
 
 @route
 def compare(
-    visit: Visit,
+    visit: RequestContext,
     text: str | None = None,
     other_model: str | None = None,
     template: str | None = None,

@@ -7,8 +7,8 @@ from itertools import islice, tee
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Summary, check_rows
 from playground.checks.finding import SEVERITIES
-from playground.conversation import Row
-from playground.ui.visit import Json
+from playground.reading import Row
+from playground.ui.context import Json
 
 _LISTED, _CHECKED, _CHECKED_FOR_A_VISITOR = 200, 5_000, 500
 

@@ -2,25 +2,26 @@
 
 from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
-from playground.conversation import Opened, RawPrompt, rows, save
+from playground.conversation import RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
 from playground.lessons import examples
 from playground.prompt import render
 from playground.prompt.recover import to_conversation
 from playground.prompt.training import with_empty_thought
+from playground.reading import Opened, rows
 from playground.ui import dataset, links
-from playground.ui.desk import Desk
+from playground.ui.context import Json, RequestContext, route
+from playground.ui.editor_state import EditorState
 from playground.ui.tools import with_samples_running
-from playground.ui.visit import Json, Visit, route
 
 
-def _sent(visit: Visit, desk: Desk, opened: Opened) -> Json:
+def _sent(visit: RequestContext, desk: EditorState, opened: Opened) -> Json:
     return {"desk": visit.sent_desk(desk), "conversions": [each.message for each in opened.conversions]}
 
 
 @route
-def open_(visit: Visit, data: bytes, row: int | None = None) -> Json:
+def open_(visit: RequestContext, data: bytes, row: int | None = None) -> Json:
     """Of a file with several rows, the one asked for, or else a list to pick from."""
     wanted, count = None, 0
     for count, each in enumerate(rows(data), 1):
@@ -30,30 +31,30 @@ def open_(visit: Visit, data: bytes, row: int | None = None) -> Json:
     if not wanted:
         raise PlaygroundError(f"There is no row {row}. The file has {count:,}.")
     opened = wanted.open()
-    return _sent(visit, Desk.of(opened), opened) | {"rows": count, "row": wanted.number}
+    return _sent(visit, EditorState.of(opened), opened) | {"rows": count, "row": wanted.number}
 
 
 @route
-def example(visit: Visit, id: str | None) -> Json:
+def example(visit: RequestContext, id: str | None) -> Json:
     """Without an ID, the file from the command line."""
     if id is None and (file := visit.host.shown_file(trusted=visit.trusted)):
-        return _sent(visit, Desk.of(file), file)
+        return _sent(visit, EditorState.of(file), file)
     if id not in examples():
         raise PlaygroundError(f"There is no example {id}.")
     opened = examples()[id].open()
     return _sent(visit, ready_to_run(opened), opened)
 
 
-def ready_to_run(opened: Opened) -> Desk:
+def ready_to_run(opened: Opened) -> EditorState:
     """With the last question in the composer, and sample tools that answer by themselves."""
-    desk = with_samples_running(Desk.of(opened))
+    desk = with_samples_running(EditorState.of(opened))
     if desk.cards and desk.cards[-1].role == "user":
         return desk.model_copy(update={"cards": desk.cards[:-1], "draft": desk.cards[-1]})
     return desk
 
 
 @route
-def to_raw(visit: Visit) -> Json:
+def to_raw(visit: RequestContext) -> Json:
     prompt = render(visit.desk.model_copy(update={"raw_on": False}).document(visit.checkpoint), visit.checkpoint)
     # Text cannot say that a spelt control token is to stay plain, but IDs can.
     exact = visit.checkpoint.vocabulary.ids(prompt.text) == prompt.ids.tolist()
@@ -61,13 +62,13 @@ def to_raw(visit: Visit) -> Json:
 
 
 @route
-def from_raw(visit: Visit) -> Json:
+def from_raw(visit: RequestContext) -> Json:
     opened = to_conversation(visit.prompt)
-    return _sent(visit, visit.desk.model_copy(update={"draft": Desk().draft}).adopt(opened.document), opened)
+    return _sent(visit, visit.desk.model_copy(update={"draft": EditorState().draft}).adopt(opened.document), opened)
 
 
 @route
-def export(visit: Visit, key: str, empty_thought: bool = False) -> Json:
+def export(visit: RequestContext, key: str, empty_thought: bool = False) -> Json:
     kind = EXPORTS[key]
     answer = {"name": kind.file_name, "type": kind.media_type}
     try:
@@ -82,7 +83,7 @@ def export(visit: Visit, key: str, empty_thought: bool = False) -> Json:
 
 
 @route
-def link(visit: Visit) -> Json:
+def link(visit: RequestContext) -> Json:
     checkpoint = visit.checkpoint
     desk = visit.desk if checkpoint.template else visit.desk.model_copy(update={"raw_on": True})
     # A folder's path means nothing elsewhere, and is private.
@@ -92,6 +93,6 @@ def link(visit: Visit) -> Json:
 
 
 @route
-def follow(visit: Visit, fragment: str) -> Json:
+def follow(visit: RequestContext, fragment: str) -> Json:
     desk, model = links.read(fragment)
     return {"desk": visit.sent_desk(desk), "model": model}

@@ -8,11 +8,11 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground import limits
-from playground.ui.host import Host
+from playground.ui.config import ServerConfig
 
 # Gradio's other routes read files, fetch URLs, take uploads and show earlier runs. The page needs none of them.
 _OPEN_PATHS = ("/", "/config", "/gradio_api/startup-events", "/gradio_api/queue/join", "/gradio_api/queue/data")
-_OPEN_FOLDERS = ("/static/", "/api/")
+_OPEN_FOLDERS = ("/static/", "/page/")
 _RELAYED = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-gradio-server", "cf-", "tailscale-")
 _QUEUE_BYTES = 1000  # A job's ID is all that the queue is told.
 _HEADERS = {
@@ -33,7 +33,7 @@ def is_loopback(name: str | None) -> bool:
         return False
 
 
-def is_operator(scope: Scope, host: Host) -> bool:
+def is_operator(scope: Scope, host: ServerConfig) -> bool:
     """True only for a request made on this machine, straight to this server, by this page or by no page."""
     headers = Headers(scope=scope)
     address = urlsplit(f"//{headers.get('host', '')}")
@@ -49,7 +49,7 @@ def is_operator(scope: Scope, host: Host) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: Host) -> None:
+    def __init__(self, app: ASGIApp, host: ServerConfig) -> None:
         self._app, self._host = app, host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -70,6 +70,6 @@ class Guard:
         if "transfer-encoding" in headers:
             return JSONResponse({"error": "A request must state its length."}, 411)
         most = limits.MAX_FILE_BYTES if is_operator(scope, self._host) else self._host.max_upload_bytes
-        if int(headers.get("content-length", 0)) > (most if path.startswith("/api/") else _QUEUE_BYTES):
+        if int(headers.get("content-length", 0)) > (most if path.startswith("/page/") else _QUEUE_BYTES):
             return JSONResponse({"error": f"That is too large. The limit is {most / 1e6:,.0f} MB."}, 413)
         return None

@@ -4,9 +4,9 @@ from pydantic import NonNegativeInt
 
 from playground.errors import PlaygroundError
 from playground.lessons import Lesson, course
+from playground.ui.context import Json, RequestContext, route
 from playground.ui.files import ready_to_run
 from playground.ui.markdown import to_html
-from playground.ui.visit import Json, Visit, route
 
 
 def _lesson(id: str) -> Lesson:
@@ -16,7 +16,7 @@ def _lesson(id: str) -> Lesson:
 
 
 @route
-def lessons(visit: Visit) -> Json:
+def lessons(visit: RequestContext) -> Json:
     shown = {"title", "toy", "colour", "task"}
     return {
         "lessons": [
@@ -28,11 +28,11 @@ def lessons(visit: Visit) -> Json:
 
 
 @route
-def lesson(visit: Visit, id: str) -> Json:
+def lesson(visit: RequestContext, id: str) -> Json:
     return {"desk": visit.sent_desk(ready_to_run(_lesson(id).open()))}
 
 
 @route
-def progress(visit: Visit, id: str, selected: NonNegativeInt | None = None) -> Json:
+def progress(visit: RequestContext, id: str, selected: NonNegativeInt | None = None) -> Json:
     found = _lesson(id)
     return {"met": [goal.met(visit.prompt, selected) for goal in found.goals], "lit": found.lit(visit.prompt)}

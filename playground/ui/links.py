@@ -11,12 +11,12 @@ from playground.conversation import Media
 from playground.conversation.document import ContentPart
 from playground.errors import PlaygroundError
 from playground.ui.cards import Card, parse_object
-from playground.ui.desk import Desk
+from playground.ui.editor_state import EditorState
 
 VERSION = 1
 
 
-def write(desk: Desk, model: str | None) -> tuple[str, list[str]]:
+def write(desk: EditorState, model: str | None) -> tuple[str, list[str]]:
     """The fragment, and the names of the media that were too large to go along."""
     left_out = []
     room = limits.LINK_MEDIA_BYTES
@@ -45,7 +45,7 @@ def write(desk: Desk, model: str | None) -> tuple[str, list[str]]:
     return fragment, left_out
 
 
-def read(fragment: str) -> tuple[Desk, str | None]:
+def read(fragment: str) -> tuple[EditorState, str | None]:
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
     damaged = PlaygroundError("This link is damaged or was cut short. Ask for it again, or for an exported file.")
     try:
@@ -60,7 +60,7 @@ def read(fragment: str) -> tuple[Desk, str | None]:
             raise PlaygroundError("This link was made by a newer playground. Upgrade this one.")
         case {"desk": dict(data), "model": str() | None as model}:
             try:
-                desk = Desk.model_validate(data)
+                desk = EditorState.model_validate(data)
             except ValidationError as error:
                 raise damaged from error
             limits.refuse_above(len(desk.cards), limits.MAX_MESSAGES, "messages")

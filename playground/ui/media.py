@@ -4,30 +4,30 @@ from playground.chat import speech as prompts
 from playground.conversation import Media, audio, media
 from playground.conversation.document import Budget
 from playground.prompt.media import describe as description
-from playground.ui.visit import Json, Visit, route
+from playground.ui.context import Json, RequestContext, route
 
 
 @route
-def expect_audio(visit: Visit) -> Json:
+def expect_audio(visit: RequestContext) -> Json:
     audio.warm_up()
     return {}
 
 
 @route
-def attach(visit: Visit, name: str, data: bytes) -> Json:
+def attach(visit: RequestContext, name: str, data: bytes) -> Json:
     return {"parts": [visit.sent_part(part) for part in media.attach(data, name)]}
 
 
 @route
-def describe(visit: Visit, part: Media, max_soft_tokens: Budget | None = None) -> Json:
+def describe(visit: RequestContext, part: Media, max_soft_tokens: Budget | None = None) -> Json:
     return description(visit.with_data(part), visit.checkpoint, max_soft_tokens)
 
 
 @route
-def trim(visit: Visit, part: Media, start: float, end: float) -> Json:
+def trim(visit: RequestContext, part: Media, start: float, end: float) -> Json:
     return {"parts": [visit.sent_part(media.trim(visit.with_data(part), start, end))]}
 
 
 @route
-def speech(visit: Visit, source: str, target: str | None = None) -> Json:
+def speech(visit: RequestContext, source: str, target: str | None = None) -> Json:
     return {"text": prompts.translation(source, target) if target else prompts.transcription(source)}

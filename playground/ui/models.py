@@ -11,12 +11,12 @@ from playground.exports import EXPORTS
 from playground.lessons import examples
 from playground.ui import tools
 from playground.ui.cards import as_text, fingerprint
-from playground.ui.desk import Desk
-from playground.ui.visit import Json, Visit, route
+from playground.ui.context import Json, RequestContext, route
+from playground.ui.editor_state import EditorState
 
 
 @route
-def boot(visit: Visit) -> Json:
+def boot(visit: RequestContext) -> Json:
     host, file = visit.host, visit.host.shown_file(trusted=visit.trusted)
     own = [form.model_dump() for form in tools.own_tools(visit)]
     return {
@@ -24,7 +24,7 @@ def boot(visit: Visit) -> Json:
         "models": host.models(trusted=visit.trusted),
         "trusted": visit.trusted,
         "has_server": bool(host.server_url),
-        "blank": Desk().model_dump(),
+        "blank": EditorState().model_dump(),
         "file": file and fingerprint(save(file.document)),
         "tools": own,
         "tools_fingerprint": fingerprint(as_text(own)) if own else None,
@@ -36,7 +36,7 @@ def boot(visit: Visit) -> Json:
 
 
 @route
-def model(visit: Visit) -> Json:
+def model(visit: RequestContext) -> Json:
     fallback = None
     try:
         checkpoint = visit.checkpoint
@@ -48,7 +48,7 @@ def model(visit: Visit) -> Json:
     defaults = Sampling.of(checkpoint).model_dump() | {"max_rounds": MAX_ROUNDS}
     if not visit.trusted:
         defaults["max_tokens"] = min(defaults["max_tokens"], visit.host.max_new_tokens)
-    switches = {name: checkpoint.lacks(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
+    switches = {name: checkpoint.unsupported_reason(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
     return {
         "name": checkpoint.name,
         "fallback": fallback,
@@ -59,7 +59,7 @@ def model(visit: Visit) -> Json:
         "raw_start": syntax.BOS if syntax.BOS in checkpoint.controls else "",
         "context": checkpoint.context_length,
         "defaults": defaults,
-        "lacks": switches | {kind: processors.lacks(checkpoint, kind) for kind in PLACEHOLDERS},
+        "lacks": switches | {kind: processors.unsupported_reason(checkpoint, kind) for kind in PLACEHOLDERS},
         "controls": _controls(checkpoint),
     }
 

@@ -16,9 +16,9 @@ from playground.errors import PlaygroundError
 from playground.prompt import Author
 from playground.ui import tokens
 from playground.ui.cards import Card
+from playground.ui.context import Json, RequestContext
 from playground.ui.markdown import to_html
 from playground.ui.pacing import batches
-from playground.ui.visit import Json, Visit
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.06, 1.0  # Between updates, in seconds
 _PAINT_SHARE = 0.005  # Of the time, so that a long reply does not slow down as its Markdown grows
@@ -60,8 +60,8 @@ class _Moment(NamedTuple):
     live: tuple[str | None, str] | None  # The thought and answer of the round that is running
 
 
-class Follower:
-    def __init__(self, visit: Visit, turn: Turn) -> None:
+class TurnStreamer:
+    def __init__(self, visit: RequestContext, turn: Turn) -> None:
         self._visit, self._turn = visit, turn
         self._kept = max(len(visit.desk.cards) - 1, 0)  # A turn changes the last card at most, and adds others.
         document = turn.document

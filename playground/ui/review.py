@@ -8,18 +8,18 @@ from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.ui.cards import Card, ResultForm, parse
+from playground.ui.context import Json, RequestContext, route
 from playground.ui.tools import function_label, signature
-from playground.ui.visit import Json, Visit, route
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=\S)")
 
 
-def _report(visit: Visit) -> checks.Report:
+def _report(visit: RequestContext) -> checks.Report:
     return checks.check(visit.document, visit.checkpoint, opened=visit.desk.opened(visit.document))
 
 
 @route
-def review(visit: Visit) -> Json:
+def review(visit: RequestContext) -> Json:
     report = _report(visit)
     costs = _costs(report.prompt) if report.prompt and visit.desk.tools else {}
     tools = [
@@ -37,7 +37,7 @@ def review(visit: Visit) -> Json:
 
 
 @route
-def fix(visit: Visit, index: int, code: str) -> Json:
+def fix(visit: RequestContext, index: int, code: str) -> Json:
     finding = next(iter(_report(visit).findings[index:]), None)
     if not finding or finding.code != code or not finding.fix:
         raise PlaygroundError("The conversation has changed, and that fix no longer applies.")
@@ -62,11 +62,11 @@ def _costs(prompt: Prompt) -> dict[str, int]:
     return {
         node.name: len(range(*prompt.span(node.start, node.end)))
         for node in prompt.blocks[0].stream.nodes
-        if isinstance(node, syntax.Declaration)
+        if isinstance(node, syntax.DeclarationNode)
     }
 
 
-def _cards(visit: Visit, conversation: Conversation, prompt: Prompt | None) -> dict[int, Json]:
+def _cards(visit: RequestContext, conversation: Conversation, prompt: Prompt | None) -> dict[int, Json]:
     fates = checks.thoughts(prompt) if prompt else {}
     first = visit.desk.first_card(conversation)
     declared = conversation.tools or []
@@ -83,7 +83,7 @@ def _cards(visit: Visit, conversation: Conversation, prompt: Prompt | None) -> d
     return notes
 
 
-def _sources(visit: Visit, card: Card, declared: list[calling.Tool]) -> list[str | None]:
+def _sources(visit: RequestContext, card: Card, declared: list[calling.Tool]) -> list[str | None]:
     """For each call, what could answer it in place of a person."""
     by_name = {calling.name_of(tool): tool for tool in declared}
     return [

@@ -11,17 +11,17 @@ from pydantic import Field, NonNegativeInt
 
 from playground.caching import Cache
 from playground.chat import experiments, history
-from playground.chat.generation import Generation, Steering, Token, opening
+from playground.chat.generation import Generation, GenerationOptions, Token, opening
 from playground.chat.phrases import CARRIED_OVER
 from playground.chat.turn import Turn, runnable
 from playground.conversation import Conversation
-from playground.engines import Engine, Needs, Progress, Sampling
+from playground.engines import Engine, Progress, Requirements, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.ui import reply
 from playground.ui.cards import Form, as_text
+from playground.ui.context import Json, RequestContext, route
 from playground.ui.tools import toolbox
-from playground.ui.visit import Json, Visit, route
 
 _VISITOR_ROUNDS, _VISITOR_SEEDS = 8, 3
 
@@ -42,7 +42,7 @@ _JOBS: Cache[_Job] = Cache(capacity=1000)
 
 @route
 def start(
-    visit: Visit,
+    visit: RequestContext,
     kind: Literal["reply", "summary", "thinking"],
     confirmed: bool = False,
     ids: list[NonNegativeInt] | None = None,
@@ -55,13 +55,13 @@ def start(
         updates = _reply(visit, engine, stop, ids or [], opening)
     elif kind == "summary":
         updates = _summary(
-            _allowed(visit, experiments.summary_prompt(thought, visit.checkpoint)), engine, _steering(visit), stop
+            _allowed(visit, experiments.summary_prompt(thought, visit.checkpoint)), engine, _options(visit), stop
         )
     else:
         updates = _thinking(
-            _levels(visit), seeds if visit.trusted else min(seeds, _VISITOR_SEEDS), engine, _steering(visit), stop
+            _levels(visit), seeds if visit.trusted else min(seeds, _VISITOR_SEEDS), engine, _options(visit), stop
         )
-    if not confirmed and (question := _question(visit, engine.needs())):
+    if not confirmed and (question := _question(visit, engine.requirements())):
         return question
     job = secrets.token_urlsafe()
     _JOBS.put(job, _Job(stop, [updates]))
@@ -69,7 +69,7 @@ def start(
 
 
 @route
-def stop(visit: Visit, job: str) -> Json:
+def stop(visit: RequestContext, job: str) -> Json:
     halt(job)
     return {}
 
@@ -89,31 +89,31 @@ def perform(job: str) -> Iterator[str]:
         yield json.dumps({"number": number} | update)
 
 
-def _question(visit: Visit, needs: Needs) -> Json | None:
+def _question(visit: RequestContext, requirements: Requirements) -> Json | None:
     name = visit.checkpoint.name
     size = (
         "The Hub does not tell their size."
-        if needs.download_bytes is None
-        else f"They take {needs.download_bytes / 1e9:.2f} GB."
+        if requirements.download_bytes is None
+        else f"They take {requirements.download_bytes / 1e9:.2f} GB."
     )
-    facts = [f"The weights of {name} have to be downloaded, once. {size}"] if needs.download_bytes != 0 else []
-    if needs.shortage and not visit.trusted:
-        raise PlaygroundError(needs.shortage)
-    if needs.shortage:
-        return {"confirm": [*facts, needs.shortage], "agree": "Try anyway"}
+    facts = [f"The weights of {name} have to be downloaded, once. {size}"] if requirements.download_bytes != 0 else []
+    if requirements.shortage and not visit.trusted:
+        raise PlaygroundError(requirements.shortage)
+    if requirements.shortage:
+        return {"confirm": [*facts, requirements.shortage], "agree": "Try anyway"}
     return {"confirm": facts, "agree": "Download and run"} if facts else None
 
 
-def _steering(visit: Visit) -> Steering:
+def _options(visit: RequestContext) -> GenerationOptions:
     settings = visit.desk.settings
     sampling = Sampling.of(visit.checkpoint, **settings.model_dump(include=set(Sampling.model_fields)))
     if not visit.trusted:
         sampling = sampling.model_copy(update={"max_tokens": min(sampling.max_tokens, visit.host.max_new_tokens)})
     visitor = "" if visit.trusted else f"tab {visit.tab}"
-    return Steering(sampling=sampling, thought_budget=settings.thought_budget, visitor=visitor)
+    return GenerationOptions(sampling=sampling, thought_budget=settings.thought_budget, visitor=visitor)
 
 
-def _allowed(visit: Visit, prompt: Prompt, extra: int = 0) -> Prompt:
+def _allowed(visit: RequestContext, prompt: Prompt, extra: int = 0) -> Prompt:
     if not visit.trusted and len(prompt) + extra > visit.host.max_prompt_tokens:
         raise PlaygroundError(
             f"This playground runs prompts of up to {visit.host.max_prompt_tokens:,} tokens, "
@@ -123,7 +123,7 @@ def _allowed(visit: Visit, prompt: Prompt, extra: int = 0) -> Prompt:
 
 
 def _reply(
-    visit: Visit, engine: Engine, stop: threading.Event, ids: list[int], begun: Opening | None
+    visit: RequestContext, engine: Engine, stop: threading.Event, ids: list[int], begun: Opening | None
 ) -> Iterator[Json]:
     document, box = visit.document, toolbox(visit)
     if isinstance(document, Conversation) and visit.desk.draft_counts:
@@ -140,12 +140,12 @@ def _reply(
         document=document,
         checkpoint=visit.checkpoint,
         engine=engine,
-        steering=replace(_steering(visit), opening=ids),
+        options=replace(_options(visit), opening=ids),
         toolbox=box,
         max_rounds=rounds if visit.trusted else min(rounds, _VISITOR_ROUNDS),
         stop=stop,
     )
-    return reply.Follower(visit, turn).updates()
+    return reply.TurnStreamer(visit, turn).updates()
 
 
 def _statuses(events: Iterator[object], text: str) -> Iterator[object]:
@@ -161,16 +161,16 @@ def _statuses(events: Iterator[object], text: str) -> Iterator[object]:
         said = isinstance(event, Token)
 
 
-def _summary(prompt: Prompt, engine: Engine, steering: Steering, stop: threading.Event) -> Iterator[Json]:
+def _summary(prompt: Prompt, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Json]:
     generation = Generation(prompt)
     yield from (
-        each for each in _statuses(generation.run(engine, steering, stop), "Summarising") if isinstance(each, dict)
+        each for each in _statuses(generation.run(engine, options, stop), "Summarising") if isinstance(each, dict)
     )
     summary = generation.reader.finish().content
     yield {"error": generation.error, "text": summary and CARRIED_OVER.format(summary=summary)}
 
 
-def _levels(visit: Visit) -> dict[str, Prompt]:
+def _levels(visit: RequestContext) -> dict[str, Prompt]:
     """The last question at each level of thinking. If it has been answered, that answer is left out."""
     desk = visit.desk
     if desk.draft.is_blank:
@@ -188,14 +188,14 @@ def _levels(visit: Visit) -> dict[str, Prompt]:
 
 
 def _thinking(
-    prompts: dict[str, Prompt], seeds: int, engine: Engine, steering: Steering, stop: threading.Event
+    prompts: dict[str, Prompt], seeds: int, engine: Engine, options: GenerationOptions, stop: threading.Event
 ) -> Iterator[Json]:
     done: dict[str, list[Generation]] = {level: [] for level in prompts}
     greedy = "The temperature is 0, so every seed gives the same reply. " * (
-        seeds > 1 and not steering.sampling.temperature
+        seeds > 1 and not options.sampling.temperature
     )
     try:
-        for event in _statuses(experiments.trials(prompts, seeds, engine, steering, stop), "Generating"):
+        for event in _statuses(experiments.trials(prompts, seeds, engine, options, stop), "Generating"):
             if isinstance(event, dict):
                 yield event
             elif isinstance(event, tuple):

@@ -13,7 +13,7 @@ from playground.conversation import Conversation
 from playground.prompt import Author, Prompt
 from playground.prompt.training import trained, with_empty_thought
 from playground.ui import tokens
-from playground.ui.visit import Json, Visit, route
+from playground.ui.context import Json, RequestContext, route
 
 
 class _Sent(NamedTuple):
@@ -28,7 +28,11 @@ _SENT: Cache[_Sent] = Cache(capacity=8_000_000)  # By tab, in tokens
 
 @route
 def stream(
-    visit: Visit, base: str | None = None, text: bool = False, training: bool = False, empty_thought: bool = False
+    visit: RequestContext,
+    base: str | None = None,
+    text: bool = False,
+    training: bool = False,
+    empty_thought: bool = False,
 ) -> Json:
     """If the page still has the version `base`, only the stretch that differs from it is sent."""
     prompt = with_empty_thought(visit.prompt) if empty_thought else visit.prompt
@@ -64,7 +68,7 @@ def _run(equal: NDArray[np.bool_]) -> int:
 
 
 @route
-def token(visit: Visit, position: int, empty_thought: bool = False) -> Json:
+def token(visit: RequestContext, position: int, empty_thought: bool = False) -> Json:
     prompt = with_empty_thought(visit.prompt) if empty_thought else visit.prompt
     return {"about": about(prompt, position) if 0 <= position < len(prompt) else ""}
 
@@ -105,27 +109,27 @@ def _reason(prompt: Prompt, conversation: Conversation, position: int, text: str
         return " because Think is on"
     node = next(node for node in prompt.stream.nodes if node.end > prompt.starts[position])
     match node:
-        case syntax.Thought(text="", closed=True):
+        case syntax.ThoughtNode(text="", closed=True):
             return (
                 " as an empty thought, because Think is off. The large models may think unasked, "
                 "and a channel that is already closed sends them straight to the answer"
             )
-        case syntax.Thought(closed=False):
+        case syntax.ThoughtNode(closed=False):
             return " because Think is on and a result has just come in, so the reply starts inside a thought"
-        case syntax.Thought():
+        case syntax.ThoughtNode():
             return " to replay a thought that the model still needs"
-        case syntax.Declaration(name=name):
+        case syntax.DeclarationNode(name=name):
             return f" to declare {name}"
-        case syntax.ToolCall(name=name):
+        case syntax.CallNode(name=name):
             return f" to replay the call to {name}"
-        case syntax.ToolResult(name=name):
+        case syntax.ResultNode(name=name):
             return f" to pass on the result of {name}"
-        case syntax.HandOver():
+        case syntax.HandOverNode():
             return " because a call still waits for its result"
-        case syntax.TurnOpen(role="model") if conversation.asks_for_reply and prompt.messages[position] < 0:
+        case syntax.TurnOpenNode(role="model") if conversation.asks_for_reply and prompt.messages[position] < 0:
             return " to open the model's turn, so that what it writes next is a reply"
-        case syntax.TurnOpen(role="system") if prompt.messages[position] < 0:
+        case syntax.TurnOpenNode(role="system") if prompt.messages[position] < 0:
             return " because Think or a tool needs a system turn"
-        case syntax.TurnOpen(role=role) | syntax.TurnClose(role=role):
-            return f" to {'open' if isinstance(node, syntax.TurnOpen) else 'close'} a {role} turn"
+        case syntax.TurnOpenNode(role=role) | syntax.TurnCloseNode(role=role):
+            return f" to {'open' if isinstance(node, syntax.TurnOpenNode) else 'close'} a {role} turn"
     return ""

@@ -6,11 +6,11 @@ from functools import cache
 from playground.chat import tools as calling
 from playground.chat.samples import DECLARATIONS, SAMPLES
 from playground.chat.tools import Implementation, Tool, Toolbox, name_of
-from playground.conversation import read_tools
 from playground.errors import PlaygroundError
+from playground.reading import read_tools
 from playground.ui.cards import CallForm, Form, ResultForm, as_text, value_of
-from playground.ui.desk import Desk, ToolForm
-from playground.ui.visit import Json, Visit, route
+from playground.ui.context import Json, RequestContext, route
+from playground.ui.editor_state import EditorState, ToolForm
 
 # In the menu, and beside a call
 _SAMPLE_LABELS = {
@@ -55,14 +55,14 @@ class SimpleTool(Form):
 
 
 @route
-def tools(visit: Visit, text: str = "", form: SimpleTool | None = None) -> Json:
+def tools(visit: RequestContext, text: str = "", form: SimpleTool | None = None) -> Json:
     if not (found := read_tools(as_text(form.tool()) if form else text)):
         raise PlaygroundError("There is no tool here.")
     return {"tools": [ToolForm.of(tool).model_dump() for tool in found]}
 
 
 @route
-def answer(visit: Visit, call: CallForm) -> Json:
+def answer(visit: RequestContext, call: CallForm) -> Json:
     """The result of one call, when a person asks for it."""
     declared = [form.tool for form in visit.desk.tools]
     box = Toolbox(functions={name_of(tool): found for tool in declared if (found := _function(visit, tool))})
@@ -73,21 +73,21 @@ def answer(visit: Visit, call: CallForm) -> Json:
 
 
 @route
-def with_own_tools(visit: Visit) -> Json:
+def with_own_tools(visit: RequestContext) -> Json:
     others = [form for form in visit.desk.tools if name_of(form.tool) not in own_functions(visit)]
     return {"tools": [form.model_dump() for form in (*others, *own_tools(visit))]}
 
 
-def own_functions(visit: Visit) -> dict[str, Implementation]:
+def own_functions(visit: RequestContext) -> dict[str, Implementation]:
     """Those of --tools."""
     return dict(visit.host.functions) if visit.trusted or visit.host.public_tools else {}
 
 
-def own_tools(visit: Visit) -> list[ToolForm]:
+def own_tools(visit: RequestContext) -> list[ToolForm]:
     return [ToolForm.of(_declared(function), answer="function") for function in own_functions(visit).values()]
 
 
-def offered(visit: Visit) -> list[Json]:
+def offered(visit: RequestContext) -> list[Json]:
     samples = [ToolForm.of(_declared(sample)) for sample in SAMPLES if sample.__name__ not in own_functions(visit)]
     return [
         {
@@ -105,22 +105,22 @@ def _sample(tool: Tool) -> Implementation | None:
     return next((sample for sample in SAMPLES if _declared(sample) == tool), None)
 
 
-def _function(visit: Visit, tool: Tool) -> Implementation | None:
+def _function(visit: RequestContext, tool: Tool) -> Implementation | None:
     return own_functions(visit).get(name_of(tool)) or _sample(tool)
 
 
-def function_label(visit: Visit, tool: Tool) -> str | None:
+def function_label(visit: RequestContext, tool: Tool) -> str | None:
     if name_of(tool) in own_functions(visit):
         return "Run its function"
     return _SAMPLE_LABELS[name_of(tool)][1] if _sample(tool) else None
 
 
-def with_samples_running(desk: Desk) -> Desk:
+def with_samples_running(desk: EditorState) -> EditorState:
     forms = [form.model_copy(update={"answer": "function"}) if _sample(form.tool) else form for form in desk.tools]
     return desk.model_copy(update={"tools": forms})
 
 
-def toolbox(visit: Visit) -> Toolbox:
+def toolbox(visit: RequestContext) -> Toolbox:
     forms = visit.desk.tools if visit.desk.tools_on else []
     automatic = [form.tool for form in forms if form.answer == "function"]
     return Toolbox(

@@ -11,11 +11,12 @@ from typing import Any
 from PIL import Image
 
 from playground.checks import check, compare
-from playground.conversation import Conversation, Message, read
+from playground.conversation import Conversation, Message
 from playground.conversation.media import attach
 from playground.exports import EXPORTS
 from playground.prompt import Prompt, render
 from playground.prompt.media import describe
+from playground.reading import read
 from scripts.benchmark import samples
 from tests import conversations, media, reference
 

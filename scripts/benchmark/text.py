@@ -22,8 +22,9 @@ from renderers.gemma4 import Gemma4Renderer
 
 from playground.checkpoint import Checkpoint, Vocabulary
 from playground.checks import check_rows
-from playground.conversation import Conversation, Message, rows
+from playground.conversation import Conversation, Message
 from playground.prompt import Prompt, render
+from playground.reading import rows
 from scripts.benchmark import samples
 from tests import reference
 

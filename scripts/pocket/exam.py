@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from playground import syntax
-from playground.chat.generation import Generation, Steering
+from playground.chat.generation import Generation, GenerationOptions
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation
 from playground.conversation.audio import wav
@@ -66,7 +66,7 @@ class Case:
         """Sampled at the checkpoint's own defaults."""
         generation = Generation(render(self.conversation, checkpoint))
         sampling = Sampling.of(checkpoint, seed=self.seed, max_tokens=120)
-        steering = Steering(sampling=sampling, thought_budget=self.thought_budget)
+        steering = GenerationOptions(sampling=sampling, thought_budget=self.thought_budget)
         list(generation.run(LocalEngine(checkpoint), steering, threading.Event()))
         if generation.error:
             raise PlaygroundError(generation.error)

@@ -52,7 +52,7 @@ class Person:
     def open(self, data):
         self.press("Open")
         self.field("Text to open").fill(data if isinstance(data, str) else json.dumps(data))
-        with self.page.expect_response(re.compile("api/open")):
+        with self.page.expect_response(re.compile("page/open")):
             self.press("Open the text")
 
     def load(self, data):
@@ -63,7 +63,7 @@ class Person:
     def choose(self, button, name, content):
         with self.page.expect_file_chooser() as chooser:
             self.press(button)
-        with self.page.expect_response(re.compile("api/(attach|open)")):
+        with self.page.expect_response(re.compile("page/(attach|open)")):
             chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
 
     def export(self, label):

@@ -36,7 +36,7 @@ def test_every_lesson_starts_unsolved_and_can_be_solved(visit, server, request):
     person.press("Lessons")
     button = "Tokens and IDs"
     for name, lesson in lessons.items():
-        with person.page.expect_response("**/api/progress") as checked:
+        with person.page.expect_response("**/page/progress") as checked:
             person.press(button)
         assert not all(checked.value.json()["met"]), name
         expect(pane).to_contain_text(lesson.title)

@@ -48,7 +48,7 @@ def test_another_chat_model_runs_with_its_own_template(visit, others):
     person.field("Length in tokens").fill("12")
     person.page.keyboard.press("Escape")
     person.composer.fill("What is the capital of France?")
-    with person.page.expect_response("**/api/start") as started:
+    with person.page.expect_response("**/page/start") as started:
         person.page.get_by_test_id("run").click()
     if "confirm" in started.value.json():
         person.press("Download and run")

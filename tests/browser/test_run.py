@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from playground.engines import Needs
+from playground.engines import Requirements
 from playground.errors import PlaygroundError
 from tests import reference
 from tests.scripted import WAIT
@@ -53,7 +53,7 @@ def test_a_failed_run_keeps_what_it_had(person, model):
 
 def test_a_download_waits_for_consent(person, model):
     model.say("Yes<turn|>")
-    model.wanted = Needs(download_bytes=10_200_000_000)
+    model.wanted = Requirements(download_bytes=10_200_000_000)
     person.composer.fill("Hi")
     person.page.get_by_test_id("run").click()
     expect(person.page.get_by_role("dialog")).to_contain_text("10.20 GB")

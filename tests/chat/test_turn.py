@@ -6,11 +6,11 @@ import pytest
 
 from playground import limits
 from playground.chat import generation
-from playground.chat.generation import Steering
+from playground.chat.generation import GenerationOptions
 from playground.chat.samples import DECLARATIONS, calculate, get_weather
 from playground.chat.tools import Toolbox, declare, faults, load_functions
 from playground.chat.turn import Turn
-from playground.conversation import Conversation, Function, RawPrompt
+from playground.conversation import Conversation, FunctionCall, RawPrompt
 from playground.engines import Progress, Reused, Sampled, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import render
@@ -30,7 +30,7 @@ def run(*replies, template="gemma4_v5", functions=(get_weather, calculate), thin
         document=Conversation(messages=[{"role": "user", "content": "Q"}], tools=TOOLS, enable_thinking=think),
         checkpoint=reference.checkpoint(template),
         engine=Scripted(*replies),
-        steering=Steering(sampling=Sampling(max_tokens=options.pop("max_tokens", 500)), thought_budget=budget),
+        options=GenerationOptions(sampling=Sampling(max_tokens=options.pop("max_tokens", 500)), thought_budget=budget),
         toolbox=Toolbox(functions=dict(zip(["get_weather", "calculate"], functions, strict=False))),
         **options,
     )
@@ -122,7 +122,7 @@ def test_a_file_declares_its_own_public_functions(tmp_path):
     )
     [ping] = load_functions(file)
     box = Toolbox(functions={"ping": ping})
-    assert box.answer(Function(name="ping"), [declare(ping)], threading.Event()).response == "pong"
+    assert box.answer(FunctionCall(name="ping"), [declare(ping)], threading.Event()).response == "pong"
     file.write_text("def bare(x): ...")
     with pytest.raises(PlaygroundError, match="bare cannot be declared"):
         declare(*load_functions(file))
@@ -137,7 +137,7 @@ def test_the_samples_are_declared_as_transformers_would():
 
 def test_nullable_is_understood():
     tool = {"name": "f", "parameters": {"properties": {"a": {"type": "STRING", "nullable": True}}}}
-    assert [faults(Function(name="f", arguments={"a": value}), [tool]) for value in (None, "x", 1)] == [
+    assert [faults(FunctionCall(name="f", arguments={"a": value}), [tool]) for value in (None, "x", 1)] == [
         [],
         [],
         ["a: 1 is not of type 'string'"],
@@ -156,5 +156,5 @@ def test_loading_does_not_count_as_time_to_the_first_token(monkeypatch):
         yield Sampled(id=106, probability=1)
 
     run = generation.Generation(render(RawPrompt(prompt="<bos>"), reference.checkpoint()))
-    list(run.run(SimpleNamespace(generate=generate), Steering(sampling=Sampling()), threading.Event()))
+    list(run.run(SimpleNamespace(generate=generate), GenerationOptions(sampling=Sampling()), threading.Event()))
     assert run.first_token_seconds == 2

@@ -49,7 +49,7 @@ def test_a_saved_checkpoint_loads_and_gives_transformers_logits(name, tmp_path):
     network = Network(load_model(tiny.checkpoint(name, tmp_path)))
     job = tiny.job(name, [*TEXT[:9], *((kind, seed) for seed in (1, 2) for kind in tiny.kinds(name)), *TEXT[:9]])
     encoded = [(media, network.encode(media)) for media in job.media]
-    logits = network.read(job.ids, prefix.Prefix(network.model.config, 10**6).cache, encoded)
+    logits = network.forward(job.ids, prefix.Prefix(network.model.config, 10**6).cache, encoded)
     torch.testing.assert_close(logits, tiny.plain_logits(tiny.model(name), job)[0], atol=2e-4, rtol=0)
 
 
@@ -148,7 +148,7 @@ def test_the_cache_stays_within_its_budget_and_forgets_the_oldest_visitor():
     decoder = Decoder(tiny.model("llama"), cache_bytes=400_000)
     for visitor in "abcde":
         run(decoder, tiny.job("llama", TEXT, visitor))
-        assert 0 < decoder.shelf.size <= 400_000
+        assert 0 < decoder.prefix_cache.size <= 400_000
     run(decoder, tiny.job("llama", TEXT * 20, "too long to keep"))
     assert [tiny.reused(run(decoder, tiny.job("llama", TEXT, visitor))) for visitor in "ea"] == [40, 0]
 

@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
-from playground.engines import Needs, Progress, Request, Sampling, local, network, weights
+from playground.engines import Progress, Request, Requirements, Sampling, local, network, weights
 from playground.engines.job import Job
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
@@ -97,10 +97,10 @@ def test_making_an_engine_and_asking_its_needs_imports_no_torch():
         "from playground.checkpoint import load\n"
         "from playground.engines import local, zerogpu\n"
         "engine = zerogpu.on_zero_gpu(local.LocalEngine(load('pocket')))\n"
-        "print(engine.needs(), engine.label, 'torch' in sys.modules)"
+        "print(engine.requirements(), engine.label, 'torch' in sys.modules)"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert output == f"{Needs()} this machine False\n"
+    assert output == f"{Requirements()} this machine False\n"
 
 
 def test_runs_may_interleave_and_change_threads(endless):
@@ -162,10 +162,10 @@ def test_running_out_of_memory_is_explained_and_the_next_run_works(endless):
 
 
 def test_needs_says_when_the_weights_will_not_fit(endless, monkeypatch):
-    assert LocalEngine(endless).needs() == Needs()
+    assert LocalEngine(endless).requirements() == Requirements()
     monkeypatch.setattr(weights.shutil, "which", lambda name: None)
     monkeypatch.setattr(weights.psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
-    assert "of memory. Choose a smaller model" in LocalEngine(endless).needs().shortage
+    assert "of memory. Choose a smaller model" in LocalEngine(endless).requirements().shortage
 
 
 def rewrite(file, change):
@@ -205,7 +205,7 @@ DAMAGE = {
 def test_weights_that_cannot_be_used_are_explained(message, tmp_path):
     checkpoint = tiny.checkpoint("llama", tmp_path)
     DAMAGE[message](tmp_path / "model.safetensors")
-    assert LocalEngine(checkpoint).needs() == Needs()
+    assert LocalEngine(checkpoint).requirements() == Requirements()
     with pytest.raises(PlaygroundError, match=message):
         list(start(checkpoint))
 

@@ -15,7 +15,7 @@ from unittest.mock import Mock
 import pytest
 from huggingface_hub import HfApi, constants, file_download
 
-from playground.engines import Needs, Progress, local, weights
+from playground.engines import Progress, Requirements, local, weights
 from playground.engines.job import Job
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
@@ -85,7 +85,7 @@ def hub(tmp_path, monkeypatch):
 def test_the_size_is_told_first_and_only_the_shards_are_fetched(hub):
     engine, total = LocalEngine(hub.checkpoint), sum(hub.shards.values())
     assert len(hub.shards) > 1
-    assert engine.needs() == Needs(download_bytes=total)
+    assert engine.requirements() == Requirements(download_bytes=total)
     assert hub.sent == ["model.safetensors.index.json"]
     events = list(weights.fetch(hub.checkpoint, threading.Event()))
     assert hub.sent[1:] == sorted(hub.shards)
@@ -93,7 +93,7 @@ def test_the_size_is_told_first_and_only_the_shards_are_fetched(hub):
     assert events[-1] == Progress(stage="download", done=total, total=total)
     assert all((hub.checkpoint.path / name).read_bytes() == hub.files[name] for name in hub.shards)
     hub.gated = True  # From now on the Hub is not asked.
-    assert engine.needs() == Needs()
+    assert engine.requirements() == Requirements()
 
 
 def test_stop_ends_a_download_and_the_next_run_fetches_that_file_again(hub):
@@ -111,7 +111,7 @@ def test_stop_ends_a_download_and_the_next_run_fetches_that_file_again(hub):
 def test_a_full_disk_is_told_before_any_download(hub, monkeypatch):
     weights.sizes(hub.checkpoint)
     monkeypatch.setattr(weights.shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
-    assert "of disk" in LocalEngine(hub.checkpoint).needs().shortage
+    assert "of disk" in LocalEngine(hub.checkpoint).requirements().shortage
     with pytest.raises(PlaygroundError, match="HF_HOME"):
         list(weights.fetch(hub.checkpoint, threading.Event()))
     assert not hub.shards.keys() & hub.sent
@@ -147,7 +147,7 @@ def test_the_first_run_downloads_loads_and_answers(hub, monkeypatch):
 
 def test_gated_weights_have_no_size_and_their_own_message(hub):
     hub.gated = True
-    assert LocalEngine(hub.checkpoint).needs() == Needs(download_bytes=None)
+    assert LocalEngine(hub.checkpoint).requirements() == Requirements(download_bytes=None)
     with pytest.raises(PlaygroundError, match="is gated"):
         list(weights.fetch(hub.checkpoint, threading.Event()))
 

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from playground.checkpoint import load
 from playground.checkpoint.hub import POCKET_FOLDER
 from playground.engines import Reused, Sampled, Sampling
-from playground.engines.job import Job, Media
+from playground.engines.job import Job, MediaInput
 
 VOCABULARY = 2048  # Room for the pocket model's tokenizer
 IMAGE, AUDIO, IMAGE_TOKENS, AUDIO_TOKENS = 109, 112, 9, 5
@@ -116,7 +116,7 @@ def job(name, parts, visitor="", **sampling):
         start = len(ids) + 1
         ids += [108, *[IMAGE] * IMAGE_TOKENS, 110] if part[0] == "image" else [111, *[AUDIO] * AUDIO_TOKENS, 113]
         media.append(
-            Media(kind=part[0], start=start, end=len(ids) - 1, key=part, tensors=partial(tensors, name, *part))
+            MediaInput(kind=part[0], start=start, end=len(ids) - 1, key=part, tensors=partial(tensors, name, *part))
         )
     settings = Sampling(**{"temperature": 0, "max_tokens": 3} | sampling)
     return Job(ids=ids, media=media, sampling=settings, visitor=visitor)

@@ -9,11 +9,12 @@ from PIL import Image
 
 from playground import exports
 from playground.checkpoint import TOY_NOTICE, load
-from playground.conversation import Conversation, RawPrompt, read
+from playground.conversation import Conversation, RawPrompt
 from playground.conversation.media import attach
 from playground.exports import EXPORTS
 from playground.prompt import render
 from playground.prompt.training import with_empty_thought
+from playground.reading import read
 from tests import conversations, reference
 
 HELLO = [{"role": "user", "content": "Hello."}]

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from playground.chat import samples
 from playground.chat.experiments import summary_prompt
-from playground.chat.generation import Generation, Steering
+from playground.chat.generation import Generation, GenerationOptions
 from playground.chat.phrases import CARRIED_OVER, THINK_BRIEFLY
 from playground.chat.tools import Toolbox, declare
 from playground.chat.turn import Turn
@@ -26,14 +26,14 @@ from scripts.pocket.held_out import HELD_OUT
 from scripts.pocket.wording import TRAINING
 from tests.media import recorded, saved
 
-GREEDY = Steering(sampling=Sampling(temperature=0, max_tokens=120))
+GREEDY = GenerationOptions(sampling=Sampling(temperature=0, max_tokens=120))
 TOOLS = [declare(function) for function in samples.SAMPLES]
 
 
 def replies(question, *, before=(), toolbox=Toolbox(), **switches):  # noqa: B008
     pocket = load(POCKET)
     document = Conversation(messages=[*before, Message(role="user", content=question)], **switches)
-    turn = Turn(document=document, checkpoint=pocket, engine=LocalEngine(pocket), steering=GREEDY, toolbox=toolbox)
+    turn = Turn(document=document, checkpoint=pocket, engine=LocalEngine(pocket), options=GREEDY, toolbox=toolbox)
     list(turn)
     return turn.replies
 

@@ -82,8 +82,8 @@ def test_models_that_lack_a_kind():
     assert "takes no images" in obstacle(picture(), checkpoint=load(reference.SMOL))
     bare = load(str(media.variant("bare", processor_config={})))
     assert "no settings for its feature extractor" in obstacle(clip(), checkpoint=bare)
-    assert "no settings for its image processor" in processors.lacks(bare, "image")
-    assert [processors.lacks(reference.checkpoint(), kind) for kind in ("image", "audio")] == [None, None]
+    assert "no settings for its image processor" in processors.unsupported_reason(bare, "image")
+    assert [processors.unsupported_reason(reference.checkpoint(), kind) for kind in ("image", "audio")] == [None, None]
 
 
 @pytest.mark.skipif(media.HAS_TORCHVISION, reason="torchvision is installed.")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given, settings
 
 from playground import syntax
-from playground.syntax import Format, Media, Part, Piece, State, read, split
+from playground.syntax import Format, MediaNode, Part, Piece, State, read, split
 from tests.syntax.streams import MODEL, THINKING, by_character, pieces, render, soup, starts
 
 WEATHER = {
@@ -47,10 +47,10 @@ def test_colours_of_a_tool_round():
     ]
     stream = read(split(text))
     assert (stream.problems, stream.state, stream.format) == ([], THINKING, Format.GEMMA4)
-    declaration, call, result = (node for node in stream.nodes if isinstance(node, syntax.Block))
+    declaration, call, result = (node for node in stream.nodes if isinstance(node, syntax.BlockNode))
     assert (declaration.role, declaration.arguments["parameters"]["required"]) == ("system", ["city"])
-    assert (type(call), call.role, call.arguments) == (syntax.ToolCall, "model", {"city": "London"})
-    assert (type(result), result.name, result.arguments) == (syntax.ToolResult, "weather", {"value": "rain"})
+    assert (type(call), call.role, call.arguments) == (syntax.CallNode, "model", {"city": "London"})
+    assert (type(result), result.name, result.arguments) == (syntax.ResultNode, "weather", {"value": "rain"})
 
 
 @pytest.mark.parametrize("template", ["gemma4_v5", "gemma4_v10"])
@@ -63,13 +63,13 @@ def test_official_prompts_are_well_formed(template, thinking, length):
     )
     assert stream.problems == []
     assert stream.state == (THINKING if thinking and length == 3 else MODEL)
-    assert isinstance(stream.nodes[-1], syntax.HandOver) == (length == 2)
+    assert isinstance(stream.nodes[-1], syntax.HandOverNode) == (length == 2)
 
 
 def test_gemma3():
     stream = read(split(render([QUESTION, ANSWER, QUESTION], "gemma3", add_generation_prompt=True)))
     assert (stream.problems, stream.state, stream.format) == ([], MODEL, Format.GEMMA3)
-    texts = [(node.role, node.text) for node in stream.nodes if isinstance(node, syntax.Text)]
+    texts = [(node.role, node.text) for node in stream.nodes if isinstance(node, syntax.TextNode)]
     assert texts == [("user", "Coat?"), ("model", "Yes."), ("user", "Coat?")]
 
 
@@ -86,7 +86,9 @@ def test_gemma3():
 )
 def test_media(text, expected):
     stream = read(split(text), State(role="user"))
-    assert [(node.kind, node.placeholders, node.opened) for node in stream.nodes if isinstance(node, Media)] == expected
+    assert [
+        (node.kind, node.placeholders, node.opened) for node in stream.nodes if isinstance(node, MediaNode)
+    ] == expected
     assert stream.problems == []
 
 
@@ -125,7 +127,7 @@ def test_an_unclosed_string_does_not_swallow_later_turns(later):
     text = "<|turn>model\n<|tool_call>call:f{a:§x}<tool_call|><turn|>\n<|turn>user\nHi<turn|>\n<|turn>model\n"
     stream = read(pieces(text + later))
     assert [problem.code for problem in stream.problems] == ["malformed-call"]
-    assert [node.role for node in stream.nodes if isinstance(node, syntax.TurnOpen)] == ["model", "user", "model"]
+    assert [node.role for node in stream.nodes if isinstance(node, syntax.TurnOpenNode)] == ["model", "user", "model"]
 
 
 def test_other_models_have_structure_but_no_problems():

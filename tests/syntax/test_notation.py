@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playground.limits import MAX_NESTING
-from playground.syntax import CONTROLS, QUOTE, Block, Call, Piece, read, read_reply, split
+from playground.syntax import CONTROLS, QUOTE, BlockNode, Call, Piece, read, read_reply, split
 from tests.syntax.streams import MODEL, pieces, render
 
 ODD_KEYS = [
@@ -43,7 +43,7 @@ def written(arguments):
 
 def assert_round_trip(arguments):
     stream = read(split(written(arguments)))
-    assert [exactly(node.arguments) for node in stream.nodes if isinstance(node, Block)] == [exactly(arguments)] * 2
+    assert [exactly(node.arguments) for node in stream.nodes if isinstance(node, BlockNode)] == [exactly(arguments)] * 2
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

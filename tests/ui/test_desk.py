@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from playground import limits
-from playground.conversation import Conversation, Opened
+from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import render
+from playground.reading import Opened
 from playground.ui import links, stream, tokens
-from playground.ui.desk import Desk
-from playground.ui.host import Host
-from playground.ui.visit import Visit
+from playground.ui.config import ServerConfig
+from playground.ui.context import RequestContext
+from playground.ui.editor_state import EditorState
 from scripts.client import card, desk
 from tests import conversations, reference
 
@@ -23,14 +24,14 @@ from tests import conversations, reference
 @pytest.mark.parametrize("seed", range(60))
 def test_a_conversation_survives_the_desk_and_a_link(seed):
     data, checkpoint = conversations.conversation(Random(seed), controls=seed % 2), reference.checkpoint()
-    opened = Desk.of(Opened(document=Conversation.model_validate(data)))
+    opened = EditorState.of(Opened(document=Conversation.model_validate(data)))
     followed, model = links.read(links.write(opened, "pocket")[0])
     assert model == "pocket"
     assert render(followed.document(checkpoint), checkpoint).ids.tolist() == reference.apply(data)
 
 
 def test_a_link_leaves_out_what_is_switched_off():
-    hidden = Desk.model_validate(desk(card("Hi"), system=card("Secret", "system"), raw="Secret"))
+    hidden = EditorState.model_validate(desk(card("Hi"), system=card("Secret", "system"), raw="Secret"))
     assert "Secret" not in links.read(links.write(hidden, None)[0])[0].model_dump_json()
 
 
@@ -41,7 +42,7 @@ def packed(data):
 @pytest.mark.parametrize(
     ("fragment", "cause"),
     [
-        (links.write(Desk(), None)[0][:-9], "cut short"),
+        (links.write(EditorState(), None)[0][:-9], "cut short"),
         ("%%%", "damaged"),
         (packed(b" " * (limits.MAX_CHARACTERS + 9)), "damaged"),
         (packed(json.dumps({"version": 2}).encode()), "newer"),
@@ -55,12 +56,14 @@ def test_a_bad_link_says_why(fragment, cause):
 
 
 def test_splices_add_up_to_the_whole_stream():
-    rng, host, version = Random(0), Host(model=str(reference.folder())), None
+    rng, host, version = Random(0), ServerConfig(model=str(reference.folder())), None
     texts, held = ["a"] * 5, {"ids": [], "marks": []}
     for _ in range(100):
         texts[rng.randrange(5)] = conversations.text(rng, controls=True)
         cards = [card(text, ["user", "assistant"][index % 2]) for index, text in enumerate(texts[: rng.randint(3, 5)])]
-        visit = Visit(host=host, trusted=True, tab="t", body={"desk": desk(*cards, think=rng.choice(["on", "off"]))})
+        visit = RequestContext(
+            host=host, trusted=True, tab="t", body={"desk": desk(*cards, think=rng.choice(["on", "off"]))}
+        )
         update = stream.stream(visit, base=version)
         assert update.get("base") == version
         version, start = update["version"], update.get("start", 0)

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from playground.chat.tools import declare
-from playground.conversation import read
+from playground.reading import read
 from scripts.client import Tab, card, desk
 from tests import reference
 from tests.scripted import Scripted
@@ -106,7 +106,7 @@ def test_no_path_is_read_and_no_url_fetched(server, stranger):
         picture = "playground/lessons/media/red-circle.png"
         for source in ({"url": url}, {"path": picture}):
             data = json.dumps([{"role": "user", "content": [{"type": "image"} | source]}])
-            assert "base64" not in stranger.http.post("api/open?tab=t", content=data).text
+            assert "base64" not in stranger.http.post("page/open?tab=t", content=data).text
         for named in (url, picture):
             described = stranger.post("describe", part={"type": "image", "url": "k"}, media={"k": named})
             assert described.json()["preview"] is None
@@ -129,5 +129,5 @@ def test_no_path_is_read_and_no_url_fetched(server, stranger):
     ids=range(8),
 )
 def test_bad_requests_get_a_message(stranger, content, status):
-    response = stranger.http.post("api/stream", content=content)
+    response = stranger.http.post("page/stream", content=content)
     assert response.status_code == status and response.json()["error"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from playground.checkpoint import Checkpoint, Vocabulary
 from playground.conversation import Conversation
-from playground.engines.protocol import Event, Needs, Notice, Request, Sampled
+from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled
 from playground.engines.servers.connection import Connection
 from playground.errors import PlaygroundError
 from playground.exports import openai
@@ -29,8 +29,8 @@ class Server(ABC):
         self._model: str = model["id"]
         self._rows = checkpoint.vocabulary.size
 
-    def needs(self) -> Needs:
-        return Needs()
+    def requirements(self) -> Requirements:
+        return Requirements()
 
     def rendering(self, conversation: Conversation) -> list[int]:
         """The IDs that the server itself feeds the model for this conversation's ordinary chat request."""

@@ -74,7 +74,7 @@ const asJson = (body) => ({ headers: { "content-type": "application/json" }, bod
 export async function call(name, body = {}) {
   for (let attempt = 0; attempt < 2; attempt++) {
     const sending = [];
-    const answer = await post(`api/${name}`, asJson(pack(body, sending)));
+    const answer = await post(`page/${name}`, asJson(pack(body, sending)));
     for (const key of sending) sent.add(key);
     if (answer) return answer;
     sent = new Set(); // The server has restarted, or has forgotten something.
@@ -84,7 +84,7 @@ export async function call(name, body = {}) {
 
 export function upload(name, file, query = {}) {
   const slow = setTimeout(() => notify("upload", { text: `Reading ${file.name}…` }), 500);
-  return post(`api/${name}?${new URLSearchParams({ tab, name: file.name, ...query })}`, { body: file }).finally(() => {
+  return post(`page/${name}?${new URLSearchParams({ tab, name: file.name, ...query })}`, { body: file }).finally(() => {
     clearTimeout(slow);
     notify("upload", null);
   });

@@ -13,7 +13,7 @@ from PIL import Image
 from tokenizers import Tokenizer
 from transformers import AutoModelForImageTextToText, TopKLogitsWarper, TopPLogitsWarper
 
-from playground.chat.generation import Steering
+from playground.chat.generation import GenerationOptions
 from playground.chat.tools import Toolbox
 from playground.chat.turn import Turn
 from playground.checkpoint import Vocabulary, load
@@ -106,7 +106,7 @@ def test_a_turn_with_a_thought_and_a_tool_is_the_local_one(server):
             document=asking("What is the weather in Paris?", enable_thinking=True, tools=[WEATHER]),
             checkpoint=POCKET,
             engine=engine,
-            steering=Steering(sampling=Sampling(temperature=0, max_tokens=40), opening=opening),
+            options=GenerationOptions(sampling=Sampling(temperature=0, max_tokens=40), opening=opening),
             toolbox=Toolbox(functions={"get_weather": lambda city: {"city": city, "sky": "fog", "temperature": 9}}),
         )
         for engine in (server, LocalEngine(POCKET))

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from playground import limits
-from playground.conversation import values
-from playground.conversation.opened import Json, Report
-from playground.conversation.values import error_at, expect, take
+from playground.conversation import Json
 from playground.errors import PlaygroundError
+from playground.reading import values
+from playground.reading.opened import ConversionLog
+from playground.reading.values import error_at, expect, take
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_TYPES = {
@@ -22,7 +23,7 @@ def is_part(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES, "video")
 
 
-def content(value: Any, report: Report, place: str, folder: Path | None) -> str | list[Json]:
+def content(value: Any, report: ConversionLog, place: str, folder: Path | None) -> str | list[Json]:
     if isinstance(value, str):
         return value
     if isinstance(value, int | float):
@@ -36,7 +37,7 @@ def content(value: Any, report: Report, place: str, folder: Path | None) -> str 
     return [new for n, old in enumerate(value, 1) for new in _parts(old, report, f"{place}, part {n}", folder)]
 
 
-def _parts(value: Any, report: Report, place: str, folder: Path | None) -> list[Json]:
+def _parts(value: Any, report: ConversionLog, place: str, folder: Path | None) -> list[Json]:
     part = {"text": value} if isinstance(value, str) else values.record(value, place)
     written = part.pop("type", None)
     kind = expect(written or next((key for key in ("text", *_MEDIA_TYPES) if key in part), None), str, f"{place}, type")
@@ -55,7 +56,7 @@ def _parts(value: Any, report: Report, place: str, folder: Path | None) -> list[
     return _media(part | {"type": plain}, report, place, folder)
 
 
-def _media(part: Json, report: Report, place: str, folder: Path | None) -> list[Json]:
+def _media(part: Json, report: ConversionLog, place: str, folder: Path | None) -> list[Json]:
     encoded = "base64" in part
     source = take(part, *_SOURCE_KEYS)
     if isinstance(source, dict):

@@ -12,8 +12,8 @@ from playground.conversation import Document, Media
 from playground.conversation.document import ContentPart
 from playground.prompt import Prompt, render
 from playground.ui.cards import Card, fingerprint
-from playground.ui.desk import Desk
-from playground.ui.host import Host
+from playground.ui.config import ServerConfig
+from playground.ui.editor_state import EditorState
 
 Json = dict[str, Any]
 Handler = TypeVar("Handler", bound=Callable[..., Json])
@@ -25,7 +25,7 @@ _CARDS: Cache[Card] = Cache(capacity=4 * limits.MAX_CHARACTERS)
 _MEDIA: Cache[str] = Cache(capacity=2 * limits.MAX_FILE_BYTES)
 
 
-class Forgotten(Exception):
+class SessionExpired(Exception):
     """The page named a card or file that the server no longer has, and must send everything again."""
 
 
@@ -36,8 +36,8 @@ def route(handler: Handler) -> Handler:
 
 
 @dataclass(kw_only=True)
-class Visit:
-    host: Host
+class RequestContext:
+    host: ServerConfig
     trusted: bool  # Whether this is the operator, on the operator's own machine
     tab: str
     body: Json
@@ -68,7 +68,7 @@ class Visit:
         if part.url is None:
             return part
         if (url := _MEDIA.get((self.tab, part.url))) is None:
-            raise Forgotten
+            raise SessionExpired
         return part.replace(url=url)
 
     def sent_part(self, part: ContentPart) -> Json:
@@ -81,22 +81,22 @@ class Visit:
     def sent_card(self, card: Card) -> Json | str:
         return card.key or card.model_dump() | {"parts": [self.sent_part(part) for part in card.parts]}
 
-    def sent_desk(self, desk: Desk) -> Json:
+    def sent_desk(self, desk: EditorState) -> Json:
         cards = {"system": self.sent_card(desk.system), "draft": self.sent_card(desk.draft)}
         rest = desk.model_dump(exclude={"system", "draft", "cards"})
         return rest | cards | {"cards": [self.sent_card(card) for card in desk.cards]}
 
-    def _desk(self, data: Json | None) -> Desk:
+    def _desk(self, data: Json | None) -> EditorState:
         if data is None:
-            return Desk()
+            return EditorState()
         limits.refuse_above(len(data["cards"]), limits.MAX_MESSAGES, "messages")
         cards = {name: self._card(data[name]) for name in ("system", "draft")}
-        return Desk.model_validate(data | cards | {"cards": [self._card(each) for each in data["cards"]]})
+        return EditorState.model_validate(data | cards | {"cards": [self._card(each) for each in data["cards"]]})
 
     def _card(self, data: Json | str) -> Card:
         if isinstance(data, str):
             if (known := _CARDS.get((self.tab, data))) is None:
-                raise Forgotten
+                raise SessionExpired
             return known
         card = Card.model_validate(data)
         parts = [self.with_data(part) if isinstance(part, Media) else part for part in card.parts]

@@ -9,11 +9,11 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Message, Text
 from playground.prompt import Field, Prompt
-from playground.prompt.draft import Kind
-from playground.prompt.value import Block
+from playground.prompt.draft import FieldKind
+from playground.prompt.prompt import Block
 
 
-class Stretch:
+class BlockContext:
     """Characters and messages are counted from the start of the block."""
 
     def __init__(self, prompt: Prompt, block: Block, first_message: int) -> None:
@@ -32,7 +32,7 @@ class Stretch:
             self.sanitized = bool(document.sanitize_control_tokens)
         self.stream = block.stream
         self.fields = fields_of(block, self.messages)
-        self.placed: defaultdict[tuple[int, Kind], list[Field]] = defaultdict(list)
+        self.placed: defaultdict[tuple[int, FieldKind], list[Field]] = defaultdict(list)
         for field in self.fields:
             self.placed[field.message, field.kind].append(field)
         # Messages from here on are in the turn that the model is working on.
@@ -42,7 +42,7 @@ class Stretch:
         nodes = self.stream.nodes
         return nodes[max(bisect_right(nodes, position, key=lambda node: node.start) - 1, 0)]
 
-    def nodes_of(self, index: int, kind: Kind) -> list[syntax.Node]:
+    def nodes_of(self, index: int, kind: FieldKind) -> list[syntax.Node]:
         """What the grammar read where a message's fields of one kind were printed."""
         nodes = (self.node_at(field.start) for field in self.placed[index, kind])
         return list({node.start: node for node in nodes}.values())
@@ -56,7 +56,7 @@ class Stretch:
         field = self.field_before(position)
         return field.message if field and field.message >= 0 else None
 
-    def span_of(self, index: int, kind: Kind) -> tuple[int, int] | None:
+    def span_of(self, index: int, kind: FieldKind) -> tuple[int, int] | None:
         fields = self.placed[index, kind]
         return (fields[0].start, fields[-1].end) if fields else None
 
@@ -81,9 +81,9 @@ def fields_of(block: Block, messages: Sequence[Message]) -> Sequence[Field]:
     return sorted(fields, key=lambda field: field.start)
 
 
-def _texts(message: Message) -> Iterator[tuple[Kind, str]]:
-    kind: Kind = "result" if message.role == "tool" else "text"
-    texts: list[tuple[Kind, str | None]] = [("thought", message.reasoning_content)]
+def _texts(message: Message) -> Iterator[tuple[FieldKind, str]]:
+    kind: FieldKind = "result" if message.role == "tool" else "text"
+    texts: list[tuple[FieldKind, str | None]] = [("thought", message.reasoning_content)]
     texts += [("call", call.function.name) for call in message.tool_calls or ()]
     texts += [("result", result.name) for result in message.tool_responses or ()]
     texts += [(kind, part.text) for part in message.parts if isinstance(part, Text)]

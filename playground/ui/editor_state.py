@@ -10,10 +10,11 @@ from playground.chat.phrases import THINK_BRIEFLY
 from playground.chat.tools import name_of
 from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Conversion, Document, Message, Opened, RawPrompt, Text
+from playground.conversation import Conversation, Document, Message, RawPrompt, Text
 from playground.conversation.document import Budget
-from playground.conversation.settings import REQUEST_KEYS
 from playground.engines import Sampling
+from playground.reading import Conversion, Opened
+from playground.reading.settings import REQUEST_KEYS
 from playground.ui.cards import Card, Form, as_text, parse, parse_object
 
 
@@ -47,7 +48,7 @@ class Settings(Form):
         return self.max_rounds or MAX_ROUNDS
 
 
-class Desk(Form):
+class EditorState(Form):
     system: Card = Card(role="system", parts=[Text(text="")])
     system_on: bool = False
     think: Literal["off", "low", "on"] = "off"
@@ -71,7 +72,7 @@ class Desk(Form):
     request: str = "{}"  # What else the opened file said, such as its stop tokens
 
     @classmethod
-    def of(cls, opened: Opened) -> "Desk":
+    def of(cls, opened: Opened) -> "EditorState":
         warnings = [each for each in opened.conversions if each.warning]
         settings = Settings(**Sampling.requested(opened.request))
         desk = cls(warnings=warnings, request=as_text(dict(opened.request)), settings=settings)
@@ -91,7 +92,7 @@ class Desk(Form):
     def document(self, checkpoint: Checkpoint) -> Document:
         if self.raw_on or not checkpoint.template:
             return RawPrompt(prompt=parse(self.raw, "the list of IDs") if self.raw_is_ids else self.raw)
-        thinks = not checkpoint.lacks("enable_thinking")
+        thinks = not checkpoint.unsupported_reason("enable_thinking")
         system = self._system_message(low=thinks and self.think == "low")
         messages = [system] if system else []
         messages += [card.message for card in self.cards]
@@ -116,7 +117,7 @@ class Desk(Form):
         """The index of the message that the first card makes."""
         return len(conversation.messages) - len(self.cards) - self.draft_counts
 
-    def adopt(self, document: Document) -> "Desk":
+    def adopt(self, document: Document) -> "EditorState":
         """This desk, changed as little as will make it amount to `document`."""
         if isinstance(document, RawPrompt):
             is_ids = isinstance(document.prompt, list)
@@ -127,7 +128,7 @@ class Desk(Form):
         changes = self._adopt_system(system, thinks=document.enable_thinking)
         if not self.draft.is_blank:
             in_composer = bool(messages) and messages[-1].role == "user"
-            changes["draft"] = Card.of(messages.pop()) if in_composer else Desk().draft
+            changes["draft"] = Card.of(messages.pop()) if in_composer else EditorState().draft
         cards = {card.message.key: card for card in self.cards}
         changes["cards"] = [cards.pop(message.key, None) or Card.of(message) for message in messages]
         if waiting := history.unanswered(document):

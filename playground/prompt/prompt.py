@@ -12,7 +12,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Document
-from playground.prompt.draft import Kind
+from playground.prompt.draft import FieldKind
 from playground.prompt.media import Attachment
 from playground.prompt.placeholders import Obstacle
 
@@ -29,7 +29,7 @@ class Field(NamedTuple):
     """Characters of the prompt that the template copied from the conversation."""
 
     message: int  # -1 for a tool's declaration
-    kind: Kind
+    kind: FieldKind
     start: int
     end: int
 

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.checks import edits, form
-from playground.checks.finding import Fault, Remedy
+from playground.checks import edits, structure
+from playground.checks.finding import FixRule, RawFinding
 from playground.conversation import Conversation
 from playground.prompt import Prompt
 from playground.syntax import EMPTY_THOUGHT, Format
@@ -17,8 +17,8 @@ _MARKERS = {
     Format.GEMMA3: (syntax.START_OF_TURN, syntax.END_OF_TURN),
 }
 _ASKS_TO_THINK = re.compile(r"\bthink (?:it through|step by step|carefully|hard)\b", re.IGNORECASE)
-_ADD_EMPTY = Remedy("Add the empty thought", lambda text: text + EMPTY_THOUGHT)
-_DROP_EMPTY = Remedy("Remove the empty thought", lambda text: text.removesuffix(EMPTY_THOUGHT))
+_ADD_EMPTY = FixRule("Add the empty thought", lambda text: text + EMPTY_THOUGHT)
+_DROP_EMPTY = FixRule("Remove the empty thought", lambda text: text.removesuffix(EMPTY_THOUGHT))
 
 
 @lru_cache(maxsize=8)
@@ -27,7 +27,7 @@ def _is_large(checkpoint: Checkpoint) -> bool | None:
     return False if checkpoint.is_toy else {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
 
 
-def faults(prompt: Prompt) -> Iterator[Fault]:
+def faults(prompt: Prompt) -> Iterator[RawFinding]:
     checkpoint, head, tail = prompt.checkpoint, prompt.blocks[0].stream, prompt.blocks[-1].stream
     if checkpoint.format is Format.OTHER:
         return
@@ -35,20 +35,20 @@ def faults(prompt: Prompt) -> Iterator[Fault]:
     if not len(prompt) or prompt.ids[0] != checkpoint.controls.get(syntax.BOS, prompt.ids[0]):
         said = "The prompt does not start with <bos>. Gemma answers badly without it."
         said += " Some servers add it themselves, after they log the prompt." * raw
-        yield Fault("missing-bos", "warning", said, (0, 1), remedy=form.ONE_BOS if raw else None)
+        yield RawFinding("missing-bos", "warning", said, (0, 1), remedy=structure.ONE_BOS if raw else None)
     if checkpoint.template:
         yield from _last_turn(prompt, tail, raw)
     if checkpoint.template and tail.format is Format.GEMMA4:
         yield from _thinking(prompt, head, tail, raw)
 
 
-def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault]:
+def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[RawFinding]:
     opener, closer = _MARKERS[prompt.checkpoint.format]
     header = f"{opener}model\n"
     if prompt.checkpoint.format is Format.GEMMA4 and _is_large(prompt.checkpoint) and syntax.THINK not in prompt.text:
         header += EMPTY_THOUGHT
     document = prompt.document
-    fault = Fault("no-model-turn", "warning", "", (len(prompt.text) - 1, len(prompt.text)), symptom=True)
+    fault = RawFinding("no-model-turn", "warning", "", (len(prompt.text) - 1, len(prompt.text)), symptom=True)
     if isinstance(document, Conversation):
         fault = fault._replace(at=len(document.messages) - 1, remedy=edits.REPLY_AS_USUAL)
     if tail.format is Format.OTHER:
@@ -57,7 +57,7 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault
         def wrap(text: str) -> str:
             return f"{syntax.BOS}{opener}user\n{text.removeprefix(syntax.BOS).strip()}{closer}\n{header}"
 
-        remedy = Remedy("Make it a user turn", wrap) if raw else None
+        remedy = FixRule("Make it a user turn", wrap) if raw else None
         yield fault._replace(code="no-turns", message=said, span=(0, len(prompt.text)), remedy=remedy)
     elif prompt.state.role != "model":
         speaker = next((node.role for node in reversed(tail.nodes) if node.role is not None), None)
@@ -65,61 +65,63 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream, raw: bool) -> Iterator[Fault
             return  # A finished transcript
         said = "No model turn is open at the end. The model has to guess that it is its turn to speak."
         ending = "\n" if prompt.state.role is None else f"{closer}\n"
-        remedy = Remedy("Open a model turn", lambda text: f"{text.rstrip()}{ending}{header}")
+        remedy = FixRule("Open a model turn", lambda text: f"{text.rstrip()}{ending}{header}")
         yield fault._replace(message=said, remedy=remedy if raw else fault.remedy)
 
 
-def _thinking(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream, raw: bool) -> Iterator[Fault]:
+def _thinking(prompt: Prompt, head: syntax.Stream, tail: syntax.Stream, raw: bool) -> Iterator[RawFinding]:
     size, large = len(prompt.text), _is_large(prompt.checkpoint)
     on = _thinks(head)
     last = tail.nodes[-1]
-    if isinstance(last, syntax.Thought) and last.opened and prompt.text.endswith(EMPTY_THOUGHT):
+    if isinstance(last, syntax.ThoughtNode) and last.opened and prompt.text.endswith(EMPTY_THOUGHT):
         span = size - len(EMPTY_THOUGHT), size
         if on:
             said = "Thinking is on, but the prompt ends in a closed, empty thought. The model will answer without one."
             said += " A typed <|think|> does not stop this template adding it." * (not raw)
-            yield Fault("thought-closed", "warning", said, span, remedy=_DROP_EMPTY if raw else edits.THINK_BY_SWITCH)
+            yield RawFinding(
+                "thought-closed", "warning", said, span, remedy=_DROP_EMPTY if raw else edits.THINK_BY_SWITCH
+            )
         elif large is False:
             said = "The empty thought at the end is meant for the large models. E2B and E4B were trained without it."
-            yield Fault("empty-thought-on-small", "warning", said, span, remedy=_DROP_EMPTY if raw else None)
-    elif large and not on and isinstance(last, syntax.TurnOpen) and prompt.text.endswith("model\n"):
+            yield RawFinding("empty-thought-on-small", "warning", said, span, remedy=_DROP_EMPTY if raw else None)
+    elif large and not on and isinstance(last, syntax.TurnOpenNode) and prompt.text.endswith("model\n"):
         said = "This model may think though thinking is off. Large models need an empty thought at the prompt's end."
         span = size - (last.end - last.start), size
-        yield Fault("no-empty-thought", "warning", said, span, remedy=_ADD_EMPTY if raw else None)
+        yield RawFinding("no-empty-thought", "warning", said, span, remedy=_ADD_EMPTY if raw else None)
     if not on:
         yield from _while_off(prompt, tail)
 
 
 def _thinks(head: syntax.Stream) -> bool:
     for node in head.nodes:
-        if isinstance(node, syntax.TurnClose):
+        if isinstance(node, syntax.TurnCloseNode):
             break
-        if isinstance(node, syntax.Mark) and node.token == syntax.THINK:
+        if isinstance(node, syntax.MarkNode) and node.token == syntax.THINK:
             return True
     return False
 
 
-def _while_off(prompt: Prompt, tail: syntax.Stream) -> Iterator[Fault]:
+def _while_off(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
     """Only the last round counts, because thinking may be switched off in the middle of a conversation."""
     offset = len(prompt.text) - tail.nodes[-1].end
-    remedy = edits.THINK if isinstance(prompt.document, Conversation) else Remedy("Add <|think|>", _add_think)
+    remedy = edits.THINK if isinstance(prompt.document, Conversation) else FixRule("Add <|think|>", _add_think)
     for node in reversed(tail.nodes):
-        if isinstance(node, syntax.Thought) and (node.text.strip() or not node.closed):
+        if isinstance(node, syntax.ThoughtNode) and (node.text.strip() or not node.closed):
             said = (
                 "The prompt has a thought, but thinking is off. The model sees reasoning that no <|think|> asked for."
             )
             span = offset + node.start, offset + node.end
             owner = int(prompt.messages[prompt.span(*span)[0]])
-            yield Fault("thought-while-off", "warning", said, span, owner if owner >= 0 else None, remedy=remedy)
+            yield RawFinding("thought-while-off", "warning", said, span, owner if owner >= 0 else None, remedy=remedy)
             return
         if node.role != "user":
             continue
-        if isinstance(node, syntax.TurnOpen):
+        if isinstance(node, syntax.TurnOpenNode):
             return
-        if isinstance(node, syntax.Text) and (found := _ASKS_TO_THINK.search(node.text)):
+        if isinstance(node, syntax.TextNode) and (found := _ASKS_TO_THINK.search(node.text)):
             said = "Thinking is off. Asking in words gives no hidden thought; that takes <|think|> in the system turn."
             start = offset + node.start
-            yield Fault("thinking-off", "note", said, (start + found.start(), start + found.end()), remedy=remedy)
+            yield RawFinding("thinking-off", "note", said, (start + found.start(), start + found.end()), remedy=remedy)
             return
 
 

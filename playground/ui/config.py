@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from playground.chat.tools import Implementation
 from playground.checkpoint import DEFAULT_MODEL, LISTED_MODELS, POCKET, Checkpoint, load
 from playground.checkpoint.hub import is_local
-from playground.conversation import Opened
 from playground.engines import Engine
 from playground.engines.local import LocalEngine
 from playground.engines.servers import Server, connect
 from playground.errors import PlaygroundError
+from playground.reading import Opened
 
 
 def _number(variable: str, default: int) -> int:
@@ -30,7 +30,7 @@ def _offered() -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Host:
+class ServerConfig:
     model: str | None = None
     server_url: str | None = field(default=None, repr=False)
     functions: Mapping[str, Implementation] = field(default_factory=dict)

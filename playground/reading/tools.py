@@ -4,10 +4,11 @@ from collections import Counter
 from typing import Any
 
 from playground import limits
-from playground.conversation import pasted, values
-from playground.conversation.opened import Json, Report
-from playground.conversation.values import error_at, expect
+from playground.conversation import Json
 from playground.errors import PlaygroundError
+from playground.reading import pasted, values
+from playground.reading.opened import ConversionLog
+from playground.reading.values import error_at, expect
 
 # Anthropic's, MCP's and Gemini's names for `parameters`.
 _SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
@@ -20,7 +21,7 @@ def read_tools(text: str) -> list[Json]:
     inside, line = pasted.unfenced(text.removeprefix("\ufeff"))
     if not inside.strip():
         return []
-    tools = nested(values.parse(inside, Report(), line=line), Report())
+    tools = nested(values.parse(inside, ConversionLog(), line=line), ConversionLog())
     for number, tool in enumerate(tools, 1):
         _check(tool["function"], f"tool {number} ({tool['function']['name']})")
     for name, count in Counter(tool["function"]["name"] for tool in tools).items():
@@ -29,7 +30,7 @@ def read_tools(text: str) -> list[Json]:
     return tools
 
 
-def nested(data: Any, report: Report) -> list[Json]:
+def nested(data: Any, report: ConversionLog) -> list[Json]:
     """Changes only the shape. What is wrong in a schema stays, for the findings to show."""
     if isinstance(data, str):
         report.note("tools-string", "The tools were a JSON string, as datasets store them, and were decoded.")
@@ -51,7 +52,7 @@ def _definitions(data: Any) -> list[Any]:
     return [data]
 
 
-def _nested(definition: Any, report: Report, place: str) -> Json:
+def _nested(definition: Any, report: ConversionLog, place: str) -> Json:
     tool = expect(definition, dict, place)
     if tool.get("function") is None:
         if "name" not in tool:

@@ -10,8 +10,8 @@ from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from playground import limits
-from playground.conversation import pasted
 from playground.errors import PlaygroundError
+from playground.reading import pasted
 
 _CHUNK = 1 << 16
 _GAP = re.compile(r"[\s,\ufeff]*")
@@ -22,7 +22,7 @@ _JUNK = re.compile(r"[ \t]*+[^\s,\]{\[]")
 _DECODER = json.JSONDecoder()
 
 
-class Piece(NamedTuple):
+class RowText(NamedTuple):
     text: str
     line: int
     value: Any = None  # None if it is not valid JSON
@@ -42,7 +42,7 @@ def is_row(value: Any) -> bool:
     return isinstance(value, dict | list)
 
 
-def split(source: IO[bytes] | bytes | str) -> Iterator[Piece]:
+def split(source: IO[bytes] | bytes | str) -> Iterator[RowText]:
     """The text of each row. Whatever is not a dataset is one row."""
     if isinstance(source, str):
         yield from _split(_Window(source.removeprefix("\ufeff")))
@@ -64,12 +64,12 @@ def _decoded(file: IO[bytes]) -> Iterator[str]:
         ) from error
 
 
-def _split(window: "_Window") -> Iterator[Piece]:
+def _split(window: "_Window") -> Iterator[RowText]:
     window.grow()
     if not _starts_rows(window.text):
         text, line = pasted.unfenced(window.everything())
         if not _starts_rows(text):
-            yield Piece(text, line, of_dataset=False)
+            yield RowText(text, line, of_dataset=False)
             return
         window = _Window(text, line=line)
     if array := _ARRAY_OF_ROWS.match(window.text):
@@ -82,19 +82,19 @@ def _split(window: "_Window") -> Iterator[Piece]:
     head = list(islice(rows, 3))
     if len(head) > 1 and all(is_message(piece.value) for piece in head):
         messages = [piece.text for piece in chain(head, islice(rows, limits.MAX_MESSAGES))]
-        yield Piece("[" + ",\n".join(messages) + "]", window.line)
+        yield RowText("[" + ",\n".join(messages) + "]", window.line)
     elif any(map(_is_row, head[1:])) or (head[0].value is not None and head[1:] and pasted.is_json(head[1].text)):
         window.forgets = True
         yield from chain(head, rows)
     else:  # One document, or one whose broken inside only looked like rows
-        yield Piece(window.everything(), window.line, of_dataset=False)
+        yield RowText(window.everything(), window.line, of_dataset=False)
 
 
 def _starts_rows(text: str) -> bool:
     return (text.lstrip().startswith(("{", "[")) and pasted.is_json(text)) or bool(_TITLED_ROWS.match(text))
 
 
-def _is_row(piece: Piece) -> bool:
+def _is_row(piece: RowText) -> bool:
     return bool(re.match(rf"\s*+{_ROW}", piece.text)) if piece.value is None else is_row(piece.value)
 
 
@@ -117,7 +117,7 @@ class _Window:
             pass
         return self.text
 
-    def pieces(self, position: int, *, in_array: bool) -> Iterator[Piece]:
+    def pieces(self, position: int, *, in_array: bool) -> Iterator[RowText]:
         line = self.line + self.text.count("\n", 0, position)
         column = position - self.text.rfind("\n", 0, position) - 1
         while True:
@@ -127,14 +127,14 @@ class _Window:
             line, column = self._moved(line, column, position, start)
             if start == len(self.text):
                 if in_array:
-                    yield Piece("[", line)  # Its error says that the file is cut short.
+                    yield RowText("[", line)  # Its error says that the file is cut short.
                 return
             if in_array and self.text[start] == "]":
                 in_array, position, column = False, start + 1, column + 1
                 continue
             value, position = self._value(start, column)
             # The indent keeps the columns of errors true.
-            yield Piece(" " * (column if value is None else 0) + self.text[start:position], line, value)
+            yield RowText(" " * (column if value is None else 0) + self.text[start:position], line, value)
             line, column = self._moved(line, column, start, position)
             if value is None and position == len(self.text):
                 return

@@ -1,7 +1,8 @@
 """Sorting a request's other keys into the template's switches and what concerns the server or trainer."""
 
-from playground.conversation import values
-from playground.conversation.opened import Json, Report
+from playground.conversation import Json
+from playground.reading import values
+from playground.reading.opened import ConversionLog
 
 SWITCHES = ("enable_thinking", "preserve_thinking", "sanitize_control_tokens", "add_generation_prompt")
 _FOLLOWED = (*SWITCHES, "max_soft_tokens", "tools")
@@ -19,7 +20,7 @@ REQUEST_KEYS = (
 )
 
 
-def take_request(body: Json, report: Report) -> Json:
+def take_request(body: Json, report: ConversionLog) -> Json:
     """Remove from `body` all that is not part of the conversation, and lift its switches to the top."""
     if "extra_body" in body:
         extra = values.record(body.pop("extra_body"), "extra_body")

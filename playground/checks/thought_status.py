@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from playground.checks.stretch import fields_of, last_question
+from playground.checks.context import fields_of, last_question
 from playground.conversation import Conversation
 from playground.prompt import Prompt
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fate:
+class ThoughtStatus:
     kept: bool
     reason: str
 
 
-def thoughts(prompt: Prompt) -> dict[int, Fate]:
+def thoughts(prompt: Prompt) -> dict[int, ThoughtStatus]:
     """By the index of each message that has a thought."""
     if not isinstance(prompt.document, Conversation):
         return {}
@@ -25,7 +25,7 @@ def thoughts(prompt: Prompt) -> dict[int, Fate]:
         first += block.message_count
     question = last_question(messages)
     looping = not messages[-1].is_answer
-    preserves = conversation.preserve_thinking and not prompt.checkpoint.lacks("preserve_thinking")
+    preserves = conversation.preserve_thinking and not prompt.checkpoint.unsupported_reason("preserve_thinking")
 
     def reason(index: int) -> str:
         if index in kept and index > question:
@@ -37,7 +37,9 @@ def thoughts(prompt: Prompt) -> dict[int, Fate]:
         return "preserve_thinking keeps only those beside calls" if preserves else "its turn is finished"
 
     return {
-        index: Fate(kept=index in kept, reason=f"Thought {'kept' if index in kept else 'dropped'}: {reason(index)}.")
+        index: ThoughtStatus(
+            kept=index in kept, reason=f"Thought {'kept' if index in kept else 'dropped'}: {reason(index)}."
+        )
         for index, message in enumerate(messages)
         if message.reasoning_content
     }

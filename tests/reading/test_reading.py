@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from playground import limits
-from playground.conversation import Conversation, Media, Message, RawPrompt, Text, read, save
+from playground.conversation import Conversation, Media, Message, RawPrompt, Text, save
 from playground.conversation.media import data_url
 from playground.errors import PlaygroundError
 from playground.prompt import render
+from playground.reading import read
 from tests import conversations, reference
 
 USER, ANSWER = {"role": "user", "content": "How many?"}, {"role": "assistant", "content": "Fourteen."}

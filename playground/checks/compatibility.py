@@ -11,7 +11,7 @@ from playground.checkpoint import Checkpoint
 from playground.checkpoint.revisions import CURRENT, REVISIONS
 from playground.checks import edits
 from playground.checks.comparison import compare
-from playground.checks.finding import Fault, listed
+from playground.checks.finding import RawFinding, listed
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -26,7 +26,7 @@ _IGNORED = {
 
 
 @lru_cache(maxsize=8)
-def of_checkpoint(checkpoint: Checkpoint, *, templated: bool) -> tuple[Fault, ...]:
+def of_checkpoint(checkpoint: Checkpoint, *, templated: bool) -> tuple[RawFinding, ...]:
     """These hold for every document alike. A raw prompt is not `templated`."""
     if checkpoint.format is Format.OTHER or not checkpoint.template:
         return ()
@@ -35,12 +35,12 @@ def of_checkpoint(checkpoint: Checkpoint, *, templated: bool) -> tuple[Fault, ..
     if checkpoint.path.is_dir() and (missing := _stops(checkpoint, checkpoint.stop_ids - checkpoint.declared_stop_ids)):
         said = f"Elsewhere, this model will not stop at {missing}. The playground does, but the model's "
         faults.append(
-            Fault("missing-stop", "warning", said + "generation_config.json leaves that out of eos_token_id.")
+            RawFinding("missing-stop", "warning", said + "generation_config.json leaves that out of eos_token_id.")
         )
     return tuple(faults)
 
 
-def _template(checkpoint: Checkpoint) -> Iterator[Fault]:
+def _template(checkpoint: Checkpoint) -> Iterator[RawFinding]:
     template = checkpoint.template
     if not template or checkpoint.format is not Format.GEMMA4 or template.revision is CURRENT:
         return
@@ -48,22 +48,22 @@ def _template(checkpoint: Checkpoint) -> Iterator[Fault]:
         later = REVISIONS[REVISIONS.index(template.revision) + 1 :]
         changes = " ".join(f"{each.date}: {each.change}" for each in later)
         said = f"The template is outdated. It is Google's of {template.revision.date}, and these came since. {changes}"
-        yield Fault("outdated-template", "warning", said)
+        yield RawFinding("outdated-template", "warning", said)
     elif not template.is_pockets:
         said = f"This template is not one of Google's. Compare it with that of {CURRENT.date} to see what it changes."
-        yield Fault("unknown-template", "note", said)
+        yield RawFinding("unknown-template", "note", said)
 
 
 def _stops(checkpoint: Checkpoint, ids: frozenset[int]) -> str:
     return listed([f"{checkpoint.vocabulary.piece(each)} ({each})" for each in sorted(ids)]) if ids else ""
 
 
-def of_conversation(conversation: Conversation, prompt: Prompt) -> Iterator[Fault]:
+def of_conversation(conversation: Conversation, prompt: Prompt) -> Iterator[RawFinding]:
     checkpoint = prompt.checkpoint
     for name, effect in _IGNORED.items():
-        if getattr(conversation, name) and (reason := checkpoint.lacks(name)):
+        if getattr(conversation, name) and (reason := checkpoint.unsupported_reason(name)):
             remedy = None if name == "tools" else edits.switch("Switch it off", **{name: None})
-            yield Fault(
+            yield RawFinding(
                 "lost-tool" if name == "tools" else "idle-switch",
                 "warning",
                 f"{effect} {reason}",
@@ -72,27 +72,27 @@ def of_conversation(conversation: Conversation, prompt: Prompt) -> Iterator[Faul
             )
     if not prompt.traced:
         said = "This template rewrites text. Tokens cannot be traced to their messages, so some checks are left out."
-        yield Fault("untraced", "note", said)
+        yield RawFinding("untraced", "note", said)
     template, first = checkpoint.template, conversation.messages[0]
     if template and first.role == "system" and not template.takes_system:
         said = "This template has no system role. Here the text heads the first user turn; transformers would refuse "
-        yield Fault("no-system-role", "warning", said + "or drop it.", None, 0, "role", edits.FOLD_SYSTEM)
-    if conversation.tools and not checkpoint.lacks("tools"):
+        yield RawFinding("no-system-role", "warning", said + "or drop it.", None, 0, "role", edits.FOLD_SYSTEM)
+    if conversation.tools and not checkpoint.unsupported_reason("tools"):
         yield from _undeclared(conversation)
 
 
-def _undeclared(conversation: Conversation) -> Iterator[Fault]:
+def _undeclared(conversation: Conversation) -> Iterator[RawFinding]:
     functions = [tool.get("function") for tool in conversation.tools or ()]
     declared = {str(function.get("name")) for function in functions if isinstance(function, dict)}
     for index, message in enumerate(conversation.messages):
         for call in message.tool_calls or ():
             if (name := call.function.name) not in declared:
                 said = f"The model calls {name}, which is not declared. It sees a call to a tool that it was not given."
-                yield Fault("undeclared-tool", "warning", said, None, index, "tool_calls")
+                yield RawFinding("undeclared-tool", "warning", said, None, index, "tool_calls")
                 declared.add(name)
 
 
-def of_request(request: Mapping[str, Any], prompt: Prompt) -> Iterator[Fault]:
+def of_request(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
     yield from _length(request, prompt)
     checkpoint = prompt.checkpoint
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
@@ -101,35 +101,37 @@ def of_request(request: Mapping[str, Any], prompt: Prompt) -> Iterator[Fault]:
     if request.get("return_assistant_tokens_mask") and not _GENERATION.search(checkpoint.template.source):
         said = "The assistant mask will be all zeros. transformers needs {% generation %} blocks for it, and this "
         said += "template has none. Export the labels from here, or use a training template."
-        yield Fault("empty-mask", "warning", said, field="return_assistant_tokens_mask")
+        yield RawFinding("empty-mask", "warning", said, field="return_assistant_tokens_mask")
     words = [each for each in _list(request.get("stop")) if isinstance(each, str)]
     for word in words:
         if word in syntax.CONTROLS and word not in checkpoint.controls:
             said = f"The stop string {word} is from another Gemma generation. It is ordinary text to this model, and "
-            yield Fault("stale-stop", "warning", said + "cuts off a reply that mentions it. Remove it.", field="stop")
+            yield RawFinding(
+                "stale-stop", "warning", said + "cuts off a reply that mentions it. Remove it.", field="stop"
+            )
     for key in ("stop_token_ids", "eos_token_id"):
         given = {each for each in _list(request.get(key)) if isinstance(each, int)}
         stops = given | {checkpoint.controls.get(word) for word in words}
         if given and (missing := _stops(checkpoint, checkpoint.stop_ids - stops)):
             said = f"The request does not stop at {missing}. Unless the server adds that, the model runs on and "
-            yield Fault("missing-stop", "warning", said + "writes what should come from others.", field=key)
+            yield RawFinding("missing-stop", "warning", said + "writes what should come from others.", field=key)
 
 
-def _other_prompt(text: Any, prompt: Prompt) -> Iterator[Fault]:
+def _other_prompt(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
     """A log may hold the prompt that was sent beside its messages. In a dataset, `prompt` is only the question."""
     formatted = isinstance(text, str) and (syntax.TURN_OPEN in text or syntax.START_OF_TURN in text)
     if formatted and text != prompt.text and not prompt.attachments:
         with suppress(PlaygroundError):
             difference = compare(prompt, render(RawPrompt(prompt=text), prompt.checkpoint)).explanation
             said = f"The file's own prompt (right) is not what its messages give (left). {difference}"
-            yield Fault("other-prompt", "warning", said, field="prompt")
+            yield RawFinding("other-prompt", "warning", said, field="prompt")
 
 
 def _list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[Fault]:
+def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
     size, context = len(prompt), prompt.checkpoint.context_length
 
     def beyond(limit: int) -> tuple[int, int]:
@@ -137,17 +139,17 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[Fault]:
 
     if context and size > context:
         said = f"The prompt does not fit. It has {size:,} tokens, and the model's context holds {context:,}."
-        yield Fault("context-overflow", "error", said, beyond(context))
+        yield RawFinding("context-overflow", "error", said, beyond(context))
     elif context:
         for key in ("max_tokens", "max_completion_tokens", "max_new_tokens"):
             if isinstance(wanted := request.get(key), int) and size + wanted > context:
                 said = (
                     f"The reply may not fit. The context has room for {context - size:,} more tokens, not {wanted:,}."
                 )
-                yield Fault("reply-overflow", "warning", said, field=key)
+                yield RawFinding("reply-overflow", "warning", said, field=key)
     if isinstance(limit := request.get("max_length"), int) and 0 < limit < size:
         said = f"max_length cuts the prompt short. It keeps {limit:,} of {size:,} tokens."
         if any(each.start + each.count > limit for each in prompt.attachments):
             needed = sum(each.count for each in prompt.attachments)
             said += f" The media alone needs {needed:,}, and the model fails if any of those are cut."
-        yield Fault("truncated", "warning", said, beyond(limit), field="max_length")
+        yield RawFinding("truncated", "warning", said, beyond(limit), field="max_length")

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from playground import limits
-from playground.conversation import quoting, values
-from playground.conversation.opened import Report
 from playground.errors import PlaygroundError
+from playground.reading import quoting, values
+from playground.reading.opened import ConversionLog
 
 _FENCE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+)[\w -]*+\r?\n", re.MULTILINE)
 _JSON_START = re.compile(r"""(?:\s*+(?://|#).*+)*+\s*+(?:\{(?![{%#])|\[\s*+(?:[{\["'“\]/]|\Z))""")
@@ -41,7 +41,7 @@ def is_json(text: str) -> bool:
     return bool(_JSON_START.match(text) or _NUMBER_LIST.match(text))
 
 
-def data(text: str, report: Report, line: int = 1, *, json_only: bool = False) -> Any:
+def data(text: str, report: ConversionLog, line: int = 1, *, json_only: bool = False) -> Any:
     """JSON data, in which a string is a raw prompt."""
     if not text.strip():
         raise PlaygroundError("There is nothing to open: the text is empty.")
@@ -74,7 +74,7 @@ def _ids(text: str) -> list[int] | None:
     return None if alone or max(map(len, numbers)) > 10 else list(map(int, numbers))
 
 
-def _embedded(text: str, key: int, report: Report, line: int) -> Any:
+def _embedded(text: str, key: int, report: ConversionLog, line: int) -> Any:
     """A request body in a log line, a curl command or an assignment."""
     opener = re.search(r"""\{\s*+["']|\[\s*+\{""", text)
     if not opener or opener.start() > key:
@@ -99,7 +99,7 @@ def _embedded(text: str, key: int, report: Report, line: int) -> Any:
     )
 
 
-def _unescaped(text: str, report: Report) -> str | None:
+def _unescaped(text: str, report: ConversionLog) -> str | None:
     text = text.strip()
     if not _QUOTED.fullmatch(text):
         if _REAL_TURN.search(text) or not (turn := _ESCAPED_TURN.search(text)):

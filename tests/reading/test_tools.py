@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from playground.conversation import read_tools
 from playground.errors import PlaygroundError
+from playground.reading import read_tools
 
 SCHEMA = {"type": "object", "properties": {"type": {"type": "array", "items": {"type": "string"}}}}
 SHOUTED = {"type": "OBJECT", "properties": {"type": {"type": "ARRAY", "items": {"type": "STRING"}}}}

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from playground.syntax.nodes import Call, Invalid, Node, Problem
+from playground.syntax.nodes import Call, InvalidNode, Node, Problem
 from playground.syntax.tokens import Part
 
 
 @dataclass(slots=True)
-class Record:
+class NodeWriter:
     role: str | None
     at: int = 0  # where the next node starts; negative in the part of a call that the prompt wrote
     nodes: list[Node] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Record:
         return problem
 
     def invalid(self, part: Part, problem: Problem) -> None:
-        self.node(Invalid, len(problem.raw), part, problem=problem)
+        self.node(InvalidNode, len(problem.raw), part, problem=problem)
 
     def stray(self, token: str, part: Part, hint: str = "") -> None:
         self.invalid(part, self.problem("stray-token", f"{token} has no place here.{hint}", token))

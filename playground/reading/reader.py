@@ -8,10 +8,11 @@ from typing import IO, Any
 from pydantic import ValidationError
 
 from playground import limits
-from playground.conversation import dialects, messages, pasted, saving, settings, splitting, tools, values
+from playground.conversation import Json, saving
 from playground.conversation.document import Conversation, RawPrompt
-from playground.conversation.opened import Conversion, Json, Opened, Report
 from playground.errors import PlaygroundError
+from playground.reading import dialects, messages, pasted, saved, settings, splitting, tools, values
+from playground.reading.opened import Conversion, ConversionLog, Opened
 
 _RAW_KEYS = ("prompt", "input_ids", "prompt_ids", "prompt_token_ids", "tokens", "ids", "text")
 
@@ -27,7 +28,7 @@ class Row:
     of_dataset: bool = False  # Then it has to be JSON: a stray line is no raw prompt.
 
     def open(self) -> Opened:
-        report = Report()
+        report = ConversionLog()
         return _opened(pasted.data(self.text, report, self.line, json_only=self.of_dataset), report, self.folder)
 
 
@@ -46,16 +47,16 @@ def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) 
     else:
         data = values.checked(source)
         dataset = isinstance(data, list) and bool(data) and splitting.is_row(data[0])
-        opened, more = _opened(data[0] if dataset else data, Report(), folder), dataset and len(data) > 1
+        opened, more = _opened(data[0] if dataset else data, ConversionLog(), folder), dataset and len(data) > 1
     if not more:
         return opened
     note = Conversion(code="more-rows", message="The file has several rows. Only the first was opened.")
     return replace(opened, conversions=[note, *opened.conversions])
 
 
-def _opened(data: Any, report: Report, folder: Path | None) -> Opened:
+def _opened(data: Any, report: ConversionLog, folder: Path | None) -> Opened:
     body = _body(data, report)
-    saving.check_version(body)
+    saved.check_version(body)
     body = dialects.as_chat(body, report)
     request = settings.take_request(body, report)
     if not body.get("messages") and (key := next((key for key in _RAW_KEYS if key in body), None)):
@@ -71,7 +72,7 @@ def _opened(data: Any, report: Report, folder: Path | None) -> Opened:
     return Opened(document=_conversation(body, report, folder), conversions=report.conversions(), request=request)
 
 
-def _body(data: Any, report: Report) -> Json:
+def _body(data: Any, report: ConversionLog) -> Json:
     match data:
         case str() | [int(), *_]:
             return {"prompt": data}
@@ -87,7 +88,7 @@ def _body(data: Any, report: Report) -> Json:
     return values.record(data, "the file")
 
 
-def _raw(body: Json, key: str, report: Report) -> RawPrompt:
+def _raw(body: Json, key: str, report: ConversionLog) -> RawPrompt:
     prompt = body[key]
     if isinstance(prompt, str):
         if isinstance(completion := body.get("completion"), str):
@@ -109,8 +110,8 @@ def _raw(body: Json, key: str, report: Report) -> RawPrompt:
     raise values.error_at(key, f"expected text or a list of IDs, but got {values.shown(prompt)}.")
 
 
-def _conversation(body: Json, report: Report, folder: Path | None) -> Conversation:
-    written = [saving.with_attachments(message) for message in body["messages"]]
+def _conversation(body: Json, report: ConversionLog, folder: Path | None) -> Conversation:
+    written = [saved.with_attachments(message) for message in body["messages"]]
     attached = any(new is not old for new, old in zip(written, body["messages"], strict=True))
     body["messages"] = messages.normalised(written, report, folder)
     if "functions" in body and "tools" not in body:

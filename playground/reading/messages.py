@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from playground import limits
-from playground.conversation import parts, values
-from playground.conversation.opened import Json, Report
-from playground.conversation.values import expect, record, take
+from playground.conversation import Json
+from playground.reading import parts, values
+from playground.reading.opened import ConversionLog
+from playground.reading.values import expect, record, take
 
 _ROLES = {
     **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
@@ -20,7 +21,7 @@ _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
 
 
-def normalised(items: list[Any], report: Report, folder: Path | None) -> list[Json]:
+def normalised(items: list[Any], report: ConversionLog, folder: Path | None) -> list[Json]:
     limits.refuse_above(len(items), limits.MAX_MESSAGES, "messages")
     placed = [(f"message {n}", _message(item, report, f"message {n}", folder)) for n, item in enumerate(items, 1)]
     messages: list[Json] = []
@@ -30,7 +31,7 @@ def normalised(items: list[Any], report: Report, folder: Path | None) -> list[Js
     return messages
 
 
-def _message(item: Any, report: Report, place: str, folder: Path | None) -> Json:
+def _message(item: Any, report: ConversionLog, place: str, folder: Path | None) -> Json:
     message = record(item, place)
     for key in [key for key in message if key != key.strip().lower() in ("role", "content")]:
         if (plain := key.strip().lower()) not in message:
@@ -52,7 +53,7 @@ def _message(item: Any, report: Report, place: str, folder: Path | None) -> Json
     return message
 
 
-def _no_content(message: Json, report: Report, place: str) -> None:
+def _no_content(message: Json, report: ConversionLog, place: str) -> None:
     message["content"] = ""
     if message["role"] == "tool":
         report.warn("no-content", "A result without content was read as empty.", "The template writes null.", place)
@@ -62,7 +63,7 @@ def _no_content(message: Json, report: Report, place: str) -> None:
         report.note("no-content", f"It has no `content`, and was read as empty.{unread}", place)
 
 
-def _thought(message: Json, report: Report, place: str) -> None:
+def _thought(message: Json, report: ConversionLog, place: str) -> None:
     # transformers takes all three, in this order.
     found = [(key, message.pop(key)) for key in ("reasoning", "reasoning_content", "thinking") if key in message]
     if not found:
@@ -80,7 +81,7 @@ def _thought(message: Json, report: Report, place: str) -> None:
     message["reasoning_content"] = expect(thought, str, f"{place}, {key}")
 
 
-def _calls(message: Json, report: Report, place: str) -> None:
+def _calls(message: Json, report: ConversionLog, place: str) -> None:
     if "function_call" in message and not message.get("tool_calls"):
         report.warn("function-call", "`function_call` was read as `tool_calls`.", _LOST, place)
         message["tool_calls"] = [{"function": message.pop("function_call")}]
@@ -96,7 +97,7 @@ def _calls(message: Json, report: Report, place: str) -> None:
         message["tool_responses"] = [record(each, f"{place}, result {n}") for n, each in enumerate(results, 1)]
 
 
-def _call(item: Any, report: Report, place: str) -> Json:
+def _call(item: Any, report: ConversionLog, place: str) -> Json:
     call = record(item, place)
     if "function" not in call:
         report.warn("flat-call", "The name and arguments were put under `function`.", _REFUSED, place)
@@ -123,7 +124,7 @@ def _is_data(content: Any) -> bool:
     return not all(map(parts.is_part, content)) if isinstance(content, list) else not isinstance(content, str)
 
 
-def _results(run: dict[str, Json], caller: Json, report: Report) -> list[Json]:
+def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[Json]:
     """Only `tool_responses` can hold data. They hide tool messages, so a whole run of those moves there or none."""
     data = {place: result for place, result in run.items() if _is_data(result["content"])}
     if not data:

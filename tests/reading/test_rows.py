@@ -5,8 +5,9 @@ import tracemalloc
 
 import pytest
 
-from playground.conversation import Conversation, rows
+from playground.conversation import Conversation
 from playground.errors import PlaygroundError
+from playground.reading import rows
 from tests import conversations
 
 DATA = [conversations.conversation(random.Random(seed)) for seed in range(200)]

@@ -4,15 +4,16 @@ import re
 from typing import Any
 
 from playground import limits
-from playground.conversation import values
-from playground.conversation.opened import Json, Report
-from playground.conversation.values import expect, record, take
+from playground.conversation import Json
+from playground.reading import values
+from playground.reading.opened import ConversionLog
+from playground.reading.values import expect, record, take
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
 _GEMINI_SETTINGS = {"max_output_tokens": "max_tokens", "stop_sequences": "stop"}
 
 
-def as_chat(body: Json, report: Report) -> Json:
+def as_chat(body: Json, report: ConversionLog) -> Json:
     """`body` with `messages`, if it holds a conversation in any known shape."""
     if "messages" not in body:
         key = next((key for key in ("contents", "conversations", "conversation") if key in body), None)
@@ -70,13 +71,13 @@ def _joined(content: Any) -> Any:
     return content
 
 
-def _prompt_and_completion(body: Json, report: Report) -> None:
+def _prompt_and_completion(body: Json, report: ConversionLog) -> None:
     keys = [key for key in ("prompt", "completion", "chosen") if isinstance(body.get(key), list)]
     report.note("prompt-completion", f"The messages are those of {' and '.join(f'`{key}`' for key in keys)}.")
     body["messages"] = [message for key in keys for message in body.pop(key)]
 
 
-def _sharegpt_turn(turn: Json, report: Report, place: str) -> list[Json]:
+def _sharegpt_turn(turn: Json, report: ConversionLog, place: str) -> list[Json]:
     role, text = take(turn, "from", "role"), take(turn, "value", "content")
     if role == "function_call":
         return [turn | {"role": "assistant", "tool_calls": _sharegpt_calls(text, report, place)}]
@@ -84,12 +85,12 @@ def _sharegpt_turn(turn: Json, report: Report, place: str) -> list[Json]:
     return [turn | {"role": plain, "content": text}]
 
 
-def _sharegpt_calls(value: Any, report: Report, place: str) -> list[Json]:
+def _sharegpt_calls(value: Any, report: ConversionLog, place: str) -> list[Json]:
     calls = values.parse(value, report, place=f"{place}, value") if isinstance(value, str) else value
     return [{"function": call} for call in (calls if isinstance(calls, list) else [calls])]
 
 
-def _anthropic_turn(turn: Json, report: Report, place: str) -> list[Json]:
+def _anthropic_turn(turn: Json, report: ConversionLog, place: str) -> list[Json]:
     if not isinstance(turn.get("content"), list):
         return [turn]
     content, thoughts, calls, results = [], [], [], []
@@ -121,7 +122,7 @@ def _snake_case(value: Any, place: str) -> Json:
     return {re.sub("(?<=[a-z])[A-Z]", r"_\g<0>", key).lower(): item for key, item in record(value, place).items()}
 
 
-def _gemini_turn(turn: Json, report: Report, place: str) -> list[Json]:
+def _gemini_turn(turn: Json, report: ConversionLog, place: str) -> list[Json]:
     content, thoughts, calls, results = [], [], [], []
     items = turn.pop("parts", [])
     for item in items if isinstance(items, list) else [items]:

@@ -5,8 +5,9 @@ from collections import Counter
 from typing import Any, TypeVar
 
 from playground import limits
-from playground.conversation.opened import Json, Report
+from playground.conversation import Json
 from playground.errors import PlaygroundError
+from playground.reading.opened import ConversionLog
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ def take(data: Json, *keys: str) -> Any:
     return next((data.pop(key) for key in keys if key in data), None)
 
 
-def parse(text: str, report: Report, *, place: str = "", line: int = 1) -> Any:
+def parse(text: str, report: ConversionLog, *, place: str = "", line: int = 1) -> Any:
     """`line` is that of the file on which `text` starts, and `place` the field that holds it, if any."""
 
     def unique(pairs: list[tuple[str, Any]]) -> Json:

@@ -6,8 +6,6 @@ from typing import Any
 
 from playground.conversation.document import Document
 
-Json = dict[str, Any]
-
 _PLACES_NAMED = 4
 
 
@@ -25,7 +23,7 @@ class Opened:
     request: Mapping[str, Any] = field(default_factory=dict)  # What else the file said: model, stops, sampling
 
 
-class Report:
+class ConversionLog:
     """Gathers conversions. One that recurs is listed once, with its places."""
 
     def __init__(self) -> None:

@@ -11,15 +11,16 @@ from typing import IO, Any
 
 from playground import checks, exports, limits, syntax
 from playground.chat import tools as calling
-from playground.chat.generation import Steering
+from playground.chat.generation import GenerationOptions
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
-from playground.conversation import Conversation, Document, Opened, RawPrompt, read
+from playground.conversation import Conversation, Document, RawPrompt
 from playground.engines import Sampling
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
+from playground.reading import Opened, read
 
 Source = Document | Opened | os.PathLike[str] | str | dict[str, Any] | list[Any]
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
@@ -81,7 +82,7 @@ def turn(
         document=document,
         checkpoint=loaded,
         engine=connect(server, loaded) if server else LocalEngine(loaded),
-        steering=Steering(sampling=Sampling.of(loaded, **chosen), thought_budget=thought_budget),
+        options=GenerationOptions(sampling=Sampling.of(loaded, **chosen), thought_budget=thought_budget),
         toolbox=calling.Toolbox(functions=functions),
     )
 
@@ -138,8 +139,8 @@ def serve(
     gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
     try:
         from playground.ui import app
+        from playground.ui.config import ServerConfig
         from playground.ui.guard import is_loopback
-        from playground.ui.host import Host
     finally:
         gc.freeze()
         gc.enable()
@@ -148,7 +149,7 @@ def serve(
     functions = _functions(tools)
     for function in functions.values():
         calling.declare(function)
-    operator = Host(
+    operator = ServerConfig(
         model=model,
         server_url=server or os.environ.get("PLAYGROUND_SERVER"),
         functions=functions,
