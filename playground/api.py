@@ -75,7 +75,7 @@ def turn(
     if functions:
         if not isinstance(document, Conversation):
             raise PlaygroundError("Tools cannot be added to a raw prompt. Give a conversation.")
-        others = [tool for tool in document.tools or () if calling.name_of(tool) not in functions]
+        others = [tool for tool in document.tools or () if tool.name not in functions]
         document = document.replace(tools=[*others, *map(calling.declare, functions.values())])
     chosen = Sampling.requested(file.request) | {name: value for name, value in sampling.items() if value is not None}
     return Turn(

@@ -1,7 +1,6 @@
 """Writing a reply into the conversation, in a shape that the template renders as it was generated."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -10,7 +9,7 @@ from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, FunctionCall, Message, ToolCall, ToolResult
+from playground.conversation import Conversation, FunctionCall, Message, ToolCall, ToolResult, unanswered_calls
 from playground.errors import PlaygroundError
 from playground.prompt import render
 
@@ -69,14 +68,7 @@ def describe(problem: syntax.Problem) -> dict[str, Any]:
 
 def unanswered(conversation: Conversation) -> list[FunctionCall]:
     """The last message's calls that have no result yet."""
-    last = conversation.messages[-1] if conversation.messages else Message(role="user")
-    results = Counter(result.name for result in last.tool_responses or ())
-    waiting = []
-    for call in last.tool_calls or ():
-        results[call.function.name] -= 1
-        if results[call.function.name] < 0:
-            waiting.append(call.function)
-    return waiting
+    return [call.function for last in conversation.messages[-1:] for call in unanswered_calls(last)]
 
 
 def with_results(conversation: Conversation, results: Sequence[ToolResult]) -> Conversation:

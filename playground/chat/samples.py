@@ -7,6 +7,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from playground.conversation import Tool
+
 _SKIES = ("sunny", "cloudy", "rain", "fog", "windy", "snow")
 _OPERATORS: dict[type[ast.AST], Callable[..., float]] = {
     ast.Add: operator.add,
@@ -67,14 +69,14 @@ def _evaluate(node: ast.expr) -> float:
     return value
 
 
-def _declaration(name: str, description: str, /, **texts: str) -> dict[str, Any]:
+def _declaration(name: str, description: str, /, **texts: str) -> Tool:
     properties = {key: {"type": "string", "description": about} for key, about in texts.items()}
     parameters = {"type": "object", "properties": properties} | ({"required": list(texts)} if texts else {})
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    return Tool({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
 
 
 # What transformers' `get_json_schema` makes of them. Asking it would import torch, at every start of the page.
-DECLARATIONS: dict[Callable[..., Any], dict[str, Any]] = {
+DECLARATIONS: dict[Callable[..., Any], Tool] = {
     get_weather: _declaration("get_weather", "Weather now (sample data).", city="The city."),
     calculate: _declaration("calculate", "Does arithmetic.", expression="The sum."),
     get_time: _declaration("get_time", "The time now."),

@@ -14,22 +14,17 @@ from typing import Any
 from transformers.utils.chat_template_utils import get_json_schema
 
 from playground import limits
-from playground.conversation import FunctionCall, ToolResult
+from playground.conversation import FunctionCall, Tool, ToolResult
 from playground.errors import PlaygroundError
 
-Tool = dict[str, Any]
 Implementation = Callable[..., Any]
 
 
 def declare(function: Implementation) -> Tool:
     try:
-        return get_json_schema(function)
+        return Tool(get_json_schema(function))
     except Exception as error:  # Its parsing errors derive from Exception itself.
         raise PlaygroundError(f"{function.__name__} cannot be declared: {error}") from error
-
-
-def name_of(tool: Tool) -> str:
-    return str(tool.get("function", tool).get("name", ""))
 
 
 def load_functions(path: Path) -> list[Implementation]:
@@ -53,10 +48,10 @@ def faults(call: FunctionCall, tools: Sequence[Tool]) -> list[str]:
     import jsonschema
     import referencing
 
-    declared = {name_of(tool): tool.get("function", tool) for tool in tools}
+    declared = {tool.name: tool for tool in tools}
     if call.name not in declared:
         return [f"There is no tool named {call.name}. Declared: {', '.join(declared) or 'none'}."]
-    schema = declared[call.name].get("parameters") or {}
+    schema = declared[call.name].parameters
     try:
         # An empty registry, so that a `$ref` is never fetched.
         validator = jsonschema.Draft202012Validator(_standard(schema), registry=referencing.Registry())
@@ -92,7 +87,7 @@ class Toolbox:
 
     def can_answer(self, call: FunctionCall, tools: Sequence[Tool]) -> bool:
         """In a loop that runs by itself, a call to an unknown tool is answered with that error."""
-        if call.name not in map(name_of, tools):
+        if all(tool.name != call.name for tool in tools):
             return bool(self.functions or self.saved)
         return call.name in self.functions or call.name in self.saved
 

@@ -50,7 +50,7 @@ def _checkpoint(name: str, path: Path, metadata: dict[str, Any]) -> Checkpoint:
     special_tokens = {key: vocabulary.piece(index) for key, index in named.items() if index is not None}
     stops = {settings.get(f"{stem}_token_id") for stem in ("eos", "eot", "eom")}
     # llama.cpp also stops at these, by name.
-    stops |= {vocabulary.added.get(token) for token in (syntax.EOS, syntax.TURN_CLOSE, syntax.RESULT_OPEN)}
+    stops |= {vocabulary.added.get(token) for token in syntax.TURNS[syntax.Format.GEMMA4].stops}
     source, architecture = metadata.get("tokenizer.chat_template"), metadata.get("general.architecture")
     return Checkpoint(
         name=name,

@@ -18,12 +18,6 @@ from playground.syntax import Format
 
 TOY_NOTICE = "The pocket model is a toy with its own vocabulary. It is not Google's model, and its IDs are not Gemma's."
 
-# Where each format ends a reply. A merge or a conversion often loses these from generation_config.json.
-_STOPS = {
-    Format.GEMMA4: (syntax.EOS, syntax.TURN_CLOSE, syntax.RESULT_OPEN),
-    Format.GEMMA3: (syntax.EOS, syntax.END_OF_TURN),
-}
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Checkpoint:
@@ -50,9 +44,7 @@ class Checkpoint:
 
     @cached_property
     def format(self) -> Format:
-        if syntax.TURN_OPEN in self.vocabulary.added:
-            return Format.GEMMA4
-        return Format.GEMMA3 if syntax.START_OF_TURN in self.vocabulary.added else Format.OTHER
+        return next((key for key, turn in syntax.TURNS.items() if turn.opener in self.vocabulary.added), Format.OTHER)
 
     @cached_property
     def controls(self) -> dict[str, int]:
@@ -89,8 +81,9 @@ class Checkpoint:
 
     @cached_property
     def stop_ids(self) -> frozenset[int]:
-        known = {self.controls[text] for text in _STOPS.get(self.format, ()) if text in self.controls}
-        return self.declared_stop_ids | known
+        """The declared stops, and those of the format, which a merge or a conversion often loses."""
+        stops = syntax.TURNS[self.format].stops if self.format in syntax.TURNS else ()
+        return self.declared_stop_ids | {self.controls[text] for text in stops if text in self.controls}
 
     def unsupported_reason(self, switch: str) -> str | None:
         """Why `tools`, `enable_thinking` or `preserve_thinking` would do nothing here, if so."""

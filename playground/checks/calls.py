@@ -7,12 +7,12 @@ from playground import syntax
 from playground.checks import edits
 from playground.checks.context import BlockContext
 from playground.checks.finding import RawFinding, counted, listed, quoted
-from playground.conversation import Message
+from playground.conversation import Message, pair_results, steps
 from playground.prompt.draft import FieldKind
 
 
 def faults(context: BlockContext) -> Iterator[RawFinding]:
-    for index, message, results in edits.steps(context.messages):
+    for index, message, results in steps(context.messages):
         if message.role == "tool":
             yield from _tool_message(context, index, message, None)
         if message.tool_calls:
@@ -24,7 +24,7 @@ def faults(context: BlockContext) -> Iterator[RawFinding]:
             yield from _responses(context, index, message)
         if results:
             names = [call.function.name for call in message.tool_calls or ()]
-            for offset, number in enumerate(edits.answered(message, results)):
+            for offset, number in enumerate(pair_results(message.tool_calls or [], results)):
                 name = None if number is None else names[number]
                 yield from _tool_message(context, index + 1 + offset, results[offset], name)
 

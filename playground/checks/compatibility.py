@@ -82,8 +82,7 @@ def of_conversation(conversation: Conversation, prompt: Prompt) -> Iterator[RawF
 
 
 def _undeclared(conversation: Conversation) -> Iterator[RawFinding]:
-    functions = [tool.get("function") for tool in conversation.tools or ()]
-    declared = {str(function.get("name")) for function in functions if isinstance(function, dict)}
+    declared = {tool.name for tool in conversation.tools or ()}
     for index, message in enumerate(conversation.messages):
         for call in message.tool_calls or ():
             if (name := call.function.name) not in declared:

@@ -3,11 +3,10 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Message, Text
+from playground.conversation import Conversation, Message, Text, Tool
 from playground.prompt import Field, Prompt
 from playground.prompt.draft import FieldKind
 from playground.prompt.prompt import Block
@@ -23,7 +22,7 @@ class BlockContext:
         self.first, self.last = block is prompt.blocks[0], block is prompt.blocks[-1]
         self.raw = not isinstance(document, Conversation)
         self.messages: Sequence[Message] = ()
-        self.tools: Sequence[dict[str, Any]] = ()
+        self.tools: Sequence[Tool] = ()
         self.preserves = self.sanitized = False
         if isinstance(document, Conversation):
             self.messages = document.messages[first_message : first_message + block.message_count]

@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from playground import syntax
 from playground.checks.finding import FixRule
-from playground.conversation import Conversation, Media, Message, Text, ToolResult
+from playground.conversation import Conversation, Media, Message, Text, ToolResult, pair_results, standard_role, steps
 
-ROLE_NAMES = {"human": "user", "model": "assistant", "gpt": "assistant", "ai": "assistant", "bot": "assistant"}
 _THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
 _WRAPPED = re.compile(
     r"(?:<bos>)?(?:<\|turn>|<start_of_turn>)user\n(.*?)(?:<turn\|>|<end_of_turn>)\s*+"
@@ -30,38 +29,6 @@ def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]])
 
 def _of_each(label: str, edit: Callable[[Message], Message]) -> FixRule:
     return _of_messages(label, lambda messages: map(edit, messages))
-
-
-def steps(messages: Sequence[Message]) -> Iterator[tuple[int, Message, Sequence[Message]]]:
-    """Each message and its index, with the tool messages that follow it. Those at the very start stand alone."""
-    index = 0
-    while index < len(messages):
-        end = index + 1
-        while end < len(messages) and messages[end].role == "tool" != messages[index].role:
-            end += 1
-        yield index, messages[index], messages[index + 1 : end]
-        index = end
-
-
-def answered(message: Message, results: Sequence[Message]) -> list[int | None]:
-    """Which call each tool message answers: by ID, then by name, then by order if that leaves no doubt."""
-    calls = message.tool_calls or []
-    found: list[int | None] = [None] * len(results)
-    free = dict.fromkeys(range(len(calls)))
-    by_id = [call.id for call in calls], [result.tool_call_id for result in results]
-    by_name: tuple[list[str | None], ...] = [call.function.name for call in calls], [result.name for result in results]
-    for of_calls, of_results in (by_id, by_name):
-        waiting: dict[str | None, list[int]] = {}
-        for number in reversed(free):
-            waiting.setdefault(of_calls[number], []).append(number)
-        for place, key in enumerate(of_results):
-            if found[place] is None and key and waiting.get(key):
-                found[place] = number = waiting[key].pop()
-                del free[number]
-    if len(free) != found.count(None):
-        return found
-    rest = iter(free)
-    return [next(rest) if number is None else number for number in found]
 
 
 def split_thought(text: str) -> tuple[str, str] | None:
@@ -105,7 +72,7 @@ def _link_results(messages: list[Message]) -> Iterator[Message]:
             ids = [call.id for call in calls]
             if not all(ids) or len(set(ids)) < len(ids):
                 ids = [f"call_{index}_{number}" for number in range(len(calls))]
-            pairs_by_id = zip(results, answered(message, results), strict=True)
+            pairs_by_id = zip(results, pair_results(message.tool_calls or [], results), strict=True)
             results = [result if n is None else result.replace(tool_call_id=ids[n]) for result, n in pairs_by_id]
             message = message.replace(tool_calls=[call.replace(id=id_) for call, id_ in zip(calls, ids, strict=True)])
         yield from (message, *results)
@@ -114,7 +81,7 @@ def _link_results(messages: list[Message]) -> Iterator[Message]:
 def _native_results(messages: list[Message]) -> Iterator[Message]:
     # The text moves first: beside `tool_responses` it would become the final answer.
     for _, message, results in steps(messages):
-        numbers = answered(message, results)
+        numbers = pair_results(message.tool_calls or [], results)
         if not results or None in numbers or message.tool_responses or any(result.media for result in results):
             yield from (message, *results)
             continue
@@ -180,8 +147,7 @@ def _system_media(messages: list[Message]) -> Iterator[Message]:
 
 
 def _rename_role(message: Message) -> Message:
-    role = message.role.strip().lower()
-    return message.replace(role=ROLE_NAMES.get(role, role))
+    return message.replace(role=standard_role(message.role))
 
 
 def _unwrap(message: Message) -> Message:
@@ -203,18 +169,10 @@ def _think_by_switch(conversation: Conversation) -> Conversation:
     return conversation.with_message(0, system).replace(enable_thinking=True)
 
 
-def _wrap_tools(conversation: Conversation) -> Conversation:
-    tools = [
-        tool if "function" in tool else {"type": "function", "function": tool} for tool in conversation.tools or ()
-    ]
-    return conversation.replace(tools=tools or None)
-
-
 PLAIN_TEXT = switch("Keep as plain text", sanitize_control_tokens=True)
 THINK = switch("Switch thinking on", enable_thinking=True)
 REPLY_AS_USUAL = switch("Reset add_generation_prompt", add_generation_prompt=None)
 THINK_BY_SWITCH = FixRule("Use the thinking switch", _think_by_switch)
-WRAP_TOOLS = FixRule("Wrap the tool", _wrap_tools)
 MOVE_THOUGHT = _of_each("Move it to the thought", _move_thought)
 MERGE_PARTS = _of_each("Make it one text", _merge_parts)
 RENAME_ROLE = _of_each("Use the standard role", _rename_role)

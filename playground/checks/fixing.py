@@ -12,7 +12,7 @@ from playground.conversation import Conversation, Document, Message, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 
-_FOR_REFUSALS = (edits.WRAP_TOOLS, edits.RENAME_ROLE, edits.JOIN_NEIGHBOURS, edits.MERGE_PARTS)
+_FOR_REFUSALS = (edits.RENAME_ROLE, edits.JOIN_NEIGHBOURS, edits.MERGE_PARTS)
 
 
 class Fixes:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from playground import syntax
 from playground.caching import Cache
-from playground.checks import edits
 from playground.checks.context import BlockContext
 from playground.checks.finding import FixRule, RawFinding, listed
-from playground.conversation import Conversation
+from playground.conversation import Conversation, Tool
 
 Json = dict[str, Any]
 
@@ -38,17 +37,16 @@ def faults(context: BlockContext) -> Iterator[RawFinding]:
     nodes = [node for node in context.stream.nodes if context.text.startswith(syntax.TOOL_OPEN, node.start)]
     if len(nodes) != len(context.tools):
         said = f"The prompt declares {len(nodes)} tools, and the conversation has {len(context.tools)}."
-        yield RawFinding("lost-tool", "warning", said, field="tools", remedy=edits.WRAP_TOOLS, symptom=True)
+        yield RawFinding("lost-tool", "warning", said, field="tools", symptom=True)
         return
     for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
-        function = tool["function"] if isinstance(tool.get("function"), dict) else tool
-        name = function.get("name") or f"tool {number + 1}"
+        function, name = tool.function, tool.name or f"tool {number + 1}"
         fault = RawFinding(
             "lost-schema", "warning", "", (node.start, node.end), None, f"tools[{number}]", SIMPLIFY, number
         )
         if isinstance(node, syntax.InvalidNode):
             said = f"The declaration of {name} is malformed. {node.problem.message}"
-            if isinstance(root := function.get("parameters"), dict) and root and not root.get("type"):
+            if tool.parameters and not tool.parameters.get("type"):
                 said += " The template closes the parameters only if they have a type."
             yield fault._replace(code="malformed-declaration", message=said)
         elif isinstance(node, syntax.DeclarationNode):
@@ -183,16 +181,17 @@ def _described(simple: Json, rest: Json) -> Json:
     return simple
 
 
-def _simple_tool(tool: Json) -> Json:
-    function = tool.get("function")
-    if not isinstance(function, dict) or not isinstance(root := function.get("parameters"), dict) or not root:
+def _simple_tool(tool: Tool) -> Tool:
+    if not (root := tool.parameters):
         return tool
     simplifier = _Simplifier(root)
     parameters = {key: root[key] for key in root if key in _MINOR or key == "required"}
     parameters |= {"type": "object", "properties": simplifier.properties(root.get("properties", {}))}
     unused = () if "$ref" in json.dumps(parameters) else ("$defs", "definitions")
     # The root has no description of its own in a declaration, so the tool's takes the rest.
-    return tool | {"function": _described(function | {"parameters": parameters}, _without(root, *parameters, *unused))}
+    return tool.with_function(
+        _described(tool.function | {"parameters": parameters}, _without(root, *parameters, *unused))
+    )
 
 
 def _simplify(conversation: Conversation) -> Conversation:

@@ -11,13 +11,17 @@ from playground.conversation.document import (
     Message,
     RawPrompt,
     Text,
+    Tool,
     ToolCall,
     ToolResult,
 )
+from playground.conversation.pairing import pair_results, steps, unanswered_calls
+from playground.conversation.roles import SYSTEM_ROLES, standard_role, turn_role
 from playground.conversation.saving import save
 
 __all__ = [
     "PLACEHOLDERS",
+    "SYSTEM_ROLES",
     "Conversation",
     "Document",
     "FunctionCall",
@@ -27,7 +31,13 @@ __all__ = [
     "Message",
     "RawPrompt",
     "Text",
+    "Tool",
     "ToolCall",
     "ToolResult",
+    "pair_results",
     "save",
+    "standard_role",
+    "steps",
+    "turn_role",
+    "unanswered_calls",
 ]

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel, model_validator
 
 from playground import limits
+from playground.errors import PlaygroundError
 
 Json = dict[str, Any]
 MediaKind = Literal["image", "audio"]
@@ -44,6 +45,41 @@ class Media(JsonModel):
 ContentPart = Annotated[Text | Media, Field(discriminator="type")]
 
 
+class Tool(RootModel[Json]):
+    """A function that the model may call, in OpenAI's shape: `{"type": "function", "function": {"name": …}}`.
+
+    `root` is its JSON exactly as written, because many templates print it whole, with its nulls and its order of keys.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="after")
+    def _has_name(self) -> Self:
+        match self.root:
+            case {"function": {"name": str()}}:
+                return self
+        raise PlaygroundError('A tool must have the shape {"type": "function", "function": {"name": …}}.')
+
+    @property
+    def function(self) -> Json:
+        """Its name, description and parameters."""
+        function: Json = self.root["function"]
+        return function
+
+    @property
+    def name(self) -> str:
+        return str(self.function["name"])
+
+    @property
+    def parameters(self) -> Json:
+        """The JSON Schema of its arguments. It is empty if the tool has none, or something other than an object."""
+        schema = self.function.get("parameters")
+        return schema if isinstance(schema, dict) else {}
+
+    def with_function(self, function: Json) -> "Tool":
+        return Tool(self.root | {"function": function})
+
+
 class FunctionCall(JsonModel):
     name: str
     arguments: dict[str, Any] = {}
@@ -58,6 +94,7 @@ class ToolCall(JsonModel):
 class ToolResult(JsonModel):
     name: str | None = None
     response: Any = None
+    tool_call_id: str | None = None  # Templates ignore it here, and go by the name and the order.
     plain_text: bool | None = None  # No person typed it, so it may not spell control tokens.
 
 
@@ -109,7 +146,7 @@ class Message(JsonModel):
 
 class Conversation(JsonModel):
     messages: list[Message]
-    tools: list[dict[str, Any]] | None = None
+    tools: list[Tool] | None = None
     enable_thinking: bool | None = None
     preserve_thinking: bool | None = None
     sanitize_control_tokens: bool | None = None
@@ -152,6 +189,8 @@ def frozen(value: Any) -> Hashable:
         return value
     if isinstance(value, JsonModel):
         return frozen(value._items())
+    if isinstance(value, Tool):
+        return frozen(value.root)
     if isinstance(value, dict):
         return (dict, *value, *map(frozen, value.values()))
     return (list, *map(frozen, value)) if isinstance(value, list) else (repr(value),)

@@ -2,11 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from playground.checkpoint import TOY_NOTICE
-from playground.conversation import PLACEHOLDERS, Conversation, Json, Media, Message, Text
+from playground.conversation import (
+    PLACEHOLDERS,
+    Conversation,
+    Json,
+    Media,
+    Message,
+    Text,
+    ToolCall,
+    ToolResult,
+    pair_results,
+    steps,
+)
+from playground.conversation.pairing import Step
 from playground.conversation.saving import typed_media
 from playground.errors import PlaygroundError
 from playground.exports.data import gives
@@ -41,10 +53,10 @@ def request_body(prompt: Prompt) -> Json:
     document, model = prompt.document, prompt.checkpoint.name
     if not isinstance(document, Conversation):
         return {"model": model, "prompt": prompt.ids.tolist()}  # A server would add a second <bos> to text.
-    messages = [new for index, old in enumerate(document.messages) for new in _messages(old, index, document)]
+    messages = [message for step in steps(document.messages) for message in _step(step, document)]
     switches = document.model_dump(include={"enable_thinking", "preserve_thinking"}, exclude_none=True)
     optional = {
-        "tools": document.tools,
+        "tools": [tool.root for tool in document.tools or ()],
         "chat_template_kwargs": switches,
         "mm_processor_kwargs": document.model_dump(include={"max_soft_tokens"}, exclude_none=True),
     }
@@ -52,50 +64,45 @@ def request_body(prompt: Prompt) -> Json:
     return body | {key: value for key, value in optional.items() if value}
 
 
-def _messages(message: Message, index: int, conversation: Conversation) -> Iterator[Json]:
+def _step(step: Step, conversation: Conversation) -> Iterator[Json]:
+    """A message and its results, with an ID on every call and on every result whose call is known."""
+    message, calls = step.message, step.message.tool_calls or []
+    ids = [call.id or f"call_{step.position + 1}_{number}" for number, call in enumerate(calls, 1)]
+
+    def linked(results: Sequence[Message | ToolResult]) -> Iterator[Json]:
+        for result, index in zip(results, pair_results(calls, results), strict=True):
+            data = _message(result, conversation) if isinstance(result, Message) else _result(result)
+            yield data if index is None else data | {"tool_call_id": ids[index]}
+
+    data = _message(message, conversation)
+    if calls:
+        data["tool_calls"] = [_call(call, call_id) for call, call_id in zip(calls, ids, strict=True)]
+    if message.tool_responses:  # The content beside results is the answer that follows them.
+        yield data | {"content": ""}
+        yield from linked(message.tool_responses)
+        if message.text.strip() or message.media:
+            yield {"role": message.role, "content": data["content"]}
+    else:
+        yield data
+    yield from linked(step.tool_messages)
+
+
+def _message(message: Message, conversation: Conversation) -> Json:
     content = message.content if isinstance(message.content, str) else list(map(_part, _placed(message, conversation)))
     data = message.model_dump(include={"role", "name", "tool_call_id"}, exclude_none=True) | {"content": content}
     if message.reasoning_content:  # llama.cpp reads the first, and vLLM the second.
         data |= dict.fromkeys(("reasoning_content", "reasoning"), message.reasoning_content)
-    if message.role == "tool" and not message.tool_call_id:
-        data["tool_call_id"] = _answered(index, conversation)
-    calls = [
-        {
-            "id": call.id or _call_id(index, number),
-            "type": "function",
-            "function": {
-                "name": call.function.name,
-                "arguments": json.dumps(call.function.arguments, ensure_ascii=False),
-            },
-        }
-        for number, call in enumerate(message.tool_calls or ())
-    ]
-    data |= {"tool_calls": calls} if calls else {}
-    if not message.tool_responses:
-        yield data
-        return
-    yield data | {"content": ""}
-    waiting = list(zip(message.tool_calls or (), calls, strict=True))
-    for result in message.tool_responses:
-        match = next((pair for pair in waiting if pair[0].function.name == result.name), None)
-        waiting = [pair for pair in waiting if pair is not match]
-        text = result.response if isinstance(result.response, str) else json.dumps(result.response, ensure_ascii=False)
-        named = {"role": "tool", "name": result.name or "unknown", "content": text}
-        yield named | ({"tool_call_id": match[1]["id"]} if match else {})
-    if message.text.strip() or message.media:
-        yield {"role": message.role, "content": content}
+    return data
 
 
-def _call_id(message: int, call: int) -> str:
-    return f"call_{message + 1}_{call + 1}"
+def _call(call: ToolCall, call_id: str) -> Json:
+    arguments = json.dumps(call.function.arguments, ensure_ascii=False)
+    return {"id": call_id, "type": "function", "function": {"name": call.function.name, "arguments": arguments}}
 
 
-def _answered(index: int, conversation: Conversation) -> str:
-    """The ID of the call that a result without one answers, by their order."""
-    messages = conversation.messages
-    caller = next((before for before in reversed(range(index)) if messages[before].role != "tool"), 0)
-    calls, number = messages[caller].tool_calls or [], index - caller - 1
-    return (0 <= number < len(calls) and calls[number].id) or _call_id(caller, number)
+def _result(result: ToolResult) -> Json:
+    text = result.response if isinstance(result.response, str) else json.dumps(result.response, ensure_ascii=False)
+    return {"role": "tool", "name": result.name or "unknown", "content": text}
 
 
 def _placed(message: Message, conversation: Conversation) -> Iterator[Text | Media]:

@@ -126,7 +126,7 @@ def _making(document: Document, prompt: Prompt) -> Iterator[str]:
         yield "tokenizer = processor.tokenizer"
     else:
         yield from _loading(checkpoint, "AutoTokenizer", "tokenizer")
-    options = {name: getattr(document, name) for name in _SWITCHES if getattr(document, name) not in (None, [])}
+    options = {name: value for name, value in document.plain().items() if name in _SWITCHES and value != []}
     options["add_generation_prompt"] = document.asks_for_reply
     # A processor's template can be in a file that its tokenizer does not read.
     replaced = (

@@ -120,7 +120,7 @@ class _Renderer:
             if (value := getattr(conversation, name)) is not None:
                 variables[name] = value
         if first and conversation.tools:
-            variables["tools"] = conversation.tools
+            variables["tools"] = [tool.root for tool in conversation.tools]
         data = [self._for_template(message) for message in messages]
         if conversation.sanitize_control_tokens:
             data, variables = plain_text.protect([data, variables], self.checkpoint)

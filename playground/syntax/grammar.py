@@ -26,7 +26,7 @@ from playground.syntax.runs import BLOCKS, MEDIA, TokenRun
 from playground.syntax.tokens import CONTROLS, THOUGHT_LABEL, Format, Part, Piece
 from playground.syntax.writer import NodeWriter
 
-_ROLES = {t.TURN_OPEN: ("system", "user", "model"), t.START_OF_TURN: ("user", "model")}
+_ROLES = {turn.opener: turn.roles for turn in t.TURNS.values()}
 _HOMES = {
     t.THINK: "system",
     t.TOOL_OPEN: "system",

@@ -57,9 +57,27 @@ START_OF_IMAGE, IMAGE_SOFT_TOKEN, END_OF_IMAGE = "<start_of_image>", "<image_sof
 THOUGHT_LABEL = "thought\n"
 THOUGHT_OPENER = CHANNEL_OPEN + THOUGHT_LABEL
 EMPTY_THOUGHT = THOUGHT_OPENER + CHANNEL_CLOSE
-TURN_OPENERS = frozenset({TURN_OPEN, START_OF_TURN})
-TURN_CLOSERS = frozenset({TURN_CLOSE, END_OF_TURN})
-STOPS = TURN_CLOSERS | {EOS, RESULT_OPEN}
+
+
+class TurnSyntax(NamedTuple):
+    """How one generation of Gemma writes a turn, and the tokens at which its replies end."""
+
+    opener: str
+    closer: str
+    roles: tuple[str, ...]
+    stops: tuple[str, ...]
+
+
+TURNS = {
+    Format.GEMMA4: TurnSyntax(TURN_OPEN, TURN_CLOSE, ("system", "user", "model"), (EOS, TURN_CLOSE, RESULT_OPEN)),
+    Format.GEMMA3: TurnSyntax(START_OF_TURN, END_OF_TURN, ("user", "model"), (EOS, END_OF_TURN)),
+}
+TURN_OPENERS = frozenset(turn.opener for turn in TURNS.values())
+TURN_CLOSERS = frozenset(turn.closer for turn in TURNS.values())
+STOPS = frozenset(stop for turn in TURNS.values() for stop in turn.stops)
+# Regular expressions, without a group, for either generation's marker
+TURN_OPENER_PATTERN = f"(?:{'|'.join(map(re.escape, sorted(TURN_OPENERS)))})"
+TURN_CLOSER_PATTERN = f"(?:{'|'.join(map(re.escape, sorted(TURN_CLOSERS)))})"
 
 _BOTH = frozenset({Format.GEMMA4, Format.GEMMA3})
 _NEW = frozenset({Format.GEMMA4})

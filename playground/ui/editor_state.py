@@ -7,10 +7,9 @@ from pydantic import Field
 
 from playground.chat import history
 from playground.chat.phrases import THINK_BRIEFLY
-from playground.chat.tools import name_of
 from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Document, Message, RawPrompt, Text
+from playground.conversation import Conversation, Document, Message, RawPrompt, Text, Tool
 from playground.conversation.document import Budget
 from playground.engines import Sampling
 from playground.reading import Conversion, Opened
@@ -24,12 +23,12 @@ class ToolForm(Form):
     saved: str = ""
 
     @classmethod
-    def of(cls, tool: dict[str, Any], **fields: Any) -> "ToolForm":
-        return cls(text=as_text(tool, indent=2), **fields)
+    def of(cls, tool: Tool, **fields: Any) -> "ToolForm":
+        return cls(text=as_text(tool.root, indent=2), **fields)
 
     @cached_property
-    def tool(self) -> dict[str, Any]:
-        return parse_object(self.text, "a tool's declaration")
+    def tool(self) -> Tool:
+        return Tool(parse_object(self.text, "a tool's declaration"))
 
 
 class Settings(Form):
@@ -134,8 +133,8 @@ class EditorState(Form):
         if waiting := history.unanswered(document):
             changes["cards"][-1] = Card.of(messages[-1], waiting)
         if document.tools or self.tools_on:
-            answers = {name_of(form.tool): form.model_dump(exclude={"text"}) for form in self.tools}
-            changes["tools"] = [ToolForm.of(tool, **answers.get(name_of(tool), {})) for tool in document.tools or ()]
+            answers = {form.tool.name: form.model_dump(exclude={"text"}) for form in self.tools}
+            changes["tools"] = [ToolForm.of(tool, **answers.get(tool.name, {})) for tool in document.tools or ()]
             changes["tools_on"] = True
         changes |= {name: getattr(document, name) for name in _SWITCHES}
         if document.asks_for_reply == document.replace(add_generation_prompt=None).asks_for_reply:

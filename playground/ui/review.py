@@ -4,7 +4,7 @@ import re
 
 from playground import checks, syntax
 from playground.chat import tools as calling
-from playground.conversation import Conversation
+from playground.conversation import Conversation, Tool
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.ui.cards import Card, ResultForm, parse
@@ -30,7 +30,7 @@ def review(visit: RequestContext) -> Json:
             "function": function_label(visit, form.tool),
         }
         for form in visit.desk.tools
-        for name in [calling.name_of(form.tool)]
+        for name in [form.tool.name]
     ]
     cards = _cards(visit, visit.document, report.prompt) if isinstance(visit.document, Conversation) else {}
     return {"findings": [_finding(each) for each in report.findings], "tools": tools, "cards": cards}
@@ -83,9 +83,9 @@ def _cards(visit: RequestContext, conversation: Conversation, prompt: Prompt | N
     return notes
 
 
-def _sources(visit: RequestContext, card: Card, declared: list[calling.Tool]) -> list[str | None]:
+def _sources(visit: RequestContext, card: Card, declared: list[Tool]) -> list[str | None]:
     """For each call, what could answer it in place of a person."""
-    by_name = {calling.name_of(tool): tool for tool in declared}
+    by_name = {tool.name: tool for tool in declared}
     return [
         function_label(visit, by_name[call.name]) if call.name in by_name else "Answer with that error"
         for call in card.calls

@@ -5,7 +5,8 @@ from functools import cache
 
 from playground.chat import tools as calling
 from playground.chat.samples import DECLARATIONS, SAMPLES
-from playground.chat.tools import Implementation, Tool, Toolbox, name_of
+from playground.chat.tools import Implementation, Toolbox
+from playground.conversation import Tool
 from playground.errors import PlaygroundError
 from playground.reading import read_tools
 from playground.ui.cards import CallForm, Form, ResultForm, as_text, value_of
@@ -43,7 +44,7 @@ class SimpleTool(Form):
     description: str
     parameters: list[Parameter]
 
-    def tool(self) -> Tool:
+    def tool(self) -> Json:
         named = [(each.name.strip(), each) for each in self.parameters if each.name.strip() or each.description.strip()]
         properties = {name: each.schema_() for name, each in named}
         if "" in properties or len(properties) < len(named):
@@ -58,23 +59,23 @@ class SimpleTool(Form):
 def tools(visit: RequestContext, text: str = "", form: SimpleTool | None = None) -> Json:
     if not (found := read_tools(as_text(form.tool()) if form else text)):
         raise PlaygroundError("There is no tool here.")
-    return {"tools": [ToolForm.of(tool).model_dump() for tool in found]}
+    return {"tools": [ToolForm.of(Tool(tool)).model_dump() for tool in found]}
 
 
 @route
 def answer(visit: RequestContext, call: CallForm) -> Json:
     """The result of one call, when a person asks for it."""
     declared = [form.tool for form in visit.desk.tools]
-    box = Toolbox(functions={name_of(tool): found for tool in declared if (found := _function(visit, tool))})
+    box = Toolbox(functions={tool.name: found for tool in declared if (found := _function(visit, tool))})
     function = call.call().function
-    if function.name in map(name_of, declared) and function.name not in box.functions:
+    if function.name in [tool.name for tool in declared] and function.name not in box.functions:
         raise PlaygroundError(f"No function answers {function.name}. Type its result.")
     return {"result": ResultForm.of(box.answer(function, declared, threading.Event())).model_dump()}
 
 
 @route
 def with_own_tools(visit: RequestContext) -> Json:
-    others = [form for form in visit.desk.tools if name_of(form.tool) not in own_functions(visit)]
+    others = [form for form in visit.desk.tools if form.tool.name not in own_functions(visit)]
     return {"tools": [form.model_dump() for form in (*others, *own_tools(visit))]}
 
 
@@ -96,7 +97,7 @@ def offered(visit: RequestContext) -> list[Json]:
             "tool": form.model_dump(),
         }
         for form in (*samples, *own_tools(visit))
-        for name in [name_of(form.tool)]
+        for name in [form.tool.name]
     ]
 
 
@@ -106,13 +107,13 @@ def _sample(tool: Tool) -> Implementation | None:
 
 
 def _function(visit: RequestContext, tool: Tool) -> Implementation | None:
-    return own_functions(visit).get(name_of(tool)) or _sample(tool)
+    return own_functions(visit).get(tool.name) or _sample(tool)
 
 
 def function_label(visit: RequestContext, tool: Tool) -> str | None:
-    if name_of(tool) in own_functions(visit):
+    if tool.name in own_functions(visit):
         return "Run its function"
-    return _SAMPLE_LABELS[name_of(tool)][1] if _sample(tool) else None
+    return _SAMPLE_LABELS[tool.name][1] if _sample(tool) else None
 
 
 def with_samples_running(desk: EditorState) -> EditorState:
@@ -124,14 +125,14 @@ def toolbox(visit: RequestContext) -> Toolbox:
     forms = visit.desk.tools if visit.desk.tools_on else []
     automatic = [form.tool for form in forms if form.answer == "function"]
     return Toolbox(
-        functions={name_of(tool): found for tool in automatic if (found := _function(visit, tool))},
-        saved={name_of(form.tool): value_of(form.saved) for form in forms if form.answer == "saved" and form.saved},
+        functions={tool.name: found for tool in automatic if (found := _function(visit, tool))},
+        saved={form.tool.name: value_of(form.saved) for form in forms if form.answer == "saved" and form.saved},
     )
 
 
 def signature(tool: Tool) -> str:
-    match tool.get("function", tool):
-        case {"parameters": {"properties": dict(properties)} as schema}:
+    match tool.parameters:
+        case {"properties": dict(properties)} as schema:
             required = schema["required"] if isinstance(schema.get("required"), list) else ()
-            return f"{name_of(tool)}({', '.join(name + '?' * (name not in required) for name in properties)})"
-    return f"{name_of(tool)}()"
+            return f"{tool.name}({', '.join(name if name in required else f'{name}?' for name in properties)})"
+    return f"{tool.name}()"

@@ -68,7 +68,7 @@ def measure_runs(model: Path) -> Iterator[Result]:
 
 def _alone(model: Path, question: Messages, start: str) -> tuple[float, str]:
     running = turn(question, model=str(model), seed=1, max_tokens=REPLY_TOKENS)
-    running.options = replace(running.steering, opening=running.checkpoint.vocabulary.ids(start))
+    running.options = replace(running.options, opening=running.checkpoint.vocabulary.ids(start))
     list(running)
     return 1 / (running.rounds[0].tokens_per_second or 0), running.replies[0].content
 

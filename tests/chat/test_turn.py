@@ -10,7 +10,7 @@ from playground.chat.generation import GenerationOptions
 from playground.chat.samples import DECLARATIONS, calculate, get_weather
 from playground.chat.tools import Toolbox, declare, faults, load_functions
 from playground.chat.turn import Turn
-from playground.conversation import Conversation, FunctionCall, RawPrompt
+from playground.conversation import Conversation, FunctionCall, RawPrompt, Tool
 from playground.engines import Progress, Reused, Sampled, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import render
@@ -131,12 +131,12 @@ def test_a_file_declares_its_own_public_functions(tmp_path):
 def test_the_samples_are_declared_as_transformers_would():
     for function, declaration in DECLARATIONS.items():
         theirs = declare(function)
-        del theirs["function"]["return"]  # No template reads it.
+        del theirs.function["return"]  # No template reads it.
         assert declaration == theirs
 
 
 def test_nullable_is_understood():
-    tool = {"name": "f", "parameters": {"properties": {"a": {"type": "STRING", "nullable": True}}}}
+    tool = Tool({"function": {"name": "f", "parameters": {"properties": {"a": {"type": "STRING", "nullable": True}}}}})
     assert [faults(FunctionCall(name="f", arguments={"a": value}), [tool]) for value in (None, "x", 1)] == [
         [],
         [],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from playground import conversation
+from playground import conversation, reading
 from playground.checks import check
 from tests import media, reference
 from tests.checks.support import EMPTY, large, named, small
@@ -100,7 +100,7 @@ def opened(case):
     if "12B" in name:  # Large, and with audio
         checkpoint = replace(large(), config=large().config | {"audio_config": {}})
     if "prompt" in data:
-        return conversation.read({"prompt": data["prompt"]}), checkpoint
+        return reading.read({"prompt": data["prompt"]}), checkpoint
     for message in data["messages"]:
         for part in message["content"] if isinstance(message["content"], list) else ():
             if part["type"] == "image":
@@ -109,7 +109,7 @@ def opened(case):
             elif part["type"] == "audio":
                 sound = media.recorded(media.tone(next(files)["seconds"] * 16_000))
                 part["url"] = conversation.media.data_url("audio/wav", sound)
-    return conversation.read(data), checkpoint
+    return reading.read(data), checkpoint
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -142,7 +142,7 @@ def test_a_shrunken_picture_gets_its_sizes():
 
 
 def test_a_logged_prompt_is_compared_with_its_messages():
-    file = conversation.read(CASES["no-empty-channel-on-large-model"]["input"])
+    file = reading.read(CASES["no-empty-channel-on-large-model"]["input"])
     [finding] = check(file.document, large(), opened=file).findings
     assert finding.code == "other-prompt"
     assert "left has the empty thought" in finding.message

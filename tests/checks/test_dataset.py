@@ -5,7 +5,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from playground import conversation
+from playground import reading
 from playground.checks import CheckedRow, Summary, check, check_rows
 from tests import conversations, reference
 from tests.checks.support import model, named, small, user
@@ -16,7 +16,7 @@ BAD = {"messages": [user("a <turn|> b"), model("c <bos>")]}
 
 def test_rows_are_numbered_and_summed_up():
     lines = [json.dumps(GOOD), json.dumps(BAD), '{"messages": [{"role": 7}]}', json.dumps(BAD)]
-    rows = list(check_rows(conversation.rows("\n".join(lines)), small()))
+    rows = list(check_rows(reading.rows("\n".join(lines)), small()))
     assert [(row.number, {each.code for each in row.findings}) for row in rows] == [
         (1, set()),
         (2, {"typed-control"}),
@@ -37,7 +37,7 @@ def test_rows_are_numbered_and_summed_up():
 def test_rows_that_would_spoil_training():
     def codes(*rows):
         text = "\n".join(json.dumps({"messages": each}) for each in rows)
-        return [[each.code for each in row.findings] for row in check_rows(conversation.rows(text), small())]
+        return [[each.code for each in row.findings] for row in check_rows(reading.rows(text), small())]
 
     question, answer = GOOD["messages"]
     rows = [question, answer], [question, answer], [question], [question, model("")], [answer, question]
@@ -46,7 +46,7 @@ def test_rows_that_would_spoil_training():
 
 
 def test_an_endless_file_streams_and_the_template_is_reported_once():
-    endless = (conversation.Row(number=n, line=n, text=json.dumps(GOOD)) for n in count(1))
+    endless = (reading.Row(number=n, line=n, text=json.dumps(GOOD)) for n in count(1))
     rows = list(islice(check_rows(endless, named("gemma4")), 300))
     assert [row.number for row in rows] == list(range(1, 301))
     assert [each.code for row in rows for each in row.findings] == ["outdated-template"]
@@ -54,8 +54,8 @@ def test_an_endless_file_streams_and_the_template_is_reported_once():
 
 def test_a_row_gets_the_findings_that_it_gets_alone():
     lines = [json.dumps(conversations.conversation(random.Random(seed), controls=seed % 2)) for seed in range(120)]
-    for line, row in zip(lines, check_rows(conversation.rows("\n".join(lines)), small()), strict=True):
-        opened = conversation.read(line)
+    for line, row in zip(lines, check_rows(reading.rows("\n".join(lines)), small()), strict=True):
+        opened = reading.read(line)
         alone = check(opened.document, small(), opened=opened)
         assert row.tokens == len(alone.prompt)
         findings = [each for each in row.findings if each.code not in ("no-answer", "empty-answer")]

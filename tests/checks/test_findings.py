@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from playground import conversation
+from playground import reading
 from playground.checkpoint import POCKET, load
 from playground.checks import check
 from playground.prompt import render
@@ -226,7 +226,7 @@ def test_the_context():
     size = len(render(chat(user()), small()))
 
     def found(context, **request):
-        file = conversation.read({"messages": [user()]} | request)
+        file = reading.read({"messages": [user()]} | request)
         checkpoint = replace(small(), config={"max_position_embeddings": context})
         return [(each.code, each.tokens) for each in check(file.document, checkpoint, opened=file).findings]
 
