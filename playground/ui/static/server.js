@@ -50,14 +50,18 @@ export function reviveDesk(desk, from) {
   return { ...desk, system, draft, cards };
 }
 
+/** The request did not arrive. `reconnected` resolves when the server answers again. */
+export class ServerAway extends Error {
+  reconnected = reconnect();
+}
+
 async function post(path, options) {
   let response;
   try {
     response = await fetch(path, { method: "POST", ...options });
   } catch (error) {
     if (error.name === "AbortError") throw error;
-    lost();
-    throw new Error("The server does not answer.");
+    throw new ServerAway("The server does not answer.");
   }
   if (response.status === 409) return null;
   const answer = await response.json().catch(() => ({}));
@@ -90,13 +94,11 @@ export function upload(name, file, query = {}) {
   });
 }
 
-let retrying = false;
-async function lost() {
-  if (retrying) return;
-  retrying = true;
-  notify("server", {
-    text: "The server does not answer. Your work is saved in this browser, and the page will reconnect.",
-  });
+let retrying = null;
+const reconnect = () => (retrying ??= retry());
+
+async function retry() {
+  notify("server", { text: "The server does not answer. Your work is kept, and the page will reconnect." });
   while (
     !(await fetch(".", { method: "HEAD" }).then(
       (response) => response.ok,
@@ -105,7 +107,7 @@ async function lost() {
   ) {
     await new Promise((resolve) => setTimeout(resolve, 500));
   }
-  retrying = false;
+  retrying = null;
   notify("server", null);
   if (state.model) set({ model: { ...state.model } }); // A new object makes every pane ask again.
 }
