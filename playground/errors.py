@@ -1,5 +1,9 @@
-"""The one error whose message is written for the user."""
+"""The errors whose messages are written for the user."""
 
 
 class PlaygroundError(Exception):
     """Something that the user can put right. The message names the cause and, where there is one, the remedy."""
+
+
+class LimitError(PlaygroundError):
+    """Input that is past one of the limits in `playground.limits`."""

@@ -1,6 +1,8 @@
 """Every limit on input, each set above real use."""
 
-from playground.errors import PlaygroundError
+from typing import NamedTuple
+
+from playground.errors import LimitError
 
 MAX_TOKENS = 2_000_000
 MAX_CHARACTERS = 16_000_000
@@ -8,8 +10,6 @@ MAX_MESSAGES = 10_000
 MAX_TOOLS = 2_000
 MAX_NESTING = 64
 MAX_FILE_BYTES = 500_000_000
-MAX_PIXELS = 250_000_000
-MAX_AUDIO_SECONDS = 3_600
 MAX_LINK_CHARACTERS = 1_000_000
 LINK_MEDIA_BYTES = 24_000
 MAX_TEMPLATE_CHARACTERS = 200_000
@@ -18,6 +18,19 @@ TEMPLATE_BYTES = 1_000_000_000
 TOOL_SECONDS = 30
 
 
+class MediaLimits(NamedTuple):
+    """The most that one file may hold once it is decoded. `samples` are one channel's, at the file's own rate."""
+
+    pixels: int
+    seconds: int
+    samples: int
+
+
+MEDIA_LIMITS = MediaLimits(pixels=250_000_000, seconds=3_600, samples=3_600 * 192_000)
+VISITOR_MEDIA_LIMITS = MediaLimits(pixels=70_000_000, seconds=900, samples=900 * 48_000)
+
+
 def refuse_above(amount: float, limit: float, what: str) -> None:
+    """Raise a LimitError that names `what` there is too much of, if `amount` is above `limit`."""
     if amount > limit:
-        raise PlaygroundError(f"Too many {what}: {amount:,.0f}, and the limit is {limit:,.0f}.")
+        raise LimitError(f"Too many {what}: {amount:,.0f}, and the limit is {limit:,.0f}.")

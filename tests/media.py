@@ -165,3 +165,7 @@ def processed(conversation, checkpoint):
         processor_kwargs={"max_soft_tokens": budget} if budget else {},
         **{"add_generation_prompt": conversation.asks_for_reply} | data,
     )
+
+
+def describe(part, checkpoint, budget=None):
+    return checkpoint.media[part.type].preview(part, budget).model_dump()

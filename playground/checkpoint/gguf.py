@@ -12,6 +12,7 @@ from playground.checkpoint.lines import can_be_cut
 from playground.checkpoint.model import Checkpoint
 from playground.checkpoint.template import Template
 from playground.checkpoint.vocabulary import Vocabulary
+from playground.conversation.media import ModelInfo, handlers_for
 from playground.errors import PlaygroundError
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
@@ -60,6 +61,7 @@ def _checkpoint(name: str, path: Path, metadata: dict[str, Any]) -> Checkpoint:
         template=Template(source, special_tokens) if source else None,
         config={"model_type": architecture, "max_position_embeddings": metadata.get(f"{architecture}.context_length")},
         generation_config={"eos_token_id": sorted(index for index in stops if index is not None)},
+        media=handlers_for(ModelInfo(name=name, config={}, processor_config={}, tokens=(), is_gguf=True)),
     )
 
 

@@ -18,7 +18,7 @@ LISTED_MODELS = (
 _PATIENCE_SECONDS = 4
 
 # Enough to inspect a prompt. No code and no weights.
-_LIGHT_FILES = [
+LIGHT_FILES = [
     *["config.json", "generation_config.json", "processor_config.json", "preprocessor_config.json"],
     *["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"],
     *["vocab.json", "merges.txt", "chat_template.jinja", "chat_template.json"],
@@ -45,12 +45,12 @@ def locate(name: str) -> Path:
     except PlaygroundError:
         # This refuses a copy whose download broke off, which might lack the template and pass for a base model.
         with suppress(OSError, ValueError):
-            cached = Path(snapshot_download(name, allow_patterns=_LIGHT_FILES, local_files_only=True))
+            cached = Path(snapshot_download(name, allow_patterns=LIGHT_FILES, local_files_only=True))
             if (cached / "tokenizer_config.json").is_file():
                 return cached
         raise
     with explained(name):
-        return Path(snapshot_download(name, allow_patterns=_LIGHT_FILES))
+        return Path(snapshot_download(name, allow_patterns=LIGHT_FILES))
 
 
 @contextmanager

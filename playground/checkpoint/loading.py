@@ -1,40 +1,88 @@
 """Reading a checkpoint's files as transformers would, but without torch where that gives the same result."""
 
+import gc
 import hashlib
 import json
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
+from playground.caching import Cache
 from playground.checkpoint import gguf, hub
 from playground.checkpoint.model import Checkpoint
 from playground.checkpoint.template import Template
 from playground.checkpoint.vocabulary import Vocabulary
+from playground.conversation.media import HANDLERS, ModelInfo, handlers_for
 from playground.errors import PlaygroundError
 
 _GEMMA4_TOKENIZER = "cc8d3a0ce36466ccc1278bf987df5f71db1719b9ca6b4118264f45cb627bfe0f"
 
+FileVersions = list[tuple[int, ...] | None]
 
-@lru_cache(maxsize=4)
+
+class _Loaded(NamedTuple):
+    checkpoint: Checkpoint
+    versions: FileVersions
+
+
+# The one cache that the process owns. Every other hangs on a checkpoint, an engine or a server, and goes with it.
+_LOADED: Cache[_Loaded] = Cache(capacity=4)
+
+
 def load(name: str = hub.DEFAULT_MODEL) -> Checkpoint:
-    """A model by Hub ID, folder, `.gguf` file or `pocket`. Its weights are neither fetched nor read."""
-    folder = hub.locate(name)
-    if folder.is_file():
-        return gguf.load(name, folder)
+    """A model by Hub ID, folder, `.gguf` file or `pocket`. Its weights are neither fetched nor read.
+
+    The last four are kept, each until one of its files changes.
+    """
+    loaded = _LOADED.get(name)
+    if loaded and loaded.versions == _versions(loaded.checkpoint.path):
+        return loaded.checkpoint
+    needs_room = loaded is not None or _LOADED.is_full
+    path = hub.locate(name)
+    versions = _versions(path)  # Taken first, so that an edit during the reading is noticed the next time.
+    loaded = _LOADED.put(name, _Loaded(gguf.load(name, path) if path.is_file() else _read(name, path), versions))
+    if needs_room:
+        gc.collect()  # A checkpoint and its caches refer to each other, so only the collector frees the old one.
+    return loaded.checkpoint
+
+
+def _versions(path: Path) -> FileVersions:
+    """Numbers that change when a file of the checkpoint is edited, replaced, added or removed."""
+
+    def version(file: Path) -> tuple[int, ...] | None:
+        try:
+            status = file.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    return [version(path)] if path.is_file() else [version(path / name) for name in hub.LIGHT_FILES]
+
+
+def _read(name: str, folder: Path) -> Checkpoint:
     settings = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
     special_tokens = _special_tokens(settings)
     source = _template_source(folder, settings)
+    vocabulary, config = _vocabulary(folder, settings), read_json(folder / "config.json")
+    model = ModelInfo(name=name, config=config, processor_config=_processor_config(folder), tokens=vocabulary.added)
     return Checkpoint(
         name=name,
         path=folder,
-        vocabulary=_vocabulary(folder, settings),
+        vocabulary=vocabulary,
         special_tokens=special_tokens,
         template=Template(source, special_tokens) if source else None,
-        config=read_json(folder / "config.json"),
+        config=config,
         generation_config=read_json(folder / "generation_config.json"),
+        media=handlers_for(model),
     )
+
+
+def _processor_config(folder: Path) -> dict[str, Any]:
+    """processor_config.json, with the settings that older versions of transformers saved in a file of their own."""
+    config, older = read_json(folder / "processor_config.json"), read_json(folder / "preprocessor_config.json")
+    keys = [handler.settings_key for handler in HANDLERS.values()]
+    return config | {key: older for key in keys if f"{key}_type" in older and not config.get(key)}
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -1,20 +1,24 @@
 """What is known of a model without its weights."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground import syntax
+from playground.caching import cached_property
 from playground.checkpoint.hub import POCKET_FOLDER
 from playground.checkpoint.template import Template
 from playground.checkpoint.vocabulary import Vocabulary
+from playground.conversation import MediaKind
+from playground.conversation.media import MediaHandler
 from playground.syntax import Format
+
+Value = TypeVar("Value")
 
 TOY_NOTICE = "The pocket model is a toy with its own vocabulary. It is not Google's model, and its IDs are not Gemma's."
 
@@ -28,11 +32,23 @@ class Checkpoint:
     template: Template | None  # A base model has none.
     config: Mapping[str, Any]
     generation_config: Mapping[str, Any]
+    media: Mapping[MediaKind, MediaHandler[Any]]
+    _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derived(self, make: Callable[["Checkpoint"], Value]) -> Value:
+        """`make(self)`, worked out once and freed with this checkpoint. `make` is the key, so give a named function.
+
+        This is how later layers keep what they know of a checkpoint, a whole cache included.
+        """
+        if make not in self._derived:
+            self._derived.setdefault(make, make(self))
+        value: Value = self._derived[make]
+        return value
 
     def with_template(self, source: str) -> "Checkpoint":
         return replace(self, template=Template(source, self.special_tokens))
 
-    @property
+    @cached_property
     def is_toy(self) -> bool:
         return self.path.resolve() == POCKET_FOLDER.resolve()
 

@@ -4,13 +4,13 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from jinja2 import nodes
 
 from playground import limits
+from playground.caching import cached_property
 from playground.checkpoint import jinja
 from playground.checkpoint.hub import POCKET_FOLDER
 from playground.checkpoint.jinja import TemplateError

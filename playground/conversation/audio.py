@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from playground import limits
 from playground.errors import PlaygroundError
+from playground.limits import MEDIA_LIMITS, MediaLimits, refuse_above
 
 if TYPE_CHECKING:
     from av import AudioFrame
@@ -29,8 +29,8 @@ _FFMPEG_OPTIONS = {
 }
 
 
-def decode(data: bytes) -> Samples | None:
-    """None if the bytes are of another kind.
+def decode(data: bytes, limits: MediaLimits = MEDIA_LIMITS) -> Samples | None:
+    """The samples of a sound file, or None if the bytes are of another kind.
 
     FFmpeg decodes, because librosa's own decoder knows no M4A or WebM and cuts short an MP3 that states no length.
     """
@@ -43,7 +43,7 @@ def decode(data: bytes) -> Samples | None:
     stretches = []
     with container:
         # Files that were joined end to end can change their rate on the way.
-        for (rate, *_), frames in groupby(_frames(container), lambda f: (f.rate, f.layout.name, f.format.name)):
+        for (rate, *_), frames in groupby(_frames(container, limits), lambda f: (f.rate, f.layout.name, f.format.name)):
             stretches.append(_resampled(_mono(frames), rate))
     if not stretches:
         raise PlaygroundError("It holds no sound.")
@@ -72,13 +72,13 @@ def wav(samples: Samples) -> bytes:
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
-def _frames(container: "InputContainer") -> Iterator["AudioFrame"]:
+def _frames(container: "InputContainer", limits: MediaLimits) -> Iterator["AudioFrame"]:
     import av
 
     mp3 = container.format.name == "mp3"
     if not mp3:  # Its length may be a guess.
-        _refuse_long((container.duration or 0) / av.time_base)
-    seconds = 0.0
+        refuse_above((container.duration or 0) / av.time_base, limits.seconds, "seconds of audio")
+    seconds, samples = 0.0, 0
     for packet in container.demux(container.streams.audio[0]) if container.streams.audio else ():
         try:
             frames = packet.decode()
@@ -87,8 +87,10 @@ def _frames(container: "InputContainer") -> Iterator["AudioFrame"]:
                 continue
             raise
         for frame in frames:
-            seconds += frame.samples / frame.rate
-            _refuse_long(round(seconds, 3))  # A browser's recording states no length.
+            # A browser's recording states no length, so it is counted too.
+            seconds, samples = seconds + frame.samples / frame.rate, samples + frame.samples
+            refuse_above(round(seconds, 3), limits.seconds, "seconds of audio")
+            refuse_above(samples, limits.samples, "samples of audio")
             yield frame
 
 
@@ -101,10 +103,6 @@ def _mono(frames: Iterator["AudioFrame"]) -> Samples:
     if not np.isfinite(samples).all():
         raise PlaygroundError("Some of its samples are not numbers. Export it again.")
     return samples
-
-
-def _refuse_long(seconds: float) -> None:
-    limits.refuse_above(seconds, limits.MAX_AUDIO_SECONDS, "seconds of audio")
 
 
 def _resampled(samples: Samples, rate: int) -> Samples:

@@ -1,22 +1,23 @@
 """The conversation, typed. It is transformers' chat JSON, and keys that mean nothing here are kept."""
 
 from collections.abc import Hashable, Iterator
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel, model_validator
 
-from playground import limits
+from playground import limits, syntax
+from playground.caching import cached_property
 from playground.errors import PlaygroundError
 
 Json = dict[str, Any]
 MediaKind = Literal["image", "audio"]
 Budget = Literal[70, 140, 280, 560, 1120]  # The most soft tokens that a picture may take
-PLACEHOLDERS: dict[MediaKind, str] = {"image": "<|image|>", "audio": "<|audio|>"}
+BUDGETS: tuple[int, ...] = get_args(Budget)
+PLACEHOLDERS: dict[MediaKind, str] = {"image": syntax.IMAGE, "audio": syntax.AUDIO}
 
 
 class JsonModel(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+    model_config = ConfigDict(frozen=True, extra="allow", ignored_types=(cached_property,))
 
     def plain(self) -> dict[str, Any]:
         """As JSON data, without what is unset."""
@@ -40,6 +41,11 @@ class Media(JsonModel):
     type: MediaKind
     url: str | None = None  # A data URL. Datasets often leave it out, and then only the placeholder is known.
     name: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What a message to the user calls it."""
+        return self.name or f"The {self.type}"
 
 
 ContentPart = Annotated[Text | Media, Field(discriminator="type")]

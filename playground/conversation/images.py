@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from playground import limits
-from playground.errors import PlaygroundError
+from playground.errors import LimitError
+from playground.limits import MEDIA_LIMITS, MediaLimits, refuse_above
 
 # Named, because some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 
 
-def identify(data: bytes) -> Image.Image | None:
+def identify(data: bytes, limits: MediaLimits = MEDIA_LIMITS) -> Image.Image | None:
     """The picture with only its header read, or None if the bytes are of another kind."""
     _set_up_pillow()
     try:
@@ -21,19 +21,22 @@ def identify(data: bytes) -> Image.Image | None:
     except UnidentifiedImageError:
         return None
     except Image.DecompressionBombError as error:
-        raise PlaygroundError(f"Too many pixels: the limit is {limits.MAX_PIXELS:,}.") from error
-    limits.refuse_above(image.width * image.height, limits.MAX_PIXELS, "pixels")
+        raise LimitError(f"Too many pixels: the limit is {limits.pixels:,}.") from error
+    refuse_above(image.width * image.height, limits.pixels, "pixels")
     return image
 
 
 def decode(image: Image.Image) -> Image.Image:
-    """Upright, with 8 bits a channel, and laid over white."""
-    image = ImageOps.exif_transpose(image)
+    """The picture upright, with 8 bits a channel, and laid over white. `image` is reused, to spare memory."""
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         image = _eight_bits(image)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB")
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", layer.size, "white")
+        image.paste(layer, mask=layer)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
     image.info = {}  # Or a colour profile and the orientation would be saved again.
     return image
 
@@ -81,4 +84,4 @@ def _set_up_pillow() -> None:
     import pillow_heif
 
     pillow_heif.register_heif_opener()
-    Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
+    Image.MAX_IMAGE_PIXELS = MEDIA_LIMITS.pixels

@@ -18,6 +18,7 @@ from playground.conversation import (
     pair_results,
     steps,
 )
+from playground.conversation.media import HANDLERS
 from playground.conversation.pairing import Step
 from playground.conversation.saving import typed_media
 from playground.errors import PlaygroundError
@@ -124,7 +125,4 @@ def _placed(message: Message, conversation: Conversation) -> Iterator[Text | Med
 def _part(part: Text | Media) -> Json:
     if isinstance(part, Text):
         return {"type": "text", "text": part.text}
-    if part.type == "image":
-        return {"type": "image_url", "image_url": {"url": part.url or ""}}
-    header, _, data = (part.url or "").partition(";base64,")
-    return {"type": "input_audio", "input_audio": {"data": data, "format": header.rpartition("/")[2] or "wav"}}
+    return HANDLERS[part.type].openai_part(part.url or "")

@@ -9,6 +9,7 @@ import numpy as np
 
 from playground.checkpoint import TOY_NOTICE, Checkpoint, hub, load
 from playground.conversation import Conversation, Document
+from playground.conversation.media import HANDLERS
 from playground.exports.data import gives, media_caveat, media_count
 from playground.prompt import Prompt, render
 from playground.prompt.draft import _fold_system
@@ -141,8 +142,9 @@ def _making(document: Document, prompt: Prompt) -> Iterator[str]:
         return
     yield "text = tokenizer.apply_chat_template(messages, tokenize=False, **options)"
     arguments = ["text=text", "add_special_tokens=False"]
-    for kind, name in (("image", "images"), ("audio", "audio")):
+    for kind, handler in HANDLERS.items():
         if kind in kinds:
+            name = handler.argument
             urls = [each.media.url for each in prompt.attachments if each.kind == kind]
             yield f"{name} = [load_{kind}(url) for url in {urls!r}]"
             arguments.append(f"{name}={name}")

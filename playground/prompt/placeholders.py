@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 
 from playground import syntax
-from playground.checkpoint import Checkpoint, processors
+from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import PLACEHOLDERS, Conversation, Media, MediaKind, Message
-from playground.conversation.media import facts
+from playground.conversation.media import HANDLERS
 from playground.prompt import plain_text
 from playground.prompt.draft import Draft, Origin, Segment
-from playground.prompt.media import Attachment, cost
+from playground.prompt.media import Attachment
 
 # Tokens that mean nothing to the model without media behind them
 _SOFT = {
@@ -85,26 +85,28 @@ class Expansion:
 
     def _tokens(self, item: _Item, position: int) -> list[Segment]:
         media = item.media
-        spent = cost(media, self.checkpoint, self.conversation.max_soft_tokens)
-        if spent.obstacle:
-            self.obstacles.append(Obstacle(item.message, media.type, spent.obstacle))
-        if spent.count is None:
+        handler = self.checkpoint.media[media.type]
+        cost = handler.cost(media, self.conversation.max_soft_tokens)
+        if cost.obstacle:
+            self.obstacles.append(Obstacle(item.message, media.type, cost.obstacle))
+        if cost.count is None:
             return []
-        if spent.count:
+        if cost.count:
             attachment = Attachment(
                 kind=media.type,
                 message=item.message,
                 part=item.part,
                 start=0,
-                count=spent.count,
-                key=f"{facts(media).digest}-{spent.budget or media.type}",
+                count=cost.count,
+                key=f"{handler.facts(media).digest}-{cost.budget or media.type}",
                 media=media,
-                budget=spent.budget,
+                budget=cost.budget,
+                handler=handler,
                 checkpoint=self.checkpoint,
             )
             self.placements.append(Placement(position + 1, attachment))
-        markers = processors.of(self.checkpoint).markers[media.type]
-        return [Segment(markers.before), Segment(markers.soft * spent.count), Segment(markers.after)]
+        markers = handler.markers
+        return [Segment(markers.before), Segment(markers.soft * cost.count), Segment(markers.after)]
 
     def _pairs(self, draft: Draft, kind: MediaKind) -> Iterator[tuple[_Spot, _Item]]:
         by_template: list[list[_Item]] = []
@@ -129,8 +131,7 @@ class Expansion:
 
     def _written(self, draft: Draft, kind: MediaKind) -> list[_Spot]:
         """The template's own placeholders. In an untraced draft, typed ones cannot be told from them."""
-        markers = processors.of(self.checkpoint).markers.get(kind)
-        spellings = [markers.placeholder] if markers else []
+        spellings = [self.checkpoint.media[kind].markers.placeholder]
         found = _find(draft, spellings if draft.traced else [*spellings, PLACEHOLDERS[kind]])
         return [spot for spot in found if not draft.segments[spot.segment].origin]
 
@@ -156,7 +157,7 @@ class Expansion:
         return f"The template leaves out the {kind} of this {message.role} message. {remedy}."
 
     def _block(self, message: int, kind: MediaKind, text: str) -> None:
-        self.obstacles.append(Obstacle(message, kind, processors.unsupported_reason(self.checkpoint, kind) or text))
+        self.obstacles.append(Obstacle(message, kind, self.checkpoint.media[kind].unsupported_reason or text))
 
     def _origin(self, message: int) -> Origin:
         return Origin(message, "result" if self.messages[message].role == "tool" else "text")
@@ -211,7 +212,7 @@ def _without(message: Message, kind: MediaKind) -> Message:
 
 
 def _mismatch(placeholders: int, files: int, kind: MediaKind) -> str:
-    noun = "image" if kind == "image" else "clip"
+    noun = HANDLERS[kind].noun
     return (
         f"The prompt has {placeholders} {PLACEHOLDERS[kind]} for its {files} {noun}{'s' * (files != 1)}. "
         f"Type one for each {noun}, or none at all."

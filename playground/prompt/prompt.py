@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from playground import syntax
+from playground.caching import cached_property
 from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Document

@@ -21,7 +21,7 @@ from playground.prompt.placeholders import Expansion
 from playground.prompt.prompt import Block, Prompt
 from playground.syntax import Format
 
-_BLOCKS: Cache[Block] = Cache(capacity=3_000_000)  # In tokens
+_CACHED_TOKENS = 2_000_000
 
 
 def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True, keep: bool = True) -> Prompt:
@@ -40,6 +40,10 @@ def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True
         return _joined(renderer.by_stretch(keep=keep) if shortcuts else renderer.whole(), document, checkpoint)
     except TemplateError as error:
         raise TemplateError(error.cause + renderer.culprit(), error.line) from error
+
+
+def _block_cache(checkpoint: Checkpoint) -> Cache[Block]:
+    return Cache(_CACHED_TOKENS)
 
 
 @dataclass(frozen=True)
@@ -69,14 +73,15 @@ class _Renderer:
     def _kept(self, stretches: Sequence[tuple[int, int]]) -> list[Block]:
         messages = self.conversation.messages
         switches = frozen(self.conversation.model_dump(exclude={"messages", "tools", "add_generation_prompt"}))
-        keys = [(self.checkpoint, switches, *self._key(*stretch)) for stretch in stretches]
-        found = [_BLOCKS.get(key) for key in keys]
+        keys = [(switches, *self._key(*stretch)) for stretch in stretches]
+        cache = self.checkpoint.derived(_block_cache)
+        found = [cache.get(key) for key in keys]
         missing = [index for index, block in enumerate(found) if block is None]
         made = blocks.of_drafts([self._draft(*stretches[index]) for index in missing], self.checkpoint)
         for index, block in zip(missing, made, strict=True):
             # A key keeps its data URLs alive, so they weigh too.
             held = sum(len(part.url or "") for each in messages[slice(*stretches[index])] for part in each.media)
-            found[index] = _BLOCKS.put(keys[index], block, len(block) + 200 + held // 400)
+            found[index] = cache.put(keys[index], block, len(block) + 200 + held // 100)
         return [block for block in found if block is not None]
 
     def culprit(self) -> str:

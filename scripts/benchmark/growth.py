@@ -15,7 +15,6 @@ from playground.conversation import Conversation, Message
 from playground.conversation.media import attach
 from playground.exports import EXPORTS
 from playground.prompt import Prompt, render
-from playground.prompt.media import describe
 from playground.reading import read
 from scripts.benchmark import samples
 from tests import conversations, media, reference
@@ -68,7 +67,7 @@ def _attaching(files: list[bytes]) -> None:
     parts = [part for file in files for part in attach(file, "file")]
     check(Conversation(messages=[Message(role="user", content=[*parts])]), reference.checkpoint())
     for part in parts:
-        describe(part, reference.checkpoint())
+        reference.checkpoint().media[part.type].preview(part)
 
 
 def _photo(rng: random.Random, pixels: int) -> Work:

@@ -5,12 +5,14 @@ import json
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pytest
 from huggingface_hub import constants
 
-from playground.checkpoint import POCKET, hub, load
+from playground.caching import Cache
+from playground.checkpoint import POCKET, hub, load, loading
 from playground.errors import PlaygroundError
 
 COMMIT = "a" * 40
@@ -18,7 +20,12 @@ FILES = {file.name: file.read_bytes() for file in hub.POCKET_FOLDER.glob("*.j*")
 FILES |= {"model.safetensors": b"weights", "modeling.py": b"code"}
 REFUSALS = {"gated": (401, "GatedRepo"), "missing": (404, "RepoNotFound"), "gguf": (404, "EntryNotFound")}
 REFUSALS |= {"private": (401, "RepoNotFound"), "down": (503, "")}
-fetch = load.__wrapped__  # Not the checkpoint of an earlier test
+
+
+def fetch(name):
+    """`load`, without the checkpoint of an earlier test."""
+    with patch.object(loading, "_LOADED", Cache(1)):
+        return load(name)
 
 
 class Handler(BaseHTTPRequestHandler):

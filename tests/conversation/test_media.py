@@ -4,7 +4,9 @@ import base64
 import io
 import json
 import struct
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import librosa
 import numpy as np
@@ -15,13 +17,16 @@ from transformers.audio_utils import load_audio
 from transformers.image_utils import load_image, load_image_as_tensor
 
 from playground import limits
-from playground.conversation import Media, audio, images
-from playground.conversation.media import attach, data_url, facts, pixels, samples, trim
-from playground.errors import PlaygroundError
+from playground.checkpoint import load
+from playground.conversation import Conversation, Media, Message, audio, images
+from playground.conversation.media import AudioHandler, ImageHandler, attach, check_limits, data_url, trim
+from playground.errors import LimitError, PlaygroundError
+from playground.prompt import render
 from tests.media import HAS_TORCHVISION, clip, encoded, noise, recorded, saved, tone
 
 pillow_heif.register_heif_opener()
 
+pixels, samples = ImageHandler.read, AudioHandler.read
 RED, BLUE, WHITE = (200, 30, 30), (30, 30, 200), (255, 255, 255)
 
 
@@ -217,7 +222,7 @@ def test_a_long_clip_is_split_and_loses_no_sample(length):
     source = np.random.default_rng(length).uniform(-1, 1, length).astype(np.float32)
     parts = attach(recorded(source, subtype="FLOAT"), "talk.wav")
     assert len(parts) == -(-length // 480_000)
-    assert all(16_000 <= facts(part).length <= 480_000 for part in parts)
+    assert all(16_000 <= len(samples(part)) <= 480_000 for part in parts)
     assert np.array_equal(np.concatenate([load_audio(part.url) for part in parts]), source)
     if length == 672_000:
         assert [part.name for part in parts] == ["talk.wav (part 1 of 2, 0–30 s)", "talk.wav (part 2 of 2, 30–42 s)"]
@@ -286,21 +291,73 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 def test_limits_on_length_and_size(monkeypatch):
     with pytest.raises(PlaygroundError, match="Too many seconds"):
         attach(recorded(np.zeros(3_601), rate=1), "slow.wav")
-    monkeypatch.setattr(limits, "MAX_AUDIO_SECONDS", 1)
-    with pytest.raises(PlaygroundError, match="Too many seconds"):
-        attach(encoded(tone(96_000, 48_000), 48_000, "webm", "libopus", live="1"), "live.webm")
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
-    with pytest.raises(PlaygroundError, match="Too many bytes"):
+    live = encoded(tone(96_000, 48_000), 48_000, "webm", "libopus", live="1")
+    with pytest.raises(LimitError, match="Too many seconds"):
+        attach(live, "live.webm", limits.MEDIA_LIMITS._replace(seconds=1))
+    with pytest.raises(LimitError, match="Too many samples"):
+        attach(live, "live.webm", limits.MEDIA_LIMITS._replace(samples=50_000))
+    monkeypatch.setattr("playground.conversation.media.MAX_FILE_BYTES", 10)
+    with pytest.raises(LimitError, match="Too many bytes"):
         attach(saved(flag()), "a.png")
 
 
+def test_a_visitors_picture_is_refused_from_its_header_however_it_arrives():
+    data = png_of(15_000, 15_000, 8, 6, b"")
+    with pytest.raises(LimitError, match="Too many pixels: 225,000,000, and the limit is 70,000,000"):
+        attach(data, "huge.png", limits.VISITOR_MEDIA_LIMITS)
+    with pytest.raises(LimitError, match="Too many pixels"):
+        check_limits(Media(type="image", url=data_url("image/png", data)), limits.VISITOR_MEDIA_LIMITS)
+    check_limits(Media(type="image", url=data_url("image/png", b"damaged")), limits.VISITOR_MEDIA_LIMITS)
+
+
+def test_one_file_is_decoded_at_a_time(monkeypatch):
+    busy, most, decode = [], [], images.decode
+
+    def slowly(image):
+        busy.append(image)
+        time.sleep(0.01)
+        most.append(len(busy))
+        return decode(busy.pop())
+
+    def use(shade):
+        [part] = attach(saved(flag(left=(shade, 1, 2))), "flag.png")
+        return load("pocket").media["image"].preview(part).size
+
+    monkeypatch.setattr(images, "decode", slowly)
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(use, range(6))) == [[64, 32]] * 6
+    assert set(most) == {1}
+
+
 def test_media_is_decoded_once_even_if_damaged(monkeypatch):
-    calls, decode = [], audio.decode
-    monkeypatch.setattr(audio, "decode", lambda data: calls.append(1) or decode(data))
+    calls, decode, handler = [], audio.decode, load("pocket").media["audio"]
+    monkeypatch.setattr(audio, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
     good, bad = data_url("audio/wav", recorded(tone(1_234))), data_url("audio/wav", b"once")
     for name in ("a", "b"):
-        assert facts(Media(type="audio", url=good)).length == len(samples(Media(type="audio", url=good))) == 1_234
-        for read in (facts, samples):
-            with pytest.raises(PlaygroundError, match=f"^{name} cannot be read. It is damaged"):
-                read(Media(type="audio", url=bad, name=name))
+        assert handler.facts(Media(type="audio", url=good)).size == (1_234,)
+        assert handler.preview(Media(type="audio", url=good)).seconds == 1_234 / 16_000
+        for ask in (handler.cost, handler.preview):
+            obstacle = ask(Media(type="audio", url=bad, name=name)).obstacle
+            assert obstacle.startswith(f"{name} cannot be read. It is damaged")
     assert len(calls) == 2
+
+
+def test_running_out_of_memory_does_not_mark_a_picture_as_damaged(monkeypatch):
+    def exhausted(image):
+        raise MemoryError
+
+    conversation = Conversation(messages=[Message(role="user", content=attach(saved(flag((1, 2, 3))), "a.png"))])
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(images, "decode", exhausted)
+        render(conversation, load("pocket"))
+    prompt = render(conversation, load("pocket"))
+    assert prompt.attachments and not prompt.obstacles
+
+
+def test_a_later_part_is_trimmed_by_the_times_in_its_name():
+    source = np.random.default_rng(0).uniform(-1, 1, 42 * 16_000).astype(np.float32)
+    second = attach(recorded(source, subtype="FLOAT"), "talk.wav")[1]
+    trimmed = trim(trim(second, 31, 40), 32.5, 33)
+    assert trimmed.name.endswith("(trimmed to 32.5–33 s)")
+    assert np.array_equal(samples(trimmed), source[520_000:528_000])
+    assert load("pocket").media["audio"].preview(trimmed).start == 32.5

@@ -11,8 +11,8 @@ from playground.checkpoint import load
 from playground.conversation import Conversation, Media
 from playground.conversation.media import attach, data_url
 from playground.prompt import render
-from playground.prompt.media import describe
 from tests import media, reference
+from tests.media import describe
 
 LINES = Path(__file__).with_name("media_cases.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = {case["id"]: case["input"] for case in map(json.loads, LINES)}

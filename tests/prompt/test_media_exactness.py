@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 from transformers.models.gemma4.processing_gemma4 import get_aspect_ratio_preserving_size
 
-from playground.checkpoint import POCKET, load, processors
+from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation, Message
+from playground.conversation.document import BUDGETS
 from playground.prompt import render
-from playground.prompt.media import describe
 from tests import media, reference
-from tests.media import asking, clip, message, picture
+from tests.media import asking, clip, describe, message, picture
 
 CALL = {"id": "1", "function": {"name": "look", "arguments": {}}}
 SIZES = [(1, 1), (1, 700), (900, 1), (3, 3), (48, 48), (12, 9000), (640, 480), (333, 777), (768, 768)]
@@ -45,7 +45,7 @@ def assert_equal(conversation, checkpoint):
                 assert np.array_equal(ours, theirs), name
 
 
-@pytest.mark.parametrize("budget", [None, *processors.BUDGETS])
+@pytest.mark.parametrize("budget", [None, *BUDGETS])
 @pytest.mark.parametrize("model", [reference.checkpoint, *[media.unified] * media.HAS_TORCHVISION])
 def test_pictures(model, budget):
     """The unified model has no image processor without torchvision."""
@@ -110,14 +110,14 @@ def test_typed_placeholders_equal_the_guides_call_of_the_processor():
 
 
 def test_counts_over_thousands_of_sizes_and_lengths():
-    own, theirs, rng = processors.of(reference.checkpoint()), media.processor(reference.folder()), random.Random(0)
+    own, theirs, rng = reference.checkpoint().media, media.processor(reference.folder()), random.Random(0)
     for _ in range(20_000):
         width, height = (round(10 ** rng.uniform(0, 4.2)) for _ in range(2))
-        budget = rng.choice(processors.BUDGETS)
-        grid = own.image.grid((width, height), budget)
+        budget = rng.choice(BUDGETS)
+        grid = own["image"].grid((width, height), budget)
         assert (grid.height, grid.width) == get_aspect_ratio_preserving_size(height, width, 16, budget * 9, 3)
     for length in [*range(2_000), *rng.sample(range(500_000), 2_000)]:
-        assert own.audio.count(length) == theirs._compute_audio_num_tokens(range(length), 16_000)
+        assert own["audio"].count(length) == theirs._compute_audio_num_tokens(range(length), 16_000)
 
 
 @pytest.mark.parametrize(

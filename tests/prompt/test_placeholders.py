@@ -8,14 +8,13 @@ import sys
 import numpy as np
 import pytest
 
-from playground.checkpoint import POCKET, load, processors
+from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation, Media, Message, RawPrompt
 from playground.conversation.media import data_url
 from playground.errors import PlaygroundError
 from playground.prompt import render
-from playground.prompt.media import describe
 from tests import media, reference
-from tests.media import asking, clip, message, picture
+from tests.media import asking, clip, describe, message, picture
 
 CALLING = Message(role="assistant", tool_calls=[{"id": "1", "function": {"name": "look", "arguments": {}}}])
 EARLIER = [Message(role="user", content="Hi."), Message(role="assistant", content="Hello.")]
@@ -82,8 +81,8 @@ def test_models_that_lack_a_kind():
     assert "takes no images" in obstacle(picture(), checkpoint=load(reference.SMOL))
     bare = load(str(media.variant("bare", processor_config={})))
     assert "no settings for its feature extractor" in obstacle(clip(), checkpoint=bare)
-    assert "no settings for its image processor" in processors.unsupported_reason(bare, "image")
-    assert [processors.unsupported_reason(reference.checkpoint(), kind) for kind in ("image", "audio")] == [None, None]
+    assert "no settings for its image processor" in bare.media["image"].unsupported_reason
+    assert [reference.checkpoint().media[kind].unsupported_reason for kind in ("image", "audio")] == [None, None]
 
 
 @pytest.mark.skipif(media.HAS_TORCHVISION, reason="torchvision is installed.")
@@ -202,7 +201,7 @@ from playground.prompt import media, render
 assert not {"torch", "av", "librosa", "pillow_heif"} & sys.modules.keys()
 parts = [Media(type="image", url=sys.argv[1]), Media(type="audio", url=sys.argv[2])]
 assert len(render(Conversation(messages=[Message(role="user", content=parts)]), load("pocket")).attachments) == 2
-assert all(media.describe(part, load("pocket"))["preview"] for part in parts)
+assert all(load("pocket").media[part.type].preview(part).preview for part in parts)
 assert not {"torch", "numba"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code, picture(4, 4).url, clip(400).url], check=True)
