@@ -1,15 +1,14 @@
-"""What the command line does, for Python and notebooks."""
+"""The verbs of the command line, for Python and notebooks. A source is a file's path, JSON data, or text."""
 
 import gc
 import os
-import re
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
-from playground import checks, exports, limits, syntax
+from playground import checks, exports, syntax
 from playground.chat import tools as calling
 from playground.chat.generation import GenerationOptions
 from playground.chat.turn import Turn
@@ -20,16 +19,14 @@ from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
-from playground.reading import Opened, read
+from playground.reading import Kind, Opened, read
+from playground.reading.sources import Source, open_source, rows_of, text_of
 
-Source = Document | Opened | os.PathLike[str] | str | dict[str, Any] | list[Any]
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
-
-_FILE_NAME = re.compile(r"[^\n<{\[]*\.(jsonl?|txt|log)")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ShownPrompt(Prompt):
+class NotebookPrompt(Prompt):
     """A Prompt that a notebook displays as the coloured stream."""
 
     def __repr__(self) -> str:
@@ -39,17 +36,53 @@ class ShownPrompt(Prompt):
         return exports.html(self)
 
 
+class CheckedSource(NamedTuple):
+    """What a source was taken for, and its rows, each of which is checked as it is asked for."""
+
+    kind: Kind
+    several: bool  # Whether there is more than one row
+    rows: Iterator[checks.CheckedRow]
+
+
 def render(
     source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None, think: bool | None = None
 ) -> Prompt:
-    """`source` is a file's path, JSON data, or text. `template` is a Jinja file to use in place of the model's."""
-    prompt = render_document(_thinking(opened(source).document, think), checkpoint(model, template))
-    return ShownPrompt(**{field.name: getattr(prompt, field.name) for field in fields(prompt)})
+    """Make the exact prompt. `template` is a Jinja file to use in place of the model's."""
+    prompt = render_document(_with_thinking(open_source(source).document, think), _checkpoint(model, template))
+    return NotebookPrompt(**{field.name: getattr(prompt, field.name) for field in fields(prompt)})
 
 
-def run(source: Source, **options: Any) -> Turn:
-    """Run to the end, with the options of `turn`. The result's `replies[-1]` holds the thought and the answer."""
-    running = turn(source, **options)
+def run(
+    source: Source,
+    *,
+    model: str = DEFAULT_MODEL,
+    server: str | None = None,
+    think: bool | None = None,
+    tools: Tools = (),
+    temperature: float | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int | None = None,
+    max_tokens: int | None = None,
+    thought_budget: int | None = None,
+) -> Turn:
+    """Run the model to the end of its turn. The result's `replies[-1]` holds the thought and the answer.
+
+    A sampling setting that is None comes from the source, if that is a request, and otherwise from the checkpoint.
+    """
+    running = turn(
+        source,
+        model=model,
+        server=server,
+        think=think,
+        tools=tools,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        seed=seed,
+        max_tokens=max_tokens,
+        thought_budget=thought_budget,
+    )
     for _ in running:
         pass
     if error := running.rounds[-1].error:
@@ -64,25 +97,31 @@ def turn(
     server: str | None = None,
     think: bool | None = None,
     tools: Tools = (),
+    temperature: float | None = None,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int | None = None,
+    max_tokens: int | None = None,
     thought_budget: int | None = None,
-    **sampling: float | None,
 ) -> Turn:
-    """A turn that has not begun. `sampling` is any of temperature, top_k, top_p, seed and max_tokens."""
+    """Set up what `run` runs, for a caller who wants to iterate over its events."""
     from playground.engines.servers import connect
 
-    file, functions, loaded = opened(source), _functions(tools), load(model)
-    document = _thinking(file.document, think)
+    opened, functions, checkpoint = open_source(source), _functions(tools), load(model)
+    document = _with_thinking(opened.document, think)
     if functions:
         if not isinstance(document, Conversation):
             raise PlaygroundError("Tools cannot be added to a raw prompt. Give a conversation.")
         others = [tool for tool in document.tools or () if tool.name not in functions]
         document = document.replace(tools=[*others, *map(calling.declare, functions.values())])
-    chosen = Sampling.requested(file.request) | {name: value for name, value in sampling.items() if value is not None}
+    sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed, "max_tokens": max_tokens}
+    given = {name: value for name, value in sampling.items() if value is not None}
+    chosen = Sampling.of(checkpoint, **Sampling.requested(opened.request) | given)
     return Turn(
         document=document,
-        checkpoint=loaded,
-        engine=connect(server, loaded) if server else LocalEngine(loaded),
-        options=GenerationOptions(sampling=Sampling.of(loaded, **chosen), thought_budget=thought_budget),
+        checkpoint=checkpoint,
+        engine=connect(server, checkpoint) if server else LocalEngine(checkpoint),
+        options=GenerationOptions(sampling=chosen, thought_budget=thought_budget),
         toolbox=calling.Toolbox(functions=functions),
     )
 
@@ -93,8 +132,20 @@ def parse(text: str, *, in_thought: bool = False) -> syntax.Reply:
 
 
 def check(source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None) -> list[checks.Finding]:
-    file = opened(source)
-    return checks.check(file.document, checkpoint(model, template), opened=file).findings
+    """Find what is wrong with a prompt, or with every row of a file. Each finding has its `row`."""
+    return [finding for row in check_source(source, model=model, template=template).rows for finding in row.findings]
+
+
+def check_source(source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None) -> CheckedSource:
+    """What `check` does, row by row, so that a file of any size takes the same memory."""
+    found = rows_of(source)
+    first, *second = islice(found, 2)
+    if second:
+        rows = checks.check_rows(chain([first], second, found), _checkpoint(model, template))
+        return CheckedSource("dataset", True, rows)
+    opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
+    rows = checks.check_rows([replace(first, data=opened)], _checkpoint(model, template))
+    return CheckedSource(opened.kind, False, rows)
 
 
 def diff(
@@ -106,22 +157,29 @@ def diff(
     other_model: str | None = None,
     other_template: Path | str | None = None,
 ) -> checks.Comparison:
-    """The right side is `right`, or else `left` again, as a server, another model or another template renders it."""
+    """Compare `left` with `right`, or with itself as a server, another model or another template renders it.
+
+    Files of several rows are compared row by row, up to the first pair that differs.
+    """
     from playground.engines.servers import connect
 
-    file, other = opened(left), checkpoint(other_model or model, other_template)
-    document = opened(right).document if right is not None else file.document
-    if server and not isinstance(document, Conversation):
-        raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
-    if server and isinstance(document, Conversation):
-        document = RawPrompt(prompt=connect(server, other).rendering(document))
-    elif right is None and not other_model and not other_template:
-        if "prompt" not in file.request:
-            raise PlaygroundError(
-                "There is nothing to compare with. Give a second file, a server, a model or a template."
-            )
-        document = read({"prompt": file.request["prompt"]}).document
-    return checks.compare(render_document(file.document, load(model)), render_document(document, other))
+    ours, theirs = load(model), _checkpoint(other_model or model, other_template)
+    connected = connect(server, theirs) if server else None
+    for number, (opened, other) in enumerate(_row_pairs(left, right), 1):  # noqa: B007
+        document = (other or opened).document
+        if connected:
+            if not isinstance(document, Conversation):
+                raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
+            document = RawPrompt(prompt=connected.rendering(document))
+        elif not (other or other_model or other_template):
+            document = _logged_prompt(opened)
+        comparison = checks.compare(render_document(opened.document, ours), render_document(document, theirs))
+        if not comparison.same:
+            break
+    if number == 1:
+        return comparison
+    which = f"All {number:,} rows were compared." if comparison.same else f"Row {number:,} is the first that differs."
+    return replace(comparison, explanation=f"{which} {comparison.explanation}")
 
 
 def serve(
@@ -153,51 +211,17 @@ def serve(
         model=model,
         server_url=server or os.environ.get("PLAYGROUND_SERVER"),
         functions=functions,
-        file=None if source is None else opened(source),
+        file=None if source is None else open_source(source),
         loopback=is_loopback(address),
     )
     app.serve(operator, address, port, browse=browse)
 
 
-def opened(source: Source) -> Opened:
-    if isinstance(source, Opened):
-        return source
-    if isinstance(source, Document):
-        return Opened(document=source)
-    if isinstance(source, os.PathLike) or (isinstance(source, str) and _FILE_NAME.fullmatch(source)):
-        return read(content_of(Path(source)), folder=Path(source).parent)
-    return read(source, folder=Path())
-
-
-def checkpoint(model: str, template: Path | str | None = None) -> Checkpoint:
+def _checkpoint(model: str, template: Path | str | None) -> Checkpoint:
     return load(model).with_template(text_of(Path(template)).replace("\r\n", "\n")) if template else load(model)
 
 
-def stream_of(path: Path) -> IO[bytes]:
-    """`-` is standard input."""
-    try:
-        return sys.stdin.buffer if str(path) == "-" else path.open("rb")
-    except OSError as error:
-        raise PlaygroundError(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def content_of(path: Path) -> bytes:
-    with stream_of(path) as file:
-        if file.seekable():
-            limits.refuse_above(path.stat().st_size if path.is_file() else 0, limits.MAX_FILE_BYTES, "bytes")
-        content = file.read(limits.MAX_FILE_BYTES + 1)
-    limits.refuse_above(len(content), limits.MAX_FILE_BYTES, "bytes")
-    return content
-
-
-def text_of(path: Path) -> str:
-    try:
-        return content_of(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise PlaygroundError(f"{path} is not UTF-8 text (byte {error.start:,}). Save it as UTF-8.") from error
-
-
-def _thinking(document: Document, think: bool | None) -> Document:
+def _with_thinking(document: Document, think: bool | None) -> Document:
     if think is None:
         return document
     if not isinstance(document, Conversation):
@@ -208,3 +232,23 @@ def _thinking(document: Document, think: bool | None) -> Document:
 def _functions(tools: Tools) -> dict[str, calling.Implementation]:
     functions = calling.load_functions(Path(tools)) if isinstance(tools, os.PathLike | str) else tools
     return {function.__name__: function for function in functions}
+
+
+def _row_pairs(left: Source, right: Source | None) -> Iterator[tuple[Opened, Opened | None]]:
+    if right is None:
+        yield from ((row.open(), None) for row in rows_of(left))
+        return
+    for count, (ours, theirs) in enumerate(zip_longest(rows_of(left), rows_of(right))):
+        if ours is None or theirs is None:
+            shorter = "left" if ours is None else "right"
+            raise PlaygroundError(
+                f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on."
+            )
+        yield ours.open(), theirs.open()
+
+
+def _logged_prompt(opened: Opened) -> Document:
+    """The prompt that a file records beside its messages."""
+    if "prompt" not in opened.request:
+        raise PlaygroundError("There is nothing to compare with. Give a second file, a server, a model or a template.")
+    return read({"prompt": opened.request["prompt"]}).document

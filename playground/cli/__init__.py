@@ -2,12 +2,12 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from playground.cli.terminal import tell
 from playground.errors import PlaygroundError
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -50,6 +50,7 @@ _COMMANDS = {
 
 
 def parser() -> argparse.ArgumentParser:
+    """The parser of every command and option."""
     top = argparse.ArgumentParser(
         prog="gemma-playground", description="See, check and run the exact tokens of a Gemma prompt."
     )
@@ -67,6 +68,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     arguments = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # Exact text stays exact on Windows too.
@@ -74,13 +76,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         status: int = getattr(commands, arguments.pop("command"))(**arguments)
-        sys.stdout.flush()
-    except PlaygroundError as error:
-        commands.tell(f"error: {error}")
+    except (PlaygroundError, OSError) as error:
+        tell(f"error: {error}")
         return 2
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         return 130
     return status

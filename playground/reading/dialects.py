@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from playground import limits
-from playground.conversation import Json
+from playground.conversation import Json, standard_role
 from playground.reading import values
 from playground.reading.opened import ConversionLog
 from playground.reading.values import expect, record, take
@@ -81,8 +81,7 @@ def _sharegpt_turn(turn: Json, report: ConversionLog, place: str) -> list[Json]:
     role, text = take(turn, "from", "role"), take(turn, "value", "content")
     if role == "function_call":
         return [turn | {"role": "assistant", "tool_calls": _sharegpt_calls(text, report, place)}]
-    plain = {"human": "user", "gpt": "assistant", "observation": "tool"}.get(expect(role, str, f"{place}, from"), role)
-    return [turn | {"role": plain, "content": text}]
+    return [turn | {"role": standard_role(expect(role, str, f"{place}, from")), "content": text}]
 
 
 def _sharegpt_calls(value: Any, report: ConversionLog, place: str) -> list[Json]:

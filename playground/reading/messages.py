@@ -6,17 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from playground import limits
-from playground.conversation import Json
+from playground.conversation import FunctionCall, Json, ToolCall, ToolResult, pair_results, standard_role
 from playground.reading import parts, values
 from playground.reading.opened import ConversionLog
 from playground.reading.values import expect, record, take
 
-_ROLES = {
-    **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
-    **dict.fromkeys(("model", "gpt", "ai", "bot"), "assistant"),
-    **dict.fromkeys(("function", "observation", "ipython"), "tool"),
-    "human": "user",
-}
+_KEYS = ("role", "content")
 _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
 
@@ -33,12 +28,12 @@ def normalised(items: list[Any], report: ConversionLog, folder: Path | None) -> 
 
 def _message(item: Any, report: ConversionLog, place: str, folder: Path | None) -> Json:
     message = record(item, place)
-    for key in [key for key in message if key != key.strip().lower() in ("role", "content")]:
+    for key in [key for key in message if key not in _KEYS and key.strip().lower() in _KEYS]:
         if (plain := key.strip().lower()) not in message:
             report.warn("key-spelling", f"The key {key!r} was read as `{plain}`.", "The template would miss it.", place)
             message[plain] = message.pop(key)
     written = expect(message.get("role"), str, f"{place}, role")
-    role = message["role"] = _ROLES.get(written.strip().lower(), written)
+    role = message["role"] = standard_role(written)
     if role != written:
         otherwise = "The template takes roles to the letter, so transformers would treat it differently."
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
@@ -137,11 +132,8 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
             result["content"] = json.dumps(result["content"], ensure_ascii=False)
         return list(run.values())
     caller["tool_responses"] = []
-    for index, (place, result) in enumerate(run.items()):
-        matched = [call["function"]["name"] for call in calls if call.get("id") == result.get("tool_call_id")]
-        name = matched[0] if len(matched) == 1 else result.get("name")
-        if name is None and len(matched) == len(run):
-            name = matched[index]
+    for (place, result), name in zip(run.items(), _result_names(calls, run), strict=True):
+        same_id = [call["function"]["name"] for call in calls if call.get("id") == result.get("tool_call_id")]
         response = result["content"]
         if place not in data and isinstance(response, list):
             response = "".join(part["text"] for part in response)
@@ -150,9 +142,23 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
             report.warn(
                 "result-as-data", moved, "The template takes it for a list of parts, and fails or loses it.", place
             )
-        elif len(matched) > 1 and name != matched[-1]:
+        elif len(same_id) > 1 and name != same_id[-1]:
             report.warn("result-as-data", moved, "The template would give it the last call's name.", place)
         else:
             report.note("result-as-data", moved, place)
         caller["tool_responses"].append({"name": name, "response": response})
     return []
+
+
+def _result_names(calls: list[Json], run: dict[str, Json]) -> list[str | None]:
+    """The name of the tool that each result comes from."""
+
+    def text(value: Any) -> str | None:
+        return value if isinstance(value, str) else None
+
+    made = [ToolCall(id=text(call.get("id")), function=FunctionCall(name=call["function"]["name"])) for call in calls]
+    results = [
+        ToolResult(name=text(each.get("name")), tool_call_id=text(each.get("tool_call_id"))) for each in run.values()
+    ]
+    paired = zip(results, pair_results(made, results), strict=True)
+    return [result.name if index is None else made[index].function.name for result, index in paired]

@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from playground.conversation.document import Document
+from playground.reading.reply import RecordedReply
+
+Kind = Literal["conversation", "request", "prompt", "reply", "exchange", "recording", "dataset", "tools", "template"]
 
 _PLACES_NAMED = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Conversion:
+    """One thing that opening changed, left out or had to assume."""
+
     code: str
     message: str
     warning: bool = False  # Given the same file, transformers would refuse it or render it differently.
@@ -18,9 +23,20 @@ class Conversion:
 
 @dataclass(frozen=True, kw_only=True)
 class Opened:
-    document: Document
+    """One input, or one row of a file, once it is read."""
+
+    document: Document  # Without `has_prompt`, only something to show: the reply itself, or a sample for the template
+    kind: Kind = "conversation"  # What it was taken for. Only a whole file is a "dataset" or a "recording".
+    format: str = "a conversation"  # The same for a person, such as "an Ollama request"
     conversions: Sequence[Conversion] = ()
     request: Mapping[str, Any] = field(default_factory=dict)  # What else the file said: model, stops, sampling
+    reply: RecordedReply | None = None
+    template: str | None = None  # The source of a pasted chat template
+
+    @property
+    def has_prompt(self) -> bool:
+        """Whether `document` is something that a model was, or would be, given."""
+        return self.kind not in ("reply", "template")
 
 
 class ConversionLog:
@@ -32,14 +48,16 @@ class ConversionLog:
         self._places: dict[tuple[str, str, bool], dict[str, None]] = {}
 
     def note(self, code: str, message: str, place: str = "") -> None:
+        """Record a change that makes no difference to the model."""
         self._places.setdefault((code, message, False), {})[place] = None
 
     def warn(self, code: str, message: str, otherwise: str, place: str = "") -> None:
-        """`otherwise` says what transformers does with the unconverted file."""
+        """Record a change that a file in transformers' shape needs. `otherwise` says what it does without."""
         text = f"{message} {otherwise}" if self.own_shape else message
         self._places.setdefault((code, text, self.own_shape), {})[place] = None
 
     def conversions(self) -> list[Conversion]:
+        """All that was recorded, in order."""
         return [
             Conversion(code=code, message=_listed([place for place in places if place]) + message, warning=warning)
             for (code, message, warning), places in self._places.items()

@@ -7,7 +7,7 @@ from typing import Any
 from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import values
+from playground.reading import privacy, values
 from playground.reading.opened import ConversionLog
 from playground.reading.values import error_at, expect, take
 
@@ -68,7 +68,7 @@ def _media(part: Json, report: ConversionLog, place: str, folder: Path | None) -
     name = expect(part.get("name", ""), str, f"{place}, name")
     if source.startswith(("http://", "https://", "gs://", "s3://")):
         report.note("url-not-fetched", "URLs are never fetched. Attach the file to count its tokens.", place)
-        return [{"name": source} | part]
+        return [{"name": privacy.public_address(source)} | part]
     if encoded or source.startswith("data:"):
         data = _decoded(source, place)
     elif folder is None:

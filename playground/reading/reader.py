@@ -11,7 +11,7 @@ from playground import limits
 from playground.conversation import Json, saving
 from playground.conversation.document import Conversation, RawPrompt
 from playground.errors import PlaygroundError
-from playground.reading import dialects, messages, pasted, saved, settings, splitting, tools, values
+from playground.reading import dialects, messages, pasted, privacy, saved, settings, splitting, tools, values
 from playground.reading.opened import Conversion, ConversionLog, Opened
 
 _RAW_KEYS = ("prompt", "input_ids", "prompt_ids", "prompt_token_ids", "tokens", "ids", "text")
@@ -22,33 +22,42 @@ class Row:
     """One row of a file, not yet read."""
 
     number: int  # From 1, not counting blank lines
-    line: int
-    text: str
+    line: int = 1
+    text: str = ""
+    data: Any = None  # Its JSON data or its `Opened`, where the text need not be read again
     folder: Path | None = None
     of_dataset: bool = False  # Then it has to be JSON: a stray line is no raw prompt.
 
     def open(self) -> Opened:
+        """Read the row, or raise a PlaygroundError that says why it cannot be."""
+        if isinstance(self.data, Opened):
+            return self.data
         report = ConversionLog()
+        if self.data is not None:
+            return _opened(values.checked(self.data), report, self.folder)
         return _opened(pasted.data(self.text, report, self.line, json_only=self.of_dataset), report, self.folder)
 
 
-def rows(source: IO[bytes] | bytes | str, *, folder: Path | None = None) -> Iterator[Row]:
+def rows(source: IO[bytes] | bytes | str | Json | list[Any], *, folder: Path | None = None) -> Iterator[Row]:
     """The rows of JSON Lines or of a JSON array of conversations, as they are needed. Anything else is one row."""
-    for number, piece in enumerate(splitting.split(source), 1):
-        yield Row(number=number, line=piece.line, text=piece.text, folder=folder, of_dataset=piece.of_dataset)
+    if isinstance(source, list) and source and splitting.is_row(source[0]):
+        yield from (Row(number=n, data=each, folder=folder, of_dataset=True) for n, each in enumerate(source, 1))
+    elif isinstance(source, dict | list):
+        yield Row(number=1, data=source, folder=folder)
+    else:
+        for number, piece in enumerate(splitting.split(source), 1):
+            yield Row(number=number, line=piece.line, text=piece.text, folder=folder, of_dataset=piece.of_dataset)
 
 
 def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) -> Opened:
-    """Media paths are read relative to `folder`, and without one never. Of several rows, the first is opened."""
-    if isinstance(source, str | bytes):
-        limits.refuse_above(len(source), limits.MAX_FILE_BYTES, "bytes")
-        found = rows(source, folder=folder)
-        opened, more = next(found).open(), next(found, None) is not None
-    else:
-        data = values.checked(source)
-        dataset = isinstance(data, list) and bool(data) and splitting.is_row(data[0])
-        opened, more = _opened(data[0] if dataset else data, ConversionLog(), folder), dataset and len(data) > 1
-    if not more:
+    """Open a text, a file's bytes or JSON data. Media paths are read relative to `folder`, and without one never."""
+    return first_row(rows(source, folder=folder))
+
+
+def first_row(found: Iterator[Row]) -> Opened:
+    """Open the first row, with a note if there are more."""
+    opened = next(found).open()
+    if next(found, None) is None:
         return opened
     note = Conversion(code="more-rows", message="The file has several rows. Only the first was opened.")
     return replace(opened, conversions=[note, *opened.conversions])
@@ -56,11 +65,15 @@ def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) 
 
 def _opened(data: Any, report: ConversionLog, folder: Path | None) -> Opened:
     body = _body(data, report)
+    own_file = saving.VERSION_KEY in body
     saved.check_version(body)
     body = dialects.as_chat(body, report)
-    request = settings.take_request(body, report)
+    request = privacy.without_credentials(settings.take_request(body, report), report)
+    if not own_file:
+        privacy.drop_transport(body, report)
     if not body.get("messages") and (key := next((key for key in _RAW_KEYS if key in body), None)):
-        return Opened(document=_raw(body, key, report), conversions=report.conversions(), request=request)
+        document = _raw(body, key, report)
+        return Opened(document=document, kind="prompt", conversions=report.conversions(), request=request)
     if "messages" not in body:
         keys = ", ".join(list(body)[:8]) or "none"
         raise PlaygroundError(
@@ -120,7 +133,7 @@ def _conversation(body: Json, report: ConversionLog, folder: Path | None) -> Con
     if "tools" in body:
         body["tools"] = tools.nested(body["tools"], report)
     automatic = body.pop(saving.AUTOMATIC_KEY, False)
-    conversation = _validated(body)
+    conversation = _validated(privacy.clean_conversation(body, report))
     for number, message in enumerate([] if attached else conversation.messages, 1):
         if saving.typed_media(message, conversation):
             otherwise = "transformers would write a second placeholder for each part."

@@ -23,6 +23,8 @@ _DECODER = json.JSONDecoder()
 
 
 class RowText(NamedTuple):
+    """The text of one row, and the line of the file on which it starts."""
+
     text: str
     line: int
     value: Any = None  # None if it is not valid JSON
@@ -120,6 +122,7 @@ class _Window:
     def pieces(self, position: int, *, in_array: bool) -> Iterator[RowText]:
         line = self.line + self.text.count("\n", 0, position)
         column = position - self.text.rfind("\n", 0, position) - 1
+        one_line = False  # Whether the last whole row stood on one line, as in JSON Lines
         while True:
             if self.forgets and position > _CHUNK:
                 self.text, position = self.text[position:], 0
@@ -132,7 +135,9 @@ class _Window:
             if in_array and self.text[start] == "]":
                 in_array, position, column = False, start + 1, column + 1
                 continue
-            value, position = self._value(start, column)
+            value, position = self._value(start, column, one_line=one_line)
+            if value is not None and not in_array:
+                one_line = self.text.find("\n", start, position) < 0
             # The indent keeps the columns of errors true.
             yield RowText(" " * (column if value is None else 0) + self.text[start:position], line, value)
             line, column = self._moved(line, column, start, position)
@@ -150,7 +155,8 @@ class _Window:
             if position < len(self.text) or not self.grow():
                 return position
 
-    def _value(self, start: int, column: int) -> tuple[Any, int]:
+    def _value(self, start: int, column: int, *, one_line: bool) -> tuple[Any, int]:
+        """The value at `start`, or None if it is broken, and where it ends."""
         with suppress(RecursionError, ValueError):
             while True:
                 try:
@@ -163,8 +169,8 @@ class _Window:
                     if _JUNK.match(self.text, end):
                         break
                     return value, end
-        # A broken row reaches to the next line that opens a bracket at the same indent.
-        following = re.compile(rf"\n[ \t]{{{column}}}[{{\[]")
+        # A broken row reaches to the next line that opens a bracket and is indented no deeper, or plainly is a row.
+        following = re.compile("\n" if one_line else rf"\n(?:[ \t]{{0,{column}}}[{{\[]|[ \t]*+{_ROW})")
         while not (found := following.search(self.text, start)) and self.grow():
             pass
         return None, found.start() if found else len(self.text)

@@ -1,0 +1,104 @@
+"""No command says that all is well unless it has read everything."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import playground
+from playground.cli import main
+from tests.serving import ROOT
+
+
+def row(answer="a", question="q"):
+    return json.dumps({"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]})
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, *lines):
+    Path(name).write_text("\n".join(lines) + "\n")
+    return name
+
+
+def status(*arguments):
+    return main([*arguments, "--model", "pocket"])
+
+
+def status_with(stdout, *arguments):
+
+    command = [
+        sys.executable,
+        "-c",
+        "import sys; from playground.cli import main; sys.exit(main())",
+        *arguments,
+        "--model=pocket",
+    ]
+    done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert b"Traceback" not in done.stderr and b"Exception ignored" not in done.stderr
+    return done.returncode
+
+
+def test_a_closed_pipe_does_not_change_the_status():
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert status_with(writer, "check", write("a.jsonl", *[row()] * 50, row("")), "--json") == 1
+    assert status_with(writer, "diff", "a.jsonl", write("b.jsonl", row("b"))) == 1
+    assert status_with(writer, "render", "a.jsonl") == 0
+    os.close(writer)
+
+
+def test_a_full_disk_and_a_read_error_are_status_2(capsys):
+    with Path("/dev/full").open("w") as full:
+        assert status_with(full, "check", write("a.jsonl", row(""), row(""))) == 2
+    for verb in ("check", "render"):
+        assert status(verb, "/proc/self/mem") == 2  # It opens, and its first page cannot be read.
+        assert "cannot be read" in capsys.readouterr().err
+
+
+def test_diff_compares_every_row(capsys):
+    left = write("left.jsonl", row(), row(), row())
+    assert status("diff", left, write("same.jsonl", row(), row(), row())) == 0
+    assert "All 3 rows" in capsys.readouterr().out
+    assert status("diff", left, write("last.jsonl", row(), row(), row("b"))) == 1
+    assert "Row 3" in capsys.readouterr().out
+    assert status("diff", left, write("short.jsonl", row(), row())) == 2
+
+
+def test_python_checks_every_row():
+    rows = [row(), row(), row("")]
+    for source in (write("a.jsonl", *rows), "\n".join(rows), list(map(json.loads, rows))):
+        assert [each.code for each in playground.check(source, model="pocket")] == ["empty-answer"]
+
+
+def test_a_dataset_of_one_row(capsys):
+    assert status("check", write("a.jsonl", row(""))) == 1
+    assert "empty-answer" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("bad", "rest"), [(" ", ""), ("", " "), ("\t", "  ")])
+@pytest.mark.parametrize("at", [0, 2])
+def test_an_indented_row_hides_no_other(bad, rest, at, capsys):
+    lines = [*[row()] * at, bad + row()[:-2], *[rest + row("")] * 9]
+    assert status("check", write("a.jsonl", *lines), "--json") == 1
+    summary = json.loads(capsys.readouterr().out)["summary"]
+    assert (summary["rows"], summary["failed"]) == (at + 10, 10)
+
+
+@pytest.mark.parametrize("text", ["Please summarise notes.txt", "Summarise notes.txt", "what is in a/b.json", "3.14"])
+def test_a_sentence_is_not_a_path(text):
+    write("notes.txt", "Other words")
+    assert playground.render(text, model="pocket").text == text
+
+
+@pytest.mark.parametrize("name", ["train.csv", "chat.jsno", "My old caht.json", "my data/chat.json", "./no such.log"])
+def test_a_mistyped_name_is_an_error(name):
+    assert "<|turn>" in playground.render(write("My old chat.json", row()), model="pocket").text
+    with pytest.raises(playground.PlaygroundError, match="cannot be read"):
+        playground.render(name, model="pocket")
