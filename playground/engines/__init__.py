@@ -1,5 +1,7 @@
-"""Engines turn a Prompt into a stream of tokens."""
+"""Engines turn a Prompt into a stream of tokens. `EngineChooser` gives the right one."""
 
+from playground.engines.choice import EngineChooser
+from playground.engines.local import ModelPool
 from playground.engines.protocol import (
     Choice,
     Engine,
@@ -16,7 +18,9 @@ from playground.engines.protocol import (
 __all__ = [
     "Choice",
     "Engine",
+    "EngineChooser",
     "Event",
+    "ModelPool",
     "Notice",
     "Progress",
     "Request",

@@ -15,7 +15,7 @@ from playground.engines.sampling import Sampler
 from playground.errors import PlaygroundError
 
 CHUNK_TOKENS = 512
-_LEAST_CACHE_BYTES = 256_000_000
+_MIN_CACHE_BYTES = 256_000_000
 _MEDIA_CACHE_BYTES = 256_000_000
 # What else in generation_config.json would steer transformers' `generate`, and the value at which it does nothing.
 _NOT_APPLIED = {
@@ -25,16 +25,21 @@ _NOT_APPLIED = {
 
 
 class Decoder:
+    """A loaded model and its caches. `cache_bytes` lowers the limit on keys and values, as for a small GPU."""
+
     def __init__(self, model: Any, *, chunk_tokens: int = CHUNK_TOKENS, cache_bytes: int | None = None) -> None:
         self.size: int = model.get_memory_footprint()
-        self.label = f"{model.device.type.upper()}, {str(model.dtype).removeprefix('torch.')}"
-        self.prefix_cache = PrefixCache(cache_bytes or max(self.size // 4, _LEAST_CACHE_BYTES))
+        devices = dict.fromkeys(weight.device.type.upper() for weight in model.parameters())
+        self.label = f"{' and '.join(devices)}, {str(model.dtype).removeprefix('torch.')}"
+        budget = max(self.size // 4, _MIN_CACHE_BYTES)
+        self.prefix_cache = PrefixCache(budget if cache_bytes is None else min(budget, cache_bytes))
         self._network: Network | None = Network(model)
         self._encoded: Cache[torch.Tensor] = Cache(_MEDIA_CACHE_BYTES)
         self._chunk_tokens = chunk_tokens
 
     @property
     def network(self) -> Network:
+        """The model, unless it has been unloaded."""
         if not self._network:
             raise PlaygroundError("This model was unloaded to make room for another. Run again to load it.")
         return self._network
@@ -42,9 +47,11 @@ class Decoder:
     def unload(self) -> None:
         """Free the memory now, even if a run that was left unfinished still refers to this."""
         self._network = None
+        self._encoded = Cache(_MEDIA_CACHE_BYTES)
         self.prefix_cache.clear()
 
     def run(self, job: Job) -> Generator[Event, None, None]:
+        """Read what is new in the prompt, and then write the reply."""
         self._check(job)
         settings = self.network.model.generation_config
         if unused := [name for name, idle in _NOT_APPLIED.items() if (getattr(settings, name, None) or idle) != idle]:
@@ -80,21 +87,21 @@ class Decoder:
         end = min(start + self._chunk_tokens, len(job.ids))
         return next((media.end for media in job.media if media.start < end < media.end), end)
 
-    def _cold_cuts(self, job: Job, prefix: Prefix) -> list[int]:
+    def _cold_chunk_ends(self, job: Job, prefix: Prefix) -> list[int]:
         """0, then the ends of the prefix's chunks for as long as a cold run of this job would cut the same."""
-        cuts = [0]
-        for cut in prefix.cuts:
-            if cut != self._chunk_end(job, cuts[-1]):
+        ends = [0]
+        for end in prefix.chunk_ends:
+            if end != self._chunk_end(job, ends[-1]):
                 break
-            cuts.append(cut)
-        return cuts
+            ends.append(end)
+        return ends
 
     def _resume(self, job: Job) -> Prefix:
         if prefix := self.prefix_cache.take(job.visitor):
             position = prefix.shared_with(job)
             if job.sampling.seed is not None and self.network.model.dtype != torch.float32:
                 # In 16 bits, rounding depends on how tokens were grouped. A seed repeats only if that never varies.
-                position = max(cut for cut in self._cold_cuts(job, prefix) if cut <= position)
+                position = max(end for end in self._cold_chunk_ends(job, prefix) if end <= position)
             if prefix.rewind(position):
                 return prefix
         return Prefix(self.network.model.config, self.prefix_cache.budget)
@@ -102,7 +109,7 @@ class Decoder:
     def _read_prompt(self, job: Job, prefix: Prefix) -> Generator[Event, None, torch.Tensor]:
         total = len(job.ids)
         yield Reused(count=len(prefix.ids))
-        cold = self._cold_cuts(job, prefix)[-1] == len(prefix.ids)
+        cold = self._cold_chunk_ends(job, prefix)[-1] == len(prefix.ids)
         while (start := len(prefix.ids)) < total:
             end = self._chunk_end(job, start) if prefix.resumable else total
             progress, encoded = Progress(stage="read", done=start, total=total), []
@@ -114,9 +121,9 @@ class Decoder:
             with prefix.without_logits() if end < total else nullcontext():
                 prefix.logits = {end: self.network.forward(job.ids[start:end], prefix.cache, encoded)}
             prefix.ids += job.ids[start:end]
-            prefix.media.update(media for media, _ in encoded)
+            prefix.media.update(media.without_content() for media, _ in encoded)
             if cold:
-                prefix.cuts.append(end)
+                prefix.chunk_ends.append(end)
         return prefix.logits[total]
 
     def _encode(self, media: MediaInput, visitor: str) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """A request cut down to what the model reads, so that it can cross to another process."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from playground.engines.protocol import Request, Sampling
 
 @dataclass(frozen=True, kw_only=True)
 class MediaInput:
-    """Two are equal if they put the same content in the same place."""
+    """A picture or clip in a prompt. Two are equal if they put the same content in the same place."""
 
     kind: MediaKind
     start: int
@@ -20,9 +20,15 @@ class MediaInput:
     key: Hashable
     tensors: Callable[[], Mapping[str, NDArray[Any]]] = field(compare=False)
 
+    def without_content(self) -> "MediaInput":
+        """An equal one that is safe to keep. `tensors` would hold on to the file and to the whole checkpoint."""
+        return replace(self, tensors=dict)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """The IDs, media and settings of one run, without the Prompt that they came from."""
+
     ids: Sequence[int]
     sampling: Sampling
     media: Sequence[MediaInput] = ()
@@ -31,8 +37,9 @@ class Job:
 
     @classmethod
     def of(cls, request: Request) -> "Job":
+        """The job that a request asks for."""
         return cls(
-            ids=[*request.prompt.ids.tolist(), *request.continuation],
+            ids=request.ids,
             sampling=request.sampling,
             media=[
                 MediaInput(

@@ -2,44 +2,101 @@
 
 import gc
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from playground.checkpoint import Checkpoint, hub
-from playground.engines import weights
+from playground.engines import devices, weights
 from playground.engines.job import Job
-from playground.engines.protocol import Event, Progress, Request, Requirements
+from playground.engines.protocol import Event, Notice, Progress, Request, Requirements
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
     from playground.engines.decoder import Decoder
 
-# Of the models above this size, one is in memory at a time. Those below it gain nothing from a GPU, and stay off it.
-LARGE_BYTES = 100_000_000
+MAX_MODELS = 4
 
-# One thread does all the work of every model. Runs take turns step by step and hold no lock in between, so one that is
-# abandoned blocks nothing, and it does not matter which thread asks for the next event.
-_worker = ThreadPoolExecutor(1, thread_name_prefix="local-engine")
-_loaded: dict[Path, "Decoder"] = {}
+
+class ModelPool:
+    """The models that are in memory, with their caches, and the one thread that does all their work.
+
+    Runs take turns step by step and hold no lock in between. So one that is abandoned blocks nothing, and it does not
+    matter which thread asks for the next event.
+    """
+
+    def __init__(self) -> None:
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="local-engine")
+        self._decoders: dict[Hashable, Decoder] = {}  # Oldest first
+
+    def get(self, checkpoint: Checkpoint, device: str) -> "Decoder | None":
+        """The loaded model, unless its files have changed since, as they do when a trainer saves again."""
+        return self._decoders.get((weights.version(checkpoint), device))
+
+    def run(self, checkpoint: Checkpoint, device: str, job: Job, stop: threading.Event) -> Iterator[Event]:
+        """Run a job in the worker, one step ahead of the caller, so that the model computes while the caller draws."""
+        if stop.is_set():
+            return
+        steps = self._steps(checkpoint, device, job)
+        step = self._worker.submit(next, steps, None)
+        try:
+            while not stop.is_set():
+                if wait([step], weights.POLL_SECONDS).done:
+                    if (event := step.result()) is None:
+                        return
+                    step = self._worker.submit(next, steps, None)
+                    yield event
+        finally:
+            step.cancel()
+            self._worker.submit(steps.close)
+
+    def _steps(self, checkpoint: Checkpoint, device: str, job: Job) -> Generator[Event, None, None]:
+        if not self.get(checkpoint, device):
+            yield Progress(stage="load", done=0, total=0)
+        # Another run may have loaded it while this one was suspended.
+        decoder = self.get(checkpoint, device) or (yield from self._load(checkpoint, device))
+        yield from decoder.run(job)
+
+    def _load(self, checkpoint: Checkpoint, device: str) -> Generator[Notice, None, "Decoder"]:
+        from playground.engines.decoder import Decoder
+        from playground.engines.network import load_model, move_model, release_gpu_memory
+
+        key, large = (weights.version(checkpoint), device), devices.is_large(checkpoint)
+        for old, decoder in list(self._decoders.items()):
+            if len(self._decoders) >= MAX_MODELS or (large and decoder.size > devices.LARGE_BYTES):
+                self._decoders.pop(old).unload()
+        if large:
+            gc.collect()
+            release_gpu_memory()
+        model = load_model(checkpoint)
+        gpu = devices.find_gpu(device) if large or device != devices.AUTO else None
+        placement = devices.choose_placement(device, gpu, model.get_memory_footprint(), devices.table_bytes(checkpoint))
+        self._decoders[key] = decoder = Decoder(move_model(model, placement), cache_bytes=placement.cache_bytes)
+        if placement.notice:
+            yield Notice(text=placement.notice)
+        return decoder
 
 
 class LocalEngine:
-    """Cheap to make: all engines for one folder share its loaded model and its cache."""
+    """Runs a checkpoint with transformers, on this machine. It is cheap to make, since `pool` keeps the model."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, pool: ModelPool | None = None, device: str = devices.AUTO) -> None:
         self.checkpoint = checkpoint
-        self._folder = checkpoint.path.resolve()
+        self._pool = pool or ModelPool()
+        self._device = device
+
+    @property
+    def _decoder(self) -> "Decoder | None":
+        return self._pool.get(self.checkpoint, self._device)
 
     @property
     def label(self) -> str:
-        decoder = _loaded.get(self._folder)
+        decoder = self._decoder
         return decoder.label if decoder else "this machine"
 
     def requirements(self) -> Requirements:
-        if self._folder in _loaded:
+        if self._decoder:
             return Requirements()
         try:
             files = weights.sizes(self.checkpoint)
@@ -47,40 +104,19 @@ class LocalEngine:
             return Requirements(download_bytes=0 if hub.is_local(self.checkpoint.name) else None)
         download = sum(files[name] for name in weights.missing(self.checkpoint, files))
         shortage = weights.disk_shortage(self.checkpoint, download)
-        return Requirements(
-            download_bytes=download, shortage=shortage or weights.memory_shortage(self.checkpoint, sum(files.values()))
-        )
+        shortage = shortage or devices.memory_shortage(self.checkpoint, sum(files.values()), self._device)
+        return Requirements(download_bytes=download, shortage=shortage)
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
-        with explained(self.checkpoint.name):
-            if self._folder not in _loaded:
+        with explain_model_errors(self.checkpoint.name):
+            if not self._decoder:
                 yield from weights.fetch(self.checkpoint, stop)
-            yield from _relay(self._steps(Job.of(request)), stop)
-
-    def _steps(self, job: Job) -> Generator[Event, None, None]:
-        if self._folder not in _loaded:
-            yield Progress(stage="load", done=0, total=0)
-        decoder = _loaded.get(self._folder) or self._load()
-        yield from decoder.run(job)
-
-    def _load(self) -> "Decoder":
-        import torch
-
-        from playground.engines.decoder import Decoder
-        from playground.engines.network import best_device, load_model
-
-        large = sum(weights.sizes(self.checkpoint).values()) > LARGE_BYTES
-        if large:
-            for folder in [folder for folder, decoder in _loaded.items() if decoder.size > LARGE_BYTES]:
-                _loaded.pop(folder).unload()
-            gc.collect()
-            torch.cuda.empty_cache()
-        _loaded[self._folder] = Decoder(load_model(self.checkpoint).to(best_device() if large else "cpu"))
-        return _loaded[self._folder]
+            yield from self._pool.run(self.checkpoint, self._device, Job.of(request), stop)
 
 
 @contextmanager
-def explained(name: str) -> Iterator[None]:
+def explain_model_errors(name: str) -> Iterator[None]:
+    """Turn whatever loading or running the model `name` raises into a PlaygroundError."""
     try:
         yield
     except PlaygroundError:
@@ -98,20 +134,3 @@ def explained(name: str) -> Iterator[None]:
 def _is_out_of_memory(error: Exception) -> bool:
     """On the CPU and on MPS, torch raises a plain RuntimeError."""
     return isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "allocate memory"))
-
-
-def _relay(steps: Generator[Event, None, None], stop: threading.Event) -> Iterator[Event]:
-    """Advance `steps` in the worker, one step ahead, so that the model computes while the caller draws."""
-    if stop.is_set():
-        return
-    step = _worker.submit(next, steps, None)
-    try:
-        while not stop.is_set():
-            if wait([step], weights.POLL_SECONDS).done:
-                if (event := step.result()) is None:
-                    return
-                step = _worker.submit(next, steps, None)
-                yield event
-    finally:
-        step.cancel()
-        _worker.submit(steps.close)

@@ -11,15 +11,14 @@ from transformers.utils import logging
 
 from playground.checkpoint import Checkpoint
 from playground.engines import cpu
+from playground.engines.devices import Placement
 from playground.engines.job import MediaInput
+from playground.engines.protocol import for_kind
 from playground.errors import PlaygroundError
 
 
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-
-
 def load_model(checkpoint: Checkpoint) -> Any:
+    """Load the weights on the CPU, and refuse any that do not match the config."""
     logging.disable_progress_bar()
     try:
         loaded: Any = AutoModelForCausalLM.from_pretrained(
@@ -51,7 +50,42 @@ def load_model(checkpoint: Checkpoint) -> Any:
     return model.requires_grad_(False)
 
 
+def move_model(model: Any, placement: Placement) -> Any:
+    """Put the weights on their device. A per-layer table that stays behind gets its IDs on the CPU."""
+    if not placement.table_on_cpu:
+        return model.to(placement.device)
+    decoder = model.get_decoder()
+    table, decoder.embed_tokens_per_layer = decoder.embed_tokens_per_layer, None
+    model.to(placement.device)
+    decoder.embed_tokens_per_layer = table
+    table.register_forward_pre_hook(lambda _, arguments: (arguments[0].cpu(),))
+    table.register_forward_hook(lambda _, arguments, rows: rows.to(placement.device))
+    return model
+
+
+def release_gpu_memory() -> None:
+    """Hand back what torch keeps of models that were unloaded, so that it counts as free."""
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def _encode_image(model: Any, inputs: dict[str, torch.Tensor]) -> Any:
+    return model.get_image_features(**inputs, return_dict=True).pooler_output[0]
+
+
+def _encode_audio(model: Any, inputs: dict[str, torch.Tensor]) -> Any:
+    output = model.get_audio_features(**inputs, return_dict=True)
+    return output.pooler_output[output.attention_mask]
+
+
+# For each kind of media: what makes its soft tokens, and its number in transformers' `mm_token_type_ids`
+_MEDIA = {"image": (_encode_image, 1), "audio": (_encode_audio, 3)}
+
+
 class Network:
+    """transformers' model, behind the two calls that decoding needs."""
+
     def __init__(self, model: Any) -> None:
         self.model = model
         self._arguments = inspect.signature(model.forward).parameters
@@ -61,20 +95,17 @@ class Network:
 
     @torch.inference_mode()
     def encode(self, media: MediaInput) -> torch.Tensor:
-        """One row for each of its soft tokens."""
+        """The embeddings of a picture or clip, one row for each of its soft tokens."""
+        encode, _ = for_kind(_MEDIA, media.kind, "The local engine")
         cpu.choose_threads(self._bytes)
         inputs = {name: torch.tensor(array, device=self.model.device) for name, array in media.tensors().items()}
         inputs = {
             name: each.to(self.model.dtype) if each.is_floating_point() else each for name, each in inputs.items()
         }
-        if media.kind == "image":
-            rows: torch.Tensor = self.model.model.get_image_features(**inputs, return_dict=True).pooler_output[0]
-        else:
-            output = self.model.model.get_audio_features(**inputs, return_dict=True)
-            rows = output.pooler_output[output.attention_mask]
+        rows: torch.Tensor = encode(self.model.model, inputs)
         if len(rows) != media.end - media.start:
             raise PlaygroundError(
-                f"The prompt has {media.end - media.start} tokens for an {media.kind} part, and the model makes "
+                f"The prompt has {media.end - media.start} tokens for its {media.kind} part, and the model makes "
                 f"{len(rows)}. Its processor_config.json does not belong to its weights."
             )
         return rows
@@ -99,12 +130,13 @@ class Network:
         for kind in ("image", "audio", "video"):
             tokens[tokens == getattr(config, f"{kind}_token_id", -1)] = config.text_config.pad_token_id
         embeddings = self.model.get_input_embeddings()(tokens)
-        is_image = tokens.new_zeros(1, start + tokens.shape[1])  # Masks look this up by position in the whole prompt.
+        types = tokens.new_zeros(1, start + tokens.shape[1])  # Masks look this up by position in the whole prompt.
         for media, rows in encoded:
             embeddings[0, media.start - start : media.end - start] = rows
-            is_image[0, media.start : media.end] = media.kind == "image"
-        types = "mm_token_type_ids" if "mm_token_type_ids" in self._arguments else "token_type_ids"
-        inputs = {"inputs_embeds": embeddings, types: is_image}
+            _, token_type = _MEDIA[media.kind]
+            types[0, media.start : media.end] = token_type
+        argument = "mm_token_type_ids" if "mm_token_type_ids" in self._arguments else "token_type_ids"
+        inputs = {"inputs_embeds": embeddings, argument: types}
         if getattr(config.text_config, "hidden_size_per_layer_input", 0):
             inputs["per_layer_inputs"] = self.model.model.language_model.get_per_layer_inputs(tokens, None)
         return inputs

@@ -15,12 +15,15 @@ MAX_VISITORS = 64
 _SPARE_TOKENS = 256
 
 
-class _Stored(Exception):
+class _CacheFilled(Exception):
     """Ends a pass that has nothing more to add to the cache."""
 
 
-class Layer(DynamicLayer):
-    """Written in place, and able to go back. A sliding layer keeps `budget` bytes from before its window for that."""
+class RewindableLayer(DynamicLayer):
+    """One layer's keys and values, written in place. Setting `length` back forgets the tokens after it.
+
+    For that, a sliding-window layer keeps `budget` bytes of the tokens from before its window.
+    """
 
     def __init__(self, window: int | None, budget: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -35,7 +38,8 @@ class Layer(DynamicLayer):
     def size(self) -> int:
         return sum(buffer.nbytes for buffer in self._buffers)
 
-    def reaches(self, position: int) -> bool:
+    def can_rewind_to(self, position: int) -> bool:
+        """Whether the whole window before `position` is still held."""
         return self._visible_from(position) >= self._first
 
     def update(
@@ -75,13 +79,15 @@ class Layer(DynamicLayer):
 
 
 class Prefix:
+    """The tokens that a model has read, with their keys and values."""
+
     def __init__(self, config: PreTrainedConfig, budget: int) -> None:
         self.cache = DynamicCache(config=config)
         self.ids: list[int] = []
         self.media: set[MediaInput] = set()
-        self.cuts: list[int] = []  # The ends of the leading chunks that were read just as a cold run reads them
+        self.chunk_ends: list[int] = []  # Of the leading chunks that were read just as a cold run reads them
         self.logits: dict[int, torch.Tensor] = {}  # Those that follow the last prompt, by its length
-        self._layers: list[Layer] = []
+        self._layers: list[RewindableLayer] = []
         # Recurrent state cannot go back, and these kinds of rotary embedding depend on the length of what is read.
         rotary = str(getattr(config.get_text_config(), "rope_parameters", ""))
         kinds = {type(layer) for layer in self.cache.layers} - {DummyLayer}
@@ -89,7 +95,8 @@ class Prefix:
         self.resumable = plain and "dynamic" not in rotary and "longrope" not in rotary
         for index, layer in enumerate(self.cache.layers):
             if self.resumable and isinstance(layer, DynamicLayer):
-                self._layers.append(Layer(getattr(layer, "sliding_window", None), budget // 2 // len(self.cache)))
+                window = getattr(layer, "sliding_window", None)
+                self._layers.append(RewindableLayer(window, budget // 2 // len(self.cache)))
                 self.cache.layers[index] = self._layers[-1]
 
     @property
@@ -103,11 +110,11 @@ class Prefix:
 
         def leave() -> None:
             if all(layer.length == last.length for layer in self._layers):
-                raise _Stored
+                raise _CacheFilled
 
         last.after_update = leave
         try:
-            with suppress(_Stored):
+            with suppress(_CacheFilled):
                 yield
         finally:
             last.after_update = None
@@ -123,19 +130,19 @@ class Prefix:
 
     def rewind(self, position: int) -> bool:
         """Forget all from `position` on, unless a sliding layer no longer holds the window before it."""
-        if not all(layer.reaches(position) for layer in self._layers):
+        if not all(layer.can_rewind_to(position) for layer in self._layers):
             return False
         for layer in self._layers:
             layer.length = position
         del self.ids[position:]
         self.media = {media for media in self.media if media.end <= position}
-        self.cuts = [cut for cut in self.cuts if cut <= position]
+        self.chunk_ends = [end for end in self.chunk_ends if end <= position]
         self.logits = {length: logits for length, logits in self.logits.items() if length <= position}
         return True
 
 
 class PrefixCache:
-    """Each visitor's last prefix. A run takes it off the shelf, so no two runs ever write to one."""
+    """Each visitor's last prefix. A run takes it out while it works, so no two runs ever write to one."""
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
@@ -146,9 +153,11 @@ class PrefixCache:
         return sum(prefix.size for prefix in self._prefixes.values())
 
     def take(self, visitor: str) -> Prefix | None:
+        """Remove the visitor's prefix and return it."""
         return self._prefixes.pop(visitor, None)
 
     def put(self, visitor: str, prefix: Prefix) -> None:
+        """Keep a prefix, and drop the oldest ones that no longer fit."""
         self.take(visitor)
         if prefix.resumable and prefix.size <= self.budget:
             self._prefixes[visitor] = prefix
@@ -156,4 +165,5 @@ class PrefixCache:
             self.take(next(iter(self._prefixes)))
 
     def clear(self) -> None:
+        """Drop every prefix."""
         self._prefixes.clear()

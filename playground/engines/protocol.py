@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -13,15 +13,18 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
 ALTERNATIVES = 8  # How many of the likeliest tokens come with each one
+_SEEDS = 2**32 - 1  # llama.cpp takes this one to mean "no seed".
 
 
 class Sampling(BaseModel):
+    """How the next token is drawn, and how many are."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     temperature: float = Field(default=1.0, ge=0)  # 0 is greedy.
     top_k: int = Field(default=0, ge=0)  # 0 is no cut.
     top_p: float = Field(default=1.0, gt=0, le=1)
-    seed: int | None = Field(default=None, ge=0, lt=2**32 - 1)
+    seed: int | None = Field(default=None, ge=0, lt=_SEEDS)
     max_tokens: int = Field(default=4096, ge=1)
 
     @classmethod
@@ -51,14 +54,23 @@ class Sampling(BaseModel):
                 settings[name] = getattr(cls.model_validate({name: value}), name)
         return settings
 
+    def after(self, written: int) -> "Sampling":
+        """The settings for the rest of a reply that has `written` tokens. The same seed would repeat the same draws."""
+        seed = None if self.seed is None else (self.seed + written) % _SEEDS
+        return self.model_copy(update={"seed": seed, "max_tokens": self.max_tokens - written})
+
 
 class Choice(NamedTuple):
+    """A token that could have come next."""
+
     id: int
     probability: float  # The model's own, before temperature and cut-offs
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
+    """How far the work before the first token has come."""
+
     stage: Literal["download", "load", "read"]
     done: int  # Bytes of a download, tokens of a prompt being read
     total: int  # 0 where it is not known
@@ -73,13 +85,15 @@ class Reused:
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
-    """Something about this run that is not exact."""
+    """Something about this run that is not exact, was not checked, or is not as the user would expect."""
 
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sampled:
+    """One token of the reply."""
+
     id: int
     probability: float | None  # None if a server did not say
     alternatives: Sequence[Choice] = ()  # The likeliest tokens, best first
@@ -90,10 +104,17 @@ Event = Progress | Reused | Notice | Sampled
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """What an engine is asked to continue, and how."""
+
     prompt: Prompt
     sampling: Sampling
     continuation: Sequence[int] = ()  # IDs that follow the prompt: the start of the reply
     visitor: str = ""  # No visitor may learn of another's cached prefix.
+
+    @property
+    def ids(self) -> list[int]:
+        """All that the model reads."""
+        return [*self.prompt.ids.tolist(), *self.continuation]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,15 +126,28 @@ class Requirements:
 
 
 class Engine(Protocol):
+    """Something that runs a model: this machine, ZeroGPU or a server."""
+
     @property
     def label(self) -> str:
         """Where it runs, such as "CPU, bfloat16" or "llama.cpp"."""
 
     def requirements(self) -> Requirements:
-        """Downloads nothing and loads nothing."""
+        """Say what a first run needs, without downloading or loading anything."""
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
-        """Ends after a stop token (which it yields), at `max_tokens`, or soon after `stop` is set or it is closed.
+        """Stream the reply, token by token.
 
+        It ends after a stop token (which it yields), at `max_tokens`, or soon after `stop` is set or it is closed.
         The caller has checked that all fits the context. Every failure is a PlaygroundError.
         """
+
+
+Entry = TypeVar("Entry")
+
+
+def for_kind(table: Mapping[str, Entry], kind: str, engine: str) -> Entry:
+    """Look up what an engine does with a kind of media. A kind that is not in its table is refused."""
+    if kind not in table:
+        raise PlaygroundError(f"{engine} takes no {kind} input. Remove that part, or run the model another way.")
+    return table[kind]

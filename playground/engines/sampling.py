@@ -24,7 +24,7 @@ def distribution(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor
 
 
 class Sampler:
-    """It has its own generator, so that other runs cannot disturb a seed."""
+    """Draws the tokens of one run. It has its own generator, so that other runs cannot disturb a seed."""
 
     def __init__(self, sampling: Sampling, suppressed: Sequence[int] = ()) -> None:
         self._sampling = sampling
@@ -33,15 +33,16 @@ class Sampler:
         self._generator.manual_seed(self._generator.seed() if sampling.seed is None else sampling.seed)
 
     def draw(self, logits: torch.Tensor) -> Sampled:
-        own = logits.softmax(0)
-        if own[0].isnan():
+        """Choose the next token, and report the model's own probabilities with it."""
+        probabilities = logits.softmax(0)
+        if probabilities[0].isnan():
             raise PlaygroundError(
                 "The model's output is not a number. Its weights are damaged, or overflow their type."
             )
         ids, chances = distribution(logits.index_fill(0, self._suppressed, -torch.inf), self._sampling)
         token = int(ids[torch.multinomial(chances, 1, generator=self._generator)])
-        best = own.topk(min(ALTERNATIVES, len(own)))
+        best = probabilities.topk(min(ALTERNATIVES, len(probabilities)))
         alternatives = map(Choice, best.indices.tolist(), best.values.tolist())
         # Ties are common in bfloat16, and greedy decoding takes the lowest ID.
         ranked = sorted(alternatives, key=lambda choice: (-choice.probability, choice.id))
-        return Sampled(id=token, probability=float(own[token]), alternatives=ranked)
+        return Sampled(id=token, probability=float(probabilities[token]), alternatives=ranked)

@@ -1,16 +1,13 @@
-"""Which files hold a model's weights, whether they fit, and fetching them. Nothing here imports torch."""
+"""Which files hold a model's weights, whether they fit the disk, and fetching them. Nothing here imports torch."""
 
 import errno
 import io
 import os
 import shutil
 import threading
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Hashable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Any
-
-import psutil
 
 from playground.checkpoint import Checkpoint, hub
 from playground.checkpoint.loading import read_json
@@ -19,7 +16,6 @@ from playground.errors import PlaygroundError
 
 _SINGLE = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _MORE_DISK = "Free some space, or set HF_HOME to a larger disk."
 POLL_SECONDS = 0.1
 
@@ -31,7 +27,7 @@ def sizes(checkpoint: Checkpoint) -> dict[str, int]:
             f"{checkpoint.path.name} is a GGUF file, which the local engine cannot run. "
             "Start llama-server with it and pass its address with --server."
         )
-    names = _names(checkpoint)
+    names = _file_names(checkpoint)
     absent = missing(checkpoint, names)
     found = {name: (checkpoint.path / name).stat().st_size for name in names if name not in absent}
     if absent and hub.is_local(checkpoint.name):
@@ -42,40 +38,26 @@ def sizes(checkpoint: Checkpoint) -> dict[str, int]:
 
 
 def missing(checkpoint: Checkpoint, names: Collection[str]) -> list[str]:
+    """Those of the named files that are not on this disk yet."""
     return [name for name in names if not (checkpoint.path / name).is_file()]
 
 
+def version(checkpoint: Checkpoint) -> Hashable:
+    """A value that changes whenever the model's weights or settings are saved again."""
+    files = [*checkpoint.path.glob("*.safetensors"), *checkpoint.path.glob("*config.json")]
+    return checkpoint.path.resolve(), frozenset((file.name, file.stat().st_mtime_ns) for file in files if file.exists())
+
+
 def disk_shortage(checkpoint: Checkpoint, download: int) -> str | None:
+    """Why `download` bytes will not fit on the disk, if so."""
     free = shutil.disk_usage(checkpoint.path).free
     if download <= free:
         return None
     return f"{checkpoint.name} needs {gigabytes(download)} of disk, and {gigabytes(free)} is free. {_MORE_DISK}"
 
 
-def memory_bytes() -> int:
-    """The machine's, or a container's share of it."""
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else "max"
-    total: int = psutil.virtual_memory().total
-    return min(total, int(limit)) if limit.isdigit() else total
-
-
-def memory_shortage(checkpoint: Checkpoint, size: int) -> str | None:
-    """The total counts, not what is free now: the model in use makes way, and mapped weights can be paged."""
-    where, total = "memory", memory_bytes()
-    if shutil.which("nvidia-smi"):  # Only then is it worth the seconds that importing torch takes.
-        import torch
-
-        if torch.cuda.is_available():
-            where, total = "GPU memory", torch.cuda.get_device_properties(0).total_memory
-    if size <= total:
-        return None
-    return (
-        f"The weights of {checkpoint.name} take {gigabytes(size)}, and this machine has {gigabytes(total)} of {where}. "
-        "Choose a smaller model, or run a quantised one with --server."
-    )
-
-
 def gigabytes(size: int) -> str:
+    """A number of bytes as people read it, such as "4.7 GB"."""
     return f"{size / 1e9:.1f} GB"
 
 
@@ -87,16 +69,16 @@ def fetch(checkpoint: Checkpoint, stop: threading.Event) -> Generator[Progress, 
     if shortage := disk_shortage(checkpoint, total):
         raise PlaygroundError(shortage)
     for name in absent:
-        for received in _received(checkpoint, name):
+        for received in _download_with_progress(checkpoint, name):
             yield Progress(stage="download", done=done + min(received, files[name]), total=total)
             if stop.is_set():
                 return
         done += files[name]
 
 
-def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
+def _download_with_progress(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
     """Download one file beside this generator, which tells the bytes so far. Closing it ends the download."""
-    from huggingface_hub.utils._xet import abort_xet_session
+    from huggingface_hub.utils._xet import abort_xet_session  # Private: test_weights.py has its contract.
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     bars: list[Any] = []
@@ -119,7 +101,7 @@ def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
             wait([download], POLL_SECONDS)
             yield max((int(bar.n) for bar in bars), default=0)
         if error := download.exception():
-            raise _broken(checkpoint, name, error) from error
+            raise _download_error(checkpoint, name, error) from error
     finally:
         closed.set()
         if not download.done():
@@ -128,7 +110,7 @@ def _received(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
         pool.shutdown(wait=False)
 
 
-def _broken(checkpoint: Checkpoint, name: str, error: BaseException) -> PlaygroundError:
+def _download_error(checkpoint: Checkpoint, name: str, error: BaseException) -> PlaygroundError:
     """Xet's errors have no class or number of their own, so a full disk is known by its words."""
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
     remedy = _MORE_DISK if os.strerror(errno.ENOSPC) in str(error) else "Check the network and run again."
@@ -137,7 +119,7 @@ def _broken(checkpoint: Checkpoint, name: str, error: BaseException) -> Playgrou
     )
 
 
-def _names(checkpoint: Checkpoint) -> list[str]:
+def _file_names(checkpoint: Checkpoint) -> list[str]:
     """As transformers chooses: the single file, or else the shards that the index lists."""
     listing = {path.name for path in checkpoint.path.iterdir()}
     if not listing & {_SINGLE, _INDEX} and not hub.is_local(checkpoint.name):

@@ -26,9 +26,8 @@ from transformers import AutoModelForCausalLM
 
 from playground.checkpoint import Checkpoint, load
 from playground.conversation import Conversation
-from playground.engines import Engine, Request, Sampled, Sampling
+from playground.engines import Engine, Request, Sampled, Sampling, devices
 from playground.engines.local import LocalEngine
-from playground.engines.network import best_device
 from playground.engines.protocol import ALTERNATIVES
 from playground.engines.servers import KEY_VARIABLE, connect
 from playground.prompt import Prompt, render
@@ -149,7 +148,8 @@ def _llama_cpp(program: Path, checkpoint: Checkpoint) -> Iterator[Ask]:
 
 @contextmanager
 def _transformers(checkpoint: Checkpoint) -> Iterator[Ask]:
-    model = AutoModelForCausalLM.from_pretrained(checkpoint.path).to(best_device())
+    gpu = devices.find_gpu(devices.AUTO)
+    model = AutoModelForCausalLM.from_pretrained(checkpoint.path).to(gpu.device if gpu else "cpu")
 
     def ask(prompt: Prompt, tokens: int) -> Reply:
         ids, times, start = torch.tensor([prompt.ids.tolist()], device=model.device), [], time.perf_counter()

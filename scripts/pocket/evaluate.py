@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from playground import syntax
 from playground.chat.phrases import THINK_BRIEFLY
 from playground.checkpoint import POCKET, load
+from playground.engines.local import LocalEngine
 from scripts.pocket.exam import SKILLS, Case, cases
 
 
@@ -34,7 +35,7 @@ def main() -> None:
     parser.add_argument("--failures", action="store_true", help="print each wrong reply to stderr")
     arguments = parser.parse_args()
 
-    checkpoint = load(arguments.model)
+    engine = LocalEngine(load(arguments.model))
     columns = range(1), range(arguments.earlier[0], arguments.earlier[1] + 1)
     marks: dict[str, dict[range, list[bool]]] = defaultdict(lambda: {earlier: [] for earlier in columns})
 
@@ -46,7 +47,7 @@ def main() -> None:
     for name in (name for name in SKILLS if arguments.skill in name):
         for earlier in columns[:1] if SKILLS[name].alone else columns:
             for case in cases(name, arguments.count, earlier, arguments.budget):
-                reply = case.reply(checkpoint)
+                reply = case.reply(engine)
                 for row, right in [(name, case.is_solved_by(reply)), *thinking(case, reply)]:
                     marks[row][earlier].append(right)
                     if arguments.failures and not right:

@@ -8,7 +8,6 @@ from random import Random
 
 from playground import syntax
 from playground.chat.generation import Generation, GenerationOptions
-from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation
 from playground.conversation.audio import wav
 from playground.conversation.images import png
@@ -62,12 +61,13 @@ class Case:
     thought_budget: int | None
     seed: int
 
-    def reply(self, checkpoint: Checkpoint) -> syntax.Reply:
+    def reply(self, engine: LocalEngine) -> syntax.Reply:
         """Sampled at the checkpoint's own defaults."""
+        checkpoint = engine.checkpoint
         generation = Generation(render(self.conversation, checkpoint))
         sampling = Sampling.of(checkpoint, seed=self.seed, max_tokens=120)
         steering = GenerationOptions(sampling=sampling, thought_budget=self.thought_budget)
-        list(generation.run(LocalEngine(checkpoint), steering, threading.Event()))
+        list(generation.run(engine, steering, threading.Event()))
         if generation.error:
             raise PlaygroundError(generation.error)
         return generation.reader.finish()

@@ -185,3 +185,9 @@ def test_the_checkpoints_other_settings_are_applied_or_named(monkeypatch):
 def test_a_prompt_that_the_model_cannot_read_is_refused(ids, message):
     with pytest.raises(PlaygroundError, match=message):
         run(Decoder(tiny.model("llama")), tiny.job("llama", ids))
+
+
+def test_an_unknown_kind_of_media_is_refused():
+    job = tiny.job("shared", [200, ("audio", 1)])
+    with pytest.raises(PlaygroundError, match="takes no smell input"):
+        run(Decoder(tiny.model("shared")), replace(job, media=[replace(job.media[0], kind="smell")]))

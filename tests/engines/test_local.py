@@ -15,18 +15,24 @@ from transformers import AutoModelForCausalLM
 
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
-from playground.engines import Progress, Request, Requirements, Sampling, local, network, weights
+from playground.engines import Progress, Request, Requirements, Sampling, devices, local, network
 from playground.engines.job import Job
-from playground.engines.local import LocalEngine
+from playground.engines.local import LocalEngine, ModelPool
 from playground.errors import PlaygroundError
 from playground.prompt import render
 from tests import media, reference
 from tests.engines import tiny
 
+POOL = ModelPool()
+
 
 @pytest.fixture(autouse=True)
-def nothing_loaded(monkeypatch):
-    monkeypatch.setattr(local, "_loaded", {})
+def nothing_loaded():
+    POOL._decoders.clear()
+
+
+def loaded(checkpoint):
+    return POOL.get(checkpoint, "auto").network.model
 
 
 def request(checkpoint, text="What is 12 + 30?", **sampling):
@@ -35,7 +41,7 @@ def request(checkpoint, text="What is 12 + 30?", **sampling):
 
 
 def start(checkpoint, *text, stop=None, **sampling):
-    return LocalEngine(checkpoint).generate(request(checkpoint, *text, **sampling), stop or threading.Event())
+    return LocalEngine(checkpoint, POOL).generate(request(checkpoint, *text, **sampling), stop or threading.Event())
 
 
 def ids(events):
@@ -59,9 +65,7 @@ def test_greedy_output_equals_generate(name):
     checkpoint = load(name)
     ours = ids(start(checkpoint, "Tell me about the sea.", max_tokens=24))
     prompt = torch.tensor(request(checkpoint, "Tell me about the sea.").prompt.ids[None]).long()
-    model = AutoModelForCausalLM.from_pretrained(checkpoint.path).to(
-        local._loaded[checkpoint.path].network.model.device
-    )
+    model = AutoModelForCausalLM.from_pretrained(checkpoint.path).to(loaded(checkpoint).device)
     theirs = model.generate(prompt.to(model.device), do_sample=False, max_new_tokens=24)
     assert ours == theirs[0, prompt.shape[1] :].tolist()
 
@@ -95,8 +99,8 @@ def test_making_an_engine_and_asking_its_needs_imports_no_torch():
     code = (
         "import sys, shutil; shutil.which = lambda name: None\n"
         "from playground.checkpoint import load\n"
-        "from playground.engines import local, zerogpu\n"
-        "engine = zerogpu.on_zero_gpu(local.LocalEngine(load('pocket')))\n"
+        "from playground.engines import EngineChooser\n"
+        "engine = EngineChooser().choose(load('pocket'))\n"
         "print(engine.requirements(), engine.label, 'torch' in sys.modules)"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
@@ -133,16 +137,16 @@ def test_stop_does_not_wait_for_loading(endless, monkeypatch):
     stop, release, load_model = threading.Event(), threading.Event(), network.load_model
     monkeypatch.setattr(network, "load_model", lambda each: (stop.set(), release.wait(30), load_model(each))[-1])
     assert list(start(endless, stop=stop)) in ([], [Progress(stage="load", done=0, total=0)])
-    assert not local._loaded
+    assert not POOL.get(endless, "auto")
     release.set()
     assert len(ids(start(endless))) == 8
 
 
 def test_one_large_model_is_in_memory_at_a_time(endless, tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(devices, "LARGE_BYTES", 1000)
     unfinished = start(endless, max_tokens=1000)
     first_token(unfinished)
-    model = weakref.ref(local._loaded[endless.path].network.model)
+    model = weakref.ref(loaded(endless))
     assert ids(start(tiny.checkpoint("llama", tmp_path / "other")))
     gc.collect()
     assert model() is None
@@ -150,9 +154,25 @@ def test_one_large_model_is_in_memory_at_a_time(endless, tmp_path, monkeypatch):
         list(unfinished)
 
 
+def test_small_models_do_not_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "MAX_MODELS", 2)
+    checkpoints = [tiny.checkpoint("llama", tmp_path / name) for name in "abc"]
+    for checkpoint in checkpoints:
+        list(start(checkpoint, max_tokens=1))
+    assert [bool(POOL.get(checkpoint, "auto")) for checkpoint in checkpoints] == [False, True, True]
+
+
+def test_weights_that_are_saved_again_are_loaded_again(tmp_path):
+    checkpoint = tiny.checkpoint("llama", tmp_path)
+    list(start(checkpoint))
+    rewrite(tmp_path / "model.safetensors", lambda old: old | {NORM: -old[NORM]})
+    events = list(start(checkpoint))
+    tiny.assert_plain(AutoModelForCausalLM.from_pretrained(tmp_path), Job.of(request(checkpoint)), events)
+
+
 def test_running_out_of_memory_is_explained_and_the_next_run_works(endless):
     before = ids(start(endless))
-    head = local._loaded[endless.path].network.model.lm_head
+    head = loaded(endless).lm_head
     with (
         head.register_forward_pre_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8)),
         pytest.raises(PlaygroundError, match=r"ran out of memory\. Shorten"),
@@ -163,8 +183,8 @@ def test_running_out_of_memory_is_explained_and_the_next_run_works(endless):
 
 def test_needs_says_when_the_weights_will_not_fit(endless, monkeypatch):
     assert LocalEngine(endless).requirements() == Requirements()
-    monkeypatch.setattr(weights.shutil, "which", lambda name: None)
-    monkeypatch.setattr(weights.psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
+    monkeypatch.setattr(devices.shutil, "which", lambda name: None)
+    monkeypatch.setattr(devices.psutil, "virtual_memory", lambda: SimpleNamespace(total=1000))
     assert "of memory. Choose a smaller model" in LocalEngine(endless).requirements().shortage
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import inspect
 import json
 import os
 import shutil
@@ -14,8 +15,9 @@ from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import HfApi, constants, file_download
+from huggingface_hub.utils import _xet
 
-from playground.engines import Progress, Requirements, local, weights
+from playground.engines import Progress, Requirements, weights
 from playground.engines.job import Job
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
@@ -108,6 +110,14 @@ def test_stop_ends_a_download_and_the_next_run_fetches_that_file_again(hub):
     assert hub.sent[1:] == [min(hub.shards), *sorted(hub.shards)]
 
 
+def test_the_hubs_private_abort_still_ends_the_session_that_downloads_use():
+    session = _xet.get_xet_session()
+    assert _xet.get_xet_session() is session
+    _xet.abort_xet_session()
+    assert _xet.get_xet_session() is not session
+    assert "get_xet_session()" in inspect.getsource(file_download.xet_get)
+
+
 def test_a_full_disk_is_told_before_any_download(hub, monkeypatch):
     weights.sizes(hub.checkpoint)
     monkeypatch.setattr(weights.shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
@@ -136,8 +146,7 @@ def test_a_disk_that_fills_during_a_download_is_named(hub, monkeypatch, kind):
         list(weights.fetch(hub.checkpoint, threading.Event()))
 
 
-def test_the_first_run_downloads_loads_and_answers(hub, monkeypatch):
-    monkeypatch.setattr(local, "_loaded", {})
+def test_the_first_run_downloads_loads_and_answers(hub):
     asked = request(asking("Hello"), hub.checkpoint, max_tokens=3)
     events = run(LocalEngine(hub.checkpoint), asked)
     stages = [event.stage for event in events if isinstance(event, Progress)]

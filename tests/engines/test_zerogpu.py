@@ -6,10 +6,7 @@ import sys
 
 import pytest
 
-from playground.checkpoint import POCKET, load
 from playground.checkpoint.hub import POCKET_FOLDER
-from playground.engines.local import LocalEngine
-from playground.engines.zerogpu import on_zero_gpu
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +25,6 @@ def routes(run):
     return [call["route"] for call in run["calls"]]
 
 
-def test_elsewhere_the_engine_is_left_as_it_is(monkeypatch):
-    monkeypatch.delenv("SPACES_ZERO_GPU", raising=False)
-    engine = LocalEngine(load(POCKET))
-    assert on_zero_gpu(engine) is engine
-
-
 def test_a_forked_worker_gives_the_local_reply_to_a_picture(seen):
     assert seen["device"] == "CUDA, float32"
     assert (seen["first"]["error"], len(seen["first"]["ids"])) == (None, 20)
@@ -46,9 +37,14 @@ def test_a_small_model_takes_no_gpu(seen):
     assert (seen["local"]["error"], seen["local"]["calls"]) == (None, [])
 
 
-def test_the_duration_fits_the_run_and_an_anonymous_quota(seen):
-    short, long = (int(seen[run]["calls"][0]["durationSeconds"]) for run in ("first", "stopped"))
-    assert short < 30 < long <= 120
+def test_however_long_the_reply_a_call_reserves_about_a_quarter_of_an_anonymous_quota(seen):
+    short, long = (float(seen[run]["calls"][0]["durationSeconds"]) for run in ("first", "stopped"))
+    assert (short, long) == (21, 32)  # 14 and 21 seconds, with one for the picture, times 1.5
+
+
+def test_a_reply_that_outlasts_a_call_goes_on_in_the_next(seen):
+    assert (seen["in pieces"]["ids"], seen["in pieces"]["error"]) == (seen["greedy"]["ids"], None)
+    assert routes(seen["in pieces"]).count("/schedule") > 1
 
 
 def test_stop_gives_the_gpu_back(seen):
@@ -58,7 +54,7 @@ def test_stop_gives_the_gpu_back(seen):
 
 def test_messages_survive(seen):
     assert "has no token 1000000" in seen["failed"]["error"]
-    assert "seconds on ZeroGPU are over" in seen["late"]["error"]
+    assert "too few to read the prompt" in seen["late"]["error"]
     assert seen["refused"]["error"].startswith("ZeroGPU: Space app has reached its GPU limit.")
 
 

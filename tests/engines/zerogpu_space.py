@@ -12,6 +12,9 @@ import sys
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from itertools import count
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import torch
@@ -19,8 +22,7 @@ from PIL import Image
 
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
-from playground.engines import Request, Sampled, Sampling, zerogpu
-from playground.engines.local import LocalEngine
+from playground.engines import EngineChooser, Request, Sampled, Sampling, devices, zerogpu
 from playground.errors import PlaygroundError
 from playground.prompt import render
 from scripts.client import Tab, card, desk
@@ -62,6 +64,14 @@ def outcome(engine, request, stop_after=None):
     return {"ids": ids, "error": error, "calls": list(calls)}
 
 
+def with_a_fast_clock(checkpoint, seconds_per_event):
+    """A new engine, because a worker that was forked already would keep the old clock."""
+    zerogpu.time = SimpleNamespace(monotonic=count(step=seconds_per_event).__next__)
+    engine = zerogpu.ZeroGpuEngine()
+    engine.load(checkpoint)
+    return engine
+
+
 def picture_prompt(checkpoint):
     Image.new("RGB", (96, 96), "red").save(picture := io.BytesIO(), "PNG")
     image = {"type": "image", "url": f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"}
@@ -76,17 +86,27 @@ def main(folder):
     if not torch.version.cuda:  # `spaces` expects what a build for the CPU lacks.
         torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "12.8", None, bool
 
+    from spaces.zero import config
+
+    hardware = json.loads(files("spaces.zero").joinpath(config.CONFIGS_FILENAME).read_text())
+    config.get_config()["duration_factor"] = max(each["duration_factor"] for each in hardware)
+
     pocket, checkpoint = load(POCKET), load(folder)
-    small = zerogpu.on_zero_gpu(LocalEngine(pocket))
-    zerogpu.LARGE_BYTES = 0
-    large = zerogpu.on_zero_gpu(LocalEngine(checkpoint))
+    chooser = EngineChooser()
+    chooser.preload([pocket])
+    devices.LARGE_BYTES = 0
+    chooser.preload([checkpoint])
+    small, large = chooser.choose(pocket), chooser.choose(checkpoint)
     sys.modules["spaces.zero.torch"].init = lambda uuid: None
+    sys.modules["spaces.zero.torch"].pack = lambda: 0  # It would move the weights to disk, for a real GPU to read.
     sys.modules["spaces.zero.torch"].move = move_to_the_cpu
     vars(checkpoint)["stop_ids"] = frozenset()
     request = Request(prompt=picture_prompt(checkpoint), sampling=Sampling(seed=1, max_tokens=20))
     long = replace(request, sampling=Sampling(seed=1, max_tokens=10**6))
-    seen = {"pid": os.getpid(), "device": zerogpu._decoders[folder].label}
+    seen = {"pid": os.getpid(), "device": large._decoders[folder].label}
+    devices.LARGE_BYTES = 10**9  # Or the local engine would look at the emulated GPU.
     seen["local"] = outcome(small, request)
+    devices.LARGE_BYTES = 0
     seen["first"] = outcome(large, request)
     seen["stopped"] = outcome(large, long, stop_after=3)
     seen["failed"] = outcome(large, replace(request, continuation=[10**6]))
@@ -96,8 +116,10 @@ def main(folder):
         asked = desk(card("Hi"), settings={"max_tokens": 5})
         *_, last = Tab(url, {"X-IP-Token": "the-visitors"}).run(asked)
     seen["page"] = last["reply"] | {"calls": list(calls)}
-    zerogpu.MAX_SECONDS = 1
-    seen["late"] = outcome(large, long)
+    greedy = replace(request, sampling=Sampling(temperature=0, max_tokens=20))
+    seen["greedy"] = outcome(large, greedy)
+    seen["in pieces"] = outcome(with_a_fast_clock(checkpoint, seconds_per_event=0.7), greedy)
+    seen["late"] = outcome(with_a_fast_clock(checkpoint, seconds_per_event=100), greedy)
     quota["used up"] = True
     seen["refused"] = outcome(large, request)
     print(json.dumps(seen))

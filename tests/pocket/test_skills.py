@@ -27,13 +27,14 @@ from scripts.pocket.wording import TRAINING
 from tests.media import recorded, saved
 
 GREEDY = GenerationOptions(sampling=Sampling(temperature=0, max_tokens=120))
+ENGINE = LocalEngine(load(POCKET))
 TOOLS = [declare(function) for function in samples.SAMPLES]
 
 
 def replies(question, *, before=(), toolbox=Toolbox(), **switches):  # noqa: B008
     pocket = load(POCKET)
     document = Conversation(messages=[*before, Message(role="user", content=question)], **switches)
-    turn = Turn(document=document, checkpoint=pocket, engine=LocalEngine(pocket), options=GREEDY, toolbox=toolbox)
+    turn = Turn(document=document, checkpoint=pocket, engine=ENGINE, options=GREEDY, toolbox=toolbox)
     list(turn)
     return turn.replies
 
@@ -42,13 +43,13 @@ def replies(question, *, before=(), toolbox=Toolbox(), **switches):  # noqa: B00
 def test_held_out_prompts(name):
     """A floor that catches a lost skill. A sample this small cannot tell 95% from 90%."""
     cases = list(exam.cases(name, 20, range(3)))
-    assert sum(case.is_solved_by(case.reply(load(POCKET))) for case in cases) >= 0.9 * len(cases)
+    assert sum(case.is_solved_by(case.reply(ENGINE)) for case in cases) >= 0.9 * len(cases)
 
 
 def test_the_exam_fails_a_reply_to_another_question():
     for name in "Small sums, Think on", "Calls the calculator":
         first, second = exam.cases(name, 2, range(1))
-        assert not replace(first, wanted=second.wanted).is_solved_by(first.reply(load(POCKET)))
+        assert not replace(first, wanted=second.wanted).is_solved_by(first.reply(ENGINE))
 
 
 def test_held_out_wording_is_not_trained_on():
@@ -72,7 +73,7 @@ def test_a_summary_is_carried_over():
     pocket = load(POCKET)
     [first] = replies("What is 17 + 25?", enable_thinking=True)
     generation = Generation(summary_prompt(first.thought, pocket))
-    list(generation.run(LocalEngine(pocket), GREEDY, threading.Event()))
+    list(generation.run(ENGINE, GREEDY, threading.Event()))
     summary = generation.reader.finish().content
     assert summary == "17 + 25 = 17 + 20 + 5 = 37 + 5 = 42."
     assert replies(f"{CARRIED_OVER.format(summary=summary)}\n\nWhat is 8 + 5?")[0].content == "8 + 5 = 13."

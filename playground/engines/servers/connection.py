@@ -23,6 +23,8 @@ _POLL_SECONDS = 0.05
 
 
 class Connection:
+    """Requests to one server. Every failure is a PlaygroundError that names its cause."""
+
     def __init__(self, url: str) -> None:
         address = _parse(url)
         key = os.environ.get(KEY_VARIABLE, "").strip()
@@ -50,7 +52,7 @@ class Connection:
                 if data.startswith(b"{"):
                     event = json.loads(data)
                     if event.get("error"):
-                        raise PlaygroundError(f"The server failed during the run: {self._said(data)}")
+                        raise PlaygroundError(f"The server failed during the run: {self._error_text(data)}")
                     yield event
 
     def _lines(self, path: str, body: dict[str, Any] | None, stop: threading.Event, seconds: float) -> Generator[bytes]:
@@ -71,7 +73,7 @@ class Connection:
         try:
             while (item := items.get()) is not None and not stop.is_set():
                 if isinstance(item, Exception):
-                    raise _explained(item, seconds) from None
+                    raise _transport_error(item, seconds) from None
                 yield item
         finally:
             closed.set()
@@ -88,7 +90,7 @@ class Connection:
             client.stream("GET" if body is None else "POST", self._root + path, json=body) as response,
         ):
             if not response.is_success:
-                raise PlaygroundError(_refusal(response.status_code, path, self._said(await response.aread())))
+                raise PlaygroundError(_refusal(response.status_code, path, self._error_text(await response.aread())))
             rest = bytearray()
             async for chunk in response.aiter_bytes():  # `aiter_lines` also cuts at U+2028, which JSON leaves bare.
                 head, newline, tail = chunk.rpartition(b"\n")
@@ -99,7 +101,7 @@ class Connection:
                 rest += tail
             put(bytes(rest))
 
-    def _said(self, content: bytes) -> str:
+    def _error_text(self, content: bytes) -> str:
         """The server's own words for an error."""
         try:
             error = json.loads(content)["error"]
@@ -125,19 +127,19 @@ def _parse(url: str) -> httpx.URL:
     return address
 
 
-def _refusal(status: int, path: str, said: str) -> str:
+def _refusal(status: int, path: str, reason: str) -> str:
     if httpx.codes.is_redirect(status):
         return f"The server answered with a redirect (HTTP {status}), which is not followed. Give its final URL."
     if status == 401:
         return f"The server refused the key (HTTP 401). Set {KEY_VARIABLE} to the one that it was started with."
     if status == 404:
-        return f"The server has no {path} (HTTP 404: {said}). Give the root URL of a recent llama-server or vLLM."
+        return f"The server has no {path} (HTTP 404: {reason}). Give the root URL of a recent llama-server or vLLM."
     if status in (429, 503):
-        return f"The server is overloaded or still loading (HTTP {status}: {said}). Try again shortly."
-    return f"The server {'failed' if status >= 500 else 'refused the request'} (HTTP {status}): {said}"
+        return f"The server is overloaded or still loading (HTTP {status}: {reason}). Try again shortly."
+    return f"The server {'failed' if status >= 500 else 'refused the request'} (HTTP {status}): {reason}"
 
 
-def _explained(error: Exception, seconds: float) -> Exception:
+def _transport_error(error: Exception, seconds: float) -> Exception:
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         cause = str(error) or "timed out"
         return PlaygroundError(f"The server cannot be reached ({cause}). Check that it runs, and check its URL.")

@@ -4,15 +4,22 @@ import math
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache
 from typing import Any
 
-from playground.checkpoint import Checkpoint, Vocabulary
 from playground.conversation import MediaKind
-from playground.engines.protocol import ALTERNATIVES, Choice, Event, Notice, Progress, Request, Reused, Sampled
+from playground.engines.protocol import (
+    ALTERNATIVES,
+    Choice,
+    Event,
+    Notice,
+    Progress,
+    Request,
+    Reused,
+    Sampled,
+    for_kind,
+)
 from playground.engines.servers import media
-from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import Server, cut_short
+from playground.engines.servers.server import Json, Server, incomplete_reply
 from playground.errors import PlaygroundError
 
 # Whatever is left out takes the value that the server was started with.
@@ -34,28 +41,30 @@ _NEUTRAL = {
 _NO_PARSER = '{"parsers": [{"type": "epsilon"}], "rules": {}, "root": 0}'
 # Pictures are sent at their final size, which the server keeps if it lies within these bounds.
 _ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120 --ubatch-size 1120"
+_MODALITIES = {"image": "vision", "audio": "audio"}  # The server's name for each kind of media
 
 
 class LlamaCpp(Server):
+    """Runs on `llama-server`."""
+
     label = "llama.cpp"
     context_option = "--ctx-size"
 
-    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
-        super().__init__(connection, checkpoint, model)
-        self._properties = connection.ask("/props")
+    def _read_properties(self, model: Json) -> None:
+        self._properties = self._connection.ask("/props")
         if self._properties.get("role") == "router":
             raise PlaygroundError("This llama-server routes between models. Start it with one, by --model or -hf.")
         self.context_length = self._properties["default_generation_settings"]["n_ctx"]
-        self._rows = model["meta"]["n_vocab"]
+        self._vocabulary_size = model["meta"]["n_vocab"]
         self._start = self._tokenize("", add_special=True)  # <bos>, if the GGUF asks for it
 
-    def _spell(self, ids: Sequence[int]) -> str:
+    def _detokenize(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"tokens": ids})["content"])
 
     def _tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
         return list(self._connection.ask("/tokenize", {"content": text, "add_special": add_special})["tokens"])
 
-    def _render(self, body: dict[str, Any]) -> list[int]:
+    def _render(self, body: Json) -> list[int]:
         # The server takes the template's <bos> off, and puts its own on when it tokenizes.
         text = self._connection.ask("/apply-template", body)["prompt"]
         if not (files := list(_media_in(body))):
@@ -65,7 +74,7 @@ class LlamaCpp(Server):
             raise PlaygroundError(f"The server's template places {len(tails)} of the {len(files)} media files.")
         ids = self._tokenize(head, add_special=True)
         for (kind, data), tail in zip(files, tails, strict=True):
-            ids += media.expanded(kind, self._soft_tokens(data), self._checkpoint) + self._tokenize(tail)
+            ids += media.expanded_ids(kind, self._soft_tokens(data), self._checkpoint) + self._tokenize(tail)
         return ids
 
     def _soft_tokens(self, data: str) -> int:
@@ -75,7 +84,7 @@ class LlamaCpp(Server):
         with closing(self._connection.stream("/completion", body, threading.Event())) as events:
             for event in events:
                 return int(event["tokens_evaluated"]) - len(self._start) - 2
-        raise cut_short()
+        raise incomplete_reply()
 
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
         sampling = request.sampling
@@ -95,16 +104,17 @@ class LlamaCpp(Server):
         withheld = 0
         while not stop.is_set():
             prompt, length = yield from self._prompt(request, files, reply)
+            rest = sampling.after(len(reply))
             body = settings | {
                 "prompt": prompt,
-                "seed": -1 if sampling.seed is None else (sampling.seed + len(reply)) % (2**32 - 1),
-                "n_predict": withheld or sampling.max_tokens - len(reply),
+                "seed": -1 if rest.seed is None else rest.seed,
+                "n_predict": withheld or rest.max_tokens,
                 "stream": not withheld,
                 "return_progress": not (withheld or reply),
             }
             with closing(self._connection.stream("/completion", body, stop)) as events:
                 if withheld:
-                    yield from _whole(events, reply, stop)
+                    yield from _unstreamed(events, reply, stop)
                     withheld = 0
                     continue
                 withheld = yield from self._streamed(events, reply, length, stop)
@@ -120,7 +130,7 @@ class LlamaCpp(Server):
         seen = 0
         for index, event in enumerate(events):
             if not index and not reply:
-                yield from media.miscount(event["tokens_evaluated"], length, _ANY_BUDGET)
+                yield from media.count_notice(event["tokens_evaluated"], length, _ANY_BUDGET)
             if progress := event.get("prompt_progress"):
                 if not index:
                     yield Reused(count=progress["cache"])
@@ -140,7 +150,7 @@ class LlamaCpp(Server):
             yield from (Sampled(id=each, probability=None) for each in before)
             yield _sampled(token, event.get("completion_probabilities"))
         if not stop.is_set():
-            raise cut_short()
+            raise incomplete_reply()
         return 0
 
     def _bytes_before(self, token: int, text: str, count: int) -> list[int] | None:
@@ -148,28 +158,28 @@ class LlamaCpp(Server):
         if not count:
             return []
         missing = text.encode().removesuffix(self._checkpoint.vocabulary.to_bytes(token))
-        byte_ids = _byte_ids(self._checkpoint.vocabulary)
+        byte_ids = self._spellings.byte_ids
         if len(missing) != count or "\ufffd" in text or not byte_ids.keys() >= set(missing):
             return None
         return [byte_ids[byte] for byte in missing]
 
     def _files(self, request: Request) -> list[str]:
         for kind in {attachment.kind for attachment in request.prompt.attachments}:
-            if not self._properties["modalities"].get("vision" if kind == "image" else kind):
+            if not self._properties["modalities"].get(for_kind(_MODALITIES, kind, self.label)):
                 raise PlaygroundError(f"This llama-server takes no {kind} input. Start it with the model's --mmproj.")
-        return [media.url(each, resized=True).partition(",")[2] for each in request.prompt.attachments]
+        return [media.as_url(each, self.label, resized=True).partition(",")[2] for each in request.prompt.attachments]
 
     def _prompt(self, request: Request, files: list[str], reply: list[int]) -> Generator[Notice, None, tuple[Any, int]]:
-        """With its length. Beside media the server takes only text, so its reading of that text is checked."""
-        ids = [*request.prompt.ids.tolist(), *request.continuation, *reply]
+        """The prompt to send, and its length. Beside media the server takes only text, so that is checked."""
+        ids = [*request.ids, *reply]
         if not files:
             return ids, len(ids)
-        stretches = media.between(ids, request.prompt.attachments)
-        started = stretches[0][: len(self._start)] == self._start
+        segments = media.text_segments(ids, request.prompt.attachments)
+        started = segments[0][: len(self._start)] == self._start
         if started:
-            del stretches[0][: len(self._start)]
-        texts = [self._checkpoint.vocabulary.decode(stretch)[0] for stretch in stretches]
-        if not started or list(map(self._tokenize, texts)) != stretches:
+            del segments[0][: len(self._start)]
+        texts = [self._checkpoint.vocabulary.decode(segment)[0] for segment in segments]
+        if not started or list(map(self._tokenize, texts)) != segments:
             yield Notice(
                 text="Beside media llama.cpp takes text and not IDs, and it splits this text into other tokens than "
                 "those shown. A control token that was kept as plain text becomes a real one."
@@ -177,28 +187,24 @@ class LlamaCpp(Server):
         return {"prompt_string": self._properties["media_marker"].join(texts), "multimodal_data": files}, len(ids)
 
 
-@lru_cache(2)
-def _byte_ids(vocabulary: Vocabulary) -> dict[int, int]:
-    spellings = map(vocabulary.to_bytes, range(vocabulary.size))
-    return {raw[0]: token for token, raw in enumerate(spellings) if len(raw) == 1 and not raw.isascii()}
-
-
-def _media_in(body: dict[str, Any]) -> Iterator[tuple[MediaKind, str]]:
+def _media_in(body: Json) -> Iterator[tuple[MediaKind, str]]:
+    """The kind and the base64 data of each media part of a chat request."""
     for message in body["messages"]:
-        for part in message["content"] if isinstance(message["content"], list) else ():
-            if part["type"] == "image_url":
-                yield "image", part["image_url"]["url"].partition(",")[2]
-            elif part["type"] == "input_audio":
-                yield "audio", part["input_audio"]["data"]
+        for part in message["content"] if isinstance(message.get("content"), list) else ():
+            match part:
+                case {"image_url": {"url": url}}:
+                    yield "image", url.partition(",")[2]
+                case {"input_audio": {"data": data}}:
+                    yield "audio", data
 
 
-def _whole(events: Iterator[Any], reply: list[int], stop: threading.Event) -> Iterator[Sampled]:
+def _unstreamed(events: Iterator[Any], reply: list[int], stop: threading.Event) -> Iterator[Sampled]:
     """An answer that is not streamed has every ID, but probabilities only for the tokens that end a character."""
     answer = next(events, None)
     if stop.is_set():
         return
     if not answer or not answer["tokens"]:
-        raise cut_short()
+        raise incomplete_reply()
     known = answer.get("completion_probabilities") or []
     for token in answer["tokens"]:
         reply.append(token)

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -17,17 +16,37 @@ from playground.errors import PlaygroundError
 from playground.exports import openai
 from playground.prompt import render
 
+Json = dict[str, Any]
+
+
+class Spellings:
+    """What each ID of a vocabulary spells. It takes a while to list, so `EngineChooser` keeps it between runs."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.texts: dict[int, str] = {}  # Of the tokens that are whole characters
+        self.byte_ids: dict[int, int] = {}  # The ID of each byte that is only part of a character
+        for token in range(vocabulary.size):
+            raw = vocabulary.to_bytes(token)
+            if not vocabulary.is_bytes(token):
+                self.texts[token] = raw.decode()
+            elif len(raw) == 1 and not raw.isascii():
+                self.byte_ids[raw[0]] = token
+
 
 class Server(ABC):
+    """An engine that runs on a server. `model` is its entry in the server's list of models."""
+
     label: str
     context_length: int
     context_option: str  # What sets it on the server's command line
 
-    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
+    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: Json, spellings: Spellings) -> None:
         self._connection = connection
         self._checkpoint = checkpoint
         self._model: str = model["id"]
-        self._rows = checkpoint.vocabulary.size
+        self._spellings = spellings
+        self._vocabulary_size = checkpoint.vocabulary.size
+        self._read_properties(model)
 
     def requirements(self) -> Requirements:
         return Requirements()
@@ -35,7 +54,7 @@ class Server(ABC):
     def rendering(self, conversation: Conversation) -> list[int]:
         """The IDs that the server itself feeds the model for this conversation's ordinary chat request."""
         body = openai.request_body(render(conversation, self._checkpoint)) | {"model": self._model}
-        with understood():
+        with explain_malformed_answers():
             return self._render(body)
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
@@ -49,7 +68,7 @@ class Server(ABC):
             raise full
         fitted = replace(request, sampling=request.sampling.model_copy(update={"max_tokens": budget}))
         count = 0
-        with understood(), closing(self._run(fitted, stop)) as events:
+        with explain_malformed_answers(), closing(self._run(fitted, stop)) as events:
             for event in events:
                 yield event
                 if isinstance(event, Sampled):
@@ -64,43 +83,42 @@ class Server(ABC):
             )
 
     def check_vocabulary(self) -> None:
-        """Every ID must spell the same text. Parts of a character are left out, because JSON cannot carry them."""
-        vocabulary = self._checkpoint.vocabulary
-        ids, texts = _spellings(vocabulary, min(self._rows, vocabulary.size))
-        theirs = self._spell(ids)
+        """Refuse a server that spells any ID differently. Parts of a character are left out: JSON cannot carry them."""
+        ids = [token for token in self._spellings.texts if token < self._vocabulary_size]
+        texts = [self._spellings.texts[token] for token in ids]
+        theirs = self._detokenize(ids)
         if theirs.startswith("".join(texts)):
             return
         for token, ours, position in zip(ids, texts, accumulate(map(len, texts), initial=0), strict=False):
             if not theirs.startswith(ours, position):
                 raise PlaygroundError(
                     f"The server's vocabulary is not that of {self._checkpoint.name}: ID {token} should be {ours!r}, "
-                    f"and there it is {self._spell([token])!r}. Choose the model that the server runs."
+                    f"and there it is {self._detokenize([token])!r}. Choose the model that the server runs."
                 )
 
     @abstractmethod
-    def _spell(self, ids: Sequence[int]) -> str: ...
+    def _read_properties(self, model: Json) -> None:
+        """Ask the server for its label, its context length and whatever else runs depend on."""
 
     @abstractmethod
-    def _render(self, body: dict[str, Any]) -> list[int]: ...
+    def _detokenize(self, ids: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def _render(self, body: Json) -> list[int]: ...
 
     @abstractmethod
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
         """Returns only if the server says that the reply is over, or `stop` is set."""
 
 
-@lru_cache(2)
-def _spellings(vocabulary: Vocabulary, rows: int) -> tuple[list[int], list[str]]:
-    """Kept, because the page connects anew for every run."""
-    ids = [token for token in range(rows) if not vocabulary.is_bytes(token)]
-    return ids, [vocabulary.to_bytes(token).decode() for token in ids]
-
-
-def cut_short() -> PlaygroundError:
+def incomplete_reply() -> PlaygroundError:
+    """The error for a stream that ends without saying that the reply is over."""
     return PlaygroundError("The server's stream ended before its reply was complete. Check its log.")
 
 
 @contextmanager
-def understood() -> Iterator[None]:
+def explain_malformed_answers() -> Iterator[None]:
+    """Turn what goes wrong in reading an answer of an unexpected shape into a PlaygroundError."""
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError):

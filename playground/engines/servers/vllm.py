@@ -7,13 +7,10 @@ import secrets
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Any
 
-from playground.checkpoint import Checkpoint
 from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled
 from playground.engines.servers import media
-from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import Server, cut_short
+from playground.engines.servers.server import Json, Server, incomplete_reply
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -21,23 +18,24 @@ _SECRET = secrets.token_bytes()  # It outlasts a connection, so that a visitor's
 
 
 class Vllm(Server):
+    """Runs on vLLM."""
+
     context_option = "--max-model-len"
 
-    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
-        super().__init__(connection, checkpoint, model)
-        version = re.match(r"\d+(\.\d+)*", connection.ask("/version")["version"])
+    def _read_properties(self, model: Json) -> None:
+        version = re.match(r"\d+(\.\d+)*", self._connection.ask("/version")["version"])
         self.label = f"vLLM {version[0]}" if version else "vLLM"
         # A LoRA adapter's entry in the list of models has no length.
-        self.context_length = connection.ask("/tokenize", {"model": self._model, "prompt": "a"})["max_model_len"]
+        self.context_length = self._connection.ask("/tokenize", {"model": self._model, "prompt": "a"})["max_model_len"]
 
-    def _spell(self, ids: Sequence[int]) -> str:
+    def _detokenize(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"model": self._model, "tokens": ids})["prompt"])
 
-    def _render(self, body: dict[str, Any]) -> list[int]:
+    def _render(self, body: Json) -> list[int]:
         return list(self._connection.ask("/tokenize", body)["tokens"])
 
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
-        ids = [*request.prompt.ids.tolist(), *request.continuation]
+        ids = request.ids
         stop_ids = sorted(self._checkpoint.stop_ids)
         settings = _NEUTRAL | request.sampling.model_dump() | {"stop_token_ids": stop_ids, "logprobs": ALTERNATIVES}
         # A resumed run rounds differently from a cold one, so a fixed seed gets a cache that nothing has filled.
@@ -57,7 +55,7 @@ class Vllm(Server):
         with closing(self._connection.stream(path, body, stop)) as events:
             for event in events:
                 if theirs := event.get("prompt_token_ids"):
-                    yield from media.difference(theirs, ids, "the same max_soft_tokens in --mm-processor-kwargs")
+                    yield from media.difference_notice(theirs, ids, "the same max_soft_tokens in --mm-processor-kwargs")
                 if cached := (event.get("usage") or {}).get("prompt_tokens_details"):
                     yield Reused(count=cached["cached_tokens"])
                 for choice in event["choices"]:
@@ -66,20 +64,22 @@ class Vllm(Server):
                     else:
                         yield from _sampled(choice)
         if last is None and not stop.is_set():
-            raise cut_short()
+            raise incomplete_reply()
         yield from last or ()
 
-    def _with_media(self, request: Request, ids: list[int]) -> dict[str, Any]:
+    def _with_media(self, request: Request, ids: list[int]) -> Json:
         """One placeholder for each file, which the server expands."""
         attachments = request.prompt.attachments
-        collapsed, *tails = media.between(ids, attachments)
+        collapsed, *tails = media.text_segments(ids, attachments)
         for attachment, tail in zip(attachments, tails, strict=True):
-            collapsed += [media.placeholder(attachment.kind, self._checkpoint), *tail]
-        parts = [{"type": f"{each.kind}_url", "url": media.url(each, resized=False)} for each in attachments]
+            collapsed += [media.placeholder_id(attachment.kind, self._checkpoint), *tail]
+        parts = [
+            {"type": f"{each.kind}_url", "url": media.as_url(each, self.label, resized=False)} for each in attachments
+        ]
         return {"token_ids": collapsed, "content_parts": parts}
 
 
-def _sampled(choice: dict[str, Any]) -> Iterator[Sampled]:
+def _sampled(choice: Json) -> Iterator[Sampled]:
     tokens, logprobs = choice["token_ids"] or [], choice.get("logprobs") or {}
     if "content" in logprobs:
         tables = [{each["token_id"]: each["logprob"] for each in row["top_logprobs"]} for row in logprobs["content"]]
