@@ -12,7 +12,7 @@ from tests.serving import ROOT
 # Each may import itself and those on earlier lines.
 LAYERS = [
     ["errors"],
-    ["limits", "caching"],
+    ["limits", "caching", "alignment"],
     ["syntax"],
     ["conversation"],
     ["reading"],
@@ -20,7 +20,8 @@ LAYERS = [
     ["prompt"],
     ["exports"],
     ["engines"],
-    ["chat", "checks"],
+    ["checks"],
+    ["chat"],
     ["lessons"],
     ["ui"],
     ["api"],

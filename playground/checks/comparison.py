@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.checks import alignment, differences
-from playground.checks.alignment import Match, Symbols
+from playground import alignment
+from playground.alignment import Match, Symbols
+from playground.checks import differences
 from playground.checks.finding import counted
 from playground.prompt import Prompt
 
@@ -17,6 +18,8 @@ _CONTEXT, _SHOWN_HUNKS, _SHOWN_CHARACTERS = 6, 50, 400
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Hunk:
+    """A range of tokens on each side that is equal, or that differs in the way that `explanation` says."""
+
     equal: bool
     left: tuple[int, int]  # Tokens
     right: tuple[int, int]
@@ -25,6 +28,8 @@ class Hunk:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
+    """Two prompts, and where they agree and differ."""
+
     left: Prompt
     right: Prompt
     by_text: bool  # The vocabularies differ, so IDs mean nothing to each other.
@@ -34,10 +39,12 @@ class Comparison:
 
     @property
     def same(self) -> bool:
+        """Whether there is no difference."""
         return all(hunk.equal for hunk in self.hunks)
 
 
 def compare(left: Prompt, right: Prompt) -> Comparison:
+    """Align two prompts, by ID if they share a vocabulary and otherwise by text, and explain each difference."""
     by_text = not _one_vocabulary(left, right)
     symbols: dict[str, int] = {}
     if by_text:
@@ -110,7 +117,7 @@ def _text_runs(left: Prompt, right: Prompt, symbols: dict[str, int]) -> Iterator
 
 
 def as_text(comparison: Comparison) -> str:
-    """For the terminal. Texts are quoted as in Python, so that space is visible and escape codes are harmless."""
+    """A comparison for the terminal. Texts are quoted as in Python, so space shows and escape codes do no harm."""
     left, right = comparison.left, comparison.right
     sizes = f"Left: {counted(len(left), 'token')}. Right: {counted(len(right), 'token')}."
     if comparison.by_text:
@@ -125,7 +132,8 @@ def as_text(comparison: Comparison) -> str:
             if end > start:
                 text = differences.text_of(prompt, (start, end))
                 ids = f"  {prompt.ids[start:end].tolist()}" if sign != " " and end - start <= 12 else ""
-                lines.append(f"{sign} {text[:_SHOWN_CHARACTERS]!r}{'…' * (len(text) > _SHOWN_CHARACTERS)}{ids}")
+                more = "…" if len(text) > _SHOWN_CHARACTERS else ""
+                lines.append(f"{sign} {text[:_SHOWN_CHARACTERS]!r}{more}{ids}")
     if len(differing) > _SHOWN_HUNKS:
         lines += ["", f"And {counted(len(differing) - _SHOWN_HUNKS, 'more difference')}."]
     return "\n".join(lines)

@@ -13,7 +13,7 @@ from playground.prompt.prompt import Block
 
 
 class BlockContext:
-    """Characters and messages are counted from the start of the block."""
+    """What a check of one block may look at. Characters and messages are counted from the start of the block."""
 
     def __init__(self, prompt: Prompt, block: Block, first_message: int) -> None:
         document = prompt.document
@@ -38,6 +38,7 @@ class BlockContext:
         self.current = last_question(self.messages) + 1 if self.last else len(self.messages)
 
     def node_at(self, position: int) -> syntax.Node:
+        """The grammar's node that holds the character at `position`."""
         nodes = self.stream.nodes
         return nodes[max(bisect_right(nodes, position, key=lambda node: node.start) - 1, 0)]
 
@@ -52,20 +53,29 @@ class BlockContext:
         return self.fields[found - 1] if found else None
 
     def message_at(self, position: int) -> int | None:
+        """The index of the message that was last printed at or before `position`."""
         field = self.field_before(position)
         return field.message if field and field.message >= 0 else None
 
     def span_of(self, index: int, kind: FieldKind) -> tuple[int, int] | None:
+        """The characters that a message's fields of one kind cover, or None if the template printed none."""
         fields = self.placed[index, kind]
         return (fields[0].start, fields[-1].end) if fields else None
 
 
+def is_large(checkpoint: Checkpoint) -> bool | None:
+    """Whether this is Gemma 4 12B or larger, which is told by the length of its context. None if that is unknown."""
+    large = {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
+    return False if large is None and checkpoint.is_toy else large
+
+
 def last_question(messages: Sequence[Message]) -> int:
+    """The index of the last user message, or -1."""
     return next((index for index in reversed(range(len(messages))) if messages[index].role == "user"), -1)
 
 
 def fields_of(block: Block, messages: Sequence[Message]) -> Sequence[Field]:
-    """Where a template rewrites text, rendering cannot trace it, so each text is searched for."""
+    """Where a block prints its messages' texts. If the template rewrites text, each is searched for."""
     if block.traced:
         return block.fields
     fields, done = [], 0

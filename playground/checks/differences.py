@@ -9,7 +9,6 @@ from playground.prompt import Prompt
 
 Range = tuple[int, int]
 
-_TWINS = [{syntax.TURN_OPEN, syntax.START_OF_TURN}, {syntax.TURN_CLOSE, syntax.END_OF_TURN}]
 # What it means if only one side has the token. The first that applies is given.
 _ALONE = {
     syntax.THINK: "Thinking is on only on the {side}: it has <|think|>.",
@@ -17,10 +16,8 @@ _ALONE = {
     syntax.CHANNEL_OPEN: "The {side} has a thought here, and the other does not.",
     syntax.CALL_OPEN: "The {side} has a tool call here, and the other does not.",
     syntax.RESULT_CLOSE: "The {side} has a tool's result here, and the other does not.",
-    syntax.TURN_OPEN: "The {side} opens a turn here, and the other does not.",
-    syntax.START_OF_TURN: "The {side} opens a turn here, and the other does not.",
-    syntax.TURN_CLOSE: "The {side} closes a turn here, and the other does not.",
-    syntax.END_OF_TURN: "The {side} closes a turn here, and the other does not.",
+    **{turn.opener: "The {side} opens a turn here, and the other does not." for turn in syntax.TURNS.values()},
+    **{turn.closer: "The {side} closes a turn here, and the other does not." for turn in syntax.TURNS.values()},
     syntax.BOS: "The {side} has a <bos> that the other lacks.",
 }
 _PARTS = {
@@ -31,24 +28,27 @@ _PARTS = {
 
 
 def text_of(prompt: Prompt, tokens: Range) -> str:
+    """The text of a range of tokens."""
     start, end = (prompt.starts[token] if token < len(prompt) else len(prompt.text) for token in tokens)
     return prompt.text[start:end]
 
 
 def place(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+    """A sentence that says where two prompts part, given the first ranges of tokens that differ."""
     if ours[0] == len(left) or theirs[0] == len(right):
         short, long, rest = ("left", "right", theirs) if ours[0] == len(left) else ("right", "left", ours)
         return f"The {long} is the {short} and {counted(rest[1] - rest[0], 'more token')}."
     prompt, start = (left, ours[0]) if ours[1] > ours[0] else (right, theirs[0])
-    said = f"The prompts part at token {ours[0]:,}"
+    detail = f"The prompts part at token {ours[0]:,}"
     if part := _PARTS.get(syntax.Part(prompt.parts[start])):
-        said += f", in {part}"
+        detail += f", in {part}"
     if isinstance(prompt.document, Conversation) and (index := int(prompt.messages[start])) >= 0:
-        said += f", in message {index + 1}"
-    return f"{said}."
+        detail += f", in message {index + 1}"
+    return f"{detail}."
 
 
 def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+    """A sentence that says how a range of the left prompt's tokens differs from a range of the right's."""
     a, b = text_of(left, ours), text_of(right, theirs)
     sides = ("left", left, ours, a, b), ("right", right, theirs, b, a)
     if (
@@ -66,7 +66,10 @@ def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
             if (found := _controls(prompt, tokens)) and prompt.checkpoint.is_control[prompt.ids[slice(*tokens)]].all():
                 return f"{min(found)} is a control token on the {side}, and plain text on the other side."
         return f"The same text, {quoted(a)}, is split into different tokens."
-    if any(all(any(token in text for text in (a, b)) for token in pair) for pair in _TWINS):
+    if any(
+        all(any(token in text for text in (a, b)) for token in pair)
+        for pair in (syntax.TURN_OPENERS, syntax.TURN_CLOSERS)
+    ):
         return f"The turn markers are of different Gemma generations: {quoted(a)} and {quoted(b)}."
     # A thought that starts here on one side only is the news, even if the other side has its like further on.
     thinks = [_opens_thought(prompt, tokens[0]) for _, prompt, tokens, *_ in sides]

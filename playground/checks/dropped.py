@@ -6,15 +6,18 @@ from itertools import pairwise
 from playground import syntax
 from playground.checks import edits
 from playground.checks.context import BlockContext
-from playground.checks.finding import RawFinding, quoted
+from playground.checks.finding import quoted
+from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, Text
+from playground.conversation.roles import ROLES
 
-_ROLES = ("system", "user", "assistant", "tool")
 
-
-def faults(context: BlockContext) -> Iterator[RawFinding]:
+def check_dropped(context: BlockContext) -> Iterator[RawFinding]:
+    """Check that each message's role, text and thought reach the prompt, and stay apart from their neighbours."""
     for index, message in enumerate(context.messages):
-        if message.role not in _ROLES:
+        opens = context.first and index == 0
+        # Templates take "developer" for "system" only in the first message.
+        if message.role not in ROLES or (message.role == "developer" and not opens):
             yield from _role(context, index, message)
         if message.role != "tool":
             yield from _text(context, index, message)
@@ -24,15 +27,14 @@ def faults(context: BlockContext) -> Iterator[RawFinding]:
 
 
 def _role(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:
-    opens = context.first and index == 0
-    if context.stream.format is syntax.Format.OTHER or (opens and message.role == "developer"):
+    if context.stream.format is syntax.Format.OTHER:
         return
     if message.role == "model":
         text = "The role “model” is not treated as “assistant”. Its messages do not share a turn with a tool's results."
     else:
         text = f"The model does not know the role {quoted(message.role)}. The template prints a role as it is given."
     span = context.span_of(index, "text")
-    yield RawFinding("unknown-role", "warning", text, span, index, "role", edits.RENAME_ROLE, cause=True)
+    yield RawFinding(Code.UNKNOWN_ROLE, text, span, index, "role", cause=True)
 
 
 def _text(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:
@@ -46,17 +48,16 @@ def _text(context: BlockContext, index: int, message: Message) -> Iterator[RawFi
     thought = edits.split_thought(text)
     if thought and printed == _squeezed(thought[1]):
         if thought[0] and (index >= context.current or (context.preserves and message.tool_calls)):
-            said = "The model will not see this thought. The template cuts channels out of content, and replays only "
-            said += "reasoning_content."
-            yield RawFinding("thought-in-content", "warning", said, span, index, "content", edits.MOVE_THOUGHT)
+            detail = "The model will not see this thought. The template cuts channels out of content, and replays only "
+            detail += "reasoning_content."
+            yield RawFinding(Code.THOUGHT_IN_CONTENT, detail, span, index, "content")
     elif syntax.CHANNEL_OPEN in text or syntax.CHANNEL_CLOSE in text:
-        said = f"Part of this text is cut out. The template removes {syntax.CHANNEL_CLOSE} from a model's text, and "
-        said += f"whatever follows {syntax.CHANNEL_OPEN} up to there."
-        yield RawFinding("lost-text", "warning", said, span, index, "content")
+        detail = f"Part of this text is cut out. The template removes {syntax.CHANNEL_CLOSE} from a model's text, and "
+        detail += f"whatever follows {syntax.CHANNEL_OPEN} up to there."
+        yield RawFinding(Code.LOST_TEXT, detail, span, index, "content")
     else:
-        said = f"The prompt lacks this text. The template drops or rewrites {quoted(text.strip())}."
-        remedy = None if isinstance(message.content, str) else edits.MERGE_PARTS
-        yield RawFinding("lost-text", "warning", said, span, index, "content", remedy)
+        detail = f"The prompt lacks this text. The template drops or rewrites {quoted(text.strip())}."
+        yield RawFinding(Code.LOST_TEXT, detail, span, index, "content")
 
 
 def _squeezed(text: str) -> str:
@@ -66,12 +67,12 @@ def _squeezed(text: str) -> str:
 def _dropped_thought(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:
     following = context.messages[index + 1 : index + 2]
     if index >= context.current:
-        said = "The model will not see this thought. Its turn is the last one, yet this template leaves it out."
-        yield RawFinding("lost-thought", "warning", said, None, index, "reasoning_content")
+        detail = "The model will not see this thought. Its turn is the last one, yet this template leaves it out."
+        yield RawFinding(Code.LOST_THOUGHT, detail, None, index, "reasoning_content")
     elif context.preserves and not message.tool_calls and following and following[0].tool_calls:
-        said = "preserve_thinking does not keep this thought. It keeps only those on a message with calls, and text "
-        said += "before a call needs a message of its own."
-        yield RawFinding("unpreserved-thought", "note", said, None, index, "reasoning_content")
+        detail = "preserve_thinking does not keep this thought. It keeps only those on a message with calls, and text "
+        detail += "before a call needs a message of its own."
+        yield RawFinding(Code.UNPRESERVED_THOUGHT, detail, None, index, "reasoning_content")
 
 
 def _run_together(context: BlockContext) -> Iterator[RawFinding]:
@@ -82,12 +83,11 @@ def _run_together(context: BlockContext) -> Iterator[RawFinding]:
         span = max(left.start, left.end - 12), min(right.end, right.start + 12)
         seam = quoted(context.text[slice(*span)])
         if left.message != right.message:
-            said = f"Two messages run together as {seam}. They share one turn, with nothing between them."
-            remedy = edits.JOIN_ANSWERS
-            yield RawFinding("joined-messages", "warning", said, span, right.message, "content", remedy, symptom=True)
+            detail = f"Two messages run together as {seam}. They share one turn, with nothing between them."
+            yield RawFinding(Code.JOINED_MESSAGES, detail, span, right.message, "content", symptom=True)
         elif _loses_space(context.messages[left.message]):
-            said = f"Two parts run together as {seam}. The template trims the space off each text part."
-            yield RawFinding("joined-parts", "warning", said, span, right.message, "content", edits.MERGE_PARTS)
+            detail = f"Two parts run together as {seam}. The template trims the space off each text part."
+            yield RawFinding(Code.JOINED_PARTS, detail, span, right.message, "content")
 
 
 def _loses_space(message: Message) -> bool:

@@ -1,4 +1,4 @@
-"""The remedies for conversations. Each mends its kind of fault throughout, and keeps every word."""
+"""The fixes for conversations. Each mends its kind of finding throughout, and keeps every word."""
 
 import json
 import re
@@ -8,26 +8,37 @@ from itertools import groupby
 from typing import Any
 
 from playground import syntax
-from playground.checks.finding import FixRule
-from playground.conversation import Conversation, Media, Message, Text, ToolResult, pair_results, standard_role, steps
+from playground.checkpoint.processors import BUDGETS
+from playground.checks.finding import ConversationFix
+from playground.conversation import (
+    SYSTEM_ROLES,
+    Conversation,
+    Media,
+    Message,
+    Text,
+    ToolResult,
+    pair_results,
+    standard_role,
+    steps,
+)
 
 _THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
 _WRAPPED = re.compile(
-    r"(?:<bos>)?(?:<\|turn>|<start_of_turn>)user\n(.*?)(?:<turn\|>|<end_of_turn>)\s*+"
-    r"(?:(?:<\|turn>|<start_of_turn>)model\s*+(?:<\|channel>thought\n<channel\|>)?)?",
+    rf"(?:<bos>)?{syntax.TURN_OPENER_PATTERN}user\n(.*?){syntax.TURN_CLOSER_PATTERN}\s*+"
+    rf"(?:{syntax.TURN_OPENER_PATTERN}model\s*+(?:{re.escape(syntax.EMPTY_THOUGHT)})?)?",
     re.S,
 )
 
 
-def switch(label: str, **switches: Any) -> FixRule:
-    return FixRule(label, lambda conversation: conversation.replace(**switches))
+def _switch(label: str, **switches: bool | int | None) -> ConversationFix:
+    return ConversationFix(label, lambda conversation: conversation.replace(**switches))
 
 
-def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]]) -> FixRule:
-    return FixRule(label, lambda conversation: conversation.replace(messages=list(edit(conversation.messages))))
+def _of_messages(label: str, edit: Callable[[list[Message]], Iterator[Message]]) -> ConversationFix:
+    return ConversationFix(label, lambda conversation: conversation.replace(messages=list(edit(conversation.messages))))
 
 
-def _of_each(label: str, edit: Callable[[Message], Message]) -> FixRule:
+def _of_each(label: str, edit: Callable[[Message], Message]) -> ConversationFix:
     return _of_messages(label, lambda messages: map(edit, messages))
 
 
@@ -38,6 +49,7 @@ def split_thought(text: str) -> tuple[str, str] | None:
 
 
 def as_object(text: str) -> dict[str, Any] | None:
+    """The JSON object that a text spells, or None if it is anything else."""
     try:
         value = json.loads(text) if text.lstrip().startswith("{") else None
     except (ValueError, RecursionError):
@@ -65,14 +77,15 @@ def _text_before_calls(messages: list[Message]) -> Iterator[Message]:
 def _link_results(messages: list[Message]) -> Iterator[Message]:
     for index, message, results in steps(messages):
         calls = message.tool_calls or []
-        if message.tool_responses and len(message.tool_responses) == len(calls):
-            pairs = zip(message.tool_responses, calls, strict=True)
-            message = message.replace(tool_responses=[r.replace(name=r.name or c.function.name) for r, c in pairs])
+        if responses := message.tool_responses:
+            pairs = zip(responses, pair_results(calls, responses), strict=True)
+            named = [r if r.name or n is None else r.replace(name=calls[n].function.name) for r, n in pairs]
+            message = message.replace(tool_responses=named)
         elif calls and results:
             ids = [call.id for call in calls]
             if not all(ids) or len(set(ids)) < len(ids):
                 ids = [f"call_{index}_{number}" for number in range(len(calls))]
-            pairs_by_id = zip(results, pair_results(message.tool_calls or [], results), strict=True)
+            pairs_by_id = zip(results, pair_results(calls, results), strict=True)
             results = [result if n is None else result.replace(tool_call_id=ids[n]) for result, n in pairs_by_id]
             message = message.replace(tool_calls=[call.replace(id=id_) for call, id_ in zip(calls, ids, strict=True)])
         yield from (message, *results)
@@ -140,7 +153,7 @@ def _fold_system(messages: list[Message]) -> Iterator[Message]:
 
 
 def _system_media(messages: list[Message]) -> Iterator[Message]:
-    if len(messages) > 1 and messages[0].role in ("system", "developer") and messages[1].role == "user":
+    if len(messages) > 1 and messages[0].role in SYSTEM_ROLES and messages[1].role == "user":
         system, user, *rest = messages
         return iter([system.replace(content=system.text), user.replace(content=[*system.media, *user.parts]), *rest])
     return iter(messages)
@@ -169,13 +182,16 @@ def _think_by_switch(conversation: Conversation) -> Conversation:
     return conversation.with_message(0, system).replace(enable_thinking=True)
 
 
-PLAIN_TEXT = switch("Keep as plain text", sanitize_control_tokens=True)
-THINK = switch("Switch thinking on", enable_thinking=True)
-REPLY_AS_USUAL = switch("Reset add_generation_prompt", add_generation_prompt=None)
-THINK_BY_SWITCH = FixRule("Use the thinking switch", _think_by_switch)
+PLAIN_TEXT = _switch("Keep as plain text", sanitize_control_tokens=True)
+THINK = _switch("Switch thinking on", enable_thinking=True)
+RESET_GENERATION_PROMPT = _switch("Reset add_generation_prompt", add_generation_prompt=None)
+UNSET_THINKING = _switch("Switch it off", enable_thinking=None)
+UNSET_PRESERVING = _switch("Switch it off", preserve_thinking=None)
+LARGEST_BUDGET = _switch(f"Use a budget of {max(BUDGETS)}", max_soft_tokens=max(BUDGETS))
+THINK_BY_SWITCH = ConversationFix("Use the thinking switch", _think_by_switch)
 MOVE_THOUGHT = _of_each("Move it to the thought", _move_thought)
 MERGE_PARTS = _of_each("Make it one text", _merge_parts)
-RENAME_ROLE = _of_each("Use the standard role", _rename_role)
+RENAME_ROLES = _of_each("Use the standard role", _rename_role)
 UNWRAP = _of_each("Remove the inner markers", _unwrap)
 AUDIO_LAST = _of_each("Put the audio last", _audio_last)
 TEXT_BEFORE_CALLS = _of_messages("Put the text before the call", _text_before_calls)
@@ -186,4 +202,4 @@ JOIN_NEIGHBOURS = _of_messages(
     "Join messages of one role", partial(_join_neighbours, roles=("system", "user", "assistant"))
 )
 FOLD_SYSTEM = _of_messages("Move it into the first user message", _fold_system)
-SYSTEM_MEDIA = _of_messages("Move it into the first user message", _system_media)
+MOVE_SYSTEM_MEDIA = _of_messages("Move it into the first user message", _system_media)

@@ -1,10 +1,10 @@
-"""What a check reports, and the form that it has until its place in the whole prompt is known."""
+"""What a check reports, the fixes that it can offer, and helpers for wording its message."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from playground.conversation import Document
+from playground.conversation import Conversation, Document
 from playground.prompt import Prompt
 
 Severity = Literal["note", "warning", "error"]
@@ -13,12 +13,16 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
+    """A change that is known to clear a finding. `apply()` returns the changed document."""
+
     label: str
     apply: Callable[[], Document]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """One thing that is wrong with an input, or worth knowing about it. docs/findings.md lists the codes."""
+
     code: str
     severity: Severity
     message: str
@@ -27,47 +31,49 @@ class Finding:
     field: str | None = None  # Of that message, or else of the document
     fix: Fix | None = None
     count: int = 1  # More than one where it also stands for the rest of its kind
+    row: int | None = None  # In a file of rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    """The result of checking one document."""
+
     prompt: Prompt | None  # None if the template refuses
     findings: list[Finding]  # Most severe first
 
 
-class FixRule(NamedTuple):
-    """An edit of a conversation, or of a raw prompt's text, that mends every fault of one kind in it."""
+class ConversationFix(NamedTuple):
+    """An edit that mends every finding of one kind in a conversation."""
 
     label: str
-    edit: Callable[[Any], Any]
+    edit: Callable[[Conversation], Conversation]
 
 
-class RawFinding(NamedTuple):
-    code: str
-    severity: Severity
-    message: str
-    span: tuple[int, int] | None = None  # In characters
-    at: int | None = None  # The index of a message
-    field: str | None = None
-    remedy: FixRule | None = None
-    tool: int | None = None
-    # A symptom is left out when a cause is found in the same round, which runs from one user message to the next.
-    cause: bool = False
-    symptom: bool = False
+class TextFix(NamedTuple):
+    """An edit that mends every finding of one kind in a raw prompt, and returns its new text."""
+
+    label: str
+    edit: Callable[[Prompt], str]
+
+
+FixRule = ConversationFix | TextFix
 
 
 def quoted(text: str, limit: int = 48) -> str:
+    """The start of a text in quotation marks, with whatever is invisible or could steer a terminal escaped."""
     shown = text[:limit].replace("\n", "↵")
-    if not shown.isprintable():  # What cannot be seen, or would steer a terminal, is escaped.
+    if not shown.isprintable():
         shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in shown)
-    return f"“{shown}{'…' * (len(text) > limit)}”"
+    return f"“{shown}…”" if len(text) > limit else f"“{shown}”"
 
 
 def listed(items: list[str], limit: int = 4) -> str:
+    """The items as "a, b and c", or past `limit` as "a, b, c and 7 more"."""
     if len(items) > limit:
         items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """A number with its noun: "1 token", "1,200 tokens"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

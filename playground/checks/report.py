@@ -1,11 +1,12 @@
-"""From faults to the findings that a person reads."""
+"""From what the checks yield to the findings that a person reads."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from playground.checkpoint import Checkpoint, TemplateError
 from playground.checks import compatibility, fixing, runner
-from playground.checks.finding import SEVERITIES, Finding, Fix, RawFinding, Report
+from playground.checks.finding import SEVERITIES, Finding, Fix, Report
+from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -15,62 +16,58 @@ _PER_KIND = 3
 
 
 def check(document: Document, checkpoint: Checkpoint, *, opened: Opened | None = None) -> Report:
-    """`opened` adds what opening the file converted, and checks its request."""
-    standing = compatibility.of_checkpoint(checkpoint, templated=isinstance(document, Conversation))
-    return report(document, checkpoint, opened, standing, fixes=True)
+    """Render a document and find what is wrong with it. `opened` adds its file's conversions and its request."""
+    extra = compatibility.check_checkpoint(checkpoint, templated=isinstance(document, Conversation))
+    return build_report(document, checkpoint, opened, extra, fixes=True)
 
 
-def report(
-    document: Document, checkpoint: Checkpoint, opened: Opened | None, standing: Iterable[RawFinding], *, fixes: bool
+def build_report(
+    document: Document, checkpoint: Checkpoint, opened: Opened | None, extra: Iterable[RawFinding], *, fixes: bool
 ) -> Report:
-    conversions = opened.conversions if opened else ()
-    others = [
-        *(RawFinding(each.code, "warning" if each.warning else "note", each.message) for each in conversions),
-        *standing,
-    ]
+    """`check`, with `extra` findings from outside the document. Without `fixes`, none is tried and nothing cached."""
+    prompt: Prompt | None = None
     try:
         prompt = render(document, checkpoint, keep=fixes)
     except PlaygroundError as error:
-        refused = isinstance(error, TemplateError)
-        finding = Finding(
-            code="template-error" if refused else "cannot-render",
-            severity="error",
-            message=f"There is no prompt. {error}",
-            fix=fixing.for_refusal(document, checkpoint) if fixes and refused else None,
-        )
-        return Report(prompt=None, findings=[finding, *(_finding(*each) for each in _capped(others))])
-    found = runner.faults(prompt, opened.request if opened else {})
-    offered = fixing.Fixes(prompt, found)
-    findings = [
-        _finding(fault, count, prompt, offered.of(fault) if fixes else None)
-        for fault, count in _capped([*runner.without_symptoms(found, prompt), *others])
-    ]
-    return Report(prompt=prompt, findings=findings)
+        code = Code.TEMPLATE_ERROR if isinstance(error, TemplateError) else Code.CANNOT_RENDER
+        fix = fixing.fix_for_refusal(code, document, checkpoint) if fixes else None
+        findings = [as_finding(RawFinding(code, f"There is no prompt. {error}"), fix=fix)]
+    else:
+        found = runner.run_checks(prompt)
+        found += compatibility.check_request(opened.request if opened else {}, prompt)
+        trials = fixing.FixTrials(prompt, found)
+        findings = [
+            as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)
+            for raw, count in _capped(runner.without_symptoms(found, prompt))
+        ]
+    for each in opened.conversions if opened else ():
+        findings.append(Finding(code=each.code, severity="warning" if each.warning else "note", message=each.message))
+    findings += [as_finding(raw, count) for raw, count in _capped(list(extra))]
+    return Report(prompt=prompt, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
 
 
-def _capped(faults: list[RawFinding]) -> list[tuple[RawFinding, int]]:
+def _capped(findings: list[RawFinding]) -> Iterator[tuple[RawFinding, int]]:
     """The first few of each kind, each with how many it stands for."""
-    if not faults:
-        return []
-    totals = Counter((fault.code, fault.severity) for fault in faults)
+    if not findings:
+        return
+    totals = Counter((finding.code, finding.severity) for finding in findings)
     shown: Counter[tuple[str, str]] = Counter()
-    kept = []
-    for fault in faults:
-        kind = fault.code, fault.severity
+    for finding in findings:
+        kind = finding.code, finding.severity
         if (before := shown[kind]) < _PER_KIND:
             shown[kind] += 1
-            kept.append((fault, totals[kind] - before if shown[kind] == _PER_KIND else 1))
-    return sorted(kept, key=lambda each: SEVERITIES.index(each[0].severity))
+            yield finding, totals[kind] - before if shown[kind] == _PER_KIND else 1
 
 
-def _finding(fault: RawFinding, count: int, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:
+def as_finding(raw: RawFinding, count: int = 1, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:
+    """The public form of what a check yielded. It stands for `count` of its kind, and points at tokens of `prompt`."""
     return Finding(
-        code=fault.code,
-        severity=fault.severity,
-        message=fault.message + (f" And {count - 1:,} more of this kind." if count > 1 else ""),
-        tokens=prompt.span(*fault.span) if prompt and fault.span else None,
-        message_index=fault.at,
-        field=fault.field,
+        code=raw.code.value,
+        severity=raw.severity,
+        message=raw.message + (f" And {count - 1:,} more of this kind." if count > 1 else ""),
+        tokens=prompt.span(*raw.span) if prompt and raw.span else None,
+        message_index=raw.message_index,
+        field=raw.field,
         fix=fix,
         count=count,
     )

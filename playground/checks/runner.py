@@ -1,61 +1,62 @@
-"""Every fault of a prompt. Those of a block are kept for as long as rendering keeps the block."""
+"""Runs every check on a prompt. The findings of a block are kept for as long as rendering keeps the block."""
 
-from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any
 from weakref import WeakKeyDictionary
 
-from playground.checks import boundaries, calls, compatibility, dropped, media, schemas, spellings, structure
+from playground.checks import boundaries, calls, compatibility, declarations, dropped, media, spellings, structure
 from playground.checks.context import BlockContext
-from playground.checks.finding import RawFinding
+from playground.checks.registry import RawFinding
 from playground.conversation import Conversation
 from playground.prompt import Prompt
 from playground.prompt.prompt import Block
 
-_OF_STRETCH = (
-    spellings.in_messages,
-    spellings.imitations,
-    dropped.faults,
-    calls.faults,
-    schemas.faults,
-    media.faults,
-    structure.faults,
+_BLOCK_CHECKS = (
+    spellings.check_markers_in_messages,
+    spellings.check_imitations,
+    dropped.check_dropped,
+    calls.check_calls,
+    declarations.check_declarations,
+    media.check_media,
+    structure.check_structure,
 )
 
 
 _FAULTS: WeakKeyDictionary[Block, list[RawFinding]] = WeakKeyDictionary()
 
 
-def faults(prompt: Prompt, request: Mapping[str, Any]) -> list[RawFinding]:
+def run_checks(prompt: Prompt) -> list[RawFinding]:
+    """Everything that the checks find in a prompt and in the document that made it."""
     document = prompt.document
     if isinstance(document, Conversation):
-        found = [*spellings.typed(prompt, document), *compatibility.of_conversation(document, prompt)]
+        found = [*spellings.check_typed_controls(prompt, document), *compatibility.check_conversation(document, prompt)]
     else:
-        found = list(spellings.unusual_ids(prompt, document))
+        found = list(spellings.check_ids(prompt, document))
     characters = messages = 0
     for block in prompt.blocks:
         if (own := _FAULTS.get(block)) is None:
             context = BlockContext(prompt, block, messages)
-            own = _FAULTS[block] = [fault for check in _OF_STRETCH for fault in check(context)]
+            own = _FAULTS[block] = [finding for check in _BLOCK_CHECKS for finding in check(context)]
         if own:
-            found += [_moved(fault, characters, messages) for fault in own]
+            found += [_moved(finding, characters, messages) for finding in own]
         characters, messages = characters + len(block.text), messages + block.message_count
-    return [*found, *boundaries.faults(prompt), *compatibility.of_request(request, prompt)]
+    return [*found, *boundaries.check_boundaries(prompt)]
 
 
 def without_symptoms(found: list[RawFinding], prompt: Prompt) -> list[RawFinding]:
-    if not any(fault.cause for fault in found):
+    """The findings, less the symptoms in each round where a cause was found."""
+    if not any(finding.cause for finding in found):
         return found
     messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
     rounds = list(accumulate(message.role == "user" for message in messages))
 
-    def round_of(fault: RawFinding) -> int:
-        return 0 if fault.at is None else rounds[fault.at]
+    def round_of(finding: RawFinding) -> int:
+        return 0 if finding.message_index is None else rounds[finding.message_index]
 
-    explained = {round_of(fault) for fault in found if fault.cause}
-    return [fault for fault in found if not (fault.symptom and round_of(fault) in explained)]
+    explained = {round_of(finding) for finding in found if finding.cause}
+    return [finding for finding in found if not (finding.symptom and round_of(finding) in explained)]
 
 
-def _moved(fault: RawFinding, characters: int, messages: int) -> RawFinding:
-    span = fault.span and (fault.span[0] + characters, fault.span[1] + characters)
-    return fault._replace(span=span, at=None if fault.at is None else fault.at + messages)
+def _moved(finding: RawFinding, characters: int, messages: int) -> RawFinding:
+    span = finding.span and (finding.span[0] + characters, finding.span[1] + characters)
+    index = None if finding.message_index is None else finding.message_index + messages
+    return finding._replace(span=span, message_index=index)

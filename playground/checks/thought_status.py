@@ -9,12 +9,14 @@ from playground.prompt import Prompt
 
 @dataclass(frozen=True, kw_only=True)
 class ThoughtStatus:
+    """Whether a message's thought is in the prompt, and a sentence that says why."""
+
     kept: bool
     reason: str
 
 
 def thoughts(prompt: Prompt) -> dict[int, ThoughtStatus]:
-    """By the index of each message that has a thought."""
+    """The status of each thought, by the index of its message."""
     if not isinstance(prompt.document, Conversation):
         return {}
     conversation, messages = prompt.document, prompt.document.messages

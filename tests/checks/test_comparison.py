@@ -5,8 +5,9 @@ from itertools import pairwise, takewhile
 import numpy as np
 import pytest
 
+from playground import alignment
 from playground.checkpoint import POCKET
-from playground.checks import alignment, as_text, compare
+from playground.checks import as_text, compare
 from playground.conversation import RawPrompt
 from playground.prompt import render
 from tests import media

@@ -59,7 +59,9 @@ def test_a_row_gets_the_findings_that_it_gets_alone():
         alone = check(opened.document, small(), opened=opened)
         assert row.tokens == len(alone.prompt)
         findings = [each for each in row.findings if each.code not in ("no-answer", "empty-answer")]
-        assert sorted(map(repr, findings)) == sorted(repr(replace(each, fix=None)) for each in alone.findings), line
+        assert all(each.row == row.number for each in findings)
+        expected = [replace(each, fix=None, row=row.number) for each in alone.findings]
+        assert sorted(map(repr, findings)) == sorted(repr(each) for each in expected), line
 
 
 def test_the_spread_is_numpys():

@@ -19,19 +19,22 @@ _SMALL = 100
 
 
 class Match(NamedTuple):
+    """A run of equal symbols: where it starts on each side, and its length."""
+
     left: int
     right: int
     length: int
 
 
 def common_prefix(left: Symbols, right: Symbols) -> int:
+    """How many symbols the two sequences start with alike."""
     size = min(len(left), len(right))
     differs = left[:size] != right[:size]
     return int(differs.argmax()) if differs.any() else size
 
 
 def shared(left: Symbols, right: Symbols) -> list[Match]:
-    """In order, with neighbours joined."""
+    """The runs that both sequences have, in order, with neighbours joined."""
     runs: list[Match] = []
     for run in _shared(left, right, 0, 0, _WIDTHS):
         if runs and run.length:

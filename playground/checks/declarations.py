@@ -1,0 +1,101 @@
+"""Each tool's JSON Schema, against the declaration that the grammar reads back."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from playground import syntax
+from playground.caching import Cache
+from playground.checks.context import BlockContext
+from playground.checks.finding import listed
+from playground.checks.registry import Code, RawFinding
+from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
+from playground.conversation import Json
+
+_KEYWORDS = ("type", "description", "properties", "required", "nullable")
+
+
+class _Loss(NamedTuple):
+    path: str
+    key: str  # Empty if all of it is lost
+
+
+_LOSSES: Cache[list[_Loss]] = Cache(capacity=8_000_000)  # In characters
+
+
+def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
+    """Report what each tool's declaration in the prompt lacks or garbles of its schema."""
+    if (
+        not context.tools
+        or context.stream.format is not syntax.Format.GEMMA4
+        or context.checkpoint.unsupported_reason("tools")
+    ):
+        return
+    nodes = [node for node in context.stream.nodes if context.text.startswith(syntax.TOOL_OPEN, node.start)]
+    if len(nodes) != len(context.tools):
+        detail = f"The prompt declares {len(nodes)} tools, and the conversation has {len(context.tools)}."
+        yield RawFinding(Code.LOST_TOOL, detail, field="tools", symptom=True)
+        return
+    for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
+        function, name = tool.function, tool.name or f"tool {number + 1}"
+        finding = partial(RawFinding, span=(node.start, node.end), field=f"tools[{number}]", tool_index=number)
+        if isinstance(node, syntax.InvalidNode):
+            detail = f"The declaration of {name} is malformed. {node.problem.message}"
+            if tool.parameters and not tool.parameters.get("type"):
+                detail += " The template closes the parameters only if they have a type."
+            yield finding(Code.MALFORMED_DECLARATION, detail)
+        elif isinstance(node, syntax.DeclarationNode):
+            key = json.dumps(function) + context.text[node.start : node.end]
+            if (losses := _LOSSES.get(key)) is None:
+                read = node.arguments | {"name": node.name}
+                losses = _LOSSES.put(key, list(_losses(function, read, "")), len(key))
+            if serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
+                detail = f"The model will not see all of {name}. Its declaration lacks or garbles {_named(serious)}. "
+                yield finding(Code.LOST_SCHEMA, detail + "What the model needs to know can go in a description.")
+            elif losses:
+                detail = f"The declaration of {name} leaves out {_named(losses)}. That rarely matters."
+                yield finding(Code.UNUSED_SCHEMA, detail)
+            if keyword := _keyword_parameter(node.arguments):
+                detail = f"{name} has a parameter named {keyword}. This template declares it, but those before "
+                detail += "2026-04-28 drop it, and so may a server with a renderer of its own."
+                yield finding(Code.KEYWORD_PARAMETER, detail)
+
+
+def _keyword_parameter(declared: Json) -> str | None:
+    parameters = declared.get("parameters")
+    properties = parameters.get("properties") if isinstance(parameters, dict) else None
+    return next((name for name in _KEYWORDS if isinstance(properties, dict) and name in properties), None)
+
+
+def _named(losses: list[_Loss]) -> str:
+    keys: dict[str, list[str]] = {}
+    for path, key in losses:
+        keys.setdefault(path, []).append(key)
+    named = [
+        f"the parameter {path}" if lost == [""] else f"{listed(lost)} in {path}" if path else listed(lost)
+        for path, lost in keys.items()
+    ]
+    return "; ".join(named if len(named) < 7 else [*named[:5], f"and more in {len(named) - 5:,} other places"])
+
+
+def _losses(held: Json, read: Any, path: str) -> Iterator[_Loss]:
+    read = read if isinstance(read, dict) else {}
+    if read.get("type") == "" and not held.get("type"):
+        yield _Loss(path, "type")
+    for key, value in held.items():
+        found = read.get(key)
+        if key == "properties" and isinstance(value, dict):
+            for name, schema in value.items():
+                inner = f"{path}.{name}" if path else name
+                if not isinstance(found, dict) or name not in found:
+                    yield _Loss(inner, "")
+                elif isinstance(schema, dict):
+                    yield from _losses(schema, found[name], inner)
+        elif key in ("parameters", "items") and isinstance(value, dict) and found:
+            yield from _losses(value, found, f"{path}[]" if key == "items" else path)
+        elif key == "type":
+            if str(found).upper() != str(value).upper() or type(found) is not type(value):
+                yield _Loss(path, key)
+        elif found != value and not says_nothing(key, value):
+            yield _Loss(path, key)

@@ -1,0 +1,140 @@
+"""Every kind of finding, with its severity and its fixes. A test holds docs/findings.md equal to this list."""
+
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from playground.checks import edits, schema_rewrite, text_edits
+from playground.checks.finding import FixRule, Severity
+
+Severities = tuple[Severity, ...]
+ERROR: Severities = ("error",)
+WARNING: Severities = ("warning",)
+NOTE: Severities = ("note",)
+WARNING_OR_NOTE: Severities = ("warning", "note")
+
+
+class Code(StrEnum):
+    """A kind of finding. Its fixes are tried in order, and the first that clears the finding is offered."""
+
+    severities: Severities
+    fixes: tuple[FixRule, ...]
+
+    def __new__(cls, code: str, severities: Severities = WARNING, *fixes: FixRule) -> Self:
+        member = str.__new__(cls, code)
+        member._value_, member.severities, member.fixes = code, severities, fixes
+        return member
+
+    # Lost or changed on the way
+    LOST_TEXT = "lost-text", WARNING, edits.MERGE_PARTS
+    LOST_THOUGHT = "lost-thought", WARNING
+    LOST_CALL = "lost-call", WARNING
+    LOST_RESULT = "lost-result", WARNING
+    LOST_TOOL = "lost-tool", WARNING
+    CHANGED_CALL = "changed-call", WARNING
+    CHANGED_RESULT = "changed-result", WARNING
+    LOST_SCHEMA = "lost-schema", WARNING, schema_rewrite.REWRITE
+    UNUSED_SCHEMA = "unused-schema", NOTE
+    KEYWORD_PARAMETER = "keyword-parameter", NOTE
+    RESULT_NAME = "result-name", WARNING, edits.LINK_RESULTS
+    RESULT_AS_TURN = "result-as-turn", WARNING, edits.NATIVE_RESULTS
+    RESULT_AS_STRING = "result-as-string", NOTE, edits.NATIVE_RESULTS
+    TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS
+    UNANSWERED_CALL = "unanswered-call", WARNING
+    WAITING_CALL = "waiting-call", NOTE
+    UNDECLARED_TOOL = "undeclared-tool", WARNING
+    THOUGHT_IN_CONTENT = "thought-in-content", WARNING, edits.MOVE_THOUGHT
+    UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
+    JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
+    JOINED_PARTS = "joined-parts", WARNING, edits.MERGE_PARTS
+    TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
+    PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT
+    OTHER_PROMPT = "other-prompt", WARNING
+
+    # Ill-formed stream. The grammar's problems keep their codes.
+    MISSING_BOS = "missing-bos", WARNING, text_edits.ONE_BOS
+    EXTRA_BOS = "extra-bos", WARNING, text_edits.ONE_BOS
+    EXTRA_EOS = "extra-eos", WARNING, text_edits.REMOVE_EOS
+    NO_TURNS = "no-turns", WARNING, text_edits.MAKE_USER_TURN
+    NO_MODEL_TURN = "no-model-turn", WARNING, edits.RESET_GENERATION_PROMPT, text_edits.OPEN_MODEL_TURN
+    UNCLOSED_TURN = "unclosed-turn", WARNING, text_edits.CLOSE_TURNS
+    UNOPENED_TURN = "unopened-turn", WARNING
+    OUTSIDE_TURN = "outside-turn", WARNING, text_edits.REMOVE_SPACE
+    NO_NEWLINE_AFTER_ROLE = "no-newline-after-role", WARNING, text_edits.NEWLINE_AFTER_ROLE
+    NO_NEWLINE_AFTER_TURN = "no-newline-after-turn", WARNING, text_edits.NEWLINE_AFTER_TURN
+    UNKNOWN_ROLE = "unknown-role", WARNING, edits.RENAME_ROLES, text_edits.RENAME_ROLES
+    LATE_SYSTEM = "late-system", WARNING
+    UNCLOSED_THOUGHT = "unclosed-thought", WARNING
+    UNOPENED_THOUGHT = "unopened-thought", WARNING
+    THOUGHT_LABEL = "thought-label", WARNING, text_edits.ADD_LABEL
+    STRIPPED_TOKENS = "stripped-tokens", WARNING
+    OLD_THOUGHT = "old-thought", WARNING
+    MALFORMED_DECLARATION = "malformed-declaration", WARNING, schema_rewrite.REWRITE
+    MALFORMED_CALL = "malformed-call", WARNING
+    MALFORMED_RESULT = "malformed-result", WARNING
+    TRUNCATED_DECLARATION = "truncated-declaration", WARNING
+    TRUNCATED_RESULT = "truncated-result", WARNING
+    OPEN_CALL = "open-call", NOTE
+    MISSING_RESULT = "missing-result", WARNING
+    STRAY_TOKEN = "stray-token", WARNING
+    MISPLACED = "misplaced", WARNING
+    CONTROL_IN_STRING = "control-in-string", WARNING
+    MISPLACED_MEDIA = "misplaced-media", WARNING
+    UNCLOSED_MEDIA = "unclosed-media", WARNING
+    FORMATTED_TWICE = "formatted-twice", WARNING, edits.UNWRAP
+    MIXED_FORMATS = "mixed-formats", WARNING
+    OTHER_GENERATION = "other-generation", WARNING_OR_NOTE, text_edits.respell("other-generation")
+    NEAR_MISS = "near-miss", WARNING_OR_NOTE, text_edits.respell("near-miss")
+    FOREIGN_MARKER = "foreign-marker", WARNING_OR_NOTE
+    FOREIGN_THINKING = "foreign-thinking", WARNING_OR_NOTE, edits.MOVE_THOUGHT, text_edits.respell("foreign-thinking")
+    SPELT_CONTROL = "spelt-control", WARNING_OR_NOTE, text_edits.ENCODE_AGAIN
+    UNUSUAL_IDS = "unusual-ids", NOTE
+
+    # Wrong for this checkpoint
+    EMPTY_THOUGHT_ON_SMALL = "empty-thought-on-small", WARNING, text_edits.REMOVE_EMPTY_THOUGHT
+    NO_EMPTY_THOUGHT = "no-empty-thought", WARNING, text_edits.ADD_EMPTY_THOUGHT
+    THOUGHT_CLOSED = "thought-closed", WARNING, edits.THINK_BY_SWITCH, text_edits.REMOVE_EMPTY_THOUGHT
+    THOUGHT_WHILE_OFF = "thought-while-off", WARNING, edits.THINK, text_edits.THINK
+    THINKING_OFF = "thinking-off", NOTE, edits.THINK, text_edits.THINK
+    IDLE_SWITCH = "idle-switch", WARNING, edits.UNSET_THINKING, edits.UNSET_PRESERVING
+    NO_SYSTEM_ROLE = "no-system-role", WARNING, edits.FOLD_SYSTEM
+    OUTDATED_TEMPLATE = "outdated-template", WARNING
+    UNKNOWN_TEMPLATE = "unknown-template", NOTE
+    UNTRACED = "untraced", NOTE
+    MISSING_STOP = "missing-stop", WARNING
+    STALE_STOP = "stale-stop", WARNING
+    CONTEXT_OVERFLOW = "context-overflow", ERROR
+    REPLY_OVERFLOW = "reply-overflow", WARNING
+    TRUNCATED = "truncated", WARNING
+    EMPTY_MASK = "empty-mask", WARNING
+    CANNOT_RUN = "cannot-run", ERROR, edits.MOVE_SYSTEM_MEDIA
+    MEDIA_ABSENT = "media-absent", NOTE
+    IMAGE_SHRUNK = "image-shrunk", NOTE, edits.LARGEST_BUDGET
+    AUDIO_FIRST = "audio-first", NOTE, edits.AUDIO_LAST
+    TEMPLATE_ERROR = "template-error", ERROR, edits.RENAME_ROLES, edits.JOIN_NEIGHBOURS, edits.MERGE_PARTS
+    CANNOT_RENDER = "cannot-render", ERROR
+
+    # Datasets
+    UNREADABLE_ROW = "unreadable-row", ERROR
+    EMPTY_ANSWER = "empty-answer", WARNING
+    NO_ANSWER = "no-answer", WARNING
+
+
+class RawFinding(NamedTuple):
+    """What a check yields. `report` turns it into a `Finding`, with its tokens and a fix that has been tried."""
+
+    code: Code
+    message: str
+    span: tuple[int, int] | None = None  # In characters
+    message_index: int | None = None
+    field: str | None = None
+    tool_index: int | None = None
+    mild: bool = False  # Makes it a note, if its code is WARNING_OR_NOTE
+    fixable: bool = True  # False where its code's fixes would clear it, but do harm
+    # A symptom is left out when a cause is found in the same round, which runs from one user message to the next.
+    cause: bool = False
+    symptom: bool = False
+
+    @property
+    def severity(self) -> Severity:
+        """The severity that its code is registered with."""
+        return self.code.severities[-1 if self.mild else 0]
