@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from playground import syntax
@@ -25,18 +24,21 @@ _IGNORED = {
 }
 
 
-@lru_cache(maxsize=8)
-def check_checkpoint(checkpoint: Checkpoint, *, templated: bool) -> tuple[RawFinding, ...]:
+def check_checkpoint(checkpoint: Checkpoint, *, templated: bool) -> list[RawFinding]:
     """Check the checkpoint's stop tokens and, if the document is `templated` and not raw, its template's revision."""
+    return [each for each in checkpoint.derived(_own_files) if templated or each.code is Code.MISSING_STOP]
+
+
+def _own_files(checkpoint: Checkpoint) -> list[RawFinding]:
     if checkpoint.format is Format.OTHER or not checkpoint.template:
-        return ()
-    findings = list(_template(checkpoint)) if templated else []
+        return []
+    findings = list(_template(checkpoint))
     # A GGUF file declares one stop, and llama.cpp knows the others by their spelling.
     if checkpoint.path.is_dir() and (missing := _stops(checkpoint, checkpoint.stop_ids - checkpoint.declared_stop_ids)):
         detail = f"Elsewhere, this model will not stop at {missing}. The playground does, but the model's "
         detail += "generation_config.json leaves that out of eos_token_id."
         findings.append(RawFinding(Code.MISSING_STOP, detail))
-    return tuple(findings)
+    return findings
 
 
 def _template(checkpoint: Checkpoint) -> Iterator[RawFinding]:

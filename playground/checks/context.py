@@ -65,8 +65,7 @@ class BlockContext:
 
 def is_large(checkpoint: Checkpoint) -> bool | None:
     """Whether this is Gemma 4 12B or larger, which is told by the length of its context. None if that is unknown."""
-    large = {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
-    return False if large is None and checkpoint.is_toy else large
+    return False if checkpoint.is_toy else {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
 
 
 def last_question(messages: Sequence[Message]) -> int:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from playground import syntax
 from playground.caching import Cache
+from playground.checkpoint import Checkpoint
 from playground.checks.context import BlockContext
 from playground.checks.finding import listed
 from playground.checks.registry import Code, RawFinding
@@ -21,7 +22,8 @@ class _Loss(NamedTuple):
     key: str  # Empty if all of it is lost
 
 
-_LOSSES: Cache[list[_Loss]] = Cache(capacity=8_000_000)  # In characters
+def _losses_by_declaration(_: Checkpoint) -> Cache[list[_Loss]]:
+    return Cache(capacity=8_000_000)  # In characters
 
 
 def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
@@ -37,6 +39,7 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
         detail = f"The prompt declares {len(nodes)} tools, and the conversation has {len(context.tools)}."
         yield RawFinding(Code.LOST_TOOL, detail, field="tools", symptom=True)
         return
+    known = context.checkpoint.derived(_losses_by_declaration)
     for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
         function, name = tool.function, tool.name or f"tool {number + 1}"
         finding = partial(RawFinding, span=(node.start, node.end), field=f"tools[{number}]", tool_index=number)
@@ -47,9 +50,9 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             yield finding(Code.MALFORMED_DECLARATION, detail)
         elif isinstance(node, syntax.DeclarationNode):
             key = json.dumps(function) + context.text[node.start : node.end]
-            if (losses := _LOSSES.get(key)) is None:
+            if (losses := known.get(key)) is None:
                 read = node.arguments | {"name": node.name}
-                losses = _LOSSES.put(key, list(_losses(function, read, "")), len(key))
+                losses = known.put(key, list(_losses(function, read, "")), len(key))
             if serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
                 detail = f"The model will not see all of {name}. Its declaration lacks or garbles {_named(serious)}. "
                 yield finding(Code.LOST_SCHEMA, detail + "What the model needs to know can go in a description.")

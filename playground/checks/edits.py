@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import Any
 
 from playground import syntax
-from playground.checkpoint.processors import BUDGETS
 from playground.checks.finding import ConversationFix
 from playground.conversation import (
     SYSTEM_ROLES,
@@ -21,6 +20,7 @@ from playground.conversation import (
     standard_role,
     steps,
 )
+from playground.conversation.document import BUDGETS
 
 _THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
 _WRAPPED = re.compile(
@@ -99,10 +99,11 @@ def _native_results(messages: list[Message]) -> Iterator[Message]:
             yield from (message, *results)
             continue
         *before, message = _text_before_calls([message])
-        names = [(message.tool_calls or [])[number].function.name for number in numbers if number is not None]
+        answers = dict(zip(numbers, results, strict=True))
         responses = [
-            ToolResult(name=name, response=as_object(result.text) or result.text)
-            for name, result in zip(names, results, strict=True)
+            ToolResult(name=call.function.name, tool_call_id=call.id, response=as_object(answer.text) or answer.text)
+            for number, call in enumerate(message.tool_calls or ())
+            if (answer := answers.get(number))
         ]
         yield from (*before, message.replace(tool_responses=responses))
 

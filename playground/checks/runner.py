@@ -3,6 +3,7 @@
 from itertools import accumulate
 from weakref import WeakKeyDictionary
 
+from playground.checkpoint import Checkpoint
 from playground.checks import boundaries, calls, compatibility, declarations, dropped, media, spellings, structure
 from playground.checks.context import BlockContext
 from playground.checks.registry import RawFinding
@@ -21,7 +22,8 @@ _BLOCK_CHECKS = (
 )
 
 
-_FAULTS: WeakKeyDictionary[Block, list[RawFinding]] = WeakKeyDictionary()
+def _findings_by_block(_: Checkpoint) -> WeakKeyDictionary[Block, list[RawFinding]]:
+    return WeakKeyDictionary()
 
 
 def run_checks(prompt: Prompt) -> list[RawFinding]:
@@ -31,11 +33,12 @@ def run_checks(prompt: Prompt) -> list[RawFinding]:
         found = [*spellings.check_typed_controls(prompt, document), *compatibility.check_conversation(document, prompt)]
     else:
         found = list(spellings.check_ids(prompt, document))
+    kept = prompt.checkpoint.derived(_findings_by_block)
     characters = messages = 0
     for block in prompt.blocks:
-        if (own := _FAULTS.get(block)) is None:
+        if (own := kept.get(block)) is None:
             context = BlockContext(prompt, block, messages)
-            own = _FAULTS[block] = [finding for check in _BLOCK_CHECKS for finding in check(context)]
+            own = kept[block] = [finding for check in _BLOCK_CHECKS for finding in check(context)]
         if own:
             found += [_moved(finding, characters, messages) for finding in own]
         characters, messages = characters + len(block.text), messages + block.message_count
