@@ -14,8 +14,7 @@ from playground.chat.generation import GenerationOptions
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
 from playground.conversation import Conversation, Document, RawPrompt
-from playground.engines import Sampling
-from playground.engines.local import LocalEngine
+from playground.engines import EngineChooser, ModelPool, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
@@ -23,6 +22,8 @@ from playground.reading import Kind, Opened, read
 from playground.reading.sources import Source, open_source, rows_of, text_of
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
+
+_MODELS = ModelPool()  # This process's loaded weights, so that a notebook's second run does not load them again
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -57,6 +58,8 @@ def run(
     *,
     model: str = DEFAULT_MODEL,
     server: str | None = None,
+    server_model: str | None = None,
+    device: str | None = None,
     think: bool | None = None,
     tools: Tools = (),
     temperature: float | None = None,
@@ -74,6 +77,8 @@ def run(
         source,
         model=model,
         server=server,
+        server_model=server_model,
+        device=device,
         think=think,
         tools=tools,
         temperature=temperature,
@@ -95,6 +100,8 @@ def turn(
     *,
     model: str = DEFAULT_MODEL,
     server: str | None = None,
+    server_model: str | None = None,
+    device: str | None = None,
     think: bool | None = None,
     tools: Tools = (),
     temperature: float | None = None,
@@ -105,8 +112,7 @@ def turn(
     thought_budget: int | None = None,
 ) -> Turn:
     """Set up what `run` runs, for a caller who wants to iterate over its events."""
-    from playground.engines.servers import connect
-
+    chooser = EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS)
     opened, functions, checkpoint = open_source(source), _functions(tools), load(model)
     document = _with_thinking(opened.document, think)
     if functions:
@@ -120,7 +126,7 @@ def turn(
     return Turn(
         document=document,
         checkpoint=checkpoint,
-        engine=connect(server, checkpoint) if server else LocalEngine(checkpoint),
+        engine=chooser.choose(checkpoint),
         options=GenerationOptions(sampling=chosen, thought_budget=thought_budget),
         toolbox=calling.Toolbox(functions=functions),
     )
@@ -144,7 +150,7 @@ def check_source(source: Source, *, model: str = DEFAULT_MODEL, template: Path |
         rows = checks.check_rows(chain([first], second, found), _checkpoint(model, template))
         return CheckedSource("dataset", True, rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
-    rows = checks.check_rows([replace(first, data=opened)], _checkpoint(model, template))
+    rows = checks.check_rows([replace(first, data=opened)], _checkpoint(model, template), fixes=True)
     return CheckedSource(opened.kind, False, rows)
 
 
@@ -154,6 +160,7 @@ def diff(
     *,
     model: str = DEFAULT_MODEL,
     server: str | None = None,
+    server_model: str | None = None,
     other_model: str | None = None,
     other_template: Path | str | None = None,
 ) -> checks.Comparison:
@@ -161,10 +168,8 @@ def diff(
 
     Files of several rows are compared row by row, up to the first pair that differs.
     """
-    from playground.engines.servers import connect
-
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
-    connected = connect(server, theirs) if server else None
+    connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None
     for number, (opened, other) in enumerate(_row_pairs(left, right), 1):  # noqa: B007
         document = (other or opened).document
         if connected:

@@ -18,7 +18,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--template": {"metavar": "T", "type": Path, "help": "a Jinja file to use in place of the model's template"},
     "--other-model": {"metavar": "M", "help": "the model of the right side"},
     "--other-template": {"metavar": "T", "type": Path, "help": "the template of the right side"},
-    "--server": {"metavar": "URL", "help": "a llama.cpp or vLLM server; its key comes from PLAYGROUND_API_KEY"},
+    "--server": {
+        "metavar": "URL",
+        "help": "a llama.cpp, vLLM, Ollama or other server with /v1/completions; its key comes from PLAYGROUND_API_KEY",
+    },
+    "--server-model": {"metavar": "NAME", "help": "the server's name for the model, where it has several"},
+    "--device": {"metavar": "D", "help": "auto (default), cpu, mps, cuda or cuda:N"},
     "--tools": {"metavar": "FILE.py", "type": Path, "help": "declare this file's functions, and run them when called"},
     "--think": {"action": argparse.BooleanOptionalAction, "help": "switch thinking, whatever the file says"},
     "--format": {"choices": ["tokens", "text", "ids", "json"], "default": "tokens"},
@@ -40,12 +45,12 @@ _COMMANDS = {
     "render": ("print the exact tokens of a prompt", "--model --template --think --format"),
     "run": (
         "run the model",
-        "--model --server --think --temperature --top-k --top-p --seed --max-tokens --thought-budget "
-        "--tools --force --json",
+        "--model --server --server-model --device --think --temperature --top-k --top-p --seed --max-tokens "
+        "--thought-budget --tools --force --json",
     ),
     "parse": ("read a model's raw reply", "--in-thought --json"),
     "check": ("find what is wrong with a prompt, or with each row of a dataset", "--model --template --json"),
-    "diff": ("compare two prompts token by token", "--model --server --other-model --other-template"),
+    "diff": ("compare two prompts token by token", "--model --server --server-model --other-model --other-template"),
 }
 
 
@@ -78,6 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = getattr(commands, arguments.pop("command"))(**arguments)
     except (PlaygroundError, OSError) as error:
         tell(f"error: {error}")
+        return 2
+    except MemoryError:
+        tell("error: There is not enough memory for this input.")
         return 2
     except KeyboardInterrupt:
         return 130

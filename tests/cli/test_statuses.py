@@ -74,7 +74,7 @@ def test_diff_compares_every_row(capsys):
 def test_python_checks_every_row():
     rows = [row(), row(), row("")]
     for source in (write("a.jsonl", *rows), "\n".join(rows), list(map(json.loads, rows))):
-        assert [each.code for each in playground.check(source, model="pocket")] == ["empty-answer"]
+        assert [(each.row, each.code) for each in playground.check(source, model="pocket")] == [(3, "empty-answer")]
 
 
 def test_a_dataset_of_one_row(capsys):
