@@ -3,21 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
-from playground.checkpoint import Checkpoint, Vocabulary
+from playground.checkpoint import Checkpoint
 from playground.engines import devices, zerogpu
 from playground.engines.local import LocalEngine, ModelPool
 from playground.engines.protocol import Engine
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
-    from playground.engines.servers import Server, Spellings
+    from playground.engines.servers import Server
 
 
 @dataclass(kw_only=True, eq=False)
 class EngineChooser:
-    """The user's settings for where models run, and what is worth keeping from one run to the next.
+    """The user's settings for where models run, and the models that are loaded.
 
     `EngineChooser(server_url=url).choose(checkpoint)` gives an engine. Making one loads nothing and connects nowhere.
     Choosers that are given the same `pool` share their loaded models.
@@ -28,7 +27,6 @@ class EngineChooser:
     device: str | None = None  # "auto" (the default), "cpu", "mps", "cuda" or "cuda:N"
     pool: ModelPool = field(default_factory=ModelPool)
     preloaded: dict[str, Engine] = field(default_factory=dict)  # By the checkpoint's name
-    _spellings: "WeakKeyDictionary[Vocabulary, Spellings]" = field(default_factory=WeakKeyDictionary, init=False)
 
     def __post_init__(self) -> None:
         devices.check_name(self.device or devices.AUTO)
@@ -49,14 +47,11 @@ class EngineChooser:
 
     def server(self, checkpoint: Checkpoint) -> "Server":
         """Connect anew each time, since the server may have been restarted with another model."""
-        from playground.engines.servers import Spellings, connect
+        from playground.engines.servers import connect
 
         if not self.server_url:
             raise PlaygroundError("There is no server. Start the playground with --server URL.")
-        vocabulary = checkpoint.vocabulary
-        if vocabulary not in self._spellings:
-            self._spellings[vocabulary] = Spellings(vocabulary)
-        return connect(self.server_url, checkpoint, self.server_model, self._spellings[vocabulary])
+        return connect(self.server_url, checkpoint, self.server_model)
 
     def preload(self, checkpoints: Iterable[Checkpoint]) -> None:
         """On a ZeroGPU Space, fetch and load the large models now. Anywhere else, `checkpoints` is not even read.

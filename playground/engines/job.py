@@ -21,7 +21,7 @@ class MediaInput:
     tensors: Callable[[], Mapping[str, NDArray[Any]]] = field(compare=False)
 
     def without_content(self) -> "MediaInput":
-        """An equal one that is safe to keep. `tensors` would hold on to the file and to the whole checkpoint."""
+        """An equal one that is safe to keep. `tensors` would hold on to the file and to the checkpoint's caches."""
         return replace(self, tensors=dict)
 
 

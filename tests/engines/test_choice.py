@@ -52,17 +52,13 @@ def test_outside_a_space_nothing_is_preloaded(monkeypatch):
 
 def test_the_loaded_model_and_its_cache_keep_no_checkpoint_alive():
     chooser, checkpoint = EngineChooser(), replace(load(POCKET))
-    asked = request(media.asking(media.picture(), media.clip(), "What is this?"), load(POCKET), max_tokens=2)
-    attachments = [replace(each, checkpoint=checkpoint) for each in asked.prompt.attachments]
-    asked = replace(asked, prompt=replace(asked.prompt, checkpoint=checkpoint, attachments=attachments))
-    # Other layers' caches are not at issue, so the tensors come from the checkpoint that stays.
-    for each in attachments:
-        vars(each)["tensors"] = lambda each=each: replace(each, checkpoint=load(POCKET)).tensors()
+    asked = request(media.asking(media.picture(), media.clip(), "What is this?"), checkpoint, max_tokens=2)
     assert ids(run(chooser.choose(checkpoint), asked))
-    alive = weakref.ref(checkpoint)
-    del checkpoint, asked, attachments, each
+    alive = [weakref.ref(each) for each in (checkpoint, *asked.prompt.attachments)]
+    del checkpoint, asked
     chooser.pool._worker.submit(gc.collect).result()
-    assert alive() is None and chooser.pool.get(load(POCKET), "auto").prefix_cache.size
+    assert [each() for each in alive] == [None] * 3
+    assert chooser.pool.get(load(POCKET), "auto").prefix_cache.size
 
 
 def test_a_connection_keeps_no_vocabulary_alive(url):

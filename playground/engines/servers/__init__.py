@@ -5,16 +5,16 @@ from typing import Any
 from playground.checkpoint import Checkpoint
 from playground.engines.servers.connection import KEY_VARIABLE, Connection
 from playground.engines.servers.llama_cpp import LlamaCpp
-from playground.engines.servers.server import Server, Spellings, explain_malformed_answers
+from playground.engines.servers.server import Server, explain_malformed_answers
 from playground.engines.servers.vllm import Vllm
 from playground.errors import PlaygroundError
 
-__all__ = ["KEY_VARIABLE", "Server", "Spellings", "connect"]
+__all__ = ["KEY_VARIABLE", "Server", "connect"]
 
 _BY_OWNER: dict[str, type[Server]] = {"llamacpp": LlamaCpp, "vllm": Vllm}
 
 
-def connect(url: str, checkpoint: Checkpoint, model: str | None = None, spellings: Spellings | None = None) -> Server:
+def connect(url: str, checkpoint: Checkpoint, model: str | None = None) -> Server:
     """The server at `url`, once it has shown that its vocabulary is the checkpoint's."""
     connection = Connection(url)
     with explain_malformed_answers():
@@ -24,7 +24,7 @@ def connect(url: str, checkpoint: Checkpoint, model: str | None = None, spelling
             raise PlaygroundError(
                 "This server is neither llama.cpp's llama-server nor vLLM. Others do not take and return token IDs."
             )
-        server = kind(connection, checkpoint, entry, spellings or Spellings(checkpoint.vocabulary))
+        server = kind(connection, checkpoint, entry)
         server.check_vocabulary()
     return server
 

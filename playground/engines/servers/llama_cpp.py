@@ -167,7 +167,7 @@ class LlamaCpp(Server):
         for kind in {attachment.kind for attachment in request.prompt.attachments}:
             if not self._properties["modalities"].get(for_kind(_MODALITIES, kind, self.label)):
                 raise PlaygroundError(f"This llama-server takes no {kind} input. Start it with the model's --mmproj.")
-        return [media.as_url(each, self.label, resized=True).partition(",")[2] for each in request.prompt.attachments]
+        return [each.lossless_url(resized=True).partition(",")[2] for each in request.prompt.attachments]
 
     def _prompt(self, request: Request, files: list[str], reply: list[int]) -> Generator[Notice, None, tuple[Any, int]]:
         """The prompt to send, and its length. Beside media the server takes only text, so that is checked."""

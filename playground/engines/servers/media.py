@@ -2,31 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from playground.checkpoint import Checkpoint, processors
-from playground.conversation import MediaKind, audio, images
-from playground.conversation.media import data_url, pixels, samples
-from playground.engines.protocol import Notice, for_kind
+from playground.checkpoint import Checkpoint
+from playground.conversation import MediaKind
+from playground.engines.protocol import Notice
 from playground.prompt import Attachment
-
-
-def as_url(attachment: Attachment, engine: str, *, resized: bool) -> str:
-    """A data URL of a PNG or WAV file, so that the server has no say in rotation, transparency or resampling."""
-    return for_kind(_WRITERS, attachment.kind, engine)(attachment, resized)
-
-
-def _png_url(attachment: Attachment, resized: bool) -> str:
-    image = pixels(attachment.media)
-    if resized and (processor := processors.of(attachment.checkpoint).image):
-        grid = processor.grid(image.size, attachment.budget)
-        image = image.resize((grid.width, grid.height), processor.resample)
-    return data_url("image/png", images.png(image))
-
-
-def _wav_url(attachment: Attachment, resized: bool) -> str:
-    return data_url("audio/wav", audio.wav(samples(attachment.media)))
-
-
-_WRITERS = {"image": _png_url, "audio": _wav_url}
 
 
 def text_segments(ids: list[int], attachments: Sequence[Attachment]) -> list[list[int]]:
@@ -38,12 +17,12 @@ def text_segments(ids: list[int], attachments: Sequence[Attachment]) -> list[lis
 
 def placeholder_id(kind: MediaKind, checkpoint: Checkpoint) -> int:
     """The one token that stands for a file before it is expanded."""
-    return checkpoint.vocabulary.added[processors.of(checkpoint).markers[kind].placeholder]
+    return checkpoint.vocabulary.added[checkpoint.media[kind].markers.placeholder]
 
 
 def expanded_ids(kind: MediaKind, count: int, checkpoint: Checkpoint) -> list[int]:
     """The opener, `count` soft tokens and the closer."""
-    markers = processors.of(checkpoint).markers[kind]
+    markers = checkpoint.media[kind].markers
     return checkpoint.vocabulary.ids(markers.before.strip() + markers.soft * count + markers.after.strip())
 
 

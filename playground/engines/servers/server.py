@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from playground.checkpoint import Checkpoint, Vocabulary
+from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation
 from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled
 from playground.engines.servers.connection import Connection
@@ -20,9 +20,10 @@ Json = dict[str, Any]
 
 
 class Spellings:
-    """What each ID of a vocabulary spells. It takes a while to list, so `EngineChooser` keeps it between runs."""
+    """What each ID of a vocabulary spells. It takes a while to list, so the checkpoint keeps it."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        vocabulary = checkpoint.vocabulary
         self.texts: dict[int, str] = {}  # Of the tokens that are whole characters
         self.byte_ids: dict[int, int] = {}  # The ID of each byte that is only part of a character
         for token in range(vocabulary.size):
@@ -39,12 +40,13 @@ class Server(ABC):
     label: str
     context_length: int
     context_option: str  # What sets it on the server's command line
+    rendering_caveats: tuple[str, ...] = ()  # What is not verified in `rendering`, to be shown beside it
 
-    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: Json, spellings: Spellings) -> None:
+    def __init__(self, connection: Connection, checkpoint: Checkpoint, model: Json) -> None:
         self._connection = connection
         self._checkpoint = checkpoint
         self._model: str = model["id"]
-        self._spellings = spellings
+        self._spellings = checkpoint.derived(Spellings)
         self._vocabulary_size = checkpoint.vocabulary.size
         self._read_properties(model)
 

@@ -8,12 +8,13 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
-from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled
+from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled, for_kind
 from playground.engines.servers import media
 from playground.engines.servers.server import Json, Server, incomplete_reply
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+_PART_TYPES = {"image": "image_url", "audio": "audio_url"}
 _SECRET = secrets.token_bytes()  # It outlasts a connection, so that a visitor's next run finds the same cache.
 
 
@@ -74,7 +75,8 @@ class Vllm(Server):
         for attachment, tail in zip(attachments, tails, strict=True):
             collapsed += [media.placeholder_id(attachment.kind, self._checkpoint), *tail]
         parts = [
-            {"type": f"{each.kind}_url", "url": media.as_url(each, self.label, resized=False)} for each in attachments
+            {"type": for_kind(_PART_TYPES, each.kind, "vLLM"), "url": each.lossless_url(resized=False)}
+            for each in attachments
         ]
         return {"token_ids": collapsed, "content_parts": parts}
 
