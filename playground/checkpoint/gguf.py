@@ -30,6 +30,7 @@ _WORDS = {"gpt-2": [_GPT2], "llama-bpe": [_LLAMA3], "smollm": [r"\p{N}", _GPT2],
 
 
 def load(name: str, path: Path) -> Checkpoint:
+    """The checkpoint in a GGUF file."""
     try:
         return _checkpoint(name, path, _metadata(path))
     except PlaygroundError:
@@ -96,7 +97,7 @@ def _vocabulary(path: Path, settings: dict[str, Any]) -> Vocabulary:
 
 
 def _metadata(path: Path) -> dict[str, Any]:
-    """The gguf package makes two arrays of every string, and takes tens of seconds over Gemma's 777,000."""
+    """The key-value header. The gguf package takes tens of seconds over Gemma's 777,000 strings."""
     with path.open("rb") as file:
         if file.read(8) not in (b"GGUF\2\0\0\0", b"GGUF\3\0\0\0"):
             raise PlaygroundError(

@@ -26,6 +26,7 @@ LIGHT_FILES = [
 
 
 def is_local(name: str) -> bool:
+    """Whether a name means a folder or file on this machine, and not a Hub ID."""
     return name == POCKET or name.startswith(("/", ".", "~")) or name.endswith(".gguf") or Path(name).exists()
 
 

@@ -15,21 +15,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
 from transformers.utils import chat_template_utils
 
 from playground import limits
+from playground.conversation import Json
 from playground.errors import PlaygroundError
-
-Json = dict[str, Any]
 
 _PLACES = threading.Semaphore(4)
 _IDLE: defaultdict[int, list["subprocess.Popen[bytes]"]] = defaultdict(list)  # By parent: a fork must not share them.
 
 
 class TemplateError(PlaygroundError):
+    """A chat template failed, at `line` of its source if that is known."""
+
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause, line)
         self.cause, self.line = cause, line
@@ -38,14 +40,25 @@ class TemplateError(PlaygroundError):
         return f"The template failed{f' at line {self.line}' if self.line else ''}: {self.cause}"
 
 
+class _GenerationTag(Extension):
+    """Lets a template with transformers' `{% generation %}` blocks be parsed."""
+
+    tags = {"generation"}  # noqa: RUF012  Jinja declares it as an instance's.
+
+    def parse(self, parser: Parser) -> list[jinja2.nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
 def nodes(source: str) -> list[jinja2.nodes.Node]:
-    """Parsing runs nothing, where compiling would work out the constants."""
+    """Every node of a template's syntax tree. Parsing runs nothing, where compiling would work out the constants."""
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols])
     with _reported():
-        environment: jinja2.Environment = chat_template_utils._compile_jinja_template("").environment
         return list(environment.parse(source).find_all(jinja2.nodes.Node))
 
 
 def render(source: str, messages: list[Json], variables: Json) -> str:
+    """Render a template in this process, exactly as transformers does."""
     with _reported():
         texts: list[str] = chat_template_utils.render_jinja_template(  # type: ignore[assignment]
             [messages], chat_template=source, **variables

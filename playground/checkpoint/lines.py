@@ -24,18 +24,23 @@ _ENTRY, _LINES_KEPT, _WORDS_KEPT = 100, 8_000_000, 16_000_000
 
 
 def can_be_cut(tokens: Collection[str]) -> bool:
-    """Without a token for every byte, unknown characters would fuse across a cut."""
+    """Whether text can be cut at lines and words without changing its IDs, in this vocabulary.
+
+    It also needs a token for every byte, or unknown characters would fuse across a cut.
+    """
     return all(f"<0x{byte:02X}>" in tokens for byte in range(256)) and not any(map(_SPANS_A_CUT.search, tokens))
 
 
 def _words(line: str) -> list[str]:
-    """Marks a cut before every space, then takes back those that are unsafe. A pattern is several times slower."""
+    """Split a line at the spaces that no token spans. A regular expression is several times slower."""
     text = line.rstrip("\n")
     marked = text.replace(" ", "\n ").replace(" \n", " ").replace("▁\n", "▁").replace(">\n", ">")
     return [*marked.split("\n"), line[len(text) :]]
 
 
 class LineEncoder:
+    """Tokenises text line by line and word by word, and remembers both, so that an edit costs only what changed."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._lines: Cache[bytes] = Cache(capacity=_LINES_KEPT)

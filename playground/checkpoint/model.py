@@ -25,6 +25,8 @@ TOY_NOTICE = "The pocket model is a toy with its own vocabulary. It is not Googl
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Checkpoint:
+    """A model without its weights: its tokenizer, chat template, configuration and media handlers. `load` makes one."""
+
     name: str
     path: Path  # A folder, or a GGUF file
     vocabulary: Vocabulary
@@ -46,10 +48,12 @@ class Checkpoint:
         return value
 
     def with_template(self, source: str) -> "Checkpoint":
+        """The same model with another chat template."""
         return replace(self, template=Template(source, self.special_tokens))
 
     @cached_property
     def is_toy(self) -> bool:
+        """Whether this is the pocket model."""
         return self.path.resolve() == POCKET_FOLDER.resolve()
 
     @property
@@ -60,6 +64,7 @@ class Checkpoint:
 
     @cached_property
     def format(self) -> Format:
+        """Which generation of Gemma's turn markers its vocabulary has, if any."""
         return next((key for key, turn in syntax.TURNS.items() if turn.opener in self.vocabulary.added), Format.OTHER)
 
     @cached_property
@@ -73,11 +78,12 @@ class Checkpoint:
 
     @cached_property
     def control_pattern(self) -> re.Pattern[str]:
+        """Matches the spelling of any of its control tokens."""
         return re.compile("|".join(map(re.escape, sorted(self.controls, key=len, reverse=True))) or "(?!)")
 
     @cached_property
     def is_control(self) -> NDArray[np.bool_]:
-        """By ID."""
+        """For each ID, whether it is a control token."""
         table = np.zeros(self.vocabulary.size, np.bool_)
         table[list(self.controls.values())] = True
         return table
@@ -90,6 +96,7 @@ class Checkpoint:
 
     @property
     def declared_stop_ids(self) -> frozenset[int]:
+        """The IDs at which the model's own files say that generation stops."""
         declared = (self.generation_config or self.config).get("eos_token_id")
         if declared is None:
             declared = self.vocabulary.added.get(self.special_tokens.get("eos_token", ""), [])

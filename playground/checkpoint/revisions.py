@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:
+    """One release of Google's Gemma 4 templates: its date, the hashes of its two sizes, and what changed."""
+
     date: str
     small: str  # E2B and E4B
     large: str  # 12B, 26B-A4B and 31B

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -19,11 +18,15 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 class Encoded(NamedTuple):
+    """A text's token IDs, and the character at which each token starts."""
+
     ids: Numbers
     starts: Numbers  # In characters. The bytes of one character all start where it does.
 
 
 class Vocabulary:
+    """A checkpoint's tokenizer. It adds no `<bos>` or other token of its own."""
+
     def __init__(self, tokenizer: Tokenizer, *, cuts_at_lines: bool = False) -> None:
         """`cuts_at_lines` is for Gemma 4's tokenizer, with a vocabulary that `lines.can_be_cut`."""
         tokenizer.no_truncation()  # A trainer's settings are often saved with its tokenizer.
@@ -38,6 +41,7 @@ class Vocabulary:
         self._lengths = np.full(self.size, -1, np.int32)
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        """Tokenise several texts at once. A spelt control token becomes the real one."""
         if self.cuts_at_lines:
             return self._encode_by_line(texts)
         return [
@@ -46,31 +50,35 @@ class Vocabulary:
         ]
 
     def ids(self, text: str) -> list[int]:
+        """The token IDs of one text."""
         ids: list[int] = self.encode([text])[0].ids.tolist()
         return ids
 
     def spell(self, text: str) -> Encoded:
-        """`text` as ordinary characters, even if it is a control token."""
+        """Tokenise `text` as ordinary characters, even if it spells a control token."""
         normalizer, splitter = self._tokenizer.normalizer, self._tokenizer.pre_tokenizer
         text = normalizer.normalize_str(text) if normalizer else text
         words = [word for word, _ in splitter.pre_tokenize_str(text)] if splitter else [text]
         return self.decode([token.id for word in words for token in self._tokenizer.model.tokenize(word)])[1]
 
     def decode(self, ids: Sequence[int]) -> tuple[str, Encoded]:
+        """The text of these IDs, and where each token starts in it."""
         texts = list(map(self.decoder(), ids))
         starts = np.cumsum([0, *map(len, texts)], dtype=np.int32)[:-1]
         return "".join(texts), Encoded(np.array(ids, np.int32), starts)
 
     def piece(self, token: int) -> str:
-        """The vocabulary's own spelling. Models may have spare rows, which have none."""
+        """A token as the vocabulary spells it, with ▁ for a space. A model's spare rows give ""."""
         return self._tokenizer.id_to_token(token) or ""
 
     def to_bytes(self, token: int) -> bytes:
+        """The UTF-8 bytes that a token stands for."""
         piece = self.piece(token)
-        if piece in self.added:
+        # Gemma 3's runs of spaces are added tokens too, but not special ones, and are spelt with ▁ like any other.
+        if piece in (self.added if self._byte_level else self.special):
             return piece.encode()
         if self._byte_level:
-            return bytes(_byte_alphabet()[character] for character in piece)
+            return bytes(_BYTE_ALPHABET[character] for character in piece)
         return bytes.fromhex(byte[1]) if (byte := _BYTE_TOKEN.fullmatch(piece)) else piece.replace("▁", " ").encode()
 
     def is_bytes(self, token: int) -> bool:
@@ -79,6 +87,7 @@ class Vocabulary:
         return bool(_BYTE_TOKEN.fullmatch(self.piece(token))) or raw.decode(errors="ignore").encode() != raw
 
     def label(self, token: int) -> str:
+        """A token's text for a person to read. Part of a character is shown as bytes, such as "<0xE2>"."""
         raw = self.to_bytes(token)
         return "".join(f"<0x{byte:02X}>" for byte in raw) if self.is_bytes(token) else raw.decode()
 
@@ -105,9 +114,11 @@ class Vocabulary:
         return self._lengths[ids]
 
 
-@cache
 def _byte_alphabet() -> dict[str, int]:
     """Byte-level vocabularies keep printable bytes as they are, and number the others from U+0100."""
     printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     others = [byte for byte in range(0x100) if byte not in printable]
     return {chr(byte): byte for byte in printable} | {chr(0x100 + index): byte for index, byte in enumerate(others)}
+
+
+_BYTE_ALPHABET = _byte_alphabet()

@@ -51,18 +51,21 @@ def decode(data: bytes, limits: MediaLimits = MEDIA_LIMITS) -> Samples | None:
 
 
 def warm_up() -> None:
-    """librosa takes seconds to import, which can pass while a person chooses or records the first clip."""
+    """Import the resampler now. That takes seconds, which can pass while a person chooses or records a clip."""
     _resampled(np.zeros(2, np.float32), 2 * RATE)
 
 
 def split(samples: Samples) -> list[tuple[int, int]]:
-    """Consecutive ranges of 30 s at most. The last has a second at least, since a sliver would give no token."""
+    """Cut a recording into ranges of 30 s at most. The last has a second at least, since a sliver gives no token."""
     cuts = [min(cut, len(samples) - RATE) for cut in range(CLIP_SAMPLES, len(samples), CLIP_SAMPLES)]
     return list(pairwise([0, *cuts, len(samples)]))
 
 
 def wav(samples: Samples) -> bytes:
-    """16 bits where that loses nothing, and otherwise floats. libsndfile would stamp the time into a file of floats."""
+    """The samples as a WAV file: of 16 bits where that loses nothing, and otherwise of floats.
+
+    libsndfile would stamp the time into a file of floats, so that equal clips would differ.
+    """
     whole = (samples * 32_768).clip(-32_768, 32_767).astype("<i2")
     encoding, values = (1, whole) if np.array_equal(whole / np.float32(32_768), samples) else (3, samples.astype("<f4"))
     layout = struct.pack(

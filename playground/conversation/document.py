@@ -17,13 +17,16 @@ PLACEHOLDERS: dict[MediaKind, str] = {"image": syntax.IMAGE, "audio": syntax.AUD
 
 
 class JsonModel(BaseModel):
+    """An immutable piece of chat JSON. Keys that it does not know are kept."""
+
     model_config = ConfigDict(frozen=True, extra="allow", ignored_types=(cached_property,))
 
     def plain(self) -> dict[str, Any]:
-        """As JSON data, without what is unset."""
+        """This value as JSON data, without the keys that are unset."""
         return self.model_dump(exclude_none=True)
 
     def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
         # Not `model_copy`, which neither validates nor forgets cached properties.
         return self.model_validate(self._items() | changes)
 
@@ -33,11 +36,15 @@ class JsonModel(BaseModel):
 
 
 class Text(JsonModel):
+    """A text part of a message's content."""
+
     type: Literal["text"] = "text"
     text: str
 
 
 class Media(JsonModel):
+    """A picture or a clip in a message's content."""
+
     type: MediaKind
     url: str | None = None  # A data URL. Datasets often leave it out, and then only the placeholder is known.
     name: str | None = None
@@ -87,17 +94,23 @@ class Tool(RootModel[Json]):
 
 
 class FunctionCall(JsonModel):
+    """The name of the function that a model calls, and the arguments that it gives."""
+
     name: str
     arguments: dict[str, Any] = {}
 
 
 class ToolCall(JsonModel):
+    """One entry of a model message's `tool_calls`."""
+
     id: str | None = None
     type: str = "function"
     function: FunctionCall
 
 
 class ToolResult(JsonModel):
+    """One entry of `tool_responses`: a result that sits beside its call, and can be any JSON value."""
+
     name: str | None = None
     response: Any = None
     tool_call_id: str | None = None  # Templates ignore it here, and go by the name and the order.
@@ -105,6 +118,8 @@ class ToolResult(JsonModel):
 
 
 class Message(JsonModel):
+    """One message of a conversation. A model message can also hold a thought, calls and their results."""
+
     role: str
     content: str | list[ContentPart] = ""
     reasoning_content: str | None = None
@@ -115,10 +130,12 @@ class Message(JsonModel):
 
     @property
     def parts(self) -> list[Text | Media]:
+        """The content as a list of parts, even if it is one string."""
         return [Text(text=self.content)] if isinstance(self.content, str) else self.content
 
     @property
     def text(self) -> str:
+        """All the text parts, joined."""
         if isinstance(self.content, str):
             return self.content
         return "".join(part.text for part in self.content if isinstance(part, Text))
@@ -146,11 +163,13 @@ class Message(JsonModel):
 
     @cached_property
     def key(self) -> Hashable:
-        """Equal for equal messages, and cheap, because it shares their strings."""
+        """A cache key that is equal for equal messages. It is cheap, because it shares their strings."""
         return frozen({name: value for name, value in self._items().items() if value is not None})
 
 
 class Conversation(JsonModel):
+    """The messages, tools and switches that `apply_chat_template` takes."""
+
     messages: list[Message]
     tools: list[Tool] | None = None
     enable_thinking: bool | None = None
@@ -167,6 +186,7 @@ class Conversation(JsonModel):
 
     @property
     def asks_for_reply(self) -> bool:
+        """The value of `add_generation_prompt`: as set, or else true unless the last message is a finished answer."""
         if self.add_generation_prompt is not None:
             return self.add_generation_prompt
         return not (self.messages and self.messages[-1].is_answer)

@@ -42,7 +42,7 @@ def decode(image: Image.Image) -> Image.Image:
 
 
 def portable_type(image: Image.Image, data: bytes) -> str | None:
-    """The media type of a file that transformers reads just as `decode` does, by Pillow and by torchvision."""
+    """The media type of the file, if transformers reads it just as `decode` does, by Pillow and by torchvision."""
     if image.mode not in ("RGB", "L") or image.has_transparency_data:
         return None
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -57,11 +57,13 @@ def portable_type(image: Image.Image, data: bytes) -> str | None:
 
 
 def frames(image: Image.Image) -> int:
+    """How many pictures an animation or a multi-page file holds."""
     # The further pictures in a camera's JPEG are previews and gain maps.
     return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
 
 
 def png(image: Image.Image) -> bytes:
+    """The picture as a PNG file, compressed only a little, for speed."""
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

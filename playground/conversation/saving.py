@@ -11,10 +11,12 @@ AUTOMATIC_KEY = "automatic_generation_prompt"
 
 
 def save(document: Document) -> str:
+    """The text of a conversation file."""
     return json.dumps({VERSION_KEY: VERSION} | as_saved(document), ensure_ascii=False, indent=2) + "\n"
 
 
 def as_saved(document: Document) -> Json:
+    """A document as the JSON data of a conversation file, without the format version."""
     if isinstance(document, RawPrompt):
         return document.plain()
     data = document.plain() | {"add_generation_prompt": document.asks_for_reply}

@@ -11,6 +11,8 @@ from playground.prompt import Prompt
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
+    """One kind of file that a prompt can be saved as."""
+
     label: str
     file_name: str
     media_type: str

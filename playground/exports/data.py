@@ -9,18 +9,20 @@ from playground.conversation import Conversation, Document, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained
+from playground.reading import read
 
 IGNORED = -100  # The label that transformers' loss skips
 
 
 def document(prompt: Prompt) -> str:
+    """The conversation file."""
     saved = prompt.document
     holds_toy_ids = prompt.checkpoint.is_toy and isinstance(saved, RawPrompt) and not isinstance(saved.prompt, str)
     return save(saved.replace(notice=TOY_NOTICE) if holds_toy_ids else saved)
 
 
 def ids(prompt: Prompt) -> str:
-    """A bare array, unless there is something to say about it."""
+    """The IDs as a JSON array, or as an object if a notice has to go with them."""
     remarks = notices(prompt)
     return (
         json.dumps({"notice": " ".join(remarks), "input_ids": prompt.ids.tolist()} if remarks else prompt.ids.tolist())
@@ -29,32 +31,44 @@ def ids(prompt: Prompt) -> str:
 
 
 def labels(prompt: Prompt) -> str:
-    """Not shifted: transformers' models shift labels themselves."""
+    """A training row of `input_ids` and `labels`. They are not shifted: transformers' models do that themselves."""
     row = {"input_ids": prompt.ids.tolist(), "labels": np.where(trained(prompt), prompt.ids, IGNORED).tolist()}
     remarks = notices(prompt)
     return json.dumps(({"notice": " ".join(remarks)} if remarks else {}) | row) + "\n"
 
 
 def notices(prompt: Prompt) -> list[str]:
-    """What has to go with this prompt's IDs."""
+    """The remarks that must go with this prompt's IDs: that they are a toy's, or that media is left out."""
     return [remark for remark in (prompt.checkpoint.is_toy and TOY_NOTICE, media_caveat(prompt)) if remark]
 
 
 def media_count(prompt: Prompt) -> int:
+    """How many pictures and clips the prompt's conversation has."""
     document = prompt.document
     return sum(len(message.media) for message in document.messages) if isinstance(document, Conversation) else 0
 
 
 def media_caveat(prompt: Prompt) -> str | None:
+    """What a file of tokens alone lacks of the prompt's media, if anything."""
     if len(prompt.attachments) < media_count(prompt):
         return "Some media could not be counted, so its soft tokens are missing."
     return "The soft tokens only hold the places of the media, which is not included." if prompt.attachments else None
 
 
 def text_caveat(prompt: Prompt) -> str | None:
+    """Why the prompt's text alone does not give this prompt again, if so."""
     if prompt.checkpoint.vocabulary.ids(prompt.text) != prompt.ids.tolist():
         return "Encoding this text gives other IDs, as when a control token is kept as plain text. Export the IDs."
+    if not _reopens(prompt):
+        return "Opened here, this text would be read as something else, such as IDs or JSON. Export the conversation."
     return media_caveat(prompt)
+
+
+def _reopens(prompt: Prompt) -> bool:
+    try:
+        return gives(read(prompt.text.encode()).document, prompt)
+    except PlaygroundError:
+        return False
 
 
 def gives(document: Document, prompt: Prompt) -> bool:

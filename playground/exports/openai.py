@@ -28,7 +28,7 @@ from playground.reading import read
 
 
 def write(prompt: Prompt, settings: Json | None = None) -> str:
-    """`settings` are the request's other keys, such as its model's name and its temperature."""
+    """The request as a JSON file. `settings` are its other keys, such as the model's name and the temperature."""
     body = request_body(prompt) | (settings or {})
     holds_toy_ids = prompt.checkpoint.is_toy and "prompt" in body
     if remark := TOY_NOTICE if holds_toy_ids else caveat(prompt):
@@ -37,6 +37,7 @@ def write(prompt: Prompt, settings: Json | None = None) -> str:
 
 
 def caveat(prompt: Prompt) -> str | None:
+    """Why a server would not make this prompt from the request, if so."""
     if not isinstance(document := prompt.document, Conversation):
         return None
     if any(not part.url for message in document.messages for part in message.media):
@@ -51,6 +52,7 @@ def caveat(prompt: Prompt) -> str | None:
 
 
 def request_body(prompt: Prompt) -> Json:
+    """A chat request for a conversation, or a completion request with the IDs of a raw prompt."""
     document, model = prompt.document, prompt.checkpoint.name
     if not isinstance(document, Conversation):
         return {"model": model, "prompt": prompt.ids.tolist()}  # A server would add a second <bos> to text.

@@ -17,7 +17,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
-    """A fragment, of the first `limit` tokens."""
+    """The coloured stream of the first `limit` tokens, as a fragment of HTML."""
     remarks = notices(prompt)
     if limit is not None and len(prompt) > limit:
         remarks.append(f"Only the first {limit:,} tokens are shown. The HTML export has them all.")
@@ -31,6 +31,7 @@ def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
 
 
 def write(prompt: Prompt) -> str:
+    """The coloured stream as a whole HTML page."""
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -40,7 +41,6 @@ def write(prompt: Prompt) -> str:
     )
 
 
-@cache
 def _style() -> str:
     return Path(__file__).with_name("stream.css").read_text(encoding="utf-8")
 
@@ -52,9 +52,9 @@ def _tokens(prompt: Prompt, limit: int | None) -> Iterator[str]:
     def chip(token: int, part: int, count: int) -> str:
         label, name = checkpoint.vocabulary.label(token), Part(part).name.lower()
         shown = "".join(_VISIBLE.get(each) or (each if each.isprintable() else ascii(each)[1:-1]) for each in label)
-        classes = f"token {name}{' control' * bool(checkpoint.is_control[token])}"
-        text = escape(shown) + f" ×{count}" * (count > 1)
-        line_break = '</div>\n<div class="line">' * label.endswith("\n")
+        classes = f"token {name} control" if checkpoint.is_control[token] else f"token {name}"
+        text = escape(f"{shown} ×{count}" if count > 1 else shown)
+        line_break = '</div>\n<div class="line">' if label.endswith("\n") else ""
         return f'<span class="{classes}" title="{name}"><bdi>{text}</bdi><small>{token}</small></span>{line_break}'
 
     for (token, part), run in groupby(zip(prompt.ids[:limit].tolist(), prompt.parts[:limit].tolist(), strict=True)):

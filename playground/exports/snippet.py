@@ -12,8 +12,7 @@ from playground.conversation import Conversation, Document
 from playground.conversation.media import HANDLERS
 from playground.exports.data import gives, media_caveat, media_count
 from playground.prompt import Prompt, render
-from playground.prompt.draft import _fold_system
-from playground.prompt.render import _Renderer
+from playground.prompt.template_input import fold_system, template_message
 from playground.prompt.training import empty_thought_places, with_empty_thought
 from playground.syntax import EMPTY_THOUGHT
 
@@ -26,6 +25,7 @@ class Processor(Gemma4Processor):  # Leaves out video, which needs torchvision. 
 
 
 def write(prompt: Prompt) -> str:
+    """The source of a Python script that prints the IDs of this prompt."""
     remarks = [remark for remark in (prompt.checkpoint.is_toy and TOY_NOTICE, caveat(prompt)) if remark]
     lines = [f"# {remark}" for remark in remarks]
     plain = render(prompt.document, prompt.checkpoint)
@@ -42,6 +42,7 @@ def write(prompt: Prompt) -> str:
 
 
 def caveat(prompt: Prompt) -> str | None:
+    """Why the script lists the IDs in place of computing them, or what media it lacks, if so."""
     plain = render(prompt.document, prompt.checkpoint)
     if why := _why_listed(plain):
         return f"{why}, so the IDs are listed and not computed."
@@ -53,7 +54,7 @@ def caveat(prompt: Prompt) -> str | None:
 
 
 def conversation_caveat(prompt: Prompt) -> str | None:
-    """Where the saved file, given to apply_chat_template as it is, would not make this prompt."""
+    """Why the conversation file, given to `apply_chat_template` as it is, would not make this prompt, if so."""
     document, template = prompt.document, prompt.checkpoint.template
     if not gives(document, prompt):
         return "The empty thought channel is added for training, and is not part of the conversation."
@@ -104,9 +105,9 @@ def _equivalent(prompt: Prompt) -> Document | None:
 
 
 def _template_messages(conversation: Conversation, checkpoint: Checkpoint) -> list[dict[str, Any]]:
-    assert checkpoint.template  # It has rendered this conversation.
-    renderer = _Renderer(conversation, checkpoint, checkpoint.template)
-    return _fold_system(checkpoint.template, [renderer._for_template(each) for each in conversation.messages])
+    template = checkpoint.template
+    assert template  # It has rendered this conversation.
+    return fold_system([template_message(each, conversation, template) for each in conversation.messages], template)
 
 
 def _making(document: Document, prompt: Prompt) -> Iterator[str]:

@@ -22,7 +22,7 @@ _PIECE = 100_000  # In characters
 
 @dataclass(frozen=True, kw_only=True)
 class RenderedMessages:
-    """A draft, with the messages that it was written from."""
+    """The template's output for some messages, with their media in place, ready to be tokenised."""
 
     draft: Draft
     messages: Sequence[Message]
@@ -32,6 +32,7 @@ class RenderedMessages:
 
     @classmethod
     def join(cls, parts: Sequence["RenderedMessages"]) -> "RenderedMessages":
+        """Consecutive parts as one."""
         segments: list[Segment] = []
         messages: list[Message] = []
         placements: list[Placement] = []
@@ -53,7 +54,7 @@ class RenderedMessages:
 
 
 def of_drafts(drafts: Sequence[RenderedMessages], checkpoint: Checkpoint) -> list[Block]:
-    """Several at once, because the tokenizer then uses every core."""
+    """Tokenise each rendered part into a block. Given several at once, the tokenizer uses every core."""
     texts = [_checked("".join([segment.text for segment in each.draft.segments])) for each in drafts]
     _refuse_long(texts, checkpoint)
     marked = [each.marked and text != plain_text.unmarked(text) for each, text in zip(drafts, texts, strict=True)]
@@ -79,6 +80,7 @@ def of_drafts(drafts: Sequence[RenderedMessages], checkpoint: Checkpoint) -> lis
 
 
 def of_raw(raw: RawPrompt, checkpoint: Checkpoint) -> Block:
+    """The block of a raw prompt, from its text or its IDs."""
     vocabulary = checkpoint.vocabulary
     if isinstance(raw.prompt, str):
         _refuse_long([_checked(raw.prompt)], checkpoint)
@@ -95,7 +97,10 @@ def of_raw(raw: RawPrompt, checkpoint: Checkpoint) -> Block:
 
 
 def _refuse_long(texts: Sequence[str], checkpoint: Checkpoint) -> None:
-    """Counting in pieces stops at the limit, in little memory. The cuts add a few tokens, hence the margin."""
+    """Refuse texts with too many tokens. Counting in pieces stops at the limit, in little memory.
+
+    The cuts add a few tokens, hence the margin.
+    """
     size = sum(map(len, texts))
     limits.refuse_above(size, limits.MAX_CHARACTERS, "characters")
     if size > limits.MAX_TOKENS:
@@ -107,6 +112,7 @@ def _refuse_long(texts: Sequence[str], checkpoint: Checkpoint) -> None:
 
 
 def _checked(text: str) -> str:
+    """The text, unless it holds a lone surrogate, which no tokenizer takes."""
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -125,9 +131,9 @@ def _block(
     attachments: Sequence[Attachment] = (),
     obstacles: Sequence[Obstacle] = (),
 ) -> Block:
-    """`author` is that of whatever no field covers."""
+    """Give each token its part, author and message. `author` is that of whatever no field covers."""
     ids, starts = encoded
-    stream = syntax.read(pieces(text, ids, starts, checkpoint))
+    stream = syntax.read(pieces(text, starts, checkpoint.is_control[ids]))
     authors = _paint(starts, origins.authors(fields, messages), author)
     if author is Author.TEMPLATE:
         # Keys, numbers and literals are in no field, but they are not the template's words either.

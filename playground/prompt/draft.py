@@ -1,8 +1,9 @@
 """Running the template so that every stretch of its output is traced to the field that it came from.
 
-Each text is swapped for a numbered slot, the template is rendered, and the texts are put back. Google's templates
-never look inside a trimmed text, so that is all they need. Any other template is also rendered on the real texts, and
-where the two differ, the real rendering stands and its origins are reported as unknown.
+Each text is swapped for a numbered slot, the template is rendered, and the texts are put back. That is exact only if
+the template copies texts without changing them. Google's do, apart from printing some lists as Python would, which a
+damaged slot gives away. Then, and for any other template, the real texts are rendered too. Where the two results
+differ, the real one stands and its origins are reported as unknown.
 """
 
 import json
@@ -10,16 +11,20 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from playground import syntax
-from playground.checkpoint import Template, TemplateError
+from playground.caching import Cache
+from playground.checkpoint import Checkpoint, Template, TemplateError
+from playground.conversation import Json
+from playground.prompt.template_input import fold_system
 
-Json = dict[str, Any]
 FieldKind = Literal["text", "thought", "call", "result", "declaration"]
 
-_SLOT_OPEN, _SLOT_CLOSE = "\U000f0002", "\U000f0003"
+# A template that escapes a text changes the private-use characters round its slot, and leaves the word between them.
+_WITNESS = "slot_7f3a9c_"
+_SLOT_OPEN, _SLOT_CLOSE = f"\U000f0002{_WITNESS}", "\U000f0003"
+_CACHED_CHARACTERS = 4_000_000
 _SLOT = re.compile(f"{_SLOT_OPEN}([0-9]+){_SLOT_CLOSE}")
 _CHANNEL = re.compile(f"({re.escape(syntax.CHANNEL_OPEN)}|{re.escape(syntax.CHANNEL_CLOSE)})")
 
@@ -29,60 +34,66 @@ _NEIGHBOUR_TEXT = f"{syntax.TURN_OPEN}user\n{_NEIGHBOUR['content']}{syntax.TURN_
 
 
 class Origin(NamedTuple):
+    """The message that a text came from, and what it was there."""
+
     message: int  # -1 for a tool's declaration
     kind: FieldKind
 
 
 class Segment(NamedTuple):
+    """A piece of a template's output, and where it came from."""
+
     text: str
     origin: Origin | None = None  # None where the template wrote it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
+    """A template's output in segments. If it is not `traced`, it is one segment of unknown origin."""
+
     segments: Sequence[Segment]
     traced: bool = True
 
 
-def write(template: Template, messages: list[Json], variables: Json, *, first: bool = True, last: bool = True) -> Draft:
+def write(
+    checkpoint: Checkpoint, messages: list[Json], variables: Json, *, first: bool = True, last: bool = True
+) -> Draft:
     """Render `messages`, which are the whole conversation unless `first` or `last` says otherwise."""
-    slots = _Slots()
+    template, slots = checkpoint.template, _Slots()
+    assert template  # A base model's prompt is raw, and never comes here.
     slotted = [slots.message(index, message) for index, message in enumerate(messages)]
-    tools = {"tools": slots.descriptions(variables["tools"])} if variables.get("tools") else {}
-    request = json.dumps([slotted, variables | tools], ensure_ascii=False)
-    if template.revision and request.count(_SLOT_OPEN) == len(slots.fillings):
-        return Draft(segments=slots.fill(_render_cached(template, request, first, last)))
+    slotted_variables = variables | ({"tools": slots.descriptions(variables["tools"])} if "tools" in variables else {})
+    key = json.dumps([slotted, slotted_variables, first, last], ensure_ascii=False)
+    if template.revision and key.count(_WITNESS) == len(slots.fillings):
+        skeletons = checkpoint.derived(_skeleton_cache)
+        if (skeleton := skeletons.get(key)) is None:
+            skeleton = _render(template, slotted, slotted_variables, first, last)
+            skeletons.put(key, skeleton, len(key) + len(skeleton))
+        if skeleton.count(_WITNESS) == skeleton.count(_SLOT_OPEN):
+            return Draft(segments=slots.fill(skeleton))
     text = _render(template, messages, variables, first, last)
     with suppress(TemplateError, IndexError):
-        segments = slots.fill(_render(template, slotted, variables | tools, first, last))
+        segments = slots.fill(_render(template, slotted, slotted_variables, first, last))
         if "".join(segment.text for segment in segments) == text:
             return Draft(segments=segments)
     return Draft(segments=[Segment(text)], traced=False)
 
 
-@lru_cache(maxsize=512)
-def _render_cached(template: Template, request: str, first: bool, last: bool) -> str:
-    messages, variables = json.loads(request)
-    return _render(template, messages, variables, first, last)
+def _skeleton_cache(checkpoint: Checkpoint) -> Cache[str]:
+    """The template's output for slotted messages. Rounds of one shape share an entry, whatever their texts."""
+    return Cache(_CACHED_CHARACTERS)
 
 
 def _render(template: Template, messages: list[Json], variables: Json, first: bool, last: bool) -> str:
-    messages = _fold_system(template, messages)
-    text = template.render([_NEIGHBOUR] * (not first) + messages + [_NEIGHBOUR] * (not last), **variables)
+    before, after = [] if first else [_NEIGHBOUR], [] if last else [_NEIGHBOUR]
+    text = template.render([*before, *fold_system(messages, template), *after], **variables)
     text = text if first else text.partition(_NEIGHBOUR_TEXT)[2]
     return text if last else text.rpartition(_NEIGHBOUR_TEXT)[0]
 
 
-def _fold_system(template: Template, messages: list[Json]) -> list[Json]:
-    """Gemma 1 and 2 have no system turn. Google's guide puts its text at the head of the first user turn."""
-    match messages:
-        case [{"role": "system", "content": str(system)}, {"role": "user", "content": str(text)} as user, *rest]:
-            if not template.takes_system:
-                return [user | {"content": f"{system}\n\n{text.lstrip()}"}, *rest]
-    return messages
-
-
 class _Slots:
+    """Swaps texts for numbered slots, and puts them back into the rendered skeleton."""
+
     def __init__(self) -> None:
         self.fillings: list[Segment] = []
 

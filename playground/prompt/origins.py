@@ -12,6 +12,8 @@ Range = tuple[int, int, int]
 
 
 def authors(fields: Sequence[Field], messages: Sequence[Message]) -> list[Range]:
+    """Who wrote each field: the user, the model or a tool."""
+
     def author(field: Field) -> Author:
         if field.kind == "result":
             return Author.TOOL
@@ -21,7 +23,7 @@ def authors(fields: Sequence[Field], messages: Sequence[Message]) -> list[Range]
 
 
 def owners(fields: Sequence[Field], stream: syntax.Stream) -> list[Range]:
-    """A message owns its fields, and in Gemma's formats also the markers that the template puts round them."""
+    """Which message each range belongs to: its fields, and in Gemma's formats the markers round them too."""
     fields = [field for field in fields if field.message >= 0]
     if not fields or stream.format is syntax.Format.OTHER:
         return [(field.start, field.end, field.message) for field in fields]

@@ -28,6 +28,8 @@ _SOFT = {
 
 
 class Obstacle(NamedTuple):
+    """Why one kind of media in one message stops the prompt from being run."""
+
     message: int  # -1 for none
     kind: str
     text: str
@@ -40,6 +42,8 @@ class Obstacle(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """An attachment, and the segment of the template's output that holds its soft tokens."""
+
     segment: int  # The one that holds its soft tokens
     attachment: Attachment  # Its `start` is known only after tokenising.
 
@@ -60,6 +64,8 @@ class _Spot(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Expansion:
+    """Pairs the placeholders in rendered messages with their media, and replaces each by its soft tokens."""
+
     conversation: Conversation
     checkpoint: Checkpoint
     messages: Sequence[Message]
@@ -166,7 +172,7 @@ class Expansion:
 def strays(
     text: str, ids: Numbers, messages: Numbers, attachments: Sequence[Attachment], checkpoint: Checkpoint
 ) -> Iterator[Obstacle]:
-    """Soft tokens that no attachment fills, wherever they came from."""
+    """An obstacle for the soft tokens that no attachment fills, wherever they came from."""
     for token, kind in _SOFT.items():
         if token in checkpoint.controls and token in text:
             empty = ids == checkpoint.controls[token]
@@ -214,6 +220,6 @@ def _without(message: Message, kind: MediaKind) -> Message:
 def _mismatch(placeholders: int, files: int, kind: MediaKind) -> str:
     noun = HANDLERS[kind].noun
     return (
-        f"The prompt has {placeholders} {PLACEHOLDERS[kind]} for its {files} {noun}{'s' * (files != 1)}. "
+        f"The prompt has {placeholders} {PLACEHOLDERS[kind]} for its {files} {noun}{'' if files == 1 else 's'}. "
         f"Type one for each {noun}, or none at all."
     )

@@ -16,7 +16,10 @@ START, END = "\U000f0000", "\U000f0001"
 
 
 def protect(value: Any, checkpoint: Checkpoint, *, keys: bool = False) -> Any:
-    """transformers leaves keys unprotected. A tool's result can forge a turn through them, so `keys` covers them."""
+    """Mark every control token that is spelt in JSON data, so that `encode` keeps it as text.
+
+    transformers leaves keys unprotected. A tool's result can forge a turn through them, so `keys` covers them too.
+    """
     if isinstance(value, str):
         return checkpoint.control_pattern.sub(rf"{START}\g<0>{END}", unmarked(value))
     if isinstance(value, dict):
@@ -25,11 +28,12 @@ def protect(value: Any, checkpoint: Checkpoint, *, keys: bool = False) -> Any:
 
 
 def unmarked(text: str) -> str:
+    """The text without the markers of `protect`."""
     return text.replace(START, "").replace(END, "")
 
 
 def encode(text: str, checkpoint: Checkpoint) -> Encoded:
-    """Positions count the text without its markers. A marker that the template parted from its pair still cuts."""
+    """Tokenise marked text. Positions count it without the markers, and one that lost its pair still cuts a token."""
     vocabulary = checkpoint.vocabulary
     newline = vocabulary.ids("\n")
     ids: list[int] = []

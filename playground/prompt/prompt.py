@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground import syntax
 from playground.caching import cached_property
@@ -18,6 +19,8 @@ from playground.prompt.placeholders import Obstacle
 
 
 class Author(IntEnum):
+    """Who wrote a token."""
+
     TEMPLATE = 0
     USER = 1
     MODEL = 2
@@ -54,7 +57,10 @@ class Tokens:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Block(Tokens):
-    """The part of a prompt that one stretch of messages makes. It counts characters and messages from its own start."""
+    """The part of a prompt from one user message up to the next. Rendering keeps and reuses blocks.
+
+    Its characters and messages are counted from its own start.
+    """
 
     fields: Sequence[Field]
     message_count: int
@@ -63,11 +69,17 @@ class Block(Tokens):
 
     @cached_property
     def well_formed(self) -> bool:
+        """Whether the grammar read it without a problem, and it leaves no turn or thought open."""
         return not self.stream.problems and self.state == syntax.START
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prompt(Tokens):
+    """Exactly what a model gets: the text and IDs of a document, its media, and where each token came from.
+
+    `render` makes one. The page, the exports and the engines all read it.
+    """
+
     document: Document
     checkpoint: Checkpoint
     blocks: Sequence[Block]
@@ -75,6 +87,7 @@ class Prompt(Tokens):
 
     @cached_property
     def fields(self) -> list[Field]:
+        """Where the conversation's texts stand in `text`."""
         fields, offset, first = [], 0, 0
         for block in self.blocks:
             for message, kind, start, end in block.fields:
@@ -87,7 +100,7 @@ class Prompt(Tokens):
         """The grammar's reading, with positions in `text`."""
         if len(self.blocks) == 1:
             return self.blocks[0].stream
-        return syntax.read(pieces(self.text, self.ids, self.starts, self.checkpoint))
+        return syntax.read(pieces(self.text, self.starts, self.checkpoint.is_control[self.ids]))
 
     @cached_property
     def typed(self) -> Numbers:
@@ -102,10 +115,10 @@ class Prompt(Tokens):
         return first, int(np.searchsorted(self.starts, end))
 
 
-def pieces(text: str, ids: Numbers, starts: Numbers, checkpoint: Checkpoint) -> Iterator[syntax.Piece]:
+def pieces(text: str, starts: Numbers, is_control: NDArray[np.bool_]) -> Iterator[syntax.Piece]:
     """The control tokens of an encoded text, and what lies between them."""
-    (controls,) = checkpoint.is_control[ids].nonzero()
-    ends = starts[1:][controls[controls < len(ids) - 1]].tolist()
+    (controls,) = is_control.nonzero()
+    ends = starts[1:][controls[controls < len(starts) - 1]].tolist()
     done = 0
     for start, end in zip(starts[controls].tolist(), [*ends, len(text)], strict=False):
         if start > done:

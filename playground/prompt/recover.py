@@ -15,11 +15,13 @@ from playground.reading.tools import lower_types
 
 _MEDIA = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS.values()))})")
 _EXPANDED = re.compile(r"<\|(image|audio)>(?:<\|\1\|>)*+<\1\|>")
+_NOTHING, _THOUGHT, _CALLS, _RESULTS, _TEXT, _HANDED_OVER = range(6)  # In the order in which a message is printed
+_STAGES = {syntax.ThoughtNode: _THOUGHT, syntax.CallNode: _CALLS, syntax.ResultNode: _RESULTS}
 _KINDS = {placeholder: kind for kind, placeholder in PLACEHOLDERS.items()}
 
 
 def to_conversation(prompt: Prompt) -> Opened:
-    """Reads either Gemma format, whichever the checkpoint's is. What the conversation cannot hold is reported."""
+    """The conversation behind a raw prompt in either Gemma format, with a note of whatever it cannot hold."""
     if isinstance(prompt.document, Conversation):
         return Opened(document=prompt.document)
     report = ConversionLog()
@@ -42,7 +44,7 @@ def to_conversation(prompt: Prompt) -> Opened:
 
 
 def _spells_controls(prompt: Prompt) -> bool:
-    found = pieces(prompt.text, prompt.ids, prompt.starts, prompt.checkpoint)
+    found = pieces(prompt.text, prompt.starts, prompt.checkpoint.is_control[prompt.ids])
     return any(prompt.checkpoint.control_pattern.search(text) for text, control in found if not control)
 
 
@@ -128,27 +130,31 @@ class _Reader:
     def _model_turn(self, body: list[syntax.Node], *, earlier: bool, last: bool, closed: bool) -> None:
         """A message prints its thought, calls, results and text in that order, so a step back starts another."""
         asked = bool(body) and isinstance(body[-1], syntax.ThoughtNode) and not body[-1].text
-        if not closed and len(body) == asked:
+        if not closed and (not body or (asked and len(body) == 1)):
             self.data["add_generation_prompt"] = True
             return
-        message, stage = self._step(), 0
+        message, stage = self._step(), _NOTHING
         for node in body:
             if isinstance(node, syntax.HandOverNode):
-                stage = 5
+                stage = _HANDED_OVER
             elif not isinstance(node, syntax.ThoughtNode) or node.text:
-                own = {syntax.ThoughtNode: 1, syntax.CallNode: 2, syntax.ResultNode: 3}.get(type(node), 4)
+                own = _STAGES.get(type(node), _TEXT)
                 # Text beside results would keep the template from opening another turn after this one.
-                if own < stage or own == stage == 1 or (own == 4 and stage == 3 and not earlier and not last):
+                if (
+                    own < stage
+                    or own == stage == _THOUGHT
+                    or (own == _TEXT and stage == _RESULTS and not earlier and not last)
+                ):
                     message = self._step()
                 stage = own
                 self._add(message, node)
-                if own == 1 and earlier:
+                if own == _THOUGHT and earlier:
                     self.data["preserve_thinking"] = True
-        if closed and stage == 3 and not earlier:
+        if closed and stage == _RESULTS and not earlier:
             self._step()  # Only another message makes the template close a turn after its results.
-        elif not closed and stage == 3:
+        elif not closed and stage == _RESULTS:
             self.data["add_generation_prompt"] = asked or not self.data.get("enable_thinking")
-        elif not closed and stage != 5:
+        elif not closed and stage != _HANDED_OVER:
             self.report.note(
                 "unfinished-turn", "The prompt ends inside the model's reply, which became a whole message."
             )
@@ -179,7 +185,7 @@ class _Reader:
         if message["role"] == "system" and text.endswith(" "):
             # The template puts a space after each part of a system message.
             core = text.strip(" ")
-            texts = [""] * (len(text) - len(text.lstrip(" "))) + [core] * bool(core)
-            texts += [""] * (len(text) - len(text.rstrip(" ")) - 1) * bool(core)
+            leading, trailing = len(text) - len(text.lstrip(" ")), len(text) - len(text.rstrip(" "))
+            texts = [*[""] * leading, core, *[""] * (trailing - 1)] if core else [""] * leading
             return [{"type": "text", "text": each} for each in texts]
         return text

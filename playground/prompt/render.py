@@ -12,13 +12,14 @@ import numpy as np
 from playground import limits
 from playground.caching import Cache
 from playground.checkpoint import Checkpoint, Template, TemplateError
-from playground.conversation import Conversation, Document, Message, RawPrompt
+from playground.conversation import Conversation, Document, Json, Message, RawPrompt
 from playground.conversation.document import frozen
 from playground.errors import PlaygroundError
 from playground.prompt import blocks, plain_text
-from playground.prompt.draft import Draft, Json, write
+from playground.prompt.draft import Draft, write
 from playground.prompt.placeholders import Expansion
 from playground.prompt.prompt import Block, Prompt
+from playground.prompt.template_input import template_message
 from playground.syntax import Format
 
 _CACHED_TOKENS = 2_000_000
@@ -37,9 +38,9 @@ def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True
         raise PlaygroundError("The conversation has no messages.")
     renderer = _Renderer(document, checkpoint, checkpoint.template)
     try:
-        return _joined(renderer.by_stretch(keep=keep) if shortcuts else renderer.whole(), document, checkpoint)
+        return _joined(renderer.in_blocks(keep=keep) if shortcuts else renderer.whole(), document, checkpoint)
     except TemplateError as error:
-        raise TemplateError(error.cause + renderer.culprit(), error.line) from error
+        raise TemplateError(error.cause + renderer.failing_message(), error.line) from error
 
 
 def _block_cache(checkpoint: Checkpoint) -> Cache[Block]:
@@ -48,6 +49,8 @@ def _block_cache(checkpoint: Checkpoint) -> Cache[Block]:
 
 @dataclass(frozen=True)
 class _Renderer:
+    """Renders one conversation, whole or a block at a time."""
+
     conversation: Conversation
     checkpoint: Checkpoint
     template: Template
@@ -55,37 +58,37 @@ class _Renderer:
     def whole(self) -> list[Block]:
         return blocks.of_drafts([self._draft(0, len(self.conversation.messages))], self.checkpoint)
 
-    def by_stretch(self, *, keep: bool) -> list[Block]:
-        """In Google's templates, the stretch from one user message to the next does not depend on the others."""
+    def in_blocks(self, *, keep: bool) -> list[Block]:
+        """A block for each user message and what follows it. In Google's templates none depends on the others."""
         messages = self.conversation.messages
         if not self.template.revision or self.checkpoint.format is not Format.GEMMA4:
             return self.whole()
         cuts = [index for index, message in enumerate(messages) if index and message.role == "user"]
-        stretches = list(pairwise([0, *cuts, len(messages)]))
+        ranges = list(pairwise([0, *cuts, len(messages)]))
         if keep:
-            kept = self._kept(stretches)
-            # What is left open in one stretch changes how the grammar reads the next.
-            if all(block.well_formed for block in kept[:-1]):
-                return kept
-        drafts = [self._draft(*stretch) for stretch in stretches]
+            cached = self._cached(ranges)
+            # What is left open in one block changes how the grammar reads the next.
+            if all(block.well_formed for block in cached[:-1]):
+                return cached
+        drafts = [self._draft(*each) for each in ranges]
         return blocks.of_drafts([blocks.RenderedMessages.join(drafts)], self.checkpoint)
 
-    def _kept(self, stretches: Sequence[tuple[int, int]]) -> list[Block]:
+    def _cached(self, ranges: Sequence[tuple[int, int]]) -> list[Block]:
         messages = self.conversation.messages
         switches = frozen(self.conversation.model_dump(exclude={"messages", "tools", "add_generation_prompt"}))
-        keys = [(switches, *self._key(*stretch)) for stretch in stretches]
+        keys = [(switches, *self._key(*stretch)) for stretch in ranges]
         cache = self.checkpoint.derived(_block_cache)
         found = [cache.get(key) for key in keys]
         missing = [index for index, block in enumerate(found) if block is None]
-        made = blocks.of_drafts([self._draft(*stretches[index]) for index in missing], self.checkpoint)
+        made = blocks.of_drafts([self._draft(*ranges[index]) for index in missing], self.checkpoint)
         for index, block in zip(missing, made, strict=True):
             # A key keeps its data URLs alive, so they weigh too.
-            held = sum(len(part.url or "") for each in messages[slice(*stretches[index])] for part in each.media)
+            held = sum(len(part.url or "") for each in messages[slice(*ranges[index])] for part in each.media)
             found[index] = cache.put(keys[index], block, len(block) + 200 + held // 100)
         return [block for block in found if block is not None]
 
-    def culprit(self) -> str:
-        """Names the first message at which the template fails, since templates never say."""
+    def failing_message(self) -> str:
+        """Words that name the first message at which the template fails, since templates never say."""
 
         def fails(count: int) -> bool:
             with suppress(TemplateError):
@@ -126,27 +129,13 @@ class _Renderer:
                 variables[name] = value
         if first and conversation.tools:
             variables["tools"] = [tool.root for tool in conversation.tools]
-        data = [self._for_template(message) for message in messages]
+        data = [template_message(message, conversation, self.template) for message in messages]
         if conversation.sanitize_control_tokens:
             data, variables = plain_text.protect([data, variables], self.checkpoint)
         for result in (result for message in data for result in message.get("tool_responses", ())):
             if result.get("plain_text"):
                 result |= plain_text.protect(result, self.checkpoint, keys=True)
-        return write(self.template, data, variables, first=first, last=last)
-
-    def _for_template(self, message: Message) -> Json:
-        data = message.plain()
-        if isinstance(message.content, str):
-            return data
-        if not self.template.takes_parts:
-            return data | {"content": message.text}
-        typed = not self.conversation.sanitize_control_tokens
-        parts = [
-            part
-            for part in data["content"]
-            if part["type"] == "text" or not (typed and message.placed_by_hand(part["type"]))
-        ]
-        return data | {"content": [part if part["type"] == "text" else {"type": part["type"]} for part in parts]}
+        return write(self.checkpoint, data, variables, first=first, last=last)
 
 
 def _joined(parts: Sequence[Block], document: Document, checkpoint: Checkpoint) -> Prompt:

@@ -1,54 +1,42 @@
-"""Which tokens a trainer learns from: what the model itself would have generated."""
+"""Which tokens a trainer learns from: those that the model itself would have generated."""
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground import syntax
-from playground.checkpoint import Template, TemplateError
 from playground.checkpoint.vocabulary import Encoded, Numbers
 from playground.conversation import Conversation, Message
 from playground.prompt.prompt import Author, Prompt, Tokens, pieces
-from playground.syntax.tokens import EMPTY_THOUGHT, THOUGHT_OPENER, TURN_CLOSERS, TURN_OPENERS
+from playground.syntax import EMPTY_THOUGHT, THOUGHT_OPENER, Format, Part, ThoughtNode, TurnOpenNode
 
 Range = tuple[int, int]
 T = TypeVar("T", bound=Tokens)
 
-_INNER = (syntax.THINK, syntax.CHANNEL_OPEN, syntax.CHANNEL_CLOSE, syntax.RESULT_OPEN, syntax.RESULT_CLOSE)
-_MARKER = re.compile("|".join(map(re.escape, (*_INNER, *TURN_OPENERS, *TURN_CLOSERS))))
-_ROLE = re.compile(r"(\w*)\n?")
-
-
-class _Turn(NamedTuple):
-    role: str
-    start: int  # After its header
-    markers: list[re.Match[str]]
-    end: int  # After its closer and that one's newline
-
 
 def trained(prompt: Prompt) -> NDArray[np.bool_]:
-    """By token. A token that only partly lies in the model's output counts, as it does in transformers."""
-    turns = list(_turns(prompt))
-    ranges = np.array([each for each in _output(prompt, turns) if each[0] < each[1]], np.int32).reshape(-1, 2)
+    """For each token, whether it is trained. One that lies only partly in the model's output is, as in transformers."""
+    stream = _template_stream(prompt)
+    output = _other_output(prompt) if stream.format is Format.OTHER else _gemma_output(prompt, stream.nodes)
+    ranges = np.array([(start, end) for start, end in output if start < end], np.int32).reshape(-1, 2)
     holders = np.maximum(np.searchsorted(prompt.starts, ranges[:, 0], "right") - 1, 0)
     firsts, lasts = np.searchsorted(prompt.starts, [prompt.starts[holders], ranges[:, 1]])
     mask = np.zeros(len(prompt), np.bool_)
     for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
         mask[first:last] = True
     # A tool's pictures stand in the model's turn. The last entry serves tokens that belong to no message.
-    own = np.array([*(message.role == "assistant" for message in _messages(prompt)), False])
-    mask &= (prompt.parts != syntax.Part.MEDIA) | own[prompt.messages]
+    by_model = np.array([*(message.role == "assistant" for message in _messages(prompt)), False])
+    mask &= (prompt.parts != Part.MEDIA) | by_model[prompt.messages]
     return mask
 
 
 def with_empty_thought(prompt: Prompt) -> Prompt:
-    """With thinking off, the last model turn starts as a large model's does when it is run: with an empty thought."""
+    """With thinking off, start the last model turn as a large model's starts when it is run: with an empty thought."""
     for place in reversed(empty_thought_places(prompt)):
         encoded = prompt.checkpoint.vocabulary.encode([EMPTY_THOUGHT])[0]
         # Blocks are cut before user messages, so every place lies in the last.
@@ -57,7 +45,7 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
         size = len(EMPTY_THOUGHT)
         fields = [f._replace(start=f.start + size, end=f.end + size) if f.start >= local else f for f in block.fields]
         block = _inserted(block, local, encoded)
-        stream = syntax.read(pieces(block.text, block.ids, block.starts, prompt.checkpoint))
+        stream = syntax.read(pieces(block.text, block.starts, prompt.checkpoint.is_control[block.ids]))
         block = replace(block, fields=fields, stream=stream)
         prompt = replace(_inserted(prompt, place, encoded), blocks=[*prompt.blocks[:-1], block])
     return prompt
@@ -65,16 +53,17 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
 
 def empty_thought_places(prompt: Prompt) -> list[int]:
     """Where in the text `with_empty_thought` inserts it. There are none if it would change nothing."""
-    turns = list(_turns(prompt))
-    if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or _thinks(prompt, turns):
+    nodes = _template_stream(prompt).nodes
+    if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or _thinks(nodes):
         return []
-    last_user = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=-1)
+    headers = [node for node in nodes if isinstance(node, TurnOpenNode)]
+    last_user = max((index for index, header in enumerate(headers) if header.role == "user"), default=-1)
     later = _later_thoughts(prompt)
     return [
-        turn.start
-        for turn in turns[last_user + 1 :]
-        if prompt.text.endswith(f"{syntax.TURN_OPEN}model\n", 0, turn.start)
-        and (not prompt.text.startswith(syntax.CHANNEL_OPEN, turn.start) or turn.start in later)
+        header.end
+        for header in headers[last_user + 1 :]
+        if prompt.text.endswith(f"{syntax.TURN_OPEN}model\n", 0, header.end)
+        and (not prompt.text.startswith(syntax.CHANNEL_OPEN, header.end) or header.end in later)
     ]
 
 
@@ -92,10 +81,12 @@ def _inserted(tokens: T, place: int, encoded: Encoded) -> T:
         text=tokens.text[:place] + EMPTY_THOUGHT + tokens.text[place:],
         ids=widened(tokens.ids, encoded.ids),
         starts=starts,
-        parts=widened(tokens.parts, syntax.Part.THOUGHT),
+        parts=widened(tokens.parts, Part.THOUGHT),
         authors=widened(tokens.authors, Author.TEMPLATE),
         messages=widened(tokens.messages, tokens.messages[at - 1]),
-        attachments=[replace(each, start=each.start + count * (each.start >= at)) for each in tokens.attachments],
+        attachments=[
+            replace(each, start=each.start + count) if each.start >= at else each for each in tokens.attachments
+        ],
     )
 
 
@@ -103,37 +94,23 @@ def _messages(prompt: Prompt) -> Sequence[Message]:
     return prompt.document.messages if isinstance(prompt.document, Conversation) else ()
 
 
-def _own(prompt: Prompt, pattern: re.Pattern[str]) -> list[re.Match[str]]:
-    """The matches that the template wrote. A trainer's mask follows those, whatever the messages spell."""
-    found = list(pattern.finditer(prompt.text))
-    places = np.searchsorted(prompt.starts, np.array([each.start() for each in found], np.int32), "right") - 1
-    by_template = np.isin(prompt.authors[places], (Author.TEMPLATE, Author.UNKNOWN)).tolist()
-    controls = prompt.checkpoint.controls
-    return [
-        each
-        for each, token, own in zip(found, prompt.ids[places].tolist(), by_template, strict=True)
-        if own and controls.get(each[0], token) == token
-    ]
+def _template_stream(prompt: Prompt) -> syntax.Stream:
+    """The grammar's reading with typed control tokens taken as text. A trainer's mask follows the template's alone."""
+    if not len(prompt.typed):
+        return prompt.stream
+    is_control = prompt.checkpoint.is_control[prompt.ids]
+    is_control[prompt.typed] = False
+    return syntax.read(pieces(prompt.text, prompt.starts, is_control))
 
 
-def _turns(prompt: Prompt) -> Iterator[_Turn]:
-    text, turn = prompt.text, None
-    for marker in _own(prompt, _MARKER):
-        if marker[0] in TURN_OPENERS and (header := _ROLE.match(text, marker.end())):
-            if turn:
-                yield turn._replace(end=marker.start())
-            turn = _Turn(header[1], header.end(), [], len(text))
-        elif turn and marker[0] in TURN_CLOSERS:
-            yield turn._replace(end=marker.end() + text.startswith("\n", marker.end()))
-            turn = None
-        elif turn:
-            turn.markers.append(marker)
-    if turn:
-        yield turn
-
-
-def _thinks(prompt: Prompt, turns: Sequence[_Turn]) -> bool:
-    return any(marker[0] == syntax.THINK for turn in turns[:1] for marker in turn.markers)
+def _thinks(nodes: Sequence[syntax.Node]) -> bool:
+    """Whether the first turn switches thinking on."""
+    for node in nodes:
+        if isinstance(node, syntax.TurnCloseNode):
+            break
+        if isinstance(node, syntax.MarkNode) and node.token == syntax.THINK:
+            return True
+    return False
 
 
 def _later_thoughts(prompt: Prompt) -> set[int]:
@@ -146,43 +123,34 @@ def _later_thoughts(prompt: Prompt) -> set[int]:
     }
 
 
-def _output(prompt: Prompt, turns: Sequence[_Turn]) -> Iterator[Range]:
-    """The ranges of characters that the model wrote."""
-    if not turns:
-        yield from _other_output(prompt)
-    thinks = _thinks(prompt, turns)
+def _gemma_output(prompt: Prompt, nodes: Sequence[syntax.Node]) -> Iterator[Range]:
+    """The characters of the model's turns, less what the application writes there for it."""
+    thinks = _thinks(nodes)
     later = _later_thoughts(prompt) if thinks else set()
-    for turn in turns:
-        if turn.role == "model":
-            start = turn.start
-            for given_start, given_end in _given(prompt.text, turn, thinks, later):
-                yield start, given_start
-                start = given_end
-            yield start, turn.end
+    for previous, node in pairwise(nodes):
+        if node.role != "model" or isinstance(node, TurnOpenNode):
+            continue
+        opens_turn = isinstance(previous, TurnOpenNode)
+        if _is_result(prompt, node):
+            if not opens_turn and not _is_result(prompt, previous):  # The model writes this opener, to hand over.
+                yield node.start, node.start + len(syntax.RESULT_OPEN)
+        elif not isinstance(node, ThoughtNode) or not prompt.text.startswith(THOUGHT_OPENER, node.start):
+            yield node.start, node.end
+        elif thinks and (not opens_turn or node.start in later):  # After a result, the template opens the thought.
+            yield node.start + len(THOUGHT_OPENER), node.end
+        elif thinks or not opens_turn or node.text or not node.closed:  # What is left is the template's empty thought.
+            yield node.start, node.end
 
 
-def _given(text: str, turn: _Turn, thinks: bool, later: set[int]) -> Iterator[Range]:
-    """What the application puts into a model's turn: results, the empty thought, and the opener after a result."""
-    result = turn.start
-    for marker in turn.markers:
-        start, end = marker.span()
-        if marker[0] == syntax.RESULT_OPEN:
-            # The model writes the first opener of a round, to hand over.
-            result = end if text.endswith(syntax.CALL_CLOSE, 0, start) or result != start else start
-        elif marker[0] == syntax.RESULT_CLOSE:
-            yield result, end
-            result = end
-        elif not thinks and text.endswith(EMPTY_THOUGHT, 0, end) and end - len(EMPTY_THOUGHT) == turn.start:
-            yield turn.start, end
-        elif text.startswith(THOUGHT_OPENER, start) and thinks and (start > turn.start or start in later):
-            yield start, start + len(THOUGHT_OPENER)
+def _is_result(prompt: Prompt, node: syntax.Node) -> bool:
+    """Whether a node is a tool's result, well formed or not."""
+    return node.part is Part.RESULT and prompt.text.endswith(syntax.RESULT_CLOSE, node.start, node.end)
 
 
 def _other_output(prompt: Prompt) -> Iterator[Range]:
     """Without Gemma's turns, an answer runs from the template's generation prompt through the next stop token."""
     checkpoint, text = prompt.checkpoint, prompt.text
-    header = _header(checkpoint.template) if checkpoint.template else ""
-    answers = [(each.end(), each.end()) for each in _own(prompt, re.compile(re.escape(header)))] if header else []
+    answers = [(end, end) for end in _header_ends(prompt)]
     if not _messages(prompt) and not answers and not checkpoint.is_control[prompt.ids[1:-1]].any():
         # Plain text is learnt whole, but for the first token, which nothing predicts.
         yield int(prompt.starts[1]) if len(prompt) > 1 else len(text), len(text)
@@ -202,15 +170,13 @@ def _other_output(prompt: Prompt) -> Iterator[Range]:
             yield start, closer.end() if closer else following
 
 
-@lru_cache(maxsize=8)
-def _header(template: Template) -> str:
-    """The first line of what a template adds to ask for a reply. The rest may open a thought, which history lacks."""
-    with suppress(TemplateError):
-        question = [{"role": "user", "content": "?"}]
-        without, asking = (template.render(question, add_generation_prompt=flag) for flag in (False, True))
-        if asking.startswith(without) and (line := re.match(r"\s*(\S[^\n]*\n*)", asking[len(without) :])):
-            return line[1]
-    return ""
+def _header_ends(prompt: Prompt) -> Iterator[int]:
+    """Where each generation prompt that the template wrote ends. One that a message only spells does not count."""
+    template = prompt.checkpoint.template
+    if template and template.reply_header:
+        for header in re.finditer(re.escape(template.reply_header), prompt.text):
+            if prompt.authors[prompt.span(*header.span())[0]] in (Author.TEMPLATE, Author.UNKNOWN):
+                yield header.end()
 
 
 def _answer_texts(prompt: Prompt) -> Iterator[Range]:

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from jinja2.sandbox import SandboxedEnvironment
 from transformers import AutoTokenizer
 
 from playground import limits
@@ -172,3 +173,52 @@ def test_positions_equal_the_tokenizers_offsets():
         text = conversations.text(random.Random(seed), controls=True) + "\U00013000\U000e0100"
         starts = [start for start, _ in backend.encode(text, add_special_tokens=False).offsets]
         assert render(RawPrompt(prompt=text), reference.checkpoint()).starts.tolist() == starts
+
+
+@pytest.mark.parametrize("name", OFFICIAL)
+def test_a_system_message_of_parts(name):
+    """Four of the templates print the list as Python would, which changes the text in it."""
+    for seed in range(25):
+        rng = random.Random(f"{name}{seed}")
+        data = conversations.conversation(rng)
+        parts = [{"type": "text", "text": conversations.text(rng)} for _ in range(rng.randint(1, 2))]
+        data["messages"][:1] = [{"role": rng.choice(["system", "developer"]), "content": parts}, HELLO[1]]
+        assert prompt_of(data, reference.checkpoint(name)).ids.tolist() == reference.apply(data, name)
+
+
+@pytest.mark.parametrize("name", OFFICIAL)
+def test_messages_in_any_order_with_any_ids(name):
+    def message(rng):
+        role, ids = rng.choice(["user", "assistant", "assistant", "tool", "tool", "tool"]), [None, "a", "b"]
+        made = {"role": role, "content": rng.choice(["", "x"])}
+        if role == "assistant":
+            calls = [{"function": {"name": each, "arguments": {}}} for each in rng.sample("fgh", rng.randrange(4))]
+            made["tool_calls"] = [call | ({"id": id} if (id := rng.choice(ids)) else {}) for call in calls]
+        return made | ({"tool_call_id": id} if role == "tool" and (id := rng.choice(ids)) else {})
+
+    for seed in range(60):
+        rng = random.Random(seed)
+        data = {"messages": [message(rng) for _ in range(rng.randint(1, 10))], "add_generation_prompt": True}
+        try:
+            expected = reference.apply(data, name, tokenize=False)
+        except TypeError:  # Older templates fail on a result that they cannot name.
+            with pytest.raises(TemplateError):
+                prompt_of(data, reference.checkpoint(name))
+        else:
+            assert prompt_of(data, reference.checkpoint(name)).text == expected
+
+
+@pytest.mark.parametrize("name", OFFICIAL[1:5])
+def test_the_templates_work_grows_in_step_with_the_results(name, monkeypatch):
+    def steps(count):
+        calls = [{"id": str(n), "function": {"name": "f", "arguments": {}}} for n in range(count)]
+        results = [{"role": "tool", "tool_call_id": str(n), "content": "1"} for n in range(count)]
+        answers = [{"role": "assistant", "content": "a"}] * count
+        counted, look_up = [], SandboxedEnvironment.getattr
+        with monkeypatch.context() as patch:
+            patch.setattr(SandboxedEnvironment, "getattr", lambda *given: counted.append(1) or look_up(*given))
+            template.render([QUESTION, {"role": "assistant", "tool_calls": calls}, *results, *answers])
+        return len(counted)
+
+    template = reference.checkpoint(name).template
+    assert 5 * steps(30) < steps(300) < 11 * steps(30)

@@ -18,9 +18,9 @@ RIVER = [
 ]
 
 
-def from_trl(data, name):
+def from_trl(data, name, tokenizer=None):
     options = {key: value for key, value in data.items() if key != "messages"}
-    made = reference.tokenizer().apply_chat_template(
+    made = (tokenizer or reference.tokenizer()).apply_chat_template(
         data["messages"],
         chat_template=reference.template(f"{name}_training"),
         return_assistant_tokens_mask=True,
@@ -75,8 +75,9 @@ def test_the_empty_thought_keeps_positions_true_and_is_added_once():
 
 @pytest.mark.parametrize("name", ["gemma", "gemma3"])
 def test_older_formats_equal_trl(name):
-    prompt = render(Conversation(messages=RIVER), reference.checkpoint(name))
-    assert ours(prompt) == from_trl({"messages": RIVER}, name)
+    folder = reference.gemma3_folder()
+    prompt = render(Conversation(messages=RIVER), load(str(folder)).with_template(reference.template(name)))
+    assert ours(prompt) == from_trl({"messages": RIVER}, name, reference.gemma3_tokenizer())
     assert with_empty_thought(prompt) is prompt
 
 
