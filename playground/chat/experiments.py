@@ -16,6 +16,7 @@ from playground.prompt import Prompt, render
 
 
 def summary_prompt(thought: str, checkpoint: Checkpoint) -> Prompt:
+    """The prompt that asks the model to summarise a thought."""
     question = Message(role="user", content=SUMMARISE.format(thought=thought))
     return runnable(
         render(Conversation(messages=[question], enable_thinking=False, sanitize_control_tokens=True), checkpoint)
@@ -25,7 +26,7 @@ def summary_prompt(thought: str, checkpoint: Checkpoint) -> Prompt:
 def trials(
     prompts: Mapping[str, Prompt], seeds: int, engine: Engine, options: GenerationOptions, stop: threading.Event
 ) -> Iterator[tuple[str, int, Generation] | Token | Progress]:
-    """Each prompt once for each seed, counting up from the one that is set. A stopped run is not reported."""
+    """Run each prompt once for each seed, counting up from the one that is set. A stopped run is not reported."""
     first = options.sampling.seed or 0
     for seed in range(first, first + seeds):
         seeded = replace(options, sampling=options.sampling.model_copy(update={"seed": seed}))
@@ -40,12 +41,13 @@ def trials(
 
 
 def averages(done: Mapping[str, list[Generation]]) -> dict[str, str]:
+    """A line for each level of thinking, with the mean length of its thoughts and the mean time of its runs."""
     thoughts = {level: mean(each.thought_tokens for each in runs) for level, runs in done.items() if runs}
-    said = {
+    lines = {
         level: f"Mean: {count:.1f} thought tokens, {mean(each.seconds for each in done[level]):.2f} s"
         for level, count in thoughts.items()
     }
     if thoughts.get("on") and len(done["low"]) == len(done["on"]):
         change = thoughts["low"] / thoughts["on"] - 1
-        said["low"] += f" · {abs(change):.0%} {'more' if change > 0 else 'fewer'} than On"
-    return said
+        lines["low"] += f" · {abs(change):.0%} {'more' if change > 0 else 'fewer'} than On"
+    return lines

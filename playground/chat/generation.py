@@ -18,6 +18,8 @@ TokenSource = Literal["sampled", "given", "forced"]  # Given by the user, or for
 
 @dataclass(frozen=True, kw_only=True)
 class Token:
+    """One token of a reply, with its kind of content, where it came from and how likely it was."""
+
     id: int
     text: str
     part: syntax.Part
@@ -37,6 +39,8 @@ class GenerationOptions:
 
 
 class Generation:
+    """One reply to one prompt, up to a stop token or a limit. `run` makes it, and it can be read meanwhile."""
+
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
         self.tokens: list[Token] = []
@@ -45,32 +49,36 @@ class Generation:
         self.notices: list[str] = []
         self.ending: Ending | None = None
         self.error: str | None = None
-        self.thought_tokens = 0  # Without the channel's markers and label
+        self.thought_tokens = 0  # Without the channel's markers and label, and calls inside it
         self._decode = prompt.checkpoint.vocabulary.decoder()
         self._times: list[float] = []
         self._began = 0.0
-        self._thinking = False
+        self._past_label = prompt.state.in_thought  # In a thought, and past the newline that ends its label
 
     @property
     def ids(self) -> list[int]:
+        """The IDs so far."""
         return [token.id for token in self.tokens]
 
     @property
     def first_token_seconds(self) -> float | None:
-        """From the start of reading the prompt. Fetching and loading the weights do not count."""
+        """The time from the start of reading the prompt. Fetching and loading the weights do not count."""
         return self._times[0] - self._began if self._times else None
 
     @property
     def seconds(self) -> float:
+        """The time to the last token, counted as for `first_token_seconds`."""
         return self._times[-1] - self._began if self._times else 0.0
 
     @property
     def tokens_per_second(self) -> float | None:
+        """The speed after the first token, or None until there are two."""
         elapsed = self._times[-1] - self._times[0] if self._times else 0
         return (len(self._times) - 1) / elapsed if elapsed else None
 
     @property
     def why_it_ended(self) -> str:
+        """`ending` in words, for a person."""
         match self.ending:
             case "stop-token":
                 return f"stopped at {self.prompt.checkpoint.vocabulary.label(self.tokens[-1].id)}"
@@ -83,7 +91,7 @@ class Generation:
         return "failed" if self.ending else "running"
 
     def run(self, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Token | Progress]:
-        """A failure ends the run and is kept in `error`, so that what came before it is not lost."""
+        """Generate, and yield each token. A failure ends the run and is kept in `error`, with what came before it."""
         self._began = time.perf_counter()
         try:
             for token in options.opening:
@@ -127,12 +135,11 @@ class Generation:
         checkpoint = self.prompt.checkpoint
         text = self._decode(token)
         control = checkpoint.vocabulary.piece(token) in checkpoint.controls or token in checkpoint.stop_ids
-        # The label is complete once a newline has followed the opener, or if the prompt wrote it.
-        labelled = self._thinking or (not self.tokens and self.prompt.state.in_thought)
         self.reader.feed(syntax.Piece(text, control))
-        in_thought = self.reader.state.in_thought and not self.reader.state.open_call
-        self._thinking = in_thought and (labelled or "\n" in text)
-        self.thought_tokens += labelled and in_thought and not control
+        in_thought = self.reader.state.in_thought
+        if self._past_label and in_thought and not control and not self.reader.in_block:
+            self.thought_tokens += 1
+        self._past_label = in_thought and (self._past_label or "\n" in text)
         added = Token(
             id=token,
             text=text,
@@ -150,8 +157,10 @@ class Generation:
         return context - len(self.prompt) - len(self.tokens) if context else 2**31
 
     def _over_budget(self, budget: int | None) -> bool:
-        """The channel is never closed in the middle of a character."""
-        return budget is not None and self._thinking and self.thought_tokens >= budget and bool(self.tokens[-1].text)
+        """Whether to close the thought now. A call that is open inside it, or a character, is finished first."""
+        if budget is None or not self._past_label or self.thought_tokens < budget:
+            return False
+        return bool(self.tokens and self.tokens[-1].text) and not self.reader.in_block
 
     def _ending(self, sampling: Sampling, stop: threading.Event) -> Ending | None:
         if self.tokens and self.tokens[-1].id in self.prompt.checkpoint.stop_ids:

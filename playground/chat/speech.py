@@ -10,6 +10,7 @@ LANGUAGES = (
 
 
 def transcription(language: str) -> str:
+    """The prompt that asks for a clip's words in writing."""
     return (
         f"Transcribe the following speech segment in {language} into {language} text.\n\n"
         "Follow these specific instructions for formatting the answer:\n"
@@ -20,6 +21,7 @@ def transcription(language: str) -> str:
 
 
 def translation(source: str, target: str) -> str:
+    """The prompt that asks for a clip's words in writing, and then for their translation."""
     return (
         f"Transcribe the following speech segment in {source}, then translate it into {target}.\n"
         f"When formatting the answer, first output the transcription in {source}, then one newline, "

@@ -1,26 +1,33 @@
 """Answering a model's calls. Only functions that the operator loaded ever run."""
 
+import ast
 import asyncio
 import inspect
 import json
-import runpy
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import pydantic_core
 from transformers.utils.chat_template_utils import get_json_schema
 
 from playground import limits
+from playground.checks import CallChecker
 from playground.conversation import FunctionCall, Tool, ToolResult
 from playground.errors import PlaygroundError
 
 Implementation = Callable[..., Any]
 
+_MODULE = "playground_tools"
+
 
 def declare(function: Implementation) -> Tool:
+    """A function's declaration, made by transformers from its type hints and docstring."""
     try:
         return Tool(get_json_schema(function))
     except Exception as error:  # Its parsing errors derive from Exception itself.
@@ -28,77 +35,70 @@ def declare(function: Implementation) -> Tool:
 
 
 def load_functions(path: Path) -> list[Implementation]:
-    """The public functions that a file defines, without those it imports."""
+    """The public functions that a Python file defines, decorated or not, without those that it imports."""
+    module = ModuleType(_MODULE)
+    module.__file__ = str(path)
+    sys.modules[_MODULE] = module  # Dataclasses and type hints look their module up there.
+    # As when the file is run as a script, and for good, since a function may import only once it is called.
+    sys.path.insert(0, str(path.resolve().parent))
     try:
-        names = runpy.run_path(str(path), run_name="playground_tools")
+        tree = ast.parse(path.read_bytes(), str(path))
+        exec(compile(tree, str(path), "exec"), vars(module))
     except Exception as error:  # It is the operator's own code, and can raise anything.
         raise PlaygroundError(f"{path} could not be loaded: {type(error).__name__}: {error}") from error
-    functions: list[Implementation] = [
-        value
-        for name, value in names.items()
-        if inspect.isfunction(value) and value.__module__ == "playground_tools" and not name.startswith("_")
-    ]
+    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
+    functions: list[Implementation] = []
+    for name, value in vars(module).items():
+        if name.startswith("_"):
+            continue
+        if inspect.isroutine(value) and getattr(value, "__module__", None) == _MODULE and value.__name__ == name:
+            functions.append(value)
+        elif name in defined:
+            raise PlaygroundError(
+                f"{name} in {path} cannot be declared: its decorator hides its name and signature. "
+                "Use functools.wraps in the decorator, or remove it."
+            )
     if not functions:
         raise PlaygroundError(f"{path} defines no public function.")
     return functions
 
 
 def faults(call: FunctionCall, tools: Sequence[Tool]) -> list[str]:
-    """What is wrong with a call, given the declarations."""
-    import jsonschema
-    import referencing
-
-    declared = {tool.name: tool for tool in tools}
-    if call.name not in declared:
-        return [f"There is no tool named {call.name}. Declared: {', '.join(declared) or 'none'}."]
-    schema = declared[call.name].parameters
-    try:
-        # An empty registry, so that a `$ref` is never fetched.
-        validator = jsonschema.Draft202012Validator(_standard(schema), registry=referencing.Registry())
-        found = [
-            ".".join(map(str, error.absolute_path)) + ": " * bool(error.absolute_path) + error.message
-            for error in validator.iter_errors(call.arguments)
-        ]
-    except Exception as error:  # A schema from a file may be invalid in any way.
-        return [f"The schema of {call.name} cannot be checked: {error}"]
-    if "additionalProperties" not in schema:
-        found += [f"{name} is not a parameter" for name in call.arguments if name not in schema.get("properties", {})]
-    return found
-
-
-def _standard(schema: Any) -> Any:
-    """Gemma's declarations use OpenAPI's `nullable`, and sometimes its upper-case types."""
-    if isinstance(schema, list):
-        return [_standard(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    result = {key: value if key in ("enum", "const") else _standard(value) for key, value in schema.items()}
-    if isinstance(result.get("type"), str):
-        result["type"] = result["type"].lower()
-    return {"if": {"type": "null"}, "else": result} if result.get("nullable") is True else result
+    """The former name of `CallChecker.check`, until ui/review.py has moved."""
+    verdict = CallChecker(tools).check(call)
+    return [f"This call could not be checked. {verdict.unchecked}"] if verdict.unchecked else list(verdict.errors)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Toolbox:
-    """What can answer a call without a person."""
+    """The functions and saved results that can answer a call without a person, by the tool's name."""
 
     functions: Mapping[str, Implementation] = field(default_factory=dict)
     saved: Mapping[str, Any] = field(default_factory=dict)
 
     def can_answer(self, call: FunctionCall, tools: Sequence[Tool]) -> bool:
-        """In a loop that runs by itself, a call to an unknown tool is answered with that error."""
+        """Whether there is an answer for the call. If there is one for any tool, an unknown tool gets an error."""
         if all(tool.name != call.name for tool in tools):
             return bool(self.functions or self.saved)
         return call.name in self.functions or call.name in self.saved
 
     def answer(self, call: FunctionCall, tools: Sequence[Tool], stop: threading.Event) -> ToolResult:
-        if wrong := faults(call, tools):
-            result = {"error": "; ".join(wrong)}
+        """The call's result. Arguments that are known to break the schema, and a tool that fails, give an error."""
+        if errors := CallChecker(tools).check(call).errors:
+            result = {"error": "; ".join(errors)}
         elif call.name in self.saved:
             result = self.saved[call.name]
         else:
             result = _call(self.functions[call.name], call.arguments, stop)
         return ToolResult(name=call.name, response=result, plain_text=True)
+
+
+def _as_data(value: Any) -> Any:
+    """What JSON gets for an object that pydantic does not know. `str` would abbreviate an array or a table."""
+    for method in ("to_dict", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return str(value)
 
 
 def _call(function: Implementation, arguments: dict[str, Any], stop: threading.Event) -> Any:
@@ -108,7 +108,7 @@ def _call(function: Implementation, arguments: dict[str, Any], stop: threading.E
         try:
             result = function(**arguments)
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
-            outcome.append(json.loads(json.dumps(result, default=str), parse_constant=str))
+            outcome.append(json.loads(pydantic_core.to_json(result, fallback=_as_data), parse_constant=str))
         except BaseException as error:  # Even sys.exit() is only this tool's failure.
             outcome.append({"error": f"{type(error).__name__}: {error}"})
 

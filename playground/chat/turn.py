@@ -9,6 +9,7 @@ from playground.chat import history
 from playground.chat.generation import Generation, GenerationOptions, Token
 from playground.chat.tools import Toolbox
 from playground.checkpoint import Checkpoint
+from playground.checks import CallChecker
 from playground.conversation import Conversation, Document
 from playground.engines import Engine, Progress
 from playground.errors import PlaygroundError
@@ -19,7 +20,10 @@ MAX_ROUNDS = 8
 
 @dataclass(kw_only=True)
 class Turn:
-    """Iterate over it to run it. It can be read at any moment, and `document` holds every finished round."""
+    """A model's turn with all its tool rounds.
+
+    Iterate over it to run it. It can be read at any moment, and `document` holds every finished round.
+    """
 
     document: Document
     checkpoint: Checkpoint
@@ -65,12 +69,18 @@ class Turn:
         if waiting := [call.name for call in calls if not self.toolbox.can_answer(call, tools)]:
             self.pause = f"Waiting for the result of {', '.join(waiting)}."
             return False
+        checker = CallChecker(tools, self.checkpoint)
+        for call in calls:
+            if reason := checker.check(call).unchecked:
+                self.pause = f"The call to {call.name} could not be checked, so it was not run. {reason}"
+                return False
         results = [self.toolbox.answer(call, tools, self.stop) for call in calls]
         self.document = history.with_results(self.document, results)
         return True
 
 
 def runnable(prompt: Prompt) -> Prompt:
+    """The prompt itself, or a PlaygroundError that says why it cannot be run."""
     if prompt.obstacles:
         raise PlaygroundError(" ".join(prompt.obstacles))
     if not len(prompt):

@@ -1,5 +1,6 @@
 """What is wrong with a prompt, how to fix it, and how two prompts differ."""
 
+from playground.checks.arguments import CallChecker, Verdict
 from playground.checks.comparison import Comparison, Hunk, as_text, compare
 from playground.checks.dataset import CheckedRow, Summary, check_rows
 from playground.checks.finding import Finding, Fix, Report, Severity
@@ -7,6 +8,7 @@ from playground.checks.report import check
 from playground.checks.thought_status import ThoughtStatus, thoughts
 
 __all__ = [
+    "CallChecker",
     "CheckedRow",
     "Comparison",
     "Finding",
@@ -16,6 +18,7 @@ __all__ = [
     "Severity",
     "Summary",
     "ThoughtStatus",
+    "Verdict",
     "as_text",
     "check",
     "check_rows",

@@ -90,9 +90,8 @@ def _while_off(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
         if isinstance(node, syntax.TurnOpenNode):
             return
         if isinstance(node, syntax.TextNode) and (found := _ASKS_TO_THINK.search(node.text)):
-            detail = (
-                "Thinking is off. Asking in words gives no hidden thought; that takes <|think|> in the system turn."
-            )
+            detail = "Thinking is off. Asking in words gives no hidden thought; "
+            detail += "that takes <|think|> in the system turn."
             start = offset + node.start
             yield RawFinding(Code.THINKING_OFF, detail, (start + found.start(), start + found.end()))
             return

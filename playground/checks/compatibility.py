@@ -48,10 +48,8 @@ def _template(checkpoint: Checkpoint) -> Iterator[RawFinding]:
     if template.revision:
         later = REVISIONS[REVISIONS.index(template.revision) + 1 :]
         changes = " ".join(f"{each.date}: {each.change}" for each in later)
-        detail = (
-            f"The template is outdated. It is Google's of {template.revision.date}, and these came since. {changes}"
-        )
-        yield RawFinding(Code.OUTDATED_TEMPLATE, detail)
+        detail = f"The template is outdated. It is Google's of {template.revision.date}, and these came since."
+        yield RawFinding(Code.OUTDATED_TEMPLATE, f"{detail} {changes}")
     elif not template.is_pockets:
         detail = f"This template is not one of Google's. Compare it with that of {CURRENT.date} to see what it changes."
         yield RawFinding(Code.UNKNOWN_TEMPLATE, detail)

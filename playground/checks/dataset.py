@@ -84,7 +84,8 @@ class Summary:
     def add(self, row: CheckedRow) -> None:
         """Count one more row."""
         self.rows += 1
-        self.failed += any(finding.severity != "note" for finding in row.findings)
+        if any(finding.severity != "note" for finding in row.findings):
+            self.failed += 1
         for code, severity in dict.fromkeys((finding.code, finding.severity) for finding in row.findings):
             self._kinds.setdefault(
                 (code, severity), FindingCount(code=code, severity=severity, first_row=row.number)

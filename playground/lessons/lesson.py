@@ -17,6 +17,8 @@ from playground.reading import Opened, read
 
 
 class Goal(BaseModel):
+    """One step of a lesson's task: some aspect `of` the prompt must match `has`, and not match `lacks`."""
+
     model_config = ConfigDict(extra="forbid")
 
     say: str
@@ -25,6 +27,7 @@ class Goal(BaseModel):
     lacks: re.Pattern[str] = re.compile("(?!)")
 
     def met(self, prompt: Prompt, selected: int | None) -> bool:
+        """Whether the prompt, with the token at `selected` chosen, reaches this goal."""
         text = self._subject(prompt, selected)
         return bool(self.has.search(text)) and not self.lacks.search(text)
 
@@ -49,6 +52,8 @@ class Goal(BaseModel):
 
 
 class Lesson(BaseModel):
+    """One lesson file. docs/teaching.md describes its keys."""
+
     model_config = ConfigDict(extra="forbid")
 
     folder: Path  # Where its media is looked for
@@ -62,9 +67,11 @@ class Lesson(BaseModel):
     goals: list[Goal]
 
     def open(self) -> Opened:
+        """Read the conversation or prompt that the lesson starts from."""
         return read(self.opens, folder=self.folder)
 
     def lit(self, prompt: Prompt) -> list[tuple[int, int]]:
+        """The ranges of tokens that the lesson highlights."""
         return [prompt.span(*match.span()) for pattern in self.lights for match in pattern.finditer(prompt.text)]
 
 

@@ -3,7 +3,7 @@
 from playground.syntax import tokens as t
 from playground.syntax.nodes import Call, HandOverNode, TextNode, ThoughtNode
 from playground.syntax.notation import BlockText, Malformed, Parser
-from playground.syntax.repair import is_prose, loose_calls, repair_call
+from playground.syntax.repair import LooseCall, is_prose, loose_calls, repair_call
 from playground.syntax.runs import BLOCKS
 from playground.syntax.tokens import CONTROLS, Part, Piece
 from playground.syntax.writer import NodeWriter
@@ -19,7 +19,7 @@ def write_block(
     kind, part = BLOCKS[opener], CONTROLS[opener].part
     source = BlockText.join(body)
     closed = ender == kind.closer
-    raw = opener + source.text + kind.closer * closed
+    raw = opener + source.text + (kind.closer if closed else "")
 
     if opener == t.RESULT_OPEN and not closed and not source.text.lstrip().startswith(f"{kind.word}:"):
         if source.text.strip():
@@ -42,7 +42,8 @@ def write_block(
     truncated = ender is None and not any(control and text in t.STOPS for text, control in body)
     if can_rewind and not truncated and (cut := _swallowed_end(body, kind.closer)) is not None:
         unread = write_block(record, opener, body[:cut], body[cut].text, in_thought=in_thought, can_rewind=False)
-        return (unread or []) + body[cut + (body[cut].text == kind.closer) :]
+        resume = cut + 1 if body[cut].text == kind.closer else cut
+        return (unread or []) + body[resume:]
 
     code = f"malformed-{kind.noun}"
     repair: Call | str | None = None
@@ -57,7 +58,8 @@ def write_block(
     elif opener == t.CALL_OPEN:
         repair = repair_call(source, closed=closed)
     position += len(opener)
-    record.invalid(part, record.problem(code, message, raw, position=position, harmless=False, repair=repair))
+    problem = record.problem(code, message, raw, position=position, harmless=False, repair=repair)
+    record.invalid(part, problem, in_answer=isinstance(repair, str))
     return None
 
 
@@ -84,22 +86,33 @@ def _note_inner_controls(record: NodeWriter, offset: int, body: list[Piece]) -> 
 
 def write_text(record: NodeWriter, pieces: list[Piece]) -> None:
     """Record text, which may hold stray delimiters and closers and, in a model's turn, calls with no opener."""
-    source, base = BlockText.join(pieces), record.at
+    source, base = BlockText.join(pieces), record.cursor
     if record.role is None:
         record.problem("outside-turn", "This text is outside any turn.", source.text)
-    calls = loose_calls(source) if record.role == "model" else iter(())
-    call = next(calls, None)
+    calls = list(loose_calls(source)) if record.role == "model" else []
+    # Beside other words, what looks like a call may be an example, so the answer keeps it.
+    in_answer = bool(calls) and _has_other_words(source.text, calls)
+    upcoming = iter(calls)
+    call = next(upcoming, None)
     end = 0
     for text, control in pieces:
         end += len(text)
-        while (at := record.at - base) < end:
-            if call and call.start <= at:
-                raw = source.text[at : call.end]
-                problem = record.problem("malformed-call", call.message, raw, harmless=False, repair=call.repair)
-                record.invalid(Part.TOOL, problem)
-                call = next(calls, None)
+        while (start := record.cursor - base) < end:
+            if call and call.start <= start:
+                raw = source.text[start : call.end]
+                if call.mentioned:
+                    record.node(TextNode, len(raw), Part.TEXT, text=raw)
+                else:
+                    problem = record.problem("malformed-call", call.message, raw, harmless=False, repair=call.repair)
+                    record.invalid(Part.TOOL, problem, in_answer=in_answer)
+                call = next(upcoming, None)
             elif control:
                 record.stray(text, Part.TOOL)
             else:
-                words = source.text[at : min(end, call.start) if call else end]
+                words = source.text[start : min(end, call.start) if call else end]
                 record.node(TextNode, len(words), Part.TEXT, text=words)
+
+
+def _has_other_words(text: str, calls: list[LooseCall]) -> bool:
+    starts, ends = [0, *(call.end for call in calls)], [*(call.start for call in calls), len(text)]
+    return any(text[start:end].strip() for start, end in zip(starts, ends, strict=True))

@@ -22,6 +22,7 @@ from playground.syntax.nodes import (
     TurnOpenNode,
 )
 from playground.syntax.notation import brief
+from playground.syntax.repair import is_prose
 from playground.syntax.runs import BLOCKS, MEDIA, TokenRun
 from playground.syntax.tokens import CONTROLS, THOUGHT_LABEL, Format, Part, Piece
 from playground.syntax.writer import NodeWriter
@@ -42,20 +43,23 @@ _LOOSE_LABEL = re.compile(r"\s*+thought\b[ \t]*+\r?\n?")
 
 
 class Grammar:
+    """Reads a stream piece by piece. Call `feed` for each piece, and `finish` for the nodes and problems."""
+
     def __init__(self, start: State) -> None:
-        self.record = NodeWriter(start.role, at=-sum(len(piece.text) for piece in start.open_call))
+        self.record = NodeWriter(start.role, cursor=-sum(len(piece.text) for piece in start.open_call))
         self.in_thought = start.in_thought
         self.part = Part.STRUCTURE  # of the last piece's first character
         self._run = TokenRun()
         self._format = Format.OTHER
-        self._label_due = start.in_thought and not start.mid_text
+        self._label_due = start.in_thought and not start.mid_text  # a channel was opened, and its label is yet to come
         self._fresh = not start.mid_text  # no text since the turn's header or the last control token
-        self._saw_control = False
-        self._rewinding = False
+        self._saw_control = False  # if never, the control tokens may have been stripped
+        self._rewinding = False  # pieces that an unclosed string swallowed are being read again
         for piece in start.open_call:
             self.feed(piece)
 
     def feed(self, piece: Piece) -> None:
+        """Take the next control token or text."""
         if not piece.text:
             return
         if piece.control:
@@ -66,11 +70,19 @@ class Grammar:
 
     @property
     def state(self) -> State:
+        """The role and the thought that are open now."""
         return State(role=None if self._run.opener in t.TURN_CLOSERS else self.record.role, in_thought=self.in_thought)
 
     @property
     def opens_thought(self) -> bool:
+        """Whether the open run began with the opener of a thought."""
         return self._run.opener == t.CHANNEL_OPEN
+
+    @property
+    def in_block(self) -> bool:
+        """Whether a call, result or declaration is open, and is more than a sentence that mentions its opener."""
+        run = self._run
+        return run.opener in BLOCKS and (run.in_string or not is_prose(run.words(), BLOCKS[run.opener].word))
 
     def pending(self) -> tuple[Part, str]:
         """What the open run says so far, as THOUGHT or TEXT, without a label or what may yet become one."""
@@ -86,6 +98,7 @@ class Grammar:
         return part, text[len(self._label(run)) :]
 
     def finish(self) -> Stream:
+        """Close whatever is open, and return the reading of the whole stream."""
         run = self._run
         open_call = (Piece(run.opener, True), *run.merged()) if run.opener == t.CALL_OPEN else ()
         while self._run.opener or self._run.pieces:
@@ -166,7 +179,7 @@ class Grammar:
             record.node(MarkNode, len(token), self.part, token=token)
         else:
             hint = " If the prompt opened the thought, read the reply as starting inside it."
-            record.stray(token, self.part, hint * (token == t.CHANNEL_CLOSE))
+            record.stray(token, self.part, hint if token == t.CHANNEL_CLOSE else "")
 
     def _close(self, ender: str | None) -> bool:
         """Write the open run's nodes, and say whether `ender` is its closer and so used up."""
@@ -212,11 +225,12 @@ class Grammar:
         kind, _, closer = MEDIA[run.opener]
         opened = closer is not None
         closed = opened and ender == closer
-        raw = run.opener + "".join(piece.text for piece in run.pieces) + (closer or "") * closed
+        raw = run.opener + "".join(piece.text for piece in run.pieces) + (closer if closer and closed else "")
         # Gemma 3's template writes the opener alone, and its processor adds the rest.
         if opened and not closed and raw != t.START_OF_IMAGE:
             self.record.problem("unclosed-media", f"{run.opener} has no {closer}.", run.opener)
-        fields = {"placeholders": len(run.pieces) + (not opened), "opened": opened, "closed": closed}
+        placeholders = len(run.pieces) if opened else len(run.pieces) + 1  # With no opener, the run starts with one.
+        fields = {"placeholders": placeholders, "opened": opened, "closed": closed}
         self.record.node(MediaNode, len(raw), Part.MEDIA, kind="video" if t.VIDEO in raw else kind, **fields)
         return closed
 
@@ -272,7 +286,9 @@ class Grammar:
         if run.opener and label != THOUGHT_LABEL and (text or closed):
             self.record.problem("thought-label", f"“thought” and a newline must follow {run.opener}.", run.opener)
         self._label_due = self._label_due and not label
-        length = len(run.opener) + sum(len(piece.text) for piece in run.pieces) + len(t.CHANNEL_CLOSE) * closed
+        length = (
+            len(run.opener) + sum(len(piece.text) for piece in run.pieces) + (len(t.CHANNEL_CLOSE) if closed else 0)
+        )
         self.record.node(
             ThoughtNode, length, Part.THOUGHT, text=text[len(label) :], opened=bool(run.opener), closed=closed
         )
@@ -294,6 +310,7 @@ class Grammar:
 
 
 def read(pieces: Iterable[Piece], start: State = START) -> Stream:
+    """Read a whole stream that begins in the state `start`."""
     grammar = Grammar(start)
     for piece in pieces:
         grammar.feed(piece)

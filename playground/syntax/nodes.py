@@ -7,11 +7,15 @@ from playground.syntax.tokens import Format, Part, Piece
 
 
 class Call(NamedTuple):
+    """A tool's name and the arguments for it."""
+
     name: str
     arguments: dict[str, Any]
 
 
 class Span(NamedTuple):
+    """A range of characters with one kind of content."""
+
     start: int
     end: int
     part: Part
@@ -33,6 +37,8 @@ START = State()
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Problem:
+    """Something in a stream that breaks the format."""
+
     code: str
     message: str
     start: int
@@ -45,6 +51,8 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Node:
+    """A range of a stream's characters that the grammar read as one thing, in the turn of `role`."""
+
     start: int
     end: int
     role: str | None
@@ -67,6 +75,8 @@ class TurnCloseNode(Node):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class TextNode(Node):
+    """Ordinary text."""
+
     text: str
 
 
@@ -89,17 +99,17 @@ class BlockNode(Node):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class DeclarationNode(BlockNode):
-    pass
+    """A tool's declaration. `arguments` holds its description and parameters."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class CallNode(BlockNode):
-    pass
+    """A tool call."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ResultNode(BlockNode):
-    pass
+    """A tool's result. `arguments` holds its keys and values."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -129,10 +139,13 @@ class InvalidNode(Node):
     """A stray token or a malformed block."""
 
     problem: Problem
+    in_answer: bool = False  # It may be prose, so a reply's answer keeps its text.
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Stream:
+    """The grammar's reading of a whole prompt or reply."""
+
     nodes: list[Node]  # they tile the text
     spans: list[Span]  # so do these, with neighbours of one part joined
     problems: list[Problem]

@@ -33,15 +33,18 @@ class BlockText(NamedTuple):
 
     @classmethod
     def join(cls, pieces: Iterable[Piece]) -> "BlockText":
-        """Neighbouring pieces of text must have been merged."""
+        """Make both copies from pieces, in which neighbouring texts have been merged."""
         pairs = [(text, text if control else text.replace(QUOTE, "<|_|>")) for text, control in pieces]
         return cls("".join(text for text, _ in pairs), "".join(shape for _, shape in pairs))
 
     def cut(self, start: int, end: int) -> "BlockText":
+        """A slice of both copies."""
         return BlockText(self.text[start:end], self.shape[start:end])
 
 
 class Malformed(Exception):
+    """The notation is broken at `position` in a block's text."""
+
     def __init__(self, message: str, position: int) -> None:
         super().__init__(message)
         self.message = message
@@ -49,6 +52,7 @@ class Malformed(Exception):
 
 
 def brief(text: str) -> str:
+    """The start of a text, for quoting in a message."""
     return text if len(text) <= 40 else text[:40] + "…"
 
 
@@ -57,9 +61,10 @@ class Parser:
 
     def __init__(self, source: BlockText) -> None:
         self.text, self.shape = source
-        self.at = 0
+        self.position = 0
 
     def block(self, kind: str) -> Call:
+        """Read the whole text as `kind:name{…}`."""
         if not self.take(f"{kind}:"):
             raise self.error(f"The block does not begin with {kind}: and a name.")
         name = self.scan(_NAME).strip()
@@ -73,10 +78,11 @@ class Parser:
         return Call(name, arguments)
 
     def members(self, depth: int, closer: str = "}") -> dict[str, Any]:
+        """Read an object's keys and values, and its closer."""
         members: dict[str, Any] = {}
         more = not self.take(closer)
         while more:
-            start = self.at
+            start = self.position
             key = self.key()
             if key in members:
                 raise self.error(f"The key {brief(key)} appears twice.", start)
@@ -85,6 +91,7 @@ class Parser:
         return members
 
     def items(self, depth: int) -> list[Any]:
+        """Read a list's values, and its closing bracket."""
         items = []
         more = not self.take("]")
         while more:
@@ -93,7 +100,8 @@ class Parser:
         return items
 
     def more(self, closer: str) -> bool:
-        after_string = self.shape.endswith(QUOTE, 0, self.at)
+        """After a value, read a comma and return True, or the closer and return False."""
+        after_string = self.shape.endswith(QUOTE, 0, self.position)
         if self.take(closer):
             return False
         if self.take(","):
@@ -104,17 +112,18 @@ class Parser:
         raise self.error(f"{subject} is followed by text instead of a comma or {closer}.")
 
     def key(self) -> str:
-        if _DIGIT_GROUP.match(self.shape, self.at):
+        """Read a key and its colon."""
+        if _DIGIT_GROUP.match(self.shape, self.position):
             raise self.error("Numbers are separated by commas outside a list.")
         if self.take(QUOTE):
             key = self.delimited()
         else:
-            start = self.at
+            start = self.position
             key = self.scan(_KEY)
             if not _TIME_OR_URL.match(self.shape, start):
                 key += self.scan(_KEY_SUFFIX)
             key = key.rstrip()
-            has_colon = self.shape.startswith(":", self.at)
+            has_colon = self.shape.startswith(":", self.position)
             # A key may hold nearly anything, but these are slips, and reading them as keys would run a wrong call.
             if key.startswith((",", "}")) or not (key or has_colon):
                 raise self.error("A key is missing.", start)
@@ -127,9 +136,10 @@ class Parser:
         return key
 
     def value(self, depth: int, closer: str) -> Any:
+        """Read any value, inside an object or list that ends with `closer`."""
         if self.take(QUOTE):
             return self.string()
-        if depth >= MAX_NESTING and self.shape.startswith(("{", "["), self.at):
+        if depth >= MAX_NESTING and self.shape.startswith(("{", "["), self.position):
             raise self.error(f"Values are nested more than {MAX_NESTING} deep.")
         if self.take("{"):
             return self.members(depth + 1)
@@ -138,17 +148,20 @@ class Parser:
         return self.bare(closer)
 
     def string(self) -> str:
+        """Read a string value, after its opening delimiter."""
         return self.delimited()
 
     def delimited(self) -> str:
-        start, end = self.at, self.shape.find(QUOTE, self.at)
+        """Read up to and including the next delimiter, and return the text before it."""
+        start, end = self.position, self.shape.find(QUOTE, self.position)
         if end < 0:
             raise self.error(f"A string has an opening {QUOTE} but no closing one.", start - len(QUOTE))
-        self.at = end + len(QUOTE)
+        self.position = end + len(QUOTE)
         return self.text[start:end]
 
     def bare(self, closer: str) -> Any:
-        start = self.at
+        """Read a value that has no delimiters: a number, true, false or null."""
+        start = self.position
         word = self.scan(_BARE).rstrip()
         if word in LITERALS:
             return LITERALS[word]
@@ -165,6 +178,7 @@ class Parser:
         )
 
     def number(self, word: str) -> int | float:
+        """The number that a word spells."""
         try:
             if word.lstrip("+-").isdigit():
                 return int(word)
@@ -172,23 +186,28 @@ class Parser:
                 return number
         except ValueError:  # Python's limit on the digits of an integer
             pass
-        raise self.error(f"The number {brief(word)} is too large.", self.at - len(word))
+        raise self.error(f"The number {brief(word)} is too large.", self.position - len(word))
 
     def scan(self, pattern: re.Pattern[str]) -> str:
-        start = self.at
+        """Read whatever the pattern matches here, which may be nothing."""
+        start = self.position
         if match := pattern.match(self.shape, start):
-            self.at = match.end()
-        return self.text[start : self.at]
+            self.position = match.end()
+        return self.text[start : self.position]
 
     def take(self, word: str) -> bool:
+        """Skip white space, and read `word` if it comes next."""
         self.scan(_SPACE)
-        found = self.shape.startswith(word, self.at)
-        self.at += len(word) * found
+        found = self.shape.startswith(word, self.position)
+        if found:
+            self.position += len(word)
         return found
 
     def done(self) -> bool:
+        """Whether only white space is left."""
         self.scan(_SPACE)
-        return self.at == len(self.shape)
+        return self.position == len(self.shape)
 
     def error(self, message: str, position: int | None = None) -> Malformed:
-        return Malformed(message, self.at if position is None else position)
+        """The error to raise for a mistake here, or at `position`."""
+        return Malformed(message, self.position if position is None else position)

@@ -35,7 +35,7 @@ class _Lenient(Parser):
     def call(self) -> Call:
         head = _HEAD.match(self.shape)
         assert head  # every part of it is optional
-        self.at = head.end()
+        self.position = head.end()
         name = (head[1] or head[2] or "").strip()
         arguments = self.arguments(name)
         while self.take("}"):
@@ -77,11 +77,11 @@ class _Lenient(Parser):
         return key
 
     def string(self) -> str:
-        if self.closed and self.shape.find(QUOTE, self.at) < 0:
+        if self.closed and self.shape.find(QUOTE, self.position) < 0:
             return self.unclosed_string()
         # Delimiters that stand for quote marks come in pairs, and no comma or bracket follows the first of a pair.
         chunks = [self.delimited()]
-        while not _STRING_END.match(self.shape, self.at):
+        while not _STRING_END.match(self.shape, self.position):
             quoted = self.delimited()
             if not quoted.strip() or quoted.rstrip().endswith((":", "=")):
                 raise self.error("A comma may be missing instead.")
@@ -89,10 +89,10 @@ class _Lenient(Parser):
         return '"'.join(chunks)
 
     def unclosed_string(self) -> str:
-        text = self.text[self.at :].rstrip().rstrip("}]")
+        text = self.text[self.position :].rstrip().rstrip("}]")
         if _LIKE_KEY.search(text) or "{" in text or "[" in text:
             raise self.error("The string could end in several places.")
-        self.at += len(text)
+        self.position += len(text)
         return text.removesuffix('"') if text.count('"') == 1 else text
 
     def ascii_string(self) -> str | None:
@@ -121,7 +121,7 @@ class _Lenient(Parser):
 
 
 def repair_call(body: BlockText, *, closed: bool) -> Call | None:
-    """`body` lies between the opener and the closer; `closed` says that the closer was written."""
+    """The call that the text after an opener plainly means, if any. `closed` says that the closer was written."""
     if QUOTE not in body.shape:  # delimiters may have been spelt out in ordinary tokens
         body = BlockText(body.text, body.text)
     try:
@@ -142,25 +142,31 @@ def is_prose(body: str, kind: str) -> bool:
 
 
 class LooseCall(NamedTuple):
+    """Text in a call's notation that has no real opener. It is `mentioned` if it is in a sentence or quoted as code."""
+
     start: int
     end: int
+    mentioned: bool
     message: str
     repair: Call | None
 
 
-# Text that spells the real opener, or quotes a call as code, is talking about calls.
+# Text that spells the real opener is talking about calls.
 _LOOSE = re.compile(
-    rf"(?<!`)(?P<opener><\|tool_call\|>|<tool_call>)\s*+(?=call:)"
-    rf"|(?<![\w`])(?<!{re.escape(CALL_OPEN)})(?=call:[\w./:-]{{1,200}}+\{{(?:\s*+(?:\}}|\Z)|{_NEXT_KEY}))"
+    rf"(?P<opener><\|tool_call\|>|<tool_call>)\s*+(?=call:)"
+    rf"|(?<!\w)(?<!{re.escape(CALL_OPEN)})(?=call:[\w./:-]{{1,200}}+\{{(?:\s*+(?:\}}|\Z)|{_NEXT_KEY}))"
 )
+_LAST_ON_LINE = re.compile(r"[ \t\r,;}]*+(?:\n|\Z|call:)")
 _BRACKETS = re.compile(rf"""{Q}.*?(?:{Q}|\Z)|"(?:[^"\\\n]|\\.)*+"?|[{{}}]|{re.escape(CALL_CLOSE)}""", re.DOTALL)
 _LOOSE_END = re.compile(rf"\)?(?:\s*+({re.escape(CALL_CLOSE)}|<\|tool_call\|>|</tool_call>))?")
 
 
 def loose_calls(source: BlockText) -> Iterator[LooseCall]:
     """The calls in an answer's text that lack a real opener."""
-    at = 0 if "call:" in source.shape else len(source.shape)  # far quicker than the pattern on ordinary text
-    while found := _LOOSE.search(source.shape, at):
+    done = 0 if "call:" in source.shape else len(source.shape)  # far quicker than the pattern on ordinary text
+    backticks = 0
+    while found := _LOOSE.search(source.shape, done):
+        backticks += source.shape.count("`", done, found.start())
         end, depth = len(source.shape), 0
         for token in _BRACKETS.finditer(source.shape, found.end()):
             depth += {"{": 1, "}": -1}.get(token[0], 0)
@@ -169,8 +175,10 @@ def loose_calls(source: BlockText) -> Iterator[LooseCall]:
                 break
         tail = _LOOSE_END.match(source.shape, end)
         assert tail  # every part of it is optional
-        at = tail.end()
+        done = tail.end()
         body = source.cut(found.end(), end + source.shape.startswith(")", end))
         opener = found["opener"]
         message = f"{opener} is not the opener of a call, {CALL_OPEN}." if opener else f"A call has no {CALL_OPEN}."
-        yield LooseCall(found.start(), at, message, repair_call(body, closed=bool(tail[1])))
+        in_sentence = not (opener or tail[1] or _LAST_ON_LINE.match(source.shape, done))
+        mentioned = in_sentence or backticks % 2 == 1
+        yield LooseCall(found.start(), done, mentioned, message, repair_call(body, closed=bool(tail[1])))

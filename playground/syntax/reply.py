@@ -27,6 +27,8 @@ from playground.syntax.tokens import Format, Part, Piece, split, unfinished
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Reply:
+    """What a model wrote, in its parts. docs/format.md says what counts as a problem and what as a note."""
+
     thought: str | None = None  # None without a channel, "" for an empty one
     content: str = ""
     tool_calls: list[Call] = field(default_factory=list)
@@ -55,18 +57,20 @@ class ReplyReader:
         if start.in_thought:
             self._thought.append("")
 
-    def _reset(self, at: int) -> None:
-        self._from = at
+    def _reset(self, start: int) -> None:
+        self._from = start
         self._until: int | None = None
         self._thought: list[str] = []
         self._content: list[str] = []
         self._nodes: list[Node] = []
 
     def feed(self, piece: Piece) -> None:
+        """Take the next token, when it is known whether that is a control token."""
         self._release()
         self._feed(piece)
 
     def feed_text(self, chunk: str) -> None:
+        """Take more text, in which every spelling of a control token counts as the token."""
         text = self._held + chunk
         self._held = unfinished(text, self._format)
         for piece in split(text.removesuffix(self._held), self._format):
@@ -74,25 +78,36 @@ class ReplyReader:
 
     @property
     def part(self) -> Part:
+        """The kind of content of the last piece."""
         return self._grammar.part
 
     @property
     def state(self) -> State:
+        """The role and the thought that are open now."""
         return self._grammar.state
 
     @property
+    def in_block(self) -> bool:
+        """Whether a call is being written, so that a token which is put in now would break it."""
+        return self._grammar.in_block
+
+    @property
     def thought(self) -> str | None:
+        """The thought so far, or None if there is no channel."""
         part, text = self._pending()
         if part is Part.THOUGHT:
-            return self._trim(_joined(self._thought) + "\n" * self._grammar.opens_thought + text, part)
+            separator = "\n" if self._grammar.opens_thought else ""
+            return self._trim(_joined(self._thought) + separator + text, part)
         return self._trim(_joined(self._thought), Part.THOUGHT) if self._thought else None
 
     @property
     def content(self) -> str:
+        """The answer so far."""
         part, text = self._pending()
         return self._trim(_joined(self._content) + (text if part is Part.TEXT else ""), Part.TEXT)
 
     def finish(self) -> Reply:
+        """End the reading, and return the whole reply."""
         self._release()
         stream = self._grammar.finish()
         self._collect()
@@ -131,6 +146,8 @@ class ReplyReader:
                 case InvalidNode(problem=Problem(repair=Call() as call)):
                     calls.append(call)
                     mended.add(id(node.problem))
+                case InvalidNode(in_answer=True):
+                    content.append(node.problem.raw)
         if not mended:
             return None
         problems = [problem for problem in reply.problems if id(problem) not in mended]
@@ -163,8 +180,10 @@ class ReplyReader:
         self._nodes.append(node)
         if isinstance(node, TextNode):
             self._content.append(node.text)
+        elif isinstance(node, InvalidNode) and node.in_answer:
+            self._content.append(node.problem.raw)
         elif isinstance(node, ThoughtNode):
-            self._thought.append("\n" * node.opened + node.text)
+            self._thought.append(f"\n{node.text}" if node.opened else node.text)
         elif isinstance(node, TurnCloseNode) or (isinstance(node, MarkNode) and node.token == t.EOS):
             self._until = node.end
 
@@ -193,6 +212,7 @@ def _problem(code: str, message: str, text: str, start: int, end: int) -> Proble
 
 
 def read_reply(pieces: Iterable[Piece], start: State = START) -> Reply:
+    """Read a whole reply. `start` is the state in which its prompt ended."""
     reader = ReplyReader(start)
     for piece in pieces:
         reader.feed(piece)

@@ -10,6 +10,8 @@ from playground.syntax.tokens import Piece
 
 
 class BlockSyntax(NamedTuple):
+    """How one kind of block is closed and begins (`word`), what messages call it, and its class of node."""
+
     closer: str
     word: str
     noun: str
@@ -17,6 +19,8 @@ class BlockSyntax(NamedTuple):
 
 
 class MediaSyntax(NamedTuple):
+    """The placeholders that may follow a media token, and the closer that must, if any."""
+
     kind: Literal["image", "audio", "video"]
     placeholders: tuple[str, ...]
     closer: str | None
@@ -40,6 +44,8 @@ MEDIA = {
 
 @dataclass(slots=True)
 class TokenRun:
+    """An opener, or none, and the pieces that have come since."""
+
     opener: str = ""
     pieces: list[Piece] = field(default_factory=list)
     in_string: bool = False
@@ -47,6 +53,7 @@ class TokenRun:
     _last: str = ""  # the last character that is not white space
 
     def add(self, piece: Piece) -> None:
+        """Append a piece, and note whether it starts or ends a string."""
         self.pieces.append(piece)
         if not piece.control:
             self._words.append(piece.text)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -21,6 +20,8 @@ class Part(IntEnum):
 
 
 class Format(StrEnum):
+    """The generation of Gemma whose control tokens a model or a stream uses."""
+
     GEMMA4 = "gemma4"
     GEMMA3 = "gemma3"  # Gemma 1 to 3
     OTHER = "other"
@@ -35,6 +36,8 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Control:
+    """What a control token means, its kind of content, and the formats that have it."""
+
     meaning: str
     part: Part
     formats: frozenset[Format]
@@ -140,24 +143,21 @@ CONTROLS: Mapping[str, Control] = MappingProxyType(
 )
 
 
-@cache
-def spellings(format: Format | None) -> tuple[str, ...]:
-    """The control tokens of one format, or of both."""
-    return tuple(token for token, control in CONTROLS.items() if format is None or format in control.formats)
-
-
-@cache
-def _pattern(format: Format | None) -> re.Pattern[str]:
-    return re.compile(f"({'|'.join(map(re.escape, spellings(format))) or '(?!)'})")
+# The control tokens of each format and, under None, of both
+_SPELLINGS = {
+    format: [token for token, control in CONTROLS.items() if format is None or format in control.formats]
+    for format in (*Format, None)
+}
+_PATTERNS = {key: re.compile(f"({'|'.join(map(re.escape, tokens)) or '(?!)'})") for key, tokens in _SPELLINGS.items()}
 
 
 def split(text: str, format: Format | None = None) -> list[Piece]:
     """Take every spelling of a control token as the real one, as a tokenizer does."""
-    return [Piece(chunk, index % 2 == 1) for index, chunk in enumerate(_pattern(format).split(text)) if chunk]
+    return [Piece(chunk, index % 2 == 1) for index, chunk in enumerate(_PATTERNS[format].split(text)) if chunk]
 
 
 def unfinished(text: str, format: Format | None = None) -> str:
     """The end of the text, if more text could turn it into a control token."""
     _, bracket, rest = text.rpartition("<")
     tail = bracket + rest
-    return tail if bracket and any(token != tail and token.startswith(tail) for token in spellings(format)) else ""
+    return tail if bracket and any(token != tail and token.startswith(tail) for token in _SPELLINGS[format]) else ""

@@ -5,14 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from playground import limits
-from playground.chat import generation
+from playground.chat import generation, history
 from playground.chat.generation import GenerationOptions
 from playground.chat.samples import DECLARATIONS, calculate, get_weather
-from playground.chat.tools import Toolbox, declare, faults, load_functions
+from playground.chat.tools import Toolbox, declare
 from playground.chat.turn import Turn
-from playground.conversation import Conversation, FunctionCall, RawPrompt, Tool
+from playground.conversation import Conversation, RawPrompt, Tool, ToolResult
 from playground.engines import Progress, Reused, Sampled, Sampling
-from playground.errors import PlaygroundError
 from playground.prompt import render
 from tests import reference
 from tests.scripted import Scripted
@@ -25,9 +24,11 @@ def call(name="calculate", key="expression", value="1+2"):
     return f'<|tool_call>call:{name}{{{key}:<|"|>{value}<|"|>}}<tool_call|>'
 
 
-def run(*replies, template="gemma4_v5", functions=(get_weather, calculate), think=False, budget=None, **options):
+def run(
+    *replies, tools=TOOLS, template="gemma4_v5", functions=(get_weather, calculate), think=False, budget=None, **options
+):
     turn = Turn(
-        document=Conversation(messages=[{"role": "user", "content": "Q"}], tools=TOOLS, enable_thinking=think),
+        document=Conversation(messages=[{"role": "user", "content": "Q"}], tools=tools, enable_thinking=think),
         checkpoint=reference.checkpoint(template),
         engine=Scripted(*replies),
         options=GenerationOptions(sampling=Sampling(max_tokens=options.pop("max_tokens", 500)), thought_budget=budget),
@@ -109,23 +110,58 @@ def test_the_budget_closes_the_thought_and_the_answer_follows():
     assert turn.engine.requests[1].continuation[-1] == 101
 
 
+@pytest.mark.parametrize("budget", range(1, 14))
+def test_the_budget_never_cuts_a_call(budget):
+    """The engine plays one fixed reply, whatever is forced into it."""
+    checkpoint = reference.checkpoint()
+    ids = iter(checkpoint.vocabulary.ids(f"<|channel>thought\nAdd it.{call()}" + " more" * 20 + "<turn|>"))
+    engine = SimpleNamespace(generate=lambda request, stop: (Sampled(id=token, probability=1) for token in ids))
+    made = generation.Generation(render(RawPrompt(prompt="<bos><|turn>model\n"), checkpoint))
+    list(made.run(engine, GenerationOptions(sampling=Sampling(), thought_budget=budget), threading.Event()))
+    reply = made.reader.finish()
+    assert (reply.tool_calls, reply.problems) == ([("calculate", {"expression": "1+2"})], [])
+    assert made.thought_tokens == budget
+    assert [token.id for token in made.tokens if token.source == "forced"] == [101]
+
+
+def test_the_budget_waits_for_a_call_that_the_prompt_began_but_not_for_a_mention():
+    def written(prompt, *replies):
+        made = generation.Generation(render(RawPrompt(prompt=prompt), reference.checkpoint()))
+        options = GenerationOptions(sampling=Sampling(), thought_budget=0)
+        list(made.run(Scripted(*replies), options, threading.Event()))
+        return "".join(token.text for token in made.tokens)
+
+    thought = "<bos><|turn>model\n<|channel>thought\n"
+    ending = "a:1}<tool_call|>"
+    assert written(thought + "<|tool_call>call:f{", ending, HAND_OVER) == f"{ending}<channel|>{HAND_OVER}"
+    assert written(thought, "<|tool_call> opens a call", "<turn|>") == "<|tool_call> opens<channel|><turn|>"
+
+
+def test_a_call_that_cannot_be_checked_is_neither_run_nor_blamed():
+    broken = Tool({"function": {"name": "calculate", "parameters": {"type": "object", "$ref": "#/nowhere"}}})
+    turn = run(call() + HAND_OVER, tools=[broken])
+    assert not results(turn) and "could not be checked" in turn.pause
+
+
+def test_added_results_stand_in_the_order_of_their_calls():
+    calls = [{"function": {"name": name}} for name in "abc"]
+    asked = Conversation(messages=[{"role": "assistant", "tool_calls": calls, "tool_responses": [{"name": "b"}]}])
+    added = [ToolResult(name=each.name) for each in history.unanswered(asked)]
+    assert [each.name for each in history.with_results(asked, added).messages[0].tool_responses] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("rendered", "positions"),
+    [([1, 2, 3, 4, 8, 9], []), ([1, 7, 2, 3, 4, 8], [1]), ([1, 3, 4, 8], [1]), ([1, 6, 7, 4, 8], [1, 2])],
+)
+def test_rewritten_tokens(rendered, positions):
+    assert history.rewritten([1, 2, 3, 4], rendered) == positions
+
+
 @pytest.mark.parametrize("expression", ["__import__('os')", "9**9**9", "[1]", "1e308*10", "a.b", "(-1)**0.5"])
 def test_the_calculator_does_only_arithmetic(expression):
     with pytest.raises(ValueError):
         calculate(expression)
-
-
-def test_a_file_declares_its_own_public_functions(tmp_path):
-    file = tmp_path / "tools.py"
-    file.write_text(
-        "from os.path import join\ndef _hidden(): ...\nasync def ping():\n    'Pings.'\n    return 'pong'\n"
-    )
-    [ping] = load_functions(file)
-    box = Toolbox(functions={"ping": ping})
-    assert box.answer(FunctionCall(name="ping"), [declare(ping)], threading.Event()).response == "pong"
-    file.write_text("def bare(x): ...")
-    with pytest.raises(PlaygroundError, match="bare cannot be declared"):
-        declare(*load_functions(file))
 
 
 def test_the_samples_are_declared_as_transformers_would():
@@ -133,15 +169,6 @@ def test_the_samples_are_declared_as_transformers_would():
         theirs = declare(function)
         del theirs.function["return"]  # No template reads it.
         assert declaration == theirs
-
-
-def test_nullable_is_understood():
-    tool = Tool({"function": {"name": "f", "parameters": {"properties": {"a": {"type": "STRING", "nullable": True}}}}})
-    assert [faults(FunctionCall(name="f", arguments={"a": value}), [tool]) for value in (None, "x", 1)] == [
-        [],
-        [],
-        ["a: 1 is not of type 'string'"],
-    ]
 
 
 def test_loading_does_not_count_as_time_to_the_first_token(monkeypatch):

@@ -98,7 +98,7 @@ def opened(case):
     name, files = data.pop("model"), iter(data.pop("media", ()))
     checkpoint = checkpoint_of(name)
     if "12B" in name:  # Large, and with audio
-        checkpoint = replace(large(), config=large().config | {"audio_config": {}})
+        checkpoint = replace(large(), media=small().media)
     if "prompt" in data:
         return reading.read({"prompt": data["prompt"]}), checkpoint
     for message in data["messages"]:

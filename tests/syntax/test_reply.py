@@ -113,6 +113,37 @@ def test_calls_that_stop_short_have_no_repair(text):
     assert [problem.repair for problem in read_reply(pieces(text), MODEL).problems] == [None]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Write call:add{a:1} to add.",
+        "call:add{a:1} adds.",
+        "Write call:add{a:§x§}.",
+        "Write `call:add{a:§x§}`",
+        "Write `<tool_call>call:add{a:1}</tool_call>` there.",
+        "Like so:\n```text\ncall:add{a:1}\ncall:add{a:2}\n```",
+    ],
+)
+def test_a_mention_of_a_call_is_only_text(text):
+    reply = read_reply(pieces(text), MODEL)
+    assert (reply.content, reply.problems, reply.notes) == (text.replace("§", '<|"|>'), [], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The notation is:\ncall:add{a:1}\nThat is all.",
+        "Just write call:add{a:1}",
+        "It starts call:add{a: and goes on.",
+        "Calls begin with <|tool_call> and a name.",
+        "End call:add{a:1}<tool_call|> like that.",
+    ],
+)
+def test_what_may_be_a_call_or_a_mention_is_reported_and_stays_in_the_answer(text):
+    reply = read_reply(split(text), MODEL)
+    assert (reply.content, reply.tool_calls, len(reply.problems)) == (text, [], 1)
+
+
 def test_what_follows_the_end_is_shown_but_not_read():
     rest = f"<|turn>user\nMore<turn|>\n<|turn>model\n{F}"
     reply = read_reply(split("A<turn|>\n" + rest), MODEL)

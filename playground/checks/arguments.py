@@ -1,0 +1,73 @@
+"""Whether a call's arguments fit its tool's schema, found out in bounded time whatever the schema is."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from playground import limits
+from playground.caching import Cache
+from playground.checkpoint import Checkpoint
+from playground.conversation import FunctionCall, Json, Tool
+from playground.errors import PlaygroundError
+from playground.workers import Workers
+
+# Without these keywords, each part of a schema meets each part of the arguments at most once.
+_UNBOUNDED = re.compile(r'"(?:\$\w*[rR]ef|pattern|patternProperties|uniqueItems|unevaluated\w+)"')
+_SMALL = 300_000  # The schema's characters times the arguments'
+_SECONDS_PER_CALL = 0.005  # Several times what an ordinary call takes
+_WORKERS = Workers(places=2, memory=limits.SCHEMA_BYTES)
+
+
+class Verdict(NamedTuple):
+    """What is wrong with a call. If it could not be checked, `unchecked` says why, and nothing is known."""
+
+    errors: Sequence[str] = ()
+    unchecked: str | None = None
+
+
+class CallChecker:
+    """Checks the calls of one document against its tools. With a checkpoint, verdicts are kept for the next time."""
+
+    def __init__(self, tools: Sequence[Tool], checkpoint: Checkpoint | None = None) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._schemas: dict[str, str] = {}
+        self._known = checkpoint.derived(_verdicts) if checkpoint else _verdicts(None)
+        self._seconds_left = limits.SCHEMA_SECONDS * 2.0
+
+    def check(self, call: FunctionCall) -> Verdict:
+        """Whether the call names a declared tool, and its arguments fit that tool's schema."""
+        if call.name not in self._tools:
+            return Verdict([f"There is no tool named {call.name}. Declared: {', '.join(self._tools) or 'none'}."])
+        parameters = self._tools[call.name].parameters
+        if call.name not in self._schemas:
+            self._schemas[call.name] = json.dumps(parameters)
+        schema, arguments = key = self._schemas[call.name], json.dumps(call.arguments)
+        if known := self._known.get(key):
+            return known
+        if self._seconds_left < 0:
+            return Verdict(unchecked="The calls before it used up the time for checking.")
+        began = time.monotonic()
+        quick = len(schema) * (len(arguments) + 50) < _SMALL and not _UNBOUNDED.search(schema)
+        verdict = _validate(parameters, call.arguments, in_process=quick)
+        # Starting a worker, or waiting for one, is not this call's doing.
+        self._seconds_left += _SECONDS_PER_CALL - min(time.monotonic() - began, limits.SCHEMA_SECONDS)
+        return self._known.put(key, verdict, len(schema) + len(arguments) + 200)
+
+
+def _verdicts(_: Checkpoint | None) -> Cache[Verdict]:
+    return Cache(capacity=16_000_000)  # In characters
+
+
+def _validate(schema: Json, arguments: Json, *, in_process: bool) -> Verdict:
+    from playground.json_schema import violations  # Slow to import, and most documents have no calls.
+
+    try:
+        if in_process:
+            return Verdict(violations(schema, arguments))
+        return Verdict(_WORKERS.run(violations, schema, arguments, seconds=limits.SCHEMA_SECONDS))
+    except TimeoutError:
+        return Verdict(unchecked=f"Its schema takes more than {limits.SCHEMA_SECONDS} s to apply.")
+    except PlaygroundError as error:
+        return Verdict(unchecked=str(error))

@@ -1,0 +1,61 @@
+"""Validating a call's arguments against a JSON Schema. A worker imports this, so it imports little."""
+
+from itertools import islice
+from typing import Any
+
+import jsonschema
+import referencing
+
+from playground.errors import PlaygroundError
+
+_MOST_ERRORS, _LONGEST_MESSAGE = 10, 200
+# With any of these, `properties` is not the whole list of parameters.
+_OPEN_ENDED = {"additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"}
+
+
+def violations(schema: dict[str, Any], arguments: dict[str, Any]) -> list[str]:
+    """How the arguments break the schema. Raises PlaygroundError if the schema itself is at fault.
+
+    Its time has no bound: a pattern can backtrack, and references can branch, for years.
+    """
+    try:
+        standard = _standard(schema)
+        draft = jsonschema.validators.validator_for(standard, default=jsonschema.Draft202012Validator)
+        validator = draft(standard, registry=referencing.Registry())  # Empty, so that a `$ref` is never fetched
+        if errors := list(islice(validator.iter_errors(arguments), _MOST_ERRORS)):
+            draft.check_schema(standard)  # It is slow, so it runs only before the arguments are blamed.
+    except jsonschema.SchemaError as error:
+        raise PlaygroundError(f"Its schema is not valid: {_described(error)}.") from None
+    except jsonschema.exceptions.UnknownType as error:
+        raise PlaygroundError(f"Its schema has the type {error.type!r:.40}, which JSON Schema lacks.") from None
+    except Exception as error:  # A schema from a file may be invalid in any way.
+        raise PlaygroundError(f"Its schema cannot be applied ({error!s:.200}).") from None
+    found = [_described(error) for error in errors]
+    if _OPEN_ENDED.isdisjoint(schema):
+        found += [f"{name} is not a parameter" for name in arguments if name not in schema.get("properties", {})]
+    return found
+
+
+def _described(error: jsonschema.ValidationError | jsonschema.SchemaError) -> str:
+    message, half = error.message, _LONGEST_MESSAGE // 2
+    if len(message) > _LONGEST_MESSAGE:  # It quotes the whole value, and then says what is wrong with it.
+        message = f"{message[:half]}…{message[-half:]}"
+    path = ".".join(map(str, error.absolute_path))
+    return f"{path}: {message}" if path else message
+
+
+def _standard(schema: Any) -> Any:
+    """Gemma's declarations use OpenAPI's `nullable`, and sometimes its upper-case types."""
+    if isinstance(schema, list):
+        return [_standard(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    result = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            result[key] = {name: _standard(inner) for name, inner in value.items()}
+        else:
+            result[key] = value if key in ("enum", "const") else _standard(value)
+    if isinstance(schema.get("type"), str):
+        result["type"] = schema["type"].lower()
+    return {"if": {"type": "null"}, "else": result} if schema.get("nullable") is True else result

@@ -1,0 +1,81 @@
+"""Running a function in another process, which is ended if it takes too long.
+
+A thread cannot be stopped in the middle of `9 ** 9 ** 9` or of a regular expression, and all that time it holds the
+interpreter's lock against every other request.
+"""
+
+import faulthandler
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from playground.errors import PlaygroundError
+
+Result = TypeVar("Result")
+
+
+class Workers:
+    """At most `places` worker processes, started on demand and kept. On Linux each may take `memory` bytes."""
+
+    def __init__(self, places: int, memory: int) -> None:
+        self._places = threading.Semaphore(places)
+        self._memory = memory
+        # By parent, because a fork must not share them.
+        self._idle: defaultdict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
+
+    def run(self, function: Callable[..., Result], *arguments: Any, seconds: float) -> Result:
+        """Call a module-level function in a worker. Its PlaygroundError is raised here; TimeoutError if it is ended."""
+        request = pickle.dumps((seconds, function, arguments))
+        with self._places:
+            worker = self._worker()
+            assert worker.stdin and worker.stdout
+            try:
+                worker.stdin.write(request)
+                worker.stdin.flush()
+                result: Result | PlaygroundError = pickle.load(worker.stdout)
+            except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
+                worker.communicate()
+                raise TimeoutError from error
+            self._idle[os.getpid()].append(worker)
+        if isinstance(result, PlaygroundError):
+            raise result
+        return result
+
+    def _worker(self) -> "subprocess.Popen[bytes]":
+        with suppress(IndexError):
+            while (idle := self._idle[os.getpid()].pop()).poll() is not None:
+                idle.communicate()
+            return idle
+        command = [sys.executable, "-c", f"from {__name__} import _serve; _serve({self._memory})"]
+        pipe, root = subprocess.PIPE, Path(__file__).parents[1]
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=root)
+
+
+def _serve(memory: int) -> None:
+    """The worker. It ends when its parent does, because its input then closes."""
+    request = pickle.load(sys.stdin.buffer)  # This imports the function's module, which no limit should count.
+    if sys.platform == "linux":
+        import resource
+
+        import psutil
+
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + memory,) * 2)
+    while True:
+        seconds, function, arguments = request
+        faulthandler.dump_traceback_later(seconds, exit=True)  # Its thread needs no lock of the interpreter's.
+        try:
+            result = function(*arguments)
+        except PlaygroundError as error:
+            result = error
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(result, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        del result  # An error's traceback holds all that the function made.
+        request = pickle.load(sys.stdin.buffer)
