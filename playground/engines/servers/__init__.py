@@ -1,11 +1,11 @@
-"""Engines that run on llama.cpp's `llama-server` or on vLLM."""
-
-from typing import Any
+"""Engines that run on a server: llama.cpp's `llama-server`, vLLM, Ollama, or any other with `/v1/completions`."""
 
 from playground.checkpoint import Checkpoint
+from playground.engines.servers.completions import Completions
 from playground.engines.servers.connection import KEY_VARIABLE, Connection
 from playground.engines.servers.llama_cpp import LlamaCpp
-from playground.engines.servers.server import Server, explain_malformed_answers
+from playground.engines.servers.ollama import Ollama, is_ollama
+from playground.engines.servers.server import Json, Server, explain_malformed_answers
 from playground.engines.servers.vllm import Vllm
 from playground.errors import PlaygroundError
 
@@ -15,22 +15,24 @@ _BY_OWNER: dict[str, type[Server]] = {"llamacpp": LlamaCpp, "vllm": Vllm}
 
 
 def connect(url: str, checkpoint: Checkpoint, model: str | None = None) -> Server:
-    """The server at `url`, once it has shown that its vocabulary is the checkpoint's."""
+    """The engine for the server at `url`, whose vocabulary must be the checkpoint's. `model` is the server's name."""
     connection = Connection(url)
     with explain_malformed_answers():
-        entry = _choose_model(connection.ask("/v1/models")["data"], model, checkpoint)
-        kind = _BY_OWNER.get(entry.get("owned_by", ""))
-        if not kind:
-            raise PlaygroundError(
-                "This server is neither llama.cpp's llama-server nor vLLM. Others do not take and return token IDs."
-            )
-        server = kind(connection, checkpoint, entry)
+        entries = {entry["id"]: entry for entry in connection.ask("/v1/models")["data"] or ()}
+        if not entries:
+            raise PlaygroundError("The server has no model. Load one, or with Ollama pull one.")
+        first = next(iter(entries.values()))
+        kind = _BY_OWNER.get(first.get("owned_by")) or (Ollama if is_ollama(connection) else Completions)
+        # llama.cpp and vLLM run one model, which vLLM lists before its adapters.
+        default = first["id"] if len(entries) == 1 or kind in _BY_OWNER.values() else None
+        name = model or (checkpoint.name if checkpoint.name in entries else default)
+        server = kind(connection, checkpoint, _find_model(entries, name))
         server.check_vocabulary()
     return server
 
 
-def _choose_model(entries: list[dict[str, Any]], named: str | None, checkpoint: Checkpoint) -> dict[str, Any]:
-    by_name = {entry["id"]: entry for entry in entries}
-    if named and named not in by_name:
-        raise PlaygroundError(f"The server has no model {named}. It has: {', '.join(by_name)}.")
-    return by_name.get(named or checkpoint.name, entries[0])
+def _find_model(entries: dict[str, Json], name: str | None) -> Json:
+    if entry := name and (entries.get(name) or entries.get(f"{name}:latest")):  # Ollama's users leave that tag out.
+        return entry
+    problem = f"no model {name}" if name else "several models"
+    raise PlaygroundError(f"The server has {problem}. Name one with --server-model: {', '.join(entries)}.")

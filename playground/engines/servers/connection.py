@@ -133,7 +133,7 @@ def _refusal(status: int, path: str, reason: str) -> str:
     if status == 401:
         return f"The server refused the key (HTTP 401). Set {KEY_VARIABLE} to the one that it was started with."
     if status == 404:
-        return f"The server has no {path} (HTTP 404: {reason}). Give the root URL of a recent llama-server or vLLM."
+        return f"The server has no {path} (HTTP 404: {reason}). Give the root URL of a recent server."
     if status in (429, 503):
         return f"The server is overloaded or still loading (HTTP {status}: {reason}). Try again shortly."
     return f"The server {'failed' if status >= 500 else 'refused the request'} (HTTP {status}): {reason}"

@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from playground.conversation import MediaKind
 from playground.engines.protocol import (
     ALTERNATIVES,
     Choice,
@@ -19,7 +18,7 @@ from playground.engines.protocol import (
     for_kind,
 )
 from playground.engines.servers import media
-from playground.engines.servers.server import Json, Server, incomplete_reply
+from playground.engines.servers.server import CHAT_ROUTE, Json, Server, incomplete_reply
 from playground.errors import PlaygroundError
 
 # Whatever is left out takes the value that the server was started with.
@@ -40,7 +39,7 @@ _NEUTRAL = {
 # This parser reads nothing. Builds that cope with such bytes ignore it.
 _NO_PARSER = '{"parsers": [{"type": "epsilon"}], "rules": {}, "root": 0}'
 # Pictures are sent at their final size, which the server keeps if it lies within these bounds.
-_ANY_BUDGET = "--image-min-tokens 1 --image-max-tokens 1120 --ubatch-size 1120"
+_ANY_BUDGET = "For pictures, start the server with --image-min-tokens 1 --image-max-tokens 1120 --ubatch-size 1120."
 _MODALITIES = {"image": "vision", "audio": "audio"}  # The server's name for each kind of media
 
 
@@ -49,6 +48,7 @@ class LlamaCpp(Server):
 
     label = "llama.cpp"
     context_option = "--ctx-size"
+    rendered_routes = (CHAT_ROUTE,)
 
     def _read_properties(self, model: Json) -> None:
         self._properties = self._connection.ask("/props")
@@ -58,16 +58,20 @@ class LlamaCpp(Server):
         self._vocabulary_size = model["meta"]["n_vocab"]
         self._start = self._tokenize("", add_special=True)  # <bos>, if the GGUF asks for it
 
+    def check_vocabulary(self) -> None:
+        self._spellings.check(self._detokenize, self._vocabulary_size)
+
     def _detokenize(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"tokens": ids})["content"])
 
     def _tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
         return list(self._connection.ask("/tokenize", {"content": text, "add_special": add_special})["tokens"])
 
-    def _render(self, body: Json) -> list[int]:
+    def _render(self, body: Json, route: str) -> list[int]:
+        files = [file for message in body["messages"] for file in media.parts_of(message)]
         # The server takes the template's <bos> off, and puts its own on when it tokenizes.
         text = self._connection.ask("/apply-template", body)["prompt"]
-        if not (files := list(_media_in(body))):
+        if not files:
             return self._tokenize(text, add_special=True)
         head, *tails = text.split(self._properties["media_marker"])
         if len(tails) != len(files):
@@ -159,7 +163,7 @@ class LlamaCpp(Server):
             return []
         missing = text.encode().removesuffix(self._checkpoint.vocabulary.to_bytes(token))
         byte_ids = self._spellings.byte_ids
-        if len(missing) != count or "\ufffd" in text or not byte_ids.keys() >= set(missing):
+        if len(missing) != count or "\ufffd" in text or not all(byte >= 0x80 and byte in byte_ids for byte in missing):
             return None
         return [byte_ids[byte] for byte in missing]
 
@@ -185,17 +189,6 @@ class LlamaCpp(Server):
                 "those shown. A control token that was kept as plain text becomes a real one."
             )
         return {"prompt_string": self._properties["media_marker"].join(texts), "multimodal_data": files}, len(ids)
-
-
-def _media_in(body: Json) -> Iterator[tuple[MediaKind, str]]:
-    """The kind and the base64 data of each media part of a chat request."""
-    for message in body["messages"]:
-        for part in message["content"] if isinstance(message.get("content"), list) else ():
-            match part:
-                case {"image_url": {"url": url}}:
-                    yield "image", url.partition(",")[2]
-                case {"input_audio": {"data": data}}:
-                    yield "audio", data
 
 
 def _unstreamed(events: Iterator[Any], reply: list[int], stop: threading.Event) -> Iterator[Sampled]:

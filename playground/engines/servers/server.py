@@ -2,36 +2,22 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation
 from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled
 from playground.engines.servers.connection import Connection
+from playground.engines.servers.spellings import Spellings
 from playground.errors import PlaygroundError
 from playground.exports import openai
 from playground.prompt import render
 
 Json = dict[str, Any]
-
-
-class Spellings:
-    """What each ID of a vocabulary spells. It takes a while to list, so the checkpoint keeps it."""
-
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        vocabulary = checkpoint.vocabulary
-        self.texts: dict[int, str] = {}  # Of the tokens that are whole characters
-        self.byte_ids: dict[int, int] = {}  # The ID of each byte that is only part of a character
-        for token in range(vocabulary.size):
-            raw = vocabulary.to_bytes(token)
-            if not vocabulary.is_bytes(token):
-                self.texts[token] = raw.decode()
-            elif len(raw) == 1 and not raw.isascii():
-                self.byte_ids[raw[0]] = token
+CHAT_ROUTE = "/v1/chat/completions"
 
 
 class Server(ABC):
@@ -39,15 +25,15 @@ class Server(ABC):
 
     label: str
     context_length: int
-    context_option: str  # What sets it on the server's command line
-    rendering_caveats: tuple[str, ...] = ()  # What is not verified in `rendering`, to be shown beside it
+    context_option: str  # The server's own name for that setting
+    rendered_routes: tuple[str, ...] = ()  # Those whose requests it can render without running them
+    rendering_caveats: tuple[str, ...] = ()  # What is not verified in a rendering, to be shown beside it
 
     def __init__(self, connection: Connection, checkpoint: Checkpoint, model: Json) -> None:
         self._connection = connection
         self._checkpoint = checkpoint
         self._model: str = model["id"]
         self._spellings = checkpoint.derived(Spellings)
-        self._vocabulary_size = checkpoint.vocabulary.size
         self._read_properties(model)
 
     def requirements(self) -> Requirements:
@@ -55,9 +41,18 @@ class Server(ABC):
 
     def rendering(self, conversation: Conversation) -> list[int]:
         """The IDs that the server itself feeds the model for this conversation's ordinary chat request."""
-        body = openai.request_body(render(conversation, self._checkpoint)) | {"model": self._model}
+        ids = self.render_request(CHAT_ROUTE, self._chat_request(conversation))
+        if ids is None:
+            raise PlaygroundError("This server does not show how it renders a request. llama.cpp, vLLM and Ollama do.")
+        return ids
+
+    def render_request(self, route: str, body: Json) -> list[int] | None:
+        """The IDs that the server feeds the model when a client posts `body` to `route`. No reply is generated.
+
+        None if the server has no way to tell for that route. `rendering_caveats` says what is unverified.
+        """
         with explain_malformed_answers():
-            return self._render(body)
+            return self._render(body, route) if route in self.rendered_routes else None
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
         length = len(request.prompt) + len(request.continuation)
@@ -84,29 +79,20 @@ class Server(ABC):
                 text=f"The server ended the reply after {count:,} tokens, by a stop token or limit of its own."
             )
 
+    @abstractmethod
     def check_vocabulary(self) -> None:
-        """Refuse a server that spells any ID differently. Parts of a character are left out: JSON cannot carry them."""
-        ids = [token for token in self._spellings.texts if token < self._vocabulary_size]
-        texts = [self._spellings.texts[token] for token in ids]
-        theirs = self._detokenize(ids)
-        if theirs.startswith("".join(texts)):
-            return
-        for token, ours, position in zip(ids, texts, accumulate(map(len, texts), initial=0), strict=False):
-            if not theirs.startswith(ours, position):
-                raise PlaygroundError(
-                    f"The server's vocabulary is not that of {self._checkpoint.name}: ID {token} should be {ours!r}, "
-                    f"and there it is {self._detokenize([token])!r}. Choose the model that the server runs."
-                )
+        """Refuse a server whose vocabulary is not the checkpoint's."""
 
     @abstractmethod
     def _read_properties(self, model: Json) -> None:
         """Ask the server for its label, its context length and whatever else runs depend on."""
 
-    @abstractmethod
-    def _detokenize(self, ids: Sequence[int]) -> str: ...
+    def _chat_request(self, conversation: Conversation) -> Json:
+        return openai.request_body(render(conversation, self._checkpoint)) | {"model": self._model}
 
-    @abstractmethod
-    def _render(self, body: Json) -> list[int]: ...
+    def _render(self, body: Json, route: str) -> list[int]:
+        """Needed by a server that has `rendered_routes`."""
+        raise NotImplementedError
 
     @abstractmethod
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
@@ -126,5 +112,5 @@ def explain_malformed_answers() -> Iterator[None]:
     except (ValueError, LookupError, TypeError, AttributeError):
         # Without its cause, which may quote an answer that repeats the key.
         raise PlaygroundError(
-            "The server's answer is not in the form of llama-server or vLLM. Check its URL and its version."
+            "The server's answer is not in the form that was expected. Check its URL and its version."
         ) from None

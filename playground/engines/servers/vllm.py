@@ -10,11 +10,12 @@ from contextlib import closing
 
 from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled, for_kind
 from playground.engines.servers import media
-from playground.engines.servers.server import Json, Server, incomplete_reply
+from playground.engines.servers.server import CHAT_ROUTE, Json, Server, incomplete_reply
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 _PART_TYPES = {"image": "image_url", "audio": "audio_url"}
+_SAME_BUDGET = "For pictures, start the server with the same max_soft_tokens in --mm-processor-kwargs."
 _SECRET = secrets.token_bytes()  # It outlasts a connection, so that a visitor's next run finds the same cache.
 
 
@@ -22,6 +23,7 @@ class Vllm(Server):
     """Runs on vLLM."""
 
     context_option = "--max-model-len"
+    rendered_routes = (CHAT_ROUTE,)
 
     def _read_properties(self, model: Json) -> None:
         version = re.match(r"\d+(\.\d+)*", self._connection.ask("/version")["version"])
@@ -29,10 +31,13 @@ class Vllm(Server):
         # A LoRA adapter's entry in the list of models has no length.
         self.context_length = self._connection.ask("/tokenize", {"model": self._model, "prompt": "a"})["max_model_len"]
 
+    def check_vocabulary(self) -> None:
+        self._spellings.check(self._detokenize, self._checkpoint.vocabulary.size)
+
     def _detokenize(self, ids: Sequence[int]) -> str:
         return str(self._connection.ask("/detokenize", {"model": self._model, "tokens": ids})["prompt"])
 
-    def _render(self, body: Json) -> list[int]:
+    def _render(self, body: Json, route: str) -> list[int]:
         return list(self._connection.ask("/tokenize", body)["tokens"])
 
     def _run(self, request: Request, stop: threading.Event) -> Generator[Event]:
@@ -56,7 +61,7 @@ class Vllm(Server):
         with closing(self._connection.stream(path, body, stop)) as events:
             for event in events:
                 if theirs := event.get("prompt_token_ids"):
-                    yield from media.difference_notice(theirs, ids, "the same max_soft_tokens in --mm-processor-kwargs")
+                    yield from media.difference_notice(theirs, ids, _SAME_BUDGET)
                 if cached := (event.get("usage") or {}).get("prompt_tokens_details"):
                     yield Reused(count=cached["cached_tokens"])
                 for choice in event["choices"]:

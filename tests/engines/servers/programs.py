@@ -17,6 +17,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from gguf import GGUFReader, GGUFWriter
 
 from playground.checkpoint.hub import POCKET_FOLDER
 from tests import reference
@@ -25,6 +26,15 @@ from tests.serving import free_port
 KEY = "test-key-5f2a"
 CONTEXT = 1024
 VLLM = os.environ.get("PLAYGROUND_TEST_VLLM")  # The path of the `vllm` program, to run the tests on that instead
+# With sampler defaults that would show in any reply that they reached
+_MODELFILE = """RENDERER gemma4
+PARSER gemma4
+PARAMETER num_thread 1
+PARAMETER min_p 0.9
+PARAMETER repeat_penalty 3
+PARAMETER top_k 1
+PARAMETER stop e
+"""
 
 
 @cache
@@ -108,27 +118,75 @@ def chosen():
 
 @contextmanager
 def running(command: Sequence[object]) -> Iterator[str]:
-    """Yields the server's URL."""
+    """llama-server or vLLM. Yields its URL."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
     private = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
     private["VLLM_CPU_KVCACHE_SPACE"] = "1"  # In GiB
+    with _process([*command, "--host", "127.0.0.1", "--port", port, "--api-key", KEY], private, f"{url}/health"):
+        yield url
+
+
+@contextmanager
+def running_ollama() -> Iterator[str]:
+    """Ollama, with a home of its own. Yields its URL. It has the pocket model twice:
+
+    `pocket` is llama.cpp's conversion, which adds <bos> itself and does not stop at <|tool_response>.
+    `packaged` is made like the models of Ollama's library: it does the opposite on both counts, and sees pictures.
+    """
+    if not (program := shutil.which("ollama")):
+        pytest.skip("ollama is not on PATH; conda-forge's package ollama has it")
+    url = f"http://127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        private = {"OLLAMA_HOST": url, "OLLAMA_MODELS": str(home / "models"), "HOME": name, "OLLAMA_NO_CLOUD": "1"}
+        private |= {"OLLAMA_CONTEXT_LENGTH": str(CONTEXT), "NO_PROXY": "127.0.0.1"}
+        _package(gguf_folder(), home / "packaged.gguf")
+        with _process([program, "serve"], private, url):
+            for model, file in (("pocket", gguf_folder() / "model.gguf"), ("packaged", home / "packaged.gguf")):
+                (home / "Modelfile").write_text(f"FROM {file}\n{_MODELFILE}")
+                create = [program, "create", model, "-f", home / "Modelfile"]
+                subprocess.run(create, env=os.environ | private, check=True, capture_output=True)
+            yield url
+
+
+def _package(folder, file):
+    """The model and its vision tower in one file, which is the only way that Ollama loads a Gemma 4 that sees."""
+    model, towers = GGUFReader(folder / "model.gguf"), GGUFReader(folder / "mmproj.gguf")
+    writer = GGUFWriter(file, "gemma4")
+    fields = {key.replace("clip.", "gemma4."): each for key, each in towers.fields.items() if ".vision." in key}
+    for key, field in (model.fields | fields).items():
+        if not key.startswith(("GGUF.", "general.architecture", "tokenizer.ggml.add_bos_token")):
+            writer.add_key_value(key, field.contents(), *field.types)
+    writer.add_add_bos_token(False)
+    writer.add_array("tokenizer.ggml.eos_token_ids", [1, 106, 50])
+    for tensor in [*model.tensors, *(each for each in towers.tensors if not each.name.startswith(("a.", "mm.a.")))]:
+        writer.add_tensor(tensor.name, tensor.data)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+@contextmanager
+def _process(command, environment, health):
     with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | private, start_new_session=True)
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment, start_new_session=True
+        )
         try:
             deadline = time.monotonic() + 600
-            while not _healthy(url):
+            while not _healthy(health):
                 assert process.poll() is None and time.monotonic() < deadline, Path(log.name).read_text()[-6000:]
                 time.sleep(0.1)
-            yield url
+            yield
         finally:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # vLLM has workers of its own.
+                os.killpg(process.pid, signal.SIGKILL)  # vLLM and Ollama have workers of their own.
             process.wait()
 
 
 def _healthy(url):
     with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/health", trust_env=False).is_success
+        return httpx.get(url, trust_env=False).is_success
     return False

@@ -139,11 +139,6 @@ def test_a_server_that_is_not_running_is_named():
         connect(f"127.0.0.1:{unheard.getsockname()[1]}", load(POCKET))
 
 
-def test_another_kind_of_server_is_refused():
-    with serving("library") as other, pytest.raises(PlaygroundError, match="neither"):
-        connect(other.url, load(POCKET))
-
-
 def test_it_works_inside_a_running_event_loop_as_in_a_notebook(mock):
     async def cell():
         return connect(mock.url, load(POCKET)).context_length

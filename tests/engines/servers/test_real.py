@@ -4,19 +4,17 @@ import json
 import math
 import threading
 from dataclasses import replace
-from functools import cache
 
 import httpx
 import pytest
-import torch
 from PIL import Image
 from tokenizers import Tokenizer
-from transformers import AutoModelForImageTextToText, TopKLogitsWarper, TopPLogitsWarper
+from transformers import TopKLogitsWarper, TopPLogitsWarper
 
 from playground.chat.generation import GenerationOptions
 from playground.chat.tools import Toolbox
 from playground.chat.turn import Turn
-from playground.checkpoint import Vocabulary, load
+from playground.checkpoint import Vocabulary
 from playground.conversation import Conversation, RawPrompt
 from playground.conversation.media import attach
 from playground.engines import Progress, Sampled, Sampling
@@ -27,12 +25,9 @@ from playground.exports import EXPORTS
 from playground.prompt import render
 from tests import media
 from tests.engines.servers import programs
+from tests.engines.servers.plain import POCKET, TOLERANCE, WEATHER, checked, expected
 from tests.engines.servers.runs import asking, ids, notices, request, reused, run, sampled
 
-POCKET = load("pocket")
-CITY = {"type": "object", "properties": {"city": {"type": "string", "description": "The city."}}, "required": ["city"]}
-WEATHER = {"type": "function", "function": {"name": "get_weather", "description": "Weather now.", "parameters": CITY}}
-TOLERANCE = 0.005
 HOT = 2 if programs.VLLM else 50  # vLLM takes no higher temperature.
 
 
@@ -46,36 +41,6 @@ def url():
 def server(url, monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, programs.KEY)
     return connect(url, POCKET)
-
-
-@cache
-def model():
-    return AutoModelForImageTextToText.from_pretrained(POCKET.path).eval()
-
-
-@torch.no_grad()
-def expected(asked, events):
-    """The model's own probabilities at each step. A wrong or missing ID would spoil all that follow it."""
-    whole = torch.tensor([[*asked.prompt.ids.tolist(), *asked.continuation, *ids(events)]])
-    if asked.prompt.attachments:
-        made = media.processed(asked.prompt.document, POCKET)
-        inputs = {name: torch.as_tensor(made[name]) for name in made if name.startswith(("pixel", "image", "input_f"))}
-        logits = model()(input_ids=whole, **inputs).logits
-    else:  # The whole model would read a sampled placeholder as padding, which servers do not.
-        logits = model().lm_head(model().model.language_model(whole).last_hidden_state)
-    return logits[0, -len(ids(events)) - 1 : -1].softmax(-1)
-
-
-def checked(asked, events):
-    rows = expected(asked, events)
-    assert any(event.probability is not None for event in sampled(events))
-    for event, row in zip(sampled(events), rows, strict=True):
-        if event.probability is not None:
-            assert event.probability == pytest.approx(row[event.id].item(), abs=TOLERANCE)
-            told = [choice.probability for choice in event.alternatives]
-            assert told == pytest.approx(row.topk(8).values.tolist(), abs=TOLERANCE)
-            assert told == pytest.approx([row[choice.id].item() for choice in event.alternatives], abs=TOLERANCE)
-    return rows
 
 
 @pytest.mark.parametrize(
@@ -206,6 +171,16 @@ def test_its_own_rendering_agrees_when_the_switch_is_given(server, thinking, too
         messages[0] = media.message(messages[0]["content"], role="system")
     made = media.processed(Conversation(messages=messages, enable_thinking=thinking, tools=tools), POCKET)
     assert server.rendering(conversation) == made["input_ids"][0].tolist()
+
+
+def test_a_clients_own_request_is_rendered_as_it_was_sent(server):
+    messages = [{"role": "user", "content": "Hello"}]
+    body = {"model": "pocket", "messages": messages, "tools": [WEATHER], "stream": True, "max_tokens": 1}
+    for thinking in (True, False):
+        sent = body | {"chat_template_kwargs": {"enable_thinking": thinking}}
+        prompt = render(asking("Hello", tools=[WEATHER], enable_thinking=thinking), POCKET)
+        assert server.render_request("/v1/chat/completions", sent) == prompt.ids.tolist()
+    assert server.render_request("/v1/responses", {"input": "Hello"}) is None
 
 
 def test_its_rendering_shows_its_own_default_for_thinking(server):
