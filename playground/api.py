@@ -194,6 +194,8 @@ def serve(
     host: str | None = None,
     port: int | None = None,
     server: str | None = None,
+    server_model: str | None = None,
+    device: str | None = None,
     tools: Tools = (),
     browse: bool = False,
 ) -> None:
@@ -212,14 +214,15 @@ def serve(
     functions = _functions(tools)
     for function in functions.values():
         calling.declare(function)
-    operator = ServerConfig(
+    server = server or os.environ.get("PLAYGROUND_SERVER")
+    config = ServerConfig(
         model=model,
-        server_url=server or os.environ.get("PLAYGROUND_SERVER"),
+        engines=EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS),
         functions=functions,
         file=None if source is None else open_source(source),
         loopback=is_loopback(address),
     )
-    app.serve(operator, address, port, browse=browse)
+    app.serve(config, address, port, browse=browse)
 
 
 def _checkpoint(model: str, template: Path | str | None) -> Checkpoint:

@@ -18,6 +18,11 @@ TEMPLATE_BYTES = 1_000_000_000
 TOOL_SECONDS = 30
 SCHEMA_SECONDS = 1
 SCHEMA_BYTES = 500_000_000
+VISITOR_ROUNDS = 8
+VISITOR_SEEDS = 3
+VISITOR_HEAVY_REQUESTS = 3  # Uploads, previews and large requests that are handled at once
+JOBS_BYTES = 300_000_000  # All that waiting and running jobs may hold, before a visitor's is refused
+UNFOLLOWED_JOB_SECONDS = 30
 
 
 class MediaLimits(NamedTuple):

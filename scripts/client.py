@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 Json = dict[str, Any]
+JSON_HEADERS = {"Content-Type": "application/json"}
 
 
 def card(text: str = "", role: str = "user") -> Json:
@@ -24,7 +25,7 @@ class Tab:
         self.http = httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=False, verify=False)
 
     def post(self, route: str, **body: Any) -> httpx.Response:
-        return self.http.post(f"page/{route}", content=json.dumps({"tab": self.name} | body))
+        return self.http.post(f"page/{route}", content=json.dumps({"tab": self.name} | body), headers=JSON_HEADERS)
 
     def call(self, route: str, **body: Any) -> Any:
         response = self.post(route, **body)
@@ -32,16 +33,16 @@ class Tab:
             raise RuntimeError(f"{response.status_code}: {response.text}")
         return response.json()
 
-    def run(self, desk: Json) -> Iterator[Json]:
-        """The updates of a reply, through Gradio's queue."""
-        job = self.call("start", kind="reply", desk=desk)["job"]
-        session = {"session_hash": job}
-        self.http.post("gradio_api/queue/join", json={"data": [job], "fn_index": 0} | session).raise_for_status()
-        with self.http.stream("GET", "gradio_api/queue/data", params=session) as events:
-            for line in filter(None, events.iter_lines()):
-                message = json.loads(line.removeprefix("data: "))
-                if message["msg"] == "process_completed":
-                    return
-                if message["msg"] == "process_generating":
-                    [value] = message["output"]["data"]
-                    yield json.loads(value if isinstance(value, str) else value[0][2])
+    def run(self, state: Json) -> Iterator[Json]:
+        """Start a reply, and yield its updates."""
+        return self.follow(self.call("start", kind="reply", desk=state)["job"])
+
+    def follow(self, job: str) -> Iterator[Json]:
+        """Run a job that was started, and yield its own updates."""
+        with self.http.stream("POST", "page/updates", json={"job": job}) as events:
+            for line in events.iter_lines():
+                update = json.loads(line.removeprefix("data: ")) if line.startswith("data: ") else None
+                if update and update.get("failure"):
+                    raise RuntimeError(update["failure"])
+                if update and not {"rank", "finished"} & update.keys():
+                    yield update

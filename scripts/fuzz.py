@@ -24,7 +24,7 @@ with atheris.instrument_imports(include=["playground"]):
     from playground.errors import PlaygroundError
     from playground.reading import read, rows
     from playground.ui import links
-    from playground.ui.editor_state import EditorState
+    from playground.ui.loading import state_of
 
 ROOT = Path(__file__).parent.parent
 DEFAULTS = ["-max_total_time=600", "-timeout=10", "-max_len=4096", "-rss_limit_mb=4096", "-print_final_stats=1"]
@@ -118,7 +118,7 @@ def _links() -> list[bytes]:
     fragments = []
     for file in _files():
         with suppress(PlaygroundError):
-            fragments.append(links.write(EditorState.of(read(file)), POCKET)[0])
+            fragments.append(links.write(state_of(read(file)), POCKET)[0])
     return [fragments[0].encode(), *(zlib.decompress(base64.urlsafe_b64decode(each + "==")) for each in fragments)]
 
 

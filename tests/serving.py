@@ -18,11 +18,14 @@ def free_port():
 
 
 @contextmanager
-def serving(**host):
+def serving(*, server_url=None, engines=None, **config):
+    """`engines` are by the name of their model."""
+    from playground.engines import EngineChooser
     from playground.ui.app import launch
     from playground.ui.config import ServerConfig
 
-    server, url = launch(ServerConfig(**host), "127.0.0.1", free_port())
+    chooser = EngineChooser(server_url=server_url, preloaded=engines or {})
+    server, url = launch(ServerConfig(engines=chooser, **config), "127.0.0.1", free_port())
     try:
         yield url
     finally:

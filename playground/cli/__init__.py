@@ -41,7 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--browse": {"action": "store_true", "help": "open the page in a browser"},
 }
 _COMMANDS = {
-    "serve": ("serve the page", "--model --host --port --server --tools --browse"),
+    "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --browse"),
     "render": ("print the exact tokens of a prompt", "--model --template --think --format"),
     "run": (
         "run the model",

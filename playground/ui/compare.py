@@ -1,90 +1,149 @@
 """The Compare tab."""
 
+from pydantic import BaseModel
+
 from playground import checks
-from playground.checkpoint import TemplateError
+from playground.checkpoint import Checkpoint, TemplateError
 from playground.checkpoint.vocabulary import Numbers
-from playground.conversation import Conversation, RawPrompt
+from playground.conversation import Conversation, Document, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.reading import read
 from playground.ui import tokens
-from playground.ui.context import Json, RequestContext, route
+from playground.ui.context import Caller, PackedState, PageRequest, RequestContext
+from playground.ui.routing import page_router
 
-_HUNKS, _EQUAL_TOKENS, _DIFFERING_TOKENS = 200, 48, 400
+router = page_router()
+
+_MOST_HUNKS = 200
+_EQUAL_TOKENS, _DIFFERING_TOKENS = 48, 400  # How many of a long hunk are shown
 
 
-@route
-def template(visit: RequestContext) -> Json:
-    return {"source": visit.checkpoint.template.source if visit.checkpoint.template else ""}
+class TemplateSource(BaseModel):
+    """The text of a chat template, which is empty for a base model."""
+
+    source: str
 
 
-@route
-def compare(
-    visit: RequestContext,
-    text: str | None = None,
-    other_model: str | None = None,
-    template: str | None = None,
-    server: bool = False,
-) -> Json:
-    left = visit.prompt
-    checkpoint = visit.model(other_model) if other_model else visit.checkpoint
-    if template is not None:
-        if not visit.trusted:
+class CompareRequest(PageRequest):
+    """What the right side is: pasted text, the server's rendering, a pinned state, or another model or template."""
+
+    text: str | None = None
+    server: bool = False
+    other: PackedState | None = None
+    other_model: str | None = None
+    template: str | None = None
+
+
+class Chip(BaseModel):
+    """One token of a hunk."""
+
+    id: int
+    label: tokens.Label
+    marks: int
+
+
+class Side(BaseModel):
+    """One side of a hunk. A number among its tokens says how many are left out there."""
+
+    start: int
+    tokens: list[Chip | int]
+
+
+class Hunk(BaseModel):
+    """A stretch in which the two prompts are the same, or differ."""
+
+    same: bool
+    explanation: str | None
+    left: Side
+    right: Side
+
+
+class Comparison(BaseModel):
+    """Two prompts side by side. `more` counts the hunks that are not sent."""
+
+    same: bool
+    explanation: str
+    titles: tuple[str, str]
+    hunks: list[Hunk]
+    more: int
+
+
+class TemplateFailure(BaseModel):
+    """Why the right side's template cannot be run, and at which of its lines."""
+
+    error: str
+    line: int | None
+
+
+@router.post("/template")
+def template(body: PageRequest, caller: Caller) -> TemplateSource:
+    """The model's chat template, for editing."""
+    found = RequestContext(caller, body).checkpoint.template
+    return TemplateSource(source=found.source if found else "")
+
+
+@router.post("/compare")
+def compare(body: CompareRequest, caller: Caller) -> Comparison | TemplateFailure:
+    """Compare the editor's prompt with another, token by token."""
+    context = RequestContext(caller, body)
+    left = context.prompt
+    checkpoint = context.load(body.other_model) if body.other_model else context.checkpoint
+    if body.template is not None:
+        if not context.is_operator:
             raise PlaygroundError("Visitors cannot submit templates.")
-        checkpoint = checkpoint.with_template(template)
+        checkpoint = checkpoint.with_template(body.template)
     try:
-        if text is not None:
-            title, document = "The pasted prompt", read(text).document
-        elif server:
-            if not isinstance(visit.document, Conversation):
-                raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
-            title, document = "The server", RawPrompt(prompt=visit.host.server(checkpoint).rendering(visit.document))
-        elif visit.body.get("other"):
-            title, document = "The pinned state", visit.other.document(checkpoint)
-        else:
-            title, document = other_model or "The edited template", visit.desk.document(checkpoint)
+        title, document = _right_side(context, body, checkpoint)
         right = render(document, checkpoint)
     except TemplateError as error:
-        return {"error": str(error), "line": error.line}
+        return TemplateFailure(error=str(error), line=error.line)
     comparison = checks.compare(left, right)
     if comparison.by_text:
-        prefix = "The vocabularies differ, so the texts are compared."
+        remark = "The vocabularies differ, so the texts are compared."
     else:
-        prefix = f"A cache could reuse the first {comparison.common_prefix:,} tokens."
-    marks = tokens.marks_of(left), tokens.marks_of(right)
+        remark = f"A cache could reuse the first {comparison.common_prefix:,} tokens."
+    left_marks, right_marks = tokens.marks_of(left), tokens.marks_of(right)
     hunks = [
-        {
-            "same": hunk.equal,
-            "explanation": hunk.explanation,
-            "left": _side(left, marks[0], hunk.left, equal=hunk.equal),
-            "right": _side(right, marks[1], hunk.right, equal=hunk.equal),
-        }
-        for hunk in comparison.hunks[:_HUNKS]
+        Hunk(
+            same=hunk.equal,
+            explanation=hunk.explanation,
+            left=_side(left, left_marks, hunk.left, equal=hunk.equal),
+            right=_side(right, right_marks, hunk.right, equal=hunk.equal),
+        )
+        for hunk in comparison.hunks[:_MOST_HUNKS]
     ]
-    return {
-        "same": comparison.same,
-        "explanation": f"{comparison.explanation} {prefix}",
-        "titles": [_title("Left: this conversation", left), _title(f"Right: {title[0].lower()}{title[1:]}", right)],
-        "hunks": hunks,
-        "more": len(comparison.hunks) - len(hunks),
-    }
+    return Comparison(
+        same=comparison.same,
+        explanation=f"{comparison.explanation} {remark}",
+        titles=(_title("Left: this conversation", left), _title(f"Right: {title}", right)),
+        hunks=hunks,
+        more=len(comparison.hunks) - len(hunks),
+    )
+
+
+def _right_side(context: RequestContext, body: CompareRequest, checkpoint: Checkpoint) -> tuple[str, Document]:
+    if body.text is not None:
+        return "the pasted prompt", read(body.text).document
+    if body.server:
+        if not isinstance(context.document, Conversation):
+            raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
+        return "the server", RawPrompt(prompt=context.config.engines.server(checkpoint).rendering(context.document))
+    if body.other:
+        return "the pinned state", context.unpack_state(body.other).document(checkpoint)
+    return body.other_model or "the edited template", context.state.document(checkpoint)
 
 
 def _title(name: str, prompt: Prompt) -> str:
-    return f"{name}, {len(prompt):,} tokens{' (toy vocabulary)' * prompt.checkpoint.is_toy}"
+    return f"{name}, {len(prompt):,} tokens{' (toy vocabulary)' if prompt.checkpoint.is_toy else ''}"
 
 
-def _side(prompt: Prompt, marks: Numbers, span: tuple[int, int], *, equal: bool) -> Json:
-    """Its tokens, with the middle of a long stretch replaced by how many are left out."""
-
-    def chips(positions: range) -> list[Json]:
+def _side(prompt: Prompt, marks: Numbers, span: tuple[int, int], *, equal: bool) -> Side:
+    def chips(positions: range) -> list[Chip | int]:
         pairs = [(int(prompt.ids[at]), int(marks[at])) for at in positions]
-        return [{"id": id, "label": tokens.label(prompt.checkpoint, id), "marks": mark} for id, mark in pairs]
+        return [Chip(id=id, label=tokens.label(prompt.checkpoint, id), marks=mark) for id, mark in pairs]
 
     positions, half = range(*span), (_EQUAL_TOKENS if equal else _DIFFERING_TOKENS) // 2
     if len(positions) <= 3 * half:
-        return {"start": span[0], "tokens": chips(positions)}
-    return {
-        "start": span[0],
-        "tokens": [*chips(positions[:half]), len(positions) - 2 * half, *chips(positions[-half:])],
-    }
+        return Side(start=span[0], tokens=chips(positions))
+    return Side(start=span[0], tokens=[*chips(positions[:half]), len(positions) - 2 * half, *chips(positions[-half:])])

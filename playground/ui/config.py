@@ -3,13 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from playground.chat.tools import Implementation
+from playground.caching import cached_property
+from playground.chat.samples import DECLARATIONS
+from playground.chat.tools import Implementation, declare
 from playground.checkpoint import DEFAULT_MODEL, LISTED_MODELS, POCKET, Checkpoint, load
-from playground.checkpoint.hub import is_local
-from playground.engines import Engine
-from playground.engines.local import LocalEngine
-from playground.engines.servers import Server, connect
+from playground.checkpoint.hub import POCKET_FOLDER, is_local
+from playground.conversation import Tool
+from playground.engines import Engine, EngineChooser, Sampling
 from playground.errors import PlaygroundError
 from playground.reading import Opened
 
@@ -31,11 +33,13 @@ def _offered() -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ServerConfig:
+    """The settings of one server. The operator started it, and everybody else who reaches it is a visitor."""
+
     model: str | None = None
-    server_url: str | None = field(default=None, repr=False)
-    functions: Mapping[str, Implementation] = field(default_factory=dict)
+    engines: EngineChooser = field(default_factory=EngineChooser, repr=False)
+    functions: Mapping[str, Implementation] = field(default_factory=dict)  # From the `--tools` file, by name
     file: Opened | None = None
-    loopback: bool = True
+    loopback: bool = True  # Whether it listens on a loopback address
     offered: tuple[str, ...] = field(default_factory=_offered)
     # The rest concerns visitors only.
     public: bool = field(default_factory=lambda: _switch("PLAYGROUND_PUBLIC") or "SPACE_ID" in os.environ)
@@ -44,41 +48,69 @@ class ServerConfig:
     max_prompt_tokens: int = field(default_factory=lambda: _number("PLAYGROUND_MAX_PROMPT_TOKENS", 16_384))
     max_upload_bytes: int = field(default_factory=lambda: _number("PLAYGROUND_MAX_UPLOAD_MB", 50) * 10**6)
     parallel_runs: int = field(default_factory=lambda: _number("PLAYGROUND_PARALLEL_RUNS", 1))
-    engines: dict[str, Engine] = field(default_factory=dict)  # Those that were loaded before the page started
 
     @property
     def named_model(self) -> str | None:
-        """A model that somebody named is never replaced by another."""
+        """The model that the operator chose, if any. The pocket model never stands in for it."""
         return self.model or next(iter(self.offered), None)
 
     @property
     def default_model(self) -> str:
         return self.named_model or DEFAULT_MODEL
 
-    def models(self, *, trusted: bool) -> list[str]:
-        others = self.offered or (LISTED_MODELS if trusted else ())
+    @cached_property
+    def declarations(self) -> dict[str, Tool]:
+        """The declaration of each of `functions`, by name."""
+        return {name: DECLARATIONS.get(function) or declare(function) for name, function in self.functions.items()}
+
+    def capped(self, sampling: Sampling, *, is_operator: bool) -> Sampling:
+        """`sampling`, with no more tokens than the caller may generate."""
+        most = sampling.max_tokens if is_operator else min(sampling.max_tokens, self.max_new_tokens)
+        return sampling.model_copy(update={"max_tokens": most})
+
+    def models(self, *, is_operator: bool) -> list[str]:
+        """The names in the menu of models."""
+        others = self.offered or (LISTED_MODELS if is_operator else ())
         return list(dict.fromkeys([self.default_model, *others, POCKET]))
 
-    def shown_file(self, *, trusted: bool) -> Opened | None:
-        """Whoever serves on loopback does not expect a tunnel, or another site, to read it."""
-        return self.file if trusted or self.public or not self.loopback else None
+    def shown_file(self, *, is_operator: bool) -> Opened | None:
+        """The file from the command line. Whoever serves on loopback does not expect visitors to read it."""
+        return self.file if is_operator or not self.loopback else None
 
-    def checkpoint(self, name: str, *, trusted: bool) -> Checkpoint:
-        if name not in self.models(trusted=trusted):
-            if not trusted:
-                raise PlaygroundError(f"This playground offers only {', '.join(self.models(trusted=False))}.")
-            if is_local(name):
-                raise PlaygroundError("The page opens no folders. Start the playground with --model FOLDER.")
-        return load(name)
+    def checkpoint(self, name: str, *, is_operator: bool) -> Checkpoint:
+        """Load a model by the name that the page sent, if the caller may use it."""
+        offered = {self.shown(each, is_operator=is_operator): each for each in self.models(is_operator=is_operator)}
+        if name not in offered and not is_operator:
+            raise PlaygroundError(f"This playground offers only {', '.join(offered)}.")
+        if name not in offered and is_local(name):
+            raise PlaygroundError("The page opens no folders. Start the playground with --model FOLDER.")
+        return load(offered.get(name, name))
+
+    def shown(self, text: str, *, is_operator: bool) -> str:
+        """A model's name or a message as the caller may see it. A visitor sees only the last part of a model's path."""
+        if not is_operator:
+            for path, name in self._public_names.items():
+                text = text.replace(path, name)
+        return text
+
+    @cached_property
+    def _public_names(self) -> dict[str, str]:
+        """A distinct name for each way of writing the full path of a model on offer, the longest first."""
+        models = self.models(is_operator=False)
+        names, taken = {str(POCKET_FOLDER.resolve()): POCKET}, set(models)
+        for number, model in enumerate(models, 1):
+            if model != POCKET and is_local(model):
+                path = Path(model).expanduser()
+                paths = {str(path.resolve()), str(path.absolute())}
+                if path.is_absolute():
+                    paths.add(model)
+                    name = f"{path.name} ({number})" if path.name in taken else path.name
+                else:
+                    name = model
+                taken.add(name)
+                names |= {written: name for each in paths for written in (each, repr(each)[1:-1])}
+        return dict(sorted(names.items(), key=lambda item: -len(item[0])))
 
     def engine(self, checkpoint: Checkpoint) -> Engine:
-        """The pocket model runs here even beside a server, unless it is the model that the server has."""
-        if self.server_url and (not checkpoint.is_toy or checkpoint.name == self.default_model):
-            return self.server(checkpoint)
-        return self.engines.get(checkpoint.name) or LocalEngine(checkpoint)
-
-    def server(self, checkpoint: Checkpoint) -> Server:
-        """Anew each time, since the server may have been restarted with another model."""
-        if not self.server_url:
-            raise PlaygroundError("There is no server. Start the playground with --server URL.")
-        return connect(self.server_url, checkpoint)
+        """What runs `checkpoint` here."""
+        return self.engines.choose(checkpoint, is_default=checkpoint.name == self.default_model)

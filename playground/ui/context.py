@@ -1,105 +1,158 @@
-"""One request from the page. The browser holds the work; the server keeps only what saves sending it again."""
+"""One request from the page: who sent it, and the editor's state with its cards and media filled in.
 
-from collections.abc import Callable
+A card or a media file travels once. After that the page sends only its key, which is called packed here.
+"""
+
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import BaseModel, Field
 
 from playground import limits
-from playground.caching import Cache
+from playground.caching import cached_property
 from playground.checkpoint import Checkpoint
 from playground.conversation import Document, Media
 from playground.conversation.document import ContentPart
+from playground.conversation.media import check_limits
 from playground.prompt import Prompt, render
 from playground.ui.cards import Card, fingerprint
 from playground.ui.config import ServerConfig
-from playground.ui.editor_state import EditorState
+from playground.ui.editor_state import EditorOptions, EditorState
+from playground.ui.guard import is_operator
+from playground.ui.jobs import Jobs
+from playground.ui.sessions import Sessions
 
-Json = dict[str, Any]
-Handler = TypeVar("Handler", bound=Callable[..., Json])
+_CARD_OVERHEAD = 2000  # The bytes that a card takes beside its text
 
-ROUTES: dict[str, Callable[..., Json]] = {}
-
-# Both by tab and key, in characters. Nothing is written to disk, and no tab can name another's entries.
-_CARDS: Cache[Card] = Cache(capacity=4 * limits.MAX_CHARACTERS)
-_MEDIA: Cache[str] = Cache(capacity=2 * limits.MAX_FILE_BYTES)
+Key = Annotated[str, Field(max_length=100)]
 
 
-class SessionExpired(Exception):
-    """The page named a card or file that the server no longer has, and must send everything again."""
+class PackedState(EditorOptions):
+    """An `EditorState` as it travels: a card may be only its key, and a media part's `url` is always a key."""
+
+    system: str | Card
+    draft: str | Card
+    cards: list[str | Card] = Field(max_length=limits.MAX_MESSAGES)
 
 
-def route(handler: Handler) -> Handler:
-    """Offer a function to the page under its own name. Its parameters after the first come from the request."""
-    ROUTES[handler.__name__.removesuffix("_")] = handler
-    return handler
+class PageRequest(BaseModel):
+    """What the page sends with every call."""
+
+    tab: Key
+    model: str | None = None
+    media: dict[Key, str] = {}  # The data URLs that the server has not seen yet, by key
+    state: PackedState | None = Field(default=None, validation_alias="desk")
 
 
-@dataclass(kw_only=True)
+class StateResponse(BaseModel):
+    """A new state for the editor, with the data URLs of its media by key."""
+
+    state: PackedState = Field(serialization_alias="desk")
+    media: dict[str, str]
+
+
+class ServerState:
+    """All that one running server holds between requests."""
+
+    def __init__(self, config: ServerConfig) -> None:
+        self.config = config
+        self.jobs = Jobs()
+        self.operator_sessions = Sessions(4 * limits.MAX_FILE_BYTES)
+        self.visitor_sessions = Sessions(6 * config.max_upload_bytes)
+
+
+@dataclass(frozen=True)
+class _Caller:
+    server: ServerState
+    is_operator: bool  # Whether this is the operator, on the operator's own machine
+    request_bytes: int
+
+
+async def _caller(request: Request) -> _Caller:
+    server: ServerState = request.app.state.server
+    return _Caller(server, is_operator(request.scope, server.config), int(request.headers.get("content-length", 0)))
+
+
+Caller = Annotated[_Caller, Depends(_caller)]  # A route's parameter for who is asking which server
+
+
 class RequestContext:
-    host: ServerConfig
-    trusted: bool  # Whether this is the operator, on the operator's own machine
-    tab: str
-    body: Json
+    """What a route works on. Making one stores the request's new cards and media in its tab's session."""
 
-    def __post_init__(self) -> None:
-        for key, url in self.body.get("media", {}).items():
-            _MEDIA.put((self.tab, key), url, len(url))
-        self.new_media: dict[str, str] = {}  # Goes back with the answer
-        # At once, since the page counts its cards as delivered even if the route never looks at them.
-        self.desk, self.other = (self._desk(self.body.get(name)) for name in ("desk", "other"))
+    def __init__(self, caller: Caller, body: PageRequest) -> None:
+        server = caller.server
+        self.config, self.is_operator = server.config, caller.is_operator
+        self.media_limits = limits.MEDIA_LIMITS if self.is_operator else limits.VISITOR_MEDIA_LIMITS
+        self.tab, self.requested_model = body.tab, body.model
+        self.session = (server.operator_sessions if self.is_operator else server.visitor_sessions).open(body.tab)
+        for key, url in body.media.items():
+            self.session.add_media(key, url)
+        self.new_media: dict[str, str] = {}  # The data URLs of the parts packed so far, for the response
+        self.size = caller.request_bytes  # Roughly the bytes that this object keeps alive
+        self.state = self.unpack_state(body.state) if body.state else EditorState()
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return self.model(self.body.get("model") or self.host.default_model)
+        return self.load(self.requested_model or self.config.default_model)
 
     @cached_property
     def document(self) -> Document:
-        return self.desk.document(self.checkpoint)
+        return self.state.document(self.checkpoint)
 
     @cached_property
     def prompt(self) -> Prompt:
         return render(self.document, self.checkpoint)
 
-    def model(self, name: str) -> Checkpoint:
-        return self.host.checkpoint(name, trusted=self.trusted)
+    def load(self, model: str) -> Checkpoint:
+        """The checkpoint with this name, if the caller may use it."""
+        return self.config.checkpoint(model, is_operator=self.is_operator)
 
-    def with_data(self, part: Media) -> Media:
+    def shown(self, text: str) -> str:
+        """A model's name or a message, without the paths that the caller may not see."""
+        return self.config.shown(text, is_operator=self.is_operator)
+
+    def unpack_media(self, part: Media) -> Media:
+        """The part with its data URL in place of its key. A visitor's file is checked against their limits once."""
         if part.url is None:
             return part
-        if (url := _MEDIA.get((self.tab, part.url))) is None:
-            raise SessionExpired
-        return part.replace(url=url)
+        file = self.session.media(part.url)
+        part = part.replace(url=file.url)
+        if not self.is_operator and part.type not in file.checked_as:
+            check_limits(part, self.media_limits)
+            file.checked_as.add(part.type)
+        return part
 
-    def sent_part(self, part: ContentPart) -> Json:
+    def unpack_state(self, packed: PackedState) -> EditorState:
+        """The state with whole cards in place of their keys."""
+        received = [packed.system, packed.draft, *packed.cards]
+        known = self.session.cards([each for each in received if isinstance(each, str)])
+        sized = [known[each] if isinstance(each, str) else self._unpack_card(each) for each in received]
+        self.size += sum(size for _, size in sized)
+        system, draft, *cards = (card for card, _ in sized)
+        return EditorState.model_validate(dict(packed) | {"system": system, "draft": draft, "cards": cards})
+
+    def pack_part(self, part: ContentPart) -> ContentPart:
+        """The part with a key in place of its data URL, which is added to `new_media`."""
         if not isinstance(part, Media) or part.url is None:
-            return part.plain()
+            return part
         key = fingerprint(part.url)
-        self.new_media[key] = _MEDIA.put((self.tab, key), part.url, len(part.url))
-        return part.plain() | {"url": key}
+        self.session.add_media(key, part.url)
+        self.new_media[key] = part.url
+        return part.replace(url=key)
 
-    def sent_card(self, card: Card) -> Json | str:
-        return card.key or card.model_dump() | {"parts": [self.sent_part(part) for part in card.parts]}
+    def pack_card(self, card: Card) -> str | Card:
+        """The key of a card that came from the page, and otherwise the card with its media packed."""
+        return card.key or card.replace(parts=[self.pack_part(part) for part in card.parts])
 
-    def sent_desk(self, desk: EditorState) -> Json:
-        cards = {"system": self.sent_card(desk.system), "draft": self.sent_card(desk.draft)}
-        rest = desk.model_dump(exclude={"system", "draft", "cards"})
-        return rest | cards | {"cards": [self.sent_card(card) for card in desk.cards]}
+    def pack_state(self, state: EditorState) -> PackedState:
+        """The state with all of its cards packed."""
+        system, draft, *cards = map(self.pack_card, [state.system, state.draft, *state.cards])
+        return PackedState.model_validate(dict(state) | {"system": system, "draft": draft, "cards": cards})
 
-    def _desk(self, data: Json | None) -> EditorState:
-        if data is None:
-            return EditorState()
-        limits.refuse_above(len(data["cards"]), limits.MAX_MESSAGES, "messages")
-        cards = {name: self._card(data[name]) for name in ("system", "draft")}
-        return EditorState.model_validate(data | cards | {"cards": [self._card(each) for each in data["cards"]]})
-
-    def _card(self, data: Json | str) -> Card:
-        if isinstance(data, str):
-            if (known := _CARDS.get((self.tab, data))) is None:
-                raise SessionExpired
-            return known
-        card = Card.model_validate(data)
-        parts = [self.with_data(part) if isinstance(part, Media) else part for part in card.parts]
-        # A card keeps its media alive, so that counts too, but less: its copies share one string.
-        size = 2000 + len(str(data)) + sum(len(part.url or "") for part in parts if isinstance(part, Media)) // 20
-        return _CARDS.put((self.tab, card.key), card.model_copy(update={"parts": parts}), size)
+    def _unpack_card(self, packed: Card) -> tuple[Card, int]:
+        card = packed.replace(parts=[self.unpack_media(p) if isinstance(p, Media) else p for p in packed.parts])
+        size = _CARD_OVERHEAD + len(packed.model_dump_json())
+        if card.key:
+            self.session.add_card(card.key, card, size)
+        return card, size

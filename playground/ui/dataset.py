@@ -4,24 +4,35 @@ from collections.abc import Iterator
 from heapq import nsmallest
 from itertools import islice, tee
 
+from pydantic import BaseModel
+
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Summary, check_rows
 from playground.checks.finding import SEVERITIES
 from playground.reading import Row
-from playground.ui.context import Json
 
 _LISTED, _CHECKED, _CHECKED_FOR_A_VISITOR = 200, 5_000, 500
 
 
-def overview(rows: Iterator[Row], checkpoint: Checkpoint, *, trusted: bool) -> Json:
+class Overview(BaseModel):
+    """A file of several rows. Each preview is a row's number, the start of its text, and its findings' codes."""
+
+    rows: int
+    checked: int
+    summary: str
+    previews: list[tuple[int, str, list[str]]]
+
+
+def overview(rows: Iterator[Row], count: int, checkpoint: Checkpoint, *, is_operator: bool) -> Overview:
+    """Check the first of a file's `count` rows, and list those with the worst findings."""
     summary = Summary()
 
-    def entry(row: Row, checked: CheckedRow) -> tuple[list[int], int, str, list[str]]:
+    def ranked(row: Row, checked: CheckedRow) -> tuple[list[int], tuple[int, str, list[str]]]:
         summary.add(checked)
         rank = [-sum(each.severity == severity for each in checked.findings) for severity in SEVERITIES]
         codes = list(dict.fromkeys(each.code for each in checked.findings))
-        return rank, row.number, " ".join(row.text[:400].split())[:160], codes
+        return rank, (row.number, " ".join(row.text[:400].split())[:160], codes)
 
-    previewed, checked = tee(islice(rows, _CHECKED if trusted else _CHECKED_FOR_A_VISITOR))
-    worst = nsmallest(_LISTED, map(entry, previewed, check_rows(checked, checkpoint)))
-    return {"previews": [shown for _, *shown in worst], "summary": str(summary), "checked": summary.rows}
+    previewed, checked = tee(islice(rows, _CHECKED if is_operator else _CHECKED_FOR_A_VISITOR))
+    worst = nsmallest(_LISTED, map(ranked, previewed, check_rows(checked, checkpoint)))
+    return Overview(rows=count, checked=summary.rows, summary=str(summary), previews=[each for _, each in worst])

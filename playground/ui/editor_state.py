@@ -1,38 +1,45 @@
-"""All that a person has set up on the page, and the document that it amounts to."""
+"""All that a person has set up on the page, and the document that it amounts to.
 
-from functools import cached_property
-from typing import Any, Literal
+Links and autosaves store these fields by name.
+"""
+
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from playground.chat import history
+from playground.caching import cached_property
 from playground.chat.phrases import THINK_BRIEFLY
-from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Document, Message, RawPrompt, Text, Tool
+from playground.conversation import Conversation, Document, Json, Message, RawPrompt, Text, Tool
 from playground.conversation.document import Budget
 from playground.engines import Sampling
 from playground.reading import Conversion, Opened
 from playground.reading.settings import REQUEST_KEYS
-from playground.ui.cards import Card, Form, as_text, parse, parse_object
+from playground.ui.cards import Card, FrozenModel, json_text, parse, parse_object
+
+# The options that have the same name and meaning in a Conversation
+SWITCHES = ("preserve_thinking", "sanitize_control_tokens", "max_soft_tokens", "add_generation_prompt")
+BLANK_DRAFT = Card(parts=[Text(text="")])
 
 
-class ToolForm(Form):
-    text: str  # Its declaration
+class EditableTool(FrozenModel):
+    """A tool's declaration as text, and what answers its calls: a person, the `saved` result, or a function."""
+
+    text: str
     answer: Literal["ask", "saved", "function"] = "ask"
     saved: str = ""
 
     @classmethod
-    def of(cls, tool: Tool, **fields: Any) -> "ToolForm":
-        return cls(text=as_text(tool.root, indent=2), **fields)
+    def of(cls, tool: Tool, **fields: Any) -> Self:
+        return cls(text=json_text(tool.root, indent=2), **fields)
 
     @cached_property
     def tool(self) -> Tool:
         return Tool(parse_object(self.text, "a tool's declaration"))
 
 
-class Settings(Form):
-    """None leaves a value to the checkpoint."""
+class Settings(FrozenModel):
+    """How a reply is generated. None leaves a value to the checkpoint."""
 
     temperature: float | None = None
     top_k: int | None = None
@@ -43,120 +50,93 @@ class Settings(Form):
     max_rounds: int | None = Field(default=None, ge=1, le=100)
 
     @property
-    def rounds(self) -> int:
-        return self.max_rounds or MAX_ROUNDS
+    def sampling(self) -> Json:
+        """The sampling settings that are set."""
+        return self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
 
 
-class EditorState(Form):
-    system: Card = Card(role="system", parts=[Text(text="")])
+class Opening(FrozenModel):
+    """The text with which the model's thought or answer must begin."""
+
+    kind: Literal["thought", "answer"] = "answer"
+    text: str = ""
+
+
+class EditorOptions(FrozenModel):
+    """The editor's state apart from its cards."""
+
     system_on: bool = False
     think: Literal["off", "low", "on"] = "off"
     low_instruction: str = THINK_BRIEFLY
-    tools: list[ToolForm] = Field(default_factory=list)
+    tools: list[EditableTool] = []
     tools_on: bool = True
-    cards: list[Card] = Field(default_factory=list)
-    draft: Card = Card(parts=[Text(text="")])  # The composer
     preserve_thinking: bool | None = None
     sanitize_control_tokens: bool | None = None
     max_soft_tokens: Budget | None = None
     add_generation_prompt: bool | None = None
-    rest: str = "{}"  # The file's other keys
+    rest: str = "{}"  # The conversation's other keys
     raw_on: bool = False
     raw: str = ""
     raw_is_ids: bool = False
     settings: Settings = Settings()
-    warnings: list[Conversion] = Field(
-        default_factory=list
-    )  # Where transformers would read the opened file differently
+    opening: Opening = Opening()
+    empty_thought: bool = False  # Whether training gives an answer without a thought an empty one
+    warnings: list[Conversion] = []  # Where transformers would read the opened file differently
     request: str = "{}"  # What else the opened file said, such as its stop tokens
 
-    @classmethod
-    def of(cls, opened: Opened) -> "EditorState":
-        warnings = [each for each in opened.conversions if each.warning]
-        settings = Settings(**Sampling.requested(opened.request))
-        desk = cls(warnings=warnings, request=as_text(dict(opened.request)), settings=settings)
-        return desk.adopt(opened.document)
 
-    def opened(self, document: Document) -> Opened:
-        return Opened(document=document, conversions=self.warnings, request=parse_object(self.request, "the request"))
+class EditorState(EditorOptions):
+    """The editor's options and its cards: the system message, the conversation, and the draft in the composer."""
 
-    def request_settings(self) -> dict[str, Any]:
-        """Those of the opened request, with the page's own where they are set."""
-        request = parse_object(self.request, "the request")
-        kept = {
-            key: request[key] for key in request if key in REQUEST_KEYS and not Sampling.requested({key: request[key]})
-        }
-        return kept | self.settings.model_dump(include=set(Sampling.model_fields), exclude_none=True)
+    system: Card = Card(role="system", parts=[Text(text="")])
+    cards: list[Card] = []
+    draft: Card = BLANK_DRAFT
 
     def document(self, checkpoint: Checkpoint) -> Document:
+        """What is rendered and run for this state."""
         if self.raw_on or not checkpoint.template:
             return RawPrompt(prompt=parse(self.raw, "the list of IDs") if self.raw_is_ids else self.raw)
-        thinks = not checkpoint.unsupported_reason("enable_thinking")
-        system = self._system_message(low=thinks and self.think == "low")
+        can_think = not checkpoint.unsupported_reason("enable_thinking")
+        system = self._system_message(think_briefly=can_think and self.think == "low")
         messages = [system] if system else []
         messages += [card.message for card in self.cards]
-        if self.draft_counts:
+        if self.includes_draft:
             messages.append(self.draft.message)
         return Conversation.model_validate(
-            parse_object(self.rest, "the conversation")
-            | {name: getattr(self, name) for name in _SWITCHES}
+            parse_object(self.rest, "the other keys of the conversation")
+            | {name: getattr(self, name) for name in SWITCHES}
             | {
                 "messages": messages,
-                "tools": [form.tool for form in self.tools if self.tools_on] or None,
-                "enable_thinking": self.think != "off" if thinks else None,
+                "tools": [each.tool for each in self.tools if self.tools_on] or None,
+                "enable_thinking": self.think != "off" if can_think else None,
             }
         )
 
     @property
-    def draft_counts(self) -> bool:
-        """A template needs a message, so on an empty desk even an empty composer is one."""
-        return not self.draft.is_blank or not self.cards
+    def includes_draft(self) -> bool:
+        """Whether the draft is a message. A template needs one, so even a blank draft is if there is no other."""
+        return not self.draft.is_blank or not (self.cards or self.system_on)
 
-    def first_card(self, conversation: Conversation) -> int:
-        """The index of the message that the first card makes."""
-        return len(conversation.messages) - len(self.cards) - self.draft_counts
+    def first_card_index(self, conversation: Conversation) -> int:
+        """The index of the first card's message in this state's `conversation`."""
+        return len(conversation.messages) - len(self.cards) - (1 if self.includes_draft else 0)
 
-    def adopt(self, document: Document) -> "EditorState":
-        """This desk, changed as little as will make it amount to `document`."""
-        if isinstance(document, RawPrompt):
-            is_ids = isinstance(document.prompt, list)
-            raw = as_text(document.prompt) if is_ids else document.prompt
-            return self.model_copy(update={"raw_on": True, "raw": raw, "raw_is_ids": is_ids})
-        messages = list(document.messages)
-        system = messages.pop(0) if messages and messages[0].role == "system" else None
-        changes = self._adopt_system(system, thinks=document.enable_thinking)
-        if not self.draft.is_blank:
-            in_composer = bool(messages) and messages[-1].role == "user"
-            changes["draft"] = Card.of(messages.pop()) if in_composer else EditorState().draft
-        cards = {card.message.key: card for card in self.cards}
-        changes["cards"] = [cards.pop(message.key, None) or Card.of(message) for message in messages]
-        if waiting := history.unanswered(document):
-            changes["cards"][-1] = Card.of(messages[-1], waiting)
-        if document.tools or self.tools_on:
-            answers = {form.tool.name: form.model_dump(exclude={"text"}) for form in self.tools}
-            changes["tools"] = [ToolForm.of(tool, **answers.get(tool.name, {})) for tool in document.tools or ()]
-            changes["tools_on"] = True
-        changes |= {name: getattr(document, name) for name in _SWITCHES}
-        if document.asks_for_reply == document.replace(add_generation_prompt=None).asks_for_reply:
-            changes["add_generation_prompt"] = None
-        return self.model_copy(update=changes | {"raw_on": False, "rest": as_text(document.model_extra or {})})
+    def opened(self, document: Document) -> Opened:
+        """`document`, with the warnings and the request of the file that this state was opened from."""
+        return Opened(document=document, conversions=self.warnings, request=parse_object(self.request, "the request"))
 
-    def _system_message(self, *, low: bool) -> Message | None:
+    def request_settings(self) -> Json:
+        """The settings of the opened request, with the page's own sampling settings in place of that request's."""
+        request = parse_object(self.request, "the request")
+        kept = {
+            key: value for key, value in request.items() if key in REQUEST_KEYS and not Sampling.requested({key: value})
+        }
+        return kept | self.settings.sampling
+
+    def _system_message(self, *, think_briefly: bool) -> Message | None:
         message = self.system.message if self.system_on else None
-        if not low:
+        if not think_briefly:
             return message
         if not message or not message.text.strip():
             return Message(role="system", content=self.low_instruction)
         return message.replace(content=f"{message.text.rstrip()}\n\n{self.low_instruction}")
-
-    def _adopt_system(self, message: Message | None, *, thinks: bool | None) -> dict[str, Any]:
-        think = "on" if thinks else "off"
-        if thinks and message and isinstance(message.content, str):
-            own, _, last = message.content.rpartition("\n\n")
-            if last == self.low_instruction and own == own.rstrip():
-                think, message = "low", message.replace(content=own) if own else None
-        system = {"system": Card.of(message)} if message else {}
-        return {"think": think, "system_on": bool(message)} | system
-
-
-_SWITCHES = ("preserve_thinking", "sanitize_control_tokens", "max_soft_tokens", "add_generation_prompt")

@@ -1,5 +1,10 @@
 """Opening and exporting: files, pastes, examples and links."""
 
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel
+
 from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
 from playground.conversation import RawPrompt, save
@@ -11,88 +16,166 @@ from playground.prompt.recover import to_conversation
 from playground.prompt.training import with_empty_thought
 from playground.reading import Opened, rows
 from playground.ui import dataset, links
-from playground.ui.context import Json, RequestContext, route
-from playground.ui.editor_state import EditorState
+from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
+from playground.ui.editor_state import BLANK_DRAFT, EditorState
+from playground.ui.loading import state_of, with_document
+from playground.ui.routing import Upload, page_router
 from playground.ui.tools import with_samples_running
 
-
-def _sent(visit: RequestContext, desk: EditorState, opened: Opened) -> Json:
-    return {"desk": visit.sent_desk(desk), "conversions": [each.message for each in opened.conversions]}
+router = page_router()
 
 
-@route
-def open_(visit: RequestContext, data: bytes, row: int | None = None) -> Json:
-    """Of a file with several rows, the one asked for, or else a list to pick from."""
+class OpenQuery(PageRequest):
+    """The parameters of an uploaded file. `row` counts from 1."""
+
+    row: int | None = None
+
+
+class OpenedState(StateResponse):
+    """A document in the editor, with what was changed to open it, and which of its file's rows it is."""
+
+    conversions: list[str]
+    rows: int = 1
+    row: int = 1
+
+
+class ExampleRequest(PageRequest):
+    """An example by its ID. None stands for the file from the command line."""
+
+    id: str | None
+
+
+class ExportRequest(PageRequest):
+    """One of `EXPORTS` by its key."""
+
+    key: str
+    empty_thought: bool = False
+
+
+class ExportedFile(BaseModel):
+    """A file to download, with a remark if it alone does not give the prompt."""
+
+    name: str
+    type: str
+    text: str
+    remark: str = ""
+
+
+class Link(BaseModel):
+    """The fragment of a link, and the names of the media that were too large to go in it."""
+
+    fragment: str
+    left_out: list[str]
+
+
+class FollowRequest(PageRequest):
+    """The fragment of a link to open."""
+
+    fragment: str
+
+
+class LinkedState(StateResponse):
+    """What a link holds: a state, and the model that it was made with."""
+
+    model: str | None
+
+
+@router.post("/open")
+def open_file(query: Annotated[OpenQuery, Query()], data: Upload, caller: Caller) -> OpenedState | dataset.Overview:
+    """Open a file or a paste. Of several rows, open the one asked for, or else list them."""
+    context = RequestContext(caller, query)
     wanted, count = None, 0
-    for count, each in enumerate(rows(data), 1):
-        wanted = each if count == (row or 1) else wanted
-    if count > 1 and not row:
-        return {"rows": count} | dataset.overview(rows(data), visit.checkpoint, trusted=visit.trusted)
+    for count, row in enumerate(rows(data), 1):
+        if count == (query.row or 1):
+            wanted = row
+    if count > 1 and not query.row:
+        return dataset.overview(rows(data), count, context.checkpoint, is_operator=context.is_operator)
     if not wanted:
-        raise PlaygroundError(f"There is no row {row}. The file has {count:,}.")
+        raise PlaygroundError(f"There is no row {query.row}. The file has {count:,}.")
     opened = wanted.open()
-    return _sent(visit, EditorState.of(opened), opened) | {"rows": count, "row": wanted.number}
+    return _opened_state(context, state_of(opened), opened).model_copy(update={"rows": count, "row": wanted.number})
 
 
-@route
-def example(visit: RequestContext, id: str | None) -> Json:
-    """Without an ID, the file from the command line."""
-    if id is None and (file := visit.host.shown_file(trusted=visit.trusted)):
-        return _sent(visit, EditorState.of(file), file)
-    if id not in examples():
-        raise PlaygroundError(f"There is no example {id}.")
-    opened = examples()[id].open()
-    return _sent(visit, ready_to_run(opened), opened)
+@router.post("/example")
+def example(body: ExampleRequest, caller: Caller) -> OpenedState:
+    """Open an example, or the file from the command line."""
+    context = RequestContext(caller, body)
+    if body.id is None and (file := context.config.shown_file(is_operator=context.is_operator)):
+        return _opened_state(context, state_of(file), file)
+    if body.id not in examples():
+        raise PlaygroundError(f"There is no example {body.id}.")
+    opened = examples()[body.id].open()
+    return _opened_state(context, ready_to_run(opened), opened)
 
 
 def ready_to_run(opened: Opened) -> EditorState:
-    """With the last question in the composer, and sample tools that answer by themselves."""
-    desk = with_samples_running(EditorState.of(opened))
-    if desk.cards and desk.cards[-1].role == "user":
-        return desk.model_copy(update={"cards": desk.cards[:-1], "draft": desk.cards[-1]})
-    return desk
+    """The state of an example: its last question is in the composer, and sample tools answer by themselves."""
+    state = with_samples_running(state_of(opened))
+    if state.cards and state.cards[-1].role == "user":
+        return state.replace(cards=state.cards[:-1], draft=state.cards[-1])
+    return state
 
 
-@route
-def to_raw(visit: RequestContext) -> Json:
-    prompt = render(visit.desk.model_copy(update={"raw_on": False}).document(visit.checkpoint), visit.checkpoint)
+@router.post("/to_raw")
+def to_raw(body: PageRequest, caller: Caller) -> StateResponse:
+    """Switch to Raw, starting from the conversation's prompt."""
+    context = RequestContext(caller, body)
+    prompt = render(context.state.replace(raw_on=False).document(context.checkpoint), context.checkpoint)
+    ids = prompt.ids.tolist()
     # Text cannot say that a spelt control token is to stay plain, but IDs can.
-    exact = visit.checkpoint.vocabulary.ids(prompt.text) == prompt.ids.tolist()
-    return {"desk": visit.sent_desk(visit.desk.adopt(RawPrompt(prompt=prompt.text if exact else prompt.ids.tolist())))}
+    raw = RawPrompt(prompt=prompt.text if context.checkpoint.vocabulary.ids(prompt.text) == ids else ids)
+    return StateResponse(state=context.pack_state(with_document(context.state, raw)), media=context.new_media)
 
 
-@route
-def from_raw(visit: RequestContext) -> Json:
-    opened = to_conversation(visit.prompt)
-    return _sent(visit, visit.desk.model_copy(update={"draft": EditorState().draft}).adopt(opened.document), opened)
+@router.post("/from_raw")
+def from_raw(body: PageRequest, caller: Caller) -> OpenedState:
+    """Turn the raw prompt back into a conversation."""
+    context = RequestContext(caller, body)
+    opened = to_conversation(context.prompt)
+    return _opened_state(context, with_document(context.state.replace(draft=BLANK_DRAFT), opened.document), opened)
 
 
-@route
-def export(visit: RequestContext, key: str, empty_thought: bool = False) -> Json:
-    kind = EXPORTS[key]
-    answer = {"name": kind.file_name, "type": kind.media_type}
+@router.post("/export")
+def export(body: ExportRequest, caller: Caller) -> ExportedFile:
+    """Write the prompt as a file for another program."""
+    context, key = RequestContext(caller, body), body.key
+    if not (kind := EXPORTS.get(key)):
+        raise PlaygroundError(f"There is no export {key}. Choose from {', '.join(EXPORTS)}.")
     try:
-        prompt = with_empty_thought(visit.prompt) if empty_thought and key == "labels" else visit.prompt
+        prompt = with_empty_thought(context.prompt) if body.empty_thought and key == "labels" else context.prompt
     except PlaygroundError:
         if key != "conversation":
             raise
-        return answer | {"text": save(visit.document)}  # Work can be saved even while the template refuses it.
-    toy = TOY_NOTICE if visit.checkpoint.is_toy and key not in ("conversation", "openai") else None
-    text = openai.write(prompt, visit.desk.request_settings()) if key == "openai" else kind.write(prompt)
-    return answer | {"text": text, "remark": " ".join(filter(None, [toy, kind.caveat(prompt)]))}
+        # Work can be saved even while the template refuses it.
+        return ExportedFile(name=kind.file_name, type=kind.media_type, text=save(context.document))
+    toy = TOY_NOTICE if context.checkpoint.is_toy and key not in ("conversation", "openai") else None
+    text = openai.write(prompt, context.state.request_settings()) if key == "openai" else kind.write(prompt)
+    if context.shown(prompt.text) == prompt.text:  # Otherwise the path is the visitor's own text, which must stay.
+        text = context.shown(text)
+    remark = context.shown(" ".join(filter(None, [toy, kind.caveat(prompt)])))
+    return ExportedFile(name=kind.file_name, type=kind.media_type, text=text, remark=remark)
 
 
-@route
-def link(visit: RequestContext) -> Json:
-    checkpoint = visit.checkpoint
-    desk = visit.desk if checkpoint.template else visit.desk.model_copy(update={"raw_on": True})
+@router.post("/link")
+def link(body: PageRequest, caller: Caller) -> Link:
+    """Make a link to the editor's state."""
+    context = RequestContext(caller, body)
+    checkpoint = context.checkpoint
+    state = context.state if checkpoint.template else context.state.replace(raw_on=True)
     # A folder's path means nothing elsewhere, and is private.
     model = checkpoint.name if checkpoint.is_toy or not is_local(checkpoint.name) else None
-    fragment, left_out = links.write(desk, model)
-    return {"fragment": fragment, "left_out": left_out}
+    fragment, left_out = links.write(state, model)
+    return Link(fragment=fragment, left_out=left_out)
 
 
-@route
-def follow(visit: RequestContext, fragment: str) -> Json:
-    desk, model = links.read(fragment)
-    return {"desk": visit.sent_desk(desk), "model": model}
+@router.post("/follow")
+def follow(body: FollowRequest, caller: Caller) -> LinkedState:
+    """Open a link."""
+    context = RequestContext(caller, body)
+    state, model = links.read(body.fragment)
+    return LinkedState(state=context.pack_state(state), media=context.new_media, model=model)
+
+
+def _opened_state(context: RequestContext, state: EditorState, opened: Opened) -> OpenedState:
+    conversions = [context.shown(each.message) for each in opened.conversions]
+    return OpenedState(state=context.pack_state(state), media=context.new_media, conversions=conversions)

@@ -1,7 +1,8 @@
 """Who is asking, and which of Gradio's routes may be reached at all."""
 
+import asyncio
+from contextlib import nullcontext
 from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
@@ -10,11 +11,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from playground import limits
 from playground.ui.config import ServerConfig
 
+INTERNAL = "playground.internal"  # Set in the ASGI scope of a request that this process makes to itself
+
 # Gradio's other routes read files, fetch URLs, take uploads and show earlier runs. The page needs none of them.
-_OPEN_PATHS = ("/", "/config", "/gradio_api/startup-events", "/gradio_api/queue/join", "/gradio_api/queue/data")
+_OPEN_PATHS = ("/", "/config", "/gradio_api/startup-events")
 _OPEN_FOLDERS = ("/static/", "/page/")
 _RELAYED = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-gradio-server", "cf-", "tailscale-")
-_QUEUE_BYTES = 1000  # A job's ID is all that the queue is told.
+_HEAVY_PATHS = ("/page/attach", "/page/open", "/page/describe", "/page/trim")
+_HEAVY_BYTES = 200_000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; media-src data: blob:; style-src 'self' 'unsafe-inline'; "
@@ -27,30 +31,35 @@ _HEADERS = {
 
 
 def is_loopback(name: str | None) -> bool:
+    """Whether a host name or address means this machine."""
     try:
         return name == "localhost" or ip_address(name or "").is_loopback
     except ValueError:
         return False
 
 
-def is_operator(scope: Scope, host: ServerConfig) -> bool:
+def is_operator(scope: Scope, config: ServerConfig) -> bool:
     """True only for a request made on this machine, straight to this server, by this page or by no page."""
     headers = Headers(scope=scope)
-    address = urlsplit(f"//{headers.get('host', '')}")
+    host = headers.get("host", "")
+    name, _, port = host.rpartition(":")
     return (
-        host.loopback
-        and not host.public
-        and is_loopback(address.hostname)
-        and address.netloc.endswith(f":{scope['server'][1]}")
-        and headers.get("origin", f"http://{address.netloc}") == f"http://{address.netloc}"
-        and not any(name.startswith(_RELAYED) for name in headers)
+        config.loopback
+        and not config.public
+        and is_loopback(name.strip("[]").lower())
+        and port == str(scope["server"][1])
+        and headers.get("origin", f"http://{host}") == f"http://{host}"
+        and not any(header.startswith(_RELAYED) for header in headers)
         and scope["http_version"] != "1.0"  # Left to its defaults, nginx gives no other sign of itself.
     )
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: ServerConfig) -> None:
-        self._app, self._host = app, host
+    """ASGI middleware that refuses closed routes and oversized bodies, and adds the security headers."""
+
+    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
+        self._app, self._config = app, config
+        self._heavy_requests = asyncio.Semaphore(limits.VISITOR_HEAVY_REQUESTS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -58,10 +67,17 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if scope["type"] == "lifespan":
+        if scope["type"] == "lifespan" or scope.get(INTERNAL):
             await self._app(scope, receive, send)
         elif scope["type"] == "http":
-            await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+            refusal = self._refusal(scope)
+            async with self._heavy_requests if not refusal and self._is_heavy(scope) else nullcontext():
+                await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _is_heavy(self, scope: Scope) -> bool:
+        """A visitor's heavy request waits its turn unread, so it takes neither memory nor a thread from key presses."""
+        is_large = int(Headers(scope=scope).get("content-length", 0)) > _HEAVY_BYTES
+        return (is_large or scope["path"] in _HEAVY_PATHS) and not is_operator(scope, self._config)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         path, headers = scope["path"], Headers(scope=scope)
@@ -69,7 +85,7 @@ class Guard:
             return JSONResponse({"error": "There is nothing here."}, 404)
         if "transfer-encoding" in headers:
             return JSONResponse({"error": "A request must state its length."}, 411)
-        most = limits.MAX_FILE_BYTES if is_operator(scope, self._host) else self._host.max_upload_bytes
-        if int(headers.get("content-length", 0)) > (most if path.startswith("/page/") else _QUEUE_BYTES):
+        most = limits.MAX_FILE_BYTES if is_operator(scope, self._config) else self._config.max_upload_bytes
+        if int(headers.get("content-length", 0)) > most:
             return JSONResponse({"error": f"That is too large. The limit is {most / 1e6:,.0f} MB."}, 413)
         return None

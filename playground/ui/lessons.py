@@ -1,38 +1,80 @@
 """The Lessons tab."""
 
-from pydantic import NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt
 
 from playground.errors import PlaygroundError
 from playground.lessons import Lesson, course
-from playground.ui.context import Json, RequestContext, route
+from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
 from playground.ui.files import ready_to_run
 from playground.ui.markdown import to_html
+from playground.ui.routing import page_router
+
+router = page_router()
+
+
+class LessonText(BaseModel):
+    """All that the page shows of a lesson."""
+
+    id: str
+    title: str
+    html: str
+    task: str
+    goals: list[str]
+    toy: str | None
+    colour: str | None
+
+
+class Course(BaseModel):
+    """The lessons, in order."""
+
+    lessons: list[LessonText]
+
+
+class LessonRequest(PageRequest):
+    """A lesson by its ID, and the position of the selected token."""
+
+    id: str
+    selected: NonNegativeInt | None = None
+
+
+class LessonProgress(BaseModel):
+    """Which of a lesson's goals are met, and which tokens it highlights."""
+
+    met: list[bool]
+    lit: list[int]
+
+
+@router.post("/lessons")
+def lessons() -> Course:
+    """List the lessons."""
+    return Course(
+        lessons=[
+            LessonText(
+                id=id,
+                html=to_html(each.text, breaks=False),
+                goals=[goal.say for goal in each.goals],
+                **each.model_dump(include={"title", "task", "toy", "colour"}),
+            )
+            for id, each in course().items()
+        ]
+    )
+
+
+@router.post("/lesson")
+def lesson(body: LessonRequest, caller: Caller) -> StateResponse:
+    """Open a lesson's conversation."""
+    context = RequestContext(caller, body)
+    return StateResponse(state=context.pack_state(ready_to_run(_lesson(body.id).open())), media=context.new_media)
+
+
+@router.post("/progress")
+def progress(body: LessonRequest, caller: Caller) -> LessonProgress:
+    """Check the editor's prompt against a lesson's goals."""
+    found, prompt = _lesson(body.id), RequestContext(caller, body).prompt
+    return LessonProgress(met=[goal.met(prompt, body.selected) for goal in found.goals], lit=found.lit(prompt))
 
 
 def _lesson(id: str) -> Lesson:
     if not (found := course().get(id)):
         raise PlaygroundError(f"There is no lesson {id}.")
     return found
-
-
-@route
-def lessons(visit: RequestContext) -> Json:
-    shown = {"title", "toy", "colour", "task"}
-    return {
-        "lessons": [
-            {"id": id, "html": to_html(each.text, breaks=False), "goals": [goal.say for goal in each.goals]}
-            | each.model_dump(include=shown)
-            for id, each in course().items()
-        ]
-    }
-
-
-@route
-def lesson(visit: RequestContext, id: str) -> Json:
-    return {"desk": visit.sent_desk(ready_to_run(_lesson(id).open()))}
-
-
-@route
-def progress(visit: RequestContext, id: str, selected: NonNegativeInt | None = None) -> Json:
-    found = _lesson(id)
-    return {"met": [goal.met(visit.prompt, selected) for goal in found.goals], "lit": found.lit(visit.prompt)}

@@ -1,4 +1,4 @@
-"""A desk inside a URL's fragment, which no server stores."""
+"""The editor's state inside a URL's fragment, which no server stores."""
 
 import base64
 import json
@@ -16,8 +16,8 @@ from playground.ui.editor_state import EditorState
 VERSION = 1
 
 
-def write(desk: EditorState, model: str | None) -> tuple[str, list[str]]:
-    """The fragment, and the names of the media that were too large to go along."""
+def write(state: EditorState, model: str | None) -> tuple[str, list[str]]:
+    """The fragment of a link to `state`, and the names of the media that were too large to go along."""
     left_out = []
     room = limits.LINK_MEDIA_BYTES
 
@@ -32,13 +32,11 @@ def write(desk: EditorState, model: str | None) -> tuple[str, list[str]]:
         return part.replace(url=None)
 
     def card(each: Card) -> Card:
-        return each.model_copy(update={"parts": [fitted(part) for part in each.parts]})
+        return each.replace(parts=[fitted(part) for part in each.parts])
 
-    # What is switched off is out of sight, so a sender would not expect to be sharing it.
-    hidden = {"system": not desk.system_on, "tools": not desk.tools_on, "raw": not desk.raw_on, "request": True}
-    left = {"cards", "draft", "system", "tools"} if desk.raw_on else set()
-    cards = {"system": card(desk.system), "cards": [card(each) for each in desk.cards], "draft": card(desk.draft)}
-    data = desk.model_copy(update=cards).model_dump(exclude=left | {name for name, off in hidden.items() if off})
+    shown = _without_hidden(state)
+    fitting = shown.replace(system=card(shown.system), cards=list(map(card, shown.cards)), draft=card(shown.draft))
+    data = fitting.model_dump()
     text = json.dumps({"version": VERSION, "model": model, "desk": data}, ensure_ascii=False, separators=(",", ":"))
     fragment = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
@@ -46,6 +44,7 @@ def write(desk: EditorState, model: str | None) -> tuple[str, list[str]]:
 
 
 def read(fragment: str) -> tuple[EditorState, str | None]:
+    """The state in a link's fragment, and the name of its model."""
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
     damaged = PlaygroundError("This link is damaged or was cut short. Ask for it again, or for an exported file.")
     try:
@@ -60,16 +59,26 @@ def read(fragment: str) -> tuple[EditorState, str | None]:
             raise PlaygroundError("This link was made by a newer playground. Upgrade this one.")
         case {"desk": dict(data), "model": str() | None as model}:
             try:
-                desk = EditorState.model_validate(data)
+                state = EditorState.model_validate(data)
             except ValidationError as error:
                 raise damaged from error
-            limits.refuse_above(len(desk.cards), limits.MAX_MESSAGES, "messages")
-            system, draft, *cards = (
-                each.model_copy(update={"key": None}) for each in (desk.system, desk.draft, *desk.cards)
-            )
+            limits.refuse_above(len(state.cards), limits.MAX_MESSAGES, "messages")
+            system, draft, *cards = (each.replace(key=None) for each in (state.system, state.draft, *state.cards))
             # Whether the reader's own functions run is not for a sender to decide.
-            tools = [
-                form.model_copy(update={"answer": "ask"}) if form.answer == "function" else form for form in desk.tools
-            ]
-            return desk.model_copy(update={"system": system, "draft": draft, "cards": cards, "tools": tools}), model
+            tools = [each.replace(answer="ask") if each.answer == "function" else each for each in state.tools]
+            return state.replace(system=system, draft=draft, cards=cards, tools=tools), model
     raise damaged
+
+
+def _without_hidden(state: EditorState) -> EditorState:
+    """What is switched off is out of sight, so a sender would not expect to be sharing it."""
+    blank = EditorState()
+    if state.raw_on:
+        shown = ("raw_on", "raw", "raw_is_ids", "settings", "opening", "request", "warnings")
+        return blank.replace(**{name: getattr(state, name) for name in shown})
+    return state.replace(
+        raw=blank.raw,
+        system=state.system if state.system_on else blank.system,
+        low_instruction=state.low_instruction if state.think == "low" else blank.low_instruction,
+        tools=[each if each.answer == "saved" else each.replace(saved="") for each in state.tools if state.tools_on],
+    )

@@ -1,7 +1,6 @@
 """A model's answer as HTML that can neither run nor fetch anything."""
 
 import html
-from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -42,8 +41,7 @@ def _mathml(element: Element) -> str:
     return f"<{element.tag}{attributes}>{inside}</{element.tag}>"
 
 
-@cache
-def _reader(breaks: bool) -> MarkdownIt:
+def _parser(breaks: bool) -> MarkdownIt:
     plain = MarkdownIt("js-default", {"html": False, "breaks": breaks}).disable("image")
     return plain.use(
         dollarmath_plugin,
@@ -55,7 +53,10 @@ def _reader(breaks: bool) -> MarkdownIt:
     )
 
 
+_PARSERS = {breaks: _parser(breaks) for breaks in (True, False)}
+
+
 def to_html(text: str, *, breaks: bool = True) -> str:
-    """With `breaks`, a single newline starts a new line, as a model means it to."""
-    rendered: str = _reader(breaks).render(text)
+    """Render Markdown and formulas. With `breaks`, a single newline starts a new line, as a model means it to."""
+    rendered: str = _PARSERS[breaks].render(text)
     return rendered.replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')

@@ -1,33 +1,93 @@
 """Adding pictures and clips to a message, and showing them."""
 
-from playground.chat import speech as prompts
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel, FiniteFloat, SerializeAsAny
+
+from playground.chat import speech
 from playground.conversation import Media, audio, media
-from playground.conversation.document import Budget
-from playground.prompt.media import describe as description
-from playground.ui.context import Json, RequestContext, route
+from playground.conversation.document import Budget, ContentPart
+from playground.conversation.media.handler import Preview
+from playground.ui.context import Caller, PageRequest, RequestContext
+from playground.ui.routing import Done, Upload, page_router
+
+router = page_router()
 
 
-@route
-def expect_audio(visit: RequestContext) -> Json:
+class AttachQuery(PageRequest):
+    """The parameters of an uploaded picture or clip."""
+
+    name: str
+
+
+class Parts(BaseModel):
+    """Media parts for a message, with their data URLs by key."""
+
+    parts: list[ContentPart]
+    media: dict[str, str]
+
+
+class DescribeRequest(PageRequest):
+    """A media part, and the conversation's budget for pictures."""
+
+    part: Media
+    max_soft_tokens: Budget | None = None
+
+
+class TrimRequest(PageRequest):
+    """A clip, and the seconds between which it is kept."""
+
+    part: Media
+    start: FiniteFloat
+    end: FiniteFloat
+
+
+class SpeechRequest(BaseModel):
+    """The language that is spoken, and the one to translate into."""
+
+    source: str
+    target: str | None = None
+
+
+class SpeechPrompt(BaseModel):
+    """Google's instruction for transcribing or translating."""
+
+    text: str
+
+
+@router.post("/expect_audio")
+def expect_audio() -> Done:
+    """Load the audio libraries while the person is still recording or choosing a file."""
     audio.warm_up()
-    return {}
+    return Done()
 
 
-@route
-def attach(visit: RequestContext, name: str, data: bytes) -> Json:
-    return {"parts": [visit.sent_part(part) for part in media.attach(data, name)]}
+@router.post("/attach")
+def attach(query: Annotated[AttachQuery, Query()], data: Upload, caller: Caller) -> Parts:
+    """Turn a file into media parts."""
+    context = RequestContext(caller, query)
+    parts = media.attach(data, query.name, context.media_limits)
+    return Parts(parts=[context.pack_part(part) for part in parts], media=context.new_media)
 
 
-@route
-def describe(visit: RequestContext, part: Media, max_soft_tokens: Budget | None = None) -> Json:
-    return description(visit.with_data(part), visit.checkpoint, max_soft_tokens)
+@router.post("/describe")
+def describe_part(body: DescribeRequest, caller: Caller) -> SerializeAsAny[Preview]:
+    """Count a media part's tokens, and preview it as the model gets it."""
+    context = RequestContext(caller, body)
+    return context.checkpoint.media[body.part.type].preview(context.unpack_media(body.part), body.max_soft_tokens)
 
 
-@route
-def trim(visit: RequestContext, part: Media, start: float, end: float) -> Json:
-    return {"parts": [visit.sent_part(media.trim(visit.with_data(part), start, end))]}
+@router.post("/trim")
+def trim(body: TrimRequest, caller: Caller) -> Parts:
+    """Cut a clip."""
+    context = RequestContext(caller, body)
+    trimmed = media.trim(context.unpack_media(body.part), body.start, body.end)
+    return Parts(parts=[context.pack_part(trimmed)], media=context.new_media)
 
 
-@route
-def speech(visit: RequestContext, source: str, target: str | None = None) -> Json:
-    return {"text": prompts.translation(source, target) if target else prompts.transcription(source)}
+@router.post("/speech")
+def speech_prompt(body: SpeechRequest) -> SpeechPrompt:
+    """Write the instruction for transcribing a clip, or for translating it."""
+    source, target = body.source, body.target
+    return SpeechPrompt(text=speech.translation(source, target) if target else speech.transcription(source))

@@ -1,75 +1,131 @@
 """What the page needs to start, and to know of a model."""
 
+from pydantic import BaseModel, Field
+
 from playground import syntax
 from playground.chat.speech import LANGUAGES
 from playground.chat.turn import MAX_ROUNDS
-from playground.checkpoint import POCKET, TOY_NOTICE, Checkpoint, processors
-from playground.conversation import PLACEHOLDERS, save
+from playground.checkpoint import POCKET, TOY_NOTICE, Checkpoint
+from playground.conversation import save
 from playground.engines import Sampling
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS
 from playground.lessons import examples
-from playground.ui import tools
-from playground.ui.cards import as_text, fingerprint
-from playground.ui.context import Json, RequestContext, route
-from playground.ui.editor_state import EditorState
+from playground.ui.cards import fingerprint, json_text
+from playground.ui.context import Caller, PageRequest, RequestContext
+from playground.ui.editor_state import EditableTool, EditorState, Settings
+from playground.ui.routing import page_router
+from playground.ui.tools import OfferedTool, offered_tools, operator_tools
+
+router = page_router()
 
 
-@route
-def boot(visit: RequestContext) -> Json:
-    host, file = visit.host, visit.host.shown_file(trusted=visit.trusted)
-    own = [form.model_dump() for form in tools.own_tools(visit)]
-    return {
-        "default_model": host.default_model,
-        "models": host.models(trusted=visit.trusted),
-        "trusted": visit.trusted,
-        "has_server": bool(host.server_url),
-        "blank": EditorState().model_dump(),
-        "file": file and fingerprint(save(file.document)),
-        "tools": own,
-        "tools_fingerprint": fingerprint(as_text(own)) if own else None,
-        "functions": tools.offered(visit),
-        "examples": [{"id": name, "title": each.title} for name, each in examples().items()],
-        "exports": {key: kind.label for key, kind in EXPORTS.items()},
-        "languages": LANGUAGES,
-    }
+class ExampleTitle(BaseModel):
+    """An entry in the menu of examples."""
+
+    id: str
+    title: str
 
 
-@route
-def model(visit: RequestContext) -> Json:
-    fallback = None
+class Boot(BaseModel):
+    """What this playground offers. The fingerprints tell the page whether the file or the tools are new to it."""
+
+    default_model: str
+    models: list[str]
+    is_operator: bool = Field(serialization_alias="trusted")
+    has_server: bool
+    blank: EditorState
+    file: str | None  # The fingerprint of the file from the command line
+    tools: list[EditableTool]  # Those of `--tools`
+    tools_fingerprint: str | None
+    functions: list[OfferedTool]
+    examples: list[ExampleTitle]
+    exports: dict[str, str]
+    languages: list[str]
+
+
+class ControlToken(BaseModel):
+    """An entry in the reference of control tokens."""
+
+    text: str
+    id: int
+    part: str = "structure"
+    meaning: str | None = None
+
+
+class ModelInfo(BaseModel):
+    """A checkpoint as the page shows it."""
+
+    name: str
+    fallback: str | None  # Why this is not the default model
+    toy: str | None
+    template: str
+    has_template: bool
+    has_channel: bool
+    raw_start: str
+    context: int | None
+    defaults: Settings
+    unsupported: dict[str, str | None] = Field(serialization_alias="lacks")  # For each switch and kind of media, why
+    controls: list[ControlToken]
+
+
+@router.post("/boot")
+def boot(body: PageRequest, caller: Caller) -> Boot:
+    """The page's first call."""
+    context = RequestContext(caller, body)
+    config, is_operator = context.config, context.is_operator
+    file, own_tools = config.shown_file(is_operator=is_operator), operator_tools(context)
+    return Boot(
+        default_model=context.shown(config.default_model),
+        models=[context.shown(name) for name in config.models(is_operator=is_operator)],
+        is_operator=is_operator,
+        has_server=bool(config.engines.server_url),
+        blank=EditorState(),
+        file=fingerprint(save(file.document)) if file else None,
+        tools=own_tools,
+        tools_fingerprint=fingerprint(json_text([each.model_dump() for each in own_tools])) if own_tools else None,
+        functions=offered_tools(context),
+        examples=[ExampleTitle(id=id, title=each.title) for id, each in examples().items()],
+        exports={key: kind.label for key, kind in EXPORTS.items()},
+        languages=list(LANGUAGES),
+    )
+
+
+@router.post("/model")
+def model(body: PageRequest, caller: Caller) -> ModelInfo:
+    """Load a model's tokenizer and template. If nobody named one and the default fails, the pocket model stands in."""
+    context, fallback = RequestContext(caller, body), None
     try:
-        checkpoint = visit.checkpoint
+        checkpoint = context.checkpoint
     except PlaygroundError as error:
-        if visit.body.get("model") or visit.host.named_model:
+        if body.model or context.config.named_model:
             raise
-        checkpoint = visit.model(POCKET)
-        fallback = f"This is the pocket model, a toy with its own vocabulary, and not Google's. {error}"
-    defaults = Sampling.of(checkpoint).model_dump() | {"max_rounds": MAX_ROUNDS}
-    if not visit.trusted:
-        defaults["max_tokens"] = min(defaults["max_tokens"], visit.host.max_new_tokens)
+        checkpoint = context.load(POCKET)
+        fallback = "This is the pocket model, a toy with its own vocabulary, and not Google's. "
+        fallback += context.shown(str(error))
+    sampling = context.config.capped(Sampling.of(checkpoint), is_operator=context.is_operator)
     switches = {name: checkpoint.unsupported_reason(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
-    return {
-        "name": checkpoint.name,
-        "fallback": fallback,
-        "toy": TOY_NOTICE if checkpoint.is_toy else None,
-        "template": checkpoint.template_label,
-        "has_template": bool(checkpoint.template),
-        "has_channel": syntax.CHANNEL_CLOSE in checkpoint.controls,
-        "raw_start": syntax.BOS if syntax.BOS in checkpoint.controls else "",
-        "context": checkpoint.context_length,
-        "defaults": defaults,
-        "lacks": switches | {kind: processors.unsupported_reason(checkpoint, kind) for kind in PLACEHOLDERS},
-        "controls": _controls(checkpoint),
-    }
+    return ModelInfo(
+        name=context.shown(checkpoint.name),
+        fallback=fallback,
+        toy=TOY_NOTICE if checkpoint.is_toy else None,
+        template=checkpoint.template_label,
+        has_template=bool(checkpoint.template),
+        has_channel=syntax.CHANNEL_CLOSE in checkpoint.controls,
+        raw_start=syntax.BOS if syntax.BOS in checkpoint.controls else "",
+        context=checkpoint.context_length,
+        defaults=Settings(**sampling.model_dump(), max_rounds=MAX_ROUNDS),
+        unsupported=switches | {kind: handler.unsupported_reason for kind, handler in checkpoint.media.items()},
+        controls=_control_tokens(checkpoint),
+    )
 
 
-def _controls(checkpoint: Checkpoint) -> list[Json]:
-    """Those of Gemma's formats, in the order in which they are taught. Another model's are listed without meanings."""
+def _control_tokens(checkpoint: Checkpoint) -> list[ControlToken]:
+    """Gemma's are listed in the order in which they are taught. Another model's are listed without meanings."""
     if checkpoint.format is syntax.Format.OTHER:
-        return [{"text": text, "id": id, "part": "structure"} for text, id in checkpoint.controls.items()]
+        return [ControlToken(text=text, id=id) for text, id in checkpoint.controls.items()]
     return [
-        {"text": text, "id": checkpoint.controls[text], "part": each.part.name.lower(), "meaning": each.meaning}
+        ControlToken(text=text, id=checkpoint.controls[text], part=each.part.name.lower(), meaning=each.meaning)
         for text, each in syntax.CONTROLS.items()
         if text in checkpoint.controls
     ]

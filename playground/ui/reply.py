@@ -1,22 +1,23 @@
 """A turn as the page follows it: a series of updates, each with the new tokens and the whole reply so far."""
 
-import secrets
 import time
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel
 
 from playground import syntax
 from playground.chat import history
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn
-from playground.conversation import Conversation, Document, Message
-from playground.engines import Progress
+from playground.conversation import Conversation, Document, Message, unanswered_calls
+from playground.engines import Choice, Progress
 from playground.errors import PlaygroundError
 from playground.prompt import Author
 from playground.ui import tokens
 from playground.ui.cards import Card
-from playground.ui.context import Json, RequestContext
+from playground.ui.context import RequestContext
 from playground.ui.markdown import to_html
 from playground.ui.pacing import batches
 
@@ -30,28 +31,92 @@ _SOURCES = {
 }
 
 
-def status(progress: Progress) -> Json:
-    text = {
-        "download": f"Downloading the weights: {progress.done / 1e9:.2f} of {progress.total / 1e9:.2f} GB",
-        "load": "Loading the weights",
-        "read": f"Reading the prompt: {progress.done:,} of {progress.total:,} tokens",
-    }
-    return {"text": text[progress.stage], "done": progress.done, "total": progress.total}
+class Status(BaseModel):
+    """What a job is doing."""
+
+    text: str
 
 
-def figures(rounds: list[Generation]) -> str:
-    thought, total = sum(each.thought_tokens for each in rounds), sum(len(each.tokens) for each in rounds)
-    last = rounds[-1]
-    facts = [f"{len(last.prompt):,} in, {total:,} out ({thought:,} thought)"]
-    if (first := rounds[0].first_token_seconds) is not None:
-        facts.append(f"first token {first:.2f} s")
-    if speed := last.tokens_per_second:
-        facts.append(f"{speed:,.{2 if speed < 10 else 0}f} tokens/s")
-    return " · ".join(facts)
+class ProgressStatus(Status):
+    """A status with a progress bar."""
+
+    done: int
+    total: int
+
+    @classmethod
+    def of(cls, progress: Progress) -> Self:
+        texts = {
+            "download": f"Downloading the weights: {progress.done / 1e9:.2f} of {progress.total / 1e9:.2f} GB",
+            "load": "Loading the weights",
+            "read": f"Reading the prompt: {progress.done:,} of {progress.total:,} tokens",
+        }
+        return cls(text=texts[progress.stage], done=progress.done, total=progress.total)
 
 
-class _Moment(NamedTuple):
-    """The turn just after one event. By the time that it is painted, the turn has moved on."""
+class GeneratedToken(BaseModel):
+    """One token of a reply, with the likeliest ones at its place and a sentence about it."""
+
+    id: int
+    text: str
+    marks: int
+    probability: float | None
+    alternatives: list[Choice]
+    about: str
+
+    @classmethod
+    def of(cls, token: Token) -> Self:
+        flag, origin = _SOURCES[token.source]
+        author = Author.MODEL if token.source == "sampled" else Author.USER
+        chance = "" if token.probability is None else f" Its probability was {token.probability:.2%}."
+        return cls(
+            id=token.id,
+            text=token.text,
+            marks=token.part | author << tokens.AUTHOR_SHIFT | flag,
+            probability=token.probability,
+            alternatives=list(token.alternatives),
+            about=f"{syntax.Part(token.part).name.lower()} · {origin}{chance}",
+        )
+
+
+class RoundPrompt(tokens.PackedTokens):
+    """The prompt of a round that begins, and the label of the line below it."""
+
+    divider: str
+
+
+class ReplySoFar(BaseModel):
+    """The thought and the answer of all rounds so far."""
+
+    thought: str | None
+    html: str
+    figures: str | None
+
+
+class EndedReply(ReplySoFar):
+    """A whole reply, and why it ended."""
+
+    ending: str
+    error: str | None
+    pause: str | None = None  # Why the tool loop waits for a person
+    unfinished: bool = False  # Whether it can be continued
+    notices: list[str] = []
+
+
+class ReplyUpdate(BaseModel):
+    """What is new in a turn. `cards` replaces the editor's cards after the first `kept`."""
+
+    status: ProgressStatus | Status
+    round: RoundPrompt | None
+    tokens: list[GeneratedToken]
+    labels: dict[int, tuple[str, str]]
+    reused: int  # The tokens of this round's prompt that were in the engine's cache
+    kept: int
+    cards: list[str | Card]
+    reply: EndedReply | ReplySoFar
+
+
+class _Snapshot(NamedTuple):
+    """The turn just after one event. By the time that it is sent, the turn has moved on."""
 
     event: Generation | Token | Progress | None
     document: Document
@@ -61,105 +126,113 @@ class _Moment(NamedTuple):
 
 
 class TurnStreamer:
-    def __init__(self, visit: RequestContext, turn: Turn) -> None:
-        self._visit, self._turn = visit, turn
-        self._kept = max(len(visit.desk.cards) - 1, 0)  # A turn changes the last card at most, and adds others.
-        document = turn.document
-        self._first = visit.desk.first_card(document) + self._kept if isinstance(document, Conversation) else 0
+    """Runs a turn, and turns its events into updates at a pace that the page can paint."""
+
+    def __init__(self, context: RequestContext, turn: Turn) -> None:
+        self._context, self._turn = context, turn
+        state, document = context.state, turn.document
+        self._kept = max(len(state.cards) - 1, 0)  # A turn changes the last card at most, and adds others.
+        self._first = state.first_card_index(document) + self._kept if isinstance(document, Conversation) else 0
         self._pause = _SHORTEST_PAUSE
 
-    def updates(self) -> Iterator[Json]:
+    def updates(self) -> Iterator[ReplyUpdate]:
+        """Run the turn. The last update holds an `EndedReply`."""
         error = None
         try:
-            for batch in batches(map(self._moment, self._turn), lambda: self._pause):
-                for kind, group in groupby(batch, lambda moment: type(moment.event)):
-                    moments = list(group)
-                    yield from map(self._update, [[each] for each in moments] if kind is Generation else [moments])
+            for batch in batches(map(self._snapshot, self._turn), lambda: self._pause):
+                for kind, group in groupby(batch, lambda snapshot: type(snapshot.event)):
+                    if kind is Generation:
+                        yield from (self._update([snapshot]) for snapshot in group)
+                    else:
+                        yield self._update(list(group))
         except PlaygroundError as failure:
             error = str(failure)
-        update = self._update([self._moment(None)])
-        yield update | {"reply": update["reply"] | self._ending(error)}
+        update = self._update([self._snapshot(None)])
+        update.reply = self._ended(update.reply, error)
+        yield update
 
-    def _moment(self, event: Generation | Token | Progress | None) -> _Moment:
+    def _snapshot(self, event: Generation | Token | Progress | None) -> _Snapshot:
         turn = self._turn
         reader = turn.rounds[-1].reader if len(turn.rounds) > len(turn.replies) else None
         live = (reader.thought, reader.content) if reader else None
-        return _Moment(event, turn.document, turn.rounds[:], turn.replies[:], live)
+        return _Snapshot(event, turn.document, turn.rounds[:], turn.replies[:], live)
 
-    def _update(self, moments: list[_Moment]) -> Json:
-        began, now = time.thread_time(), moments[-1]
-        parts = [*((each.thought, each.content) for each in now.replies), *filter(None, [now.live])]
-        thoughts = [thought for thought, _ in parts if thought is not None]
-        fresh = [moment.event for moment in moments if isinstance(moment.event, Token)]
-        seen = [id for token in fresh for id in (token.id, *(choice.id for choice in token.alternatives))]
-        update = {
-            "status": status(now.event) if isinstance(now.event, Progress) else {"text": "Generating"},
-            "round": self._round(now) if isinstance(now.event, Generation) else None,
-            "tokens": [_token(token) for token in fresh],
-            "labels": tokens.labels(self._turn.checkpoint, seen),
-            "reused": now.rounds[-1].reused if now.rounds else 0,
-            "kept": self._kept,
-            "cards": self._cards(now),
-            "reply": {
-                "thought": "\n\n".join(filter(None, thoughts)) if thoughts else None,
-                "html": to_html("\n\n".join(content for _, content in parts if content)),
-                "figures": figures(now.rounds) if now.rounds else None,
-            },
-        }
-        cost = time.thread_time() - began if fresh else 0
-        speed = now.rounds[-1].tokens_per_second if fresh else None
+    def _update(self, snapshots: list[_Snapshot]) -> ReplyUpdate:
+        began, now = time.thread_time(), snapshots[-1]
+        texts = [(each.thought, each.content) for each in now.replies] + ([now.live] if now.live else [])
+        thoughts = [thought for thought, _ in texts if thought is not None]
+        new_tokens = [each.event for each in snapshots if isinstance(each.event, Token)]
+        ids = [id for token in new_tokens for id in (token.id, *(choice.id for choice in token.alternatives))]
+        update = ReplyUpdate(
+            status=ProgressStatus.of(now.event) if isinstance(now.event, Progress) else Status(text="Generating"),
+            round=_round_prompt(now.rounds) if isinstance(now.event, Generation) else None,
+            tokens=[GeneratedToken.of(token) for token in new_tokens],
+            labels=tokens.labels(self._turn.checkpoint, ids),
+            reused=now.rounds[-1].reused if now.rounds else 0,
+            kept=self._kept,
+            cards=[self._context.pack_card(card) for card in self._cards(now)],
+            reply=ReplySoFar(
+                thought="\n\n".join(filter(None, thoughts)) if thoughts else None,
+                html=to_html("\n\n".join(content for _, content in texts if content)),
+                figures=_figures(now.rounds) if now.rounds else None,
+            ),
+        )
+        cost = time.thread_time() - began if new_tokens else 0
+        speed = now.rounds[-1].tokens_per_second if new_tokens else None
         wanted = max(cost / _PAINT_SHARE, _FEWEST_TOKENS / speed if speed else 0)
         self._pause = min(max(wanted, _SHORTEST_PAUSE), _LONGEST_PAUSE)
         return update
 
-    def _round(self, now: _Moment) -> Json:
-        prompt = now.rounds[-1].prompt
-        marks = tokens.marks_of(prompt)
-        if len(now.rounds) > 1:
-            earlier = now.rounds[-2]
-            marks[history.rewritten([*earlier.prompt.ids.tolist(), *earlier.ids], prompt.ids.tolist())] |= (
-                tokens.REWRITTEN
-            )
-        divider = "prompt ends inside an open thought · " * prompt.state.in_thought + "generated from here"
-        return tokens.packed(prompt, marks) | {"version": secrets.token_hex(6), "text": prompt.text, "divider": divider}
-
-    def _ending(self, error: str | None) -> Json:
+    def _ended(self, so_far: ReplySoFar, error: str | None) -> EndedReply:
         turn = self._turn
+        error = error or (turn.rounds[-1].error if turn.replies else None)
+        error = self._context.shown(error) if error else None
         if not turn.replies:
-            return {"ending": "failed", "error": error}
+            return EndedReply(**dict(so_far), ending="failed", error=error)
         last, reply = turn.rounds[-1], turn.replies[-1]
         oddities = [*reply.notes, *(() if isinstance(turn.document, Conversation) else reply.problems)]
-        return {
-            "ending": f"{last.why_it_ended} · on {turn.engine.label}",
-            "error": error or last.error,
-            "pause": turn.pause,
-            "unfinished": last.ending in ("length", "stopped", "error") and bool(last.tokens),
-            "notices": [*last.notices, *dict.fromkeys(each.message for each in oddities)][:5],
-        }
+        return EndedReply(
+            **dict(so_far),
+            ending=f"{last.why_it_ended} · on {turn.engine.label}",
+            error=error,
+            pause=turn.pause,
+            unfinished=last.ending in ("length", "stopped", "error") and bool(last.tokens),
+            notices=[*last.notices, *dict.fromkeys(each.message for each in oddities)][:5],
+        )
 
-    def _cards(self, now: _Moment) -> list[Json | str]:
+    def _cards(self, now: _Snapshot) -> list[Card]:
         """The conversation from the last card on. What is still being written is a card too, so it is autosaved."""
-        document, live, desk = now.document, now.live, self._visit.desk
-        if not isinstance(document, Conversation):
-            return [self._visit.sent_card(card) for card in desk.cards[self._kept :]]
-        messages = document.messages[self._first :]
-        if live and any(live):
-            messages.append(Message(role="assistant", reasoning_content=live[0], content=live[1]))
-        cards = [desk.cards[-1] if message is desk.cards[-1].message else Card.of(message) for message in messages]
-        if waiting := history.unanswered(document):
-            cards[-1] = Card.of(messages[-1], waiting)
-        return [self._visit.sent_card(card) for card in cards]
+        last_cards = self._context.state.cards[self._kept :]
+        if not isinstance(now.document, Conversation):
+            return last_cards
+        messages = now.document.messages[self._first :]
+        if now.live and any(now.live):
+            messages.append(Message(role="assistant", reasoning_content=now.live[0], content=now.live[1]))
+        unchanged = {id(card.message): card for card in last_cards}
+        cards = [unchanged.get(id(message)) or Card.of(message) for message in messages]
+        if messages and unanswered_calls(messages[-1]):
+            cards[-1] = Card.of(messages[-1], ask_for_results=True)
+        return cards
 
 
-def _token(token: Token) -> Json:
-    flag, about = _SOURCES[token.source]
-    author = Author.MODEL if token.source == "sampled" else Author.USER
-    chance = "" if token.probability is None else f" Its probability was {token.probability:.2%}."
-    return {
-        "id": token.id,
-        "text": token.text,
-        "marks": token.part | author << tokens.AUTHOR_SHIFT | flag,
-        "probability": token.probability,
-        "alternatives": token.alternatives,
-        "about": f"{syntax.Part(token.part).name.lower()} · {about}{chance}",
-    }
+def _round_prompt(rounds: list[Generation]) -> RoundPrompt:
+    prompt = rounds[-1].prompt
+    marks = tokens.marks_of(prompt)
+    if len(rounds) > 1:
+        generated = [*rounds[-2].prompt.ids.tolist(), *rounds[-2].ids]
+        marks[history.rewritten(generated, prompt.ids.tolist())] |= tokens.REWRITTEN
+    divider = "generated from here"
+    if prompt.state.in_thought:
+        divider = f"prompt ends inside an open thought · {divider}"
+    return RoundPrompt.of(prompt, marks, text=prompt.text, divider=divider)
+
+
+def _figures(rounds: list[Generation]) -> str:
+    thought, total = sum(each.thought_tokens for each in rounds), sum(len(each.tokens) for each in rounds)
+    last = rounds[-1]
+    facts = [f"{len(last.prompt):,} in, {total:,} out ({thought:,} thought)"]
+    if (first := rounds[0].first_token_seconds) is not None:
+        facts.append(f"first token {first:.2f} s")
+    if speed := last.tokens_per_second:
+        facts.append(f"{speed:,.{2 if speed < 10 else 0}f} tokens/s")
+    return " · ".join(facts)

@@ -1,101 +1,162 @@
-"""All that is said about the desk beside its tokens: findings, and notes on its cards and tools."""
+"""All that is said about the editor's state beside its tokens: findings, and notes on its cards and tools."""
 
 import re
 
+from pydantic import BaseModel, NonNegativeInt
+
 from playground import checks, syntax
 from playground.chat import tools as calling
-from playground.conversation import Conversation, Tool
+from playground.conversation import Conversation, Tool, pair_results
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
-from playground.ui.cards import Card, ResultForm, parse
-from playground.ui.context import Json, RequestContext, route
+from playground.ui.cards import Card, EditableResult, parse
+from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
+from playground.ui.loading import with_document
+from playground.ui.routing import page_router
 from playground.ui.tools import function_label, signature
+
+router = page_router()
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=\S)")
 
 
-def _report(visit: RequestContext) -> checks.Report:
-    return checks.check(visit.document, visit.checkpoint, opened=visit.desk.opened(visit.document))
+class ShownFinding(BaseModel):
+    """A finding, split into its first sentence and the rest. `message` is the index of the message that it is about."""
+
+    code: str
+    severity: str
+    lead: str
+    rest: str
+    tokens: tuple[int, int] | None
+    message: int | None
+    fix: str | None
+
+    @classmethod
+    def of(cls, finding: checks.Finding, context: RequestContext) -> "ShownFinding":
+        lead, *rest = _SENTENCE_END.split(context.shown(finding.message), maxsplit=1)
+        return cls(
+            code=finding.code,
+            severity=finding.severity,
+            lead=lead,
+            rest="".join(rest),
+            tokens=finding.tokens,
+            message=finding.message_index,
+            fix=finding.fix.label if finding.fix else None,
+        )
 
 
-@route
-def review(visit: RequestContext) -> Json:
-    report = _report(visit)
-    costs = _costs(report.prompt) if report.prompt and visit.desk.tools else {}
-    tools = [
-        {
-            "name": name,
-            "signature": signature(form.tool),
-            "tokens": costs.get(name),
-            "function": function_label(visit, form.tool),
-        }
-        for form in visit.desk.tools
-        for name in [form.tool.name]
-    ]
-    cards = _cards(visit, visit.document, report.prompt) if isinstance(visit.document, Conversation) else {}
-    return {"findings": [_finding(each) for each in report.findings], "tools": tools, "cards": cards}
+class ToolNotes(BaseModel):
+    """A declared tool: its cost in tokens, and the label of the function that can answer it."""
+
+    name: str
+    signature: str
+    tokens: int | None
+    function: str | None
 
 
-@route
-def fix(visit: RequestContext, index: int, code: str) -> Json:
-    finding = next(iter(_report(visit).findings[index:]), None)
-    if not finding or finding.code != code or not finding.fix:
+class ThoughtNote(BaseModel):
+    """Why a thought is, or is not, in the prompt."""
+
+    reason: str
+
+
+class CardNotes(BaseModel):
+    """What is shown beside a card's thought, calls and results."""
+
+    thought: ThoughtNote | None
+    calls: list[list[str]]  # For each call, what is wrong with it
+    sources: list[str | None]  # For each call, what could answer it in place of a person
+    results: list[str]  # For each result, why it is sent as a string although it looks like JSON
+    answers: list[int | None]  # For each result, the index of the call that it answers
+
+
+class Review(BaseModel):
+    """The findings, and the notes on each tool and on the cards by their index."""
+
+    findings: list[ShownFinding]
+    tools: list[ToolNotes]
+    cards: dict[int, CardNotes]
+
+
+class FixRequest(PageRequest):
+    """A finding by its place in the last review. Its code guards against a list that has changed since."""
+
+    index: NonNegativeInt
+    code: str
+
+
+@router.post("/review")
+def review(body: PageRequest, caller: Caller) -> Review:
+    """Check the editor's state."""
+    context = RequestContext(caller, body)
+    report, document = _report(context), context.document
+    costs = _declaration_costs(report.prompt) if report.prompt and context.state.tools else {}
+    return Review(
+        findings=[ShownFinding.of(each, context) for each in report.findings],
+        tools=[_tool_notes(context, each.tool, costs) for each in context.state.tools],
+        cards=_card_notes(context, document, report.prompt) if isinstance(document, Conversation) else {},
+    )
+
+
+@router.post("/fix")
+def fix(body: FixRequest, caller: Caller) -> StateResponse:
+    """Apply a finding's fix."""
+    context = RequestContext(caller, body)
+    findings = _report(context).findings
+    finding = findings[body.index] if body.index < len(findings) else None
+    if not finding or finding.code != body.code or not finding.fix:
         raise PlaygroundError("The conversation has changed, and that fix no longer applies.")
-    return {"desk": visit.sent_desk(visit.desk.adopt(finding.fix.apply()))}
+    fixed = with_document(context.state, finding.fix.apply())
+    return StateResponse(state=context.pack_state(fixed), media=context.new_media)
 
 
-def _finding(finding: checks.Finding) -> Json:
-    lead, *rest = _SENTENCE_END.split(finding.message, maxsplit=1)
-    return {
-        "code": finding.code,
-        "severity": finding.severity,
-        "lead": lead,
-        "rest": "".join(rest),
-        "tokens": finding.tokens,
-        "message": finding.message_index,
-        "fix": finding.fix and finding.fix.label,
-    }
+def _report(context: RequestContext) -> checks.Report:
+    return checks.check(context.document, context.checkpoint, opened=context.state.opened(context.document))
 
 
-def _costs(prompt: Prompt) -> dict[str, int]:
+def _declaration_costs(prompt: Prompt) -> dict[str, int]:
     """Tools are declared in the first block, which the grammar has already read."""
     return {
         node.name: len(range(*prompt.span(node.start, node.end)))
-        for node in prompt.blocks[0].stream.nodes
+        for block in prompt.blocks[:1]
+        for node in block.stream.nodes
         if isinstance(node, syntax.DeclarationNode)
     }
 
 
-def _cards(visit: RequestContext, conversation: Conversation, prompt: Prompt | None) -> dict[int, Json]:
-    fates = checks.thoughts(prompt) if prompt else {}
-    first = visit.desk.first_card(conversation)
+def _tool_notes(context: RequestContext, tool: Tool, costs: dict[str, int]) -> ToolNotes:
+    function = function_label(context, tool)
+    return ToolNotes(name=tool.name, signature=signature(tool), tokens=costs.get(tool.name), function=function)
+
+
+def _card_notes(context: RequestContext, conversation: Conversation, prompt: Prompt | None) -> dict[int, CardNotes]:
+    thoughts = checks.thoughts(prompt) if prompt else {}
+    first = context.state.first_card_index(conversation)
     declared = conversation.tools or []
+    sources = {tool.name: function_label(context, tool) for tool in declared}
     notes = {}
-    for index, card in enumerate(visit.desk.cards):
+    for index, card in enumerate(context.state.cards):
         if card.thought or card.calls or card.results:
-            fate = fates.get(first + index)
-            notes[index] = {
-                "thought": fate and {"reason": fate.reason},
-                "calls": [calling.faults(call.function, declared) for call in card.message.tool_calls or ()],
-                "results": [_result_note(form) for form in card.results],
-                "sources": _sources(visit, card, declared),
-            }
+            thought = thoughts.get(first + index)
+            notes[index] = CardNotes(
+                thought=ThoughtNote(reason=thought.reason) if thought else None,
+                calls=[calling.faults(call.function, declared) for call in card.message.tool_calls or ()],
+                sources=[sources.get(call.name, "Answer with that error") for call in card.calls],
+                results=[_result_note(result) for result in card.results],
+                answers=_answered_calls(card),
+            )
     return notes
 
 
-def _sources(visit: RequestContext, card: Card, declared: list[Tool]) -> list[str | None]:
-    """For each call, what could answer it in place of a person."""
-    by_name = {tool.name: tool for tool in declared}
-    return [
-        function_label(visit, by_name[call.name]) if call.name in by_name else "Answer with that error"
-        for call in card.calls
-    ]
+def _answered_calls(card: Card) -> list[int | None]:
+    """Blank results are paired too, so that the page knows which call each one waits for."""
+    return pair_results(card.message.tool_calls or [], [result.tool_result() for result in card.results])
 
 
-def _result_note(form: ResultForm) -> str:
-    if form.text.lstrip().startswith(("{", "[")):
+def _result_note(result: EditableResult) -> str:
+    if result.text.lstrip().startswith(("{", "[")):
         try:
-            parse(form.text, "the result")
+            parse(result.text, "the result")
         except PlaygroundError as error:
             return f"Sent as one string. {error}"
     return ""

@@ -1,218 +1,162 @@
-"""Jobs for the model. A request checks and prepares one, and Gradio's queue then runs it."""
+"""Running the model from the page: `start` checks and prepares a job, `updates` runs it, and `stop` ends it."""
 
-import json
-import secrets
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from dataclasses import replace
+from functools import partial
+from typing import Literal
 
-from pydantic import Field, NonNegativeInt
+from fastapi import Request
+from pydantic import BaseModel, Field, NonNegativeInt
+from starlette.responses import StreamingResponse
 
-from playground.caching import Cache
-from playground.chat import experiments, history
-from playground.chat.generation import Generation, GenerationOptions, Token, opening
-from playground.chat.phrases import CARRIED_OVER
-from playground.chat.turn import Turn, runnable
-from playground.conversation import Conversation
-from playground.engines import Engine, Progress, Requirements, Sampling
+from playground import limits
+from playground.chat.experiments import summary_prompt
+from playground.chat.generation import GenerationOptions, opening
+from playground.chat.turn import MAX_ROUNDS, Turn, runnable
+from playground.conversation import Conversation, Media, unanswered_calls
+from playground.engines import Engine, Requirements, Sampling
 from playground.errors import PlaygroundError
-from playground.prompt import Prompt, render
-from playground.ui import reply
-from playground.ui.cards import Form, as_text
-from playground.ui.context import Json, RequestContext, route
+from playground.prompt import Prompt
+from playground.ui import experiments, gradio_queue
+from playground.ui.context import Caller, PageRequest, RequestContext
+from playground.ui.editor_state import Opening
+from playground.ui.jobs import Job
+from playground.ui.reply import TurnStreamer
+from playground.ui.routing import Done, page_router
 from playground.ui.tools import toolbox
 
-_VISITOR_ROUNDS, _VISITOR_SEEDS = 8, 3
+router = page_router()
+
+_JOB_OVERHEAD = 1_000_000  # The bytes that a job is allowed for its prompt and its reply
 
 
-class Opening(Form):
-    kind: Literal["thought", "answer"]
-    text: str
+class StartRequest(PageRequest):
+    """A job: the model's next reply, a summary of `thought`, or the last question at each level of thinking."""
+
+    kind: Literal["reply", "summary", "thinking"]
+    confirmed: bool = False  # Whether the person has agreed to a `Confirmation`
+    ids: list[NonNegativeInt] = []  # The tokens with which the reply begins, for a fork
+    opening: Opening | None = None
+    thought: str = ""
+    seeds: int = Field(default=1, ge=1, le=20)
 
 
-@dataclass(frozen=True)
-class _Job:
-    stop: threading.Event
-    waiting: list[Iterator[Json]]  # Its updates, until the queue takes them
+class JobId(BaseModel):
+    """Names a job. Only the tab that started it knows this."""
+
+    job: str
 
 
-_JOBS: Cache[_Job] = Cache(capacity=1000)
+class Confirmation(BaseModel):
+    """What a person must agree to before the job starts, and the label of the button that does."""
+
+    confirm: list[str]
+    agree: str
 
 
-@route
-def start(
-    visit: RequestContext,
-    kind: Literal["reply", "summary", "thinking"],
-    confirmed: bool = False,
-    ids: list[NonNegativeInt] | None = None,
-    opening: Opening | None = None,
-    thought: str = "",
-    seeds: Annotated[int, Field(ge=1, le=20)] = 1,
-) -> Json:
-    engine, stop = visit.host.engine(visit.checkpoint), threading.Event()
-    if kind == "reply":
-        updates = _reply(visit, engine, stop, ids or [], opening)
-    elif kind == "summary":
-        updates = _summary(
-            _allowed(visit, experiments.summary_prompt(thought, visit.checkpoint)), engine, _options(visit), stop
-        )
+@router.post("/start")
+def start(body: StartRequest, caller: Caller) -> JobId | Confirmation:
+    """Prepare a job. Nothing runs until its updates are asked for."""
+    context, stop = RequestContext(caller, body), threading.Event()
+    engine, options = context.config.engine(context.checkpoint), _options(context)
+    updates: Iterator[BaseModel]
+    if body.kind == "reply":
+        ids = opening(context.prompt, body.opening.kind, body.opening.text) if body.opening else body.ids
+        updates = TurnStreamer(context, _turn(context, engine, replace(options, opening=ids), stop)).updates()
+    elif body.kind == "summary":
+        prompt = _allowed(context, summary_prompt(body.thought, context.checkpoint))
+        updates = experiments.summarise(prompt, engine, options, stop)
     else:
-        updates = _thinking(
-            _levels(visit), seeds if visit.trusted else min(seeds, _VISITOR_SEEDS), engine, _options(visit), stop
-        )
-    if not confirmed and (question := _question(visit, engine.requirements())):
-        return question
-    job = secrets.token_urlsafe()
-    _JOBS.put(job, _Job(stop, [updates]))
-    return {"job": job}
+        levels = experiments.thinking_prompts(context.state, context.checkpoint)
+        prompts = {level: _allowed(context, prompt) for level, prompt in levels.items()}
+        seeds = body.seeds if context.is_operator else min(body.seeds, limits.VISITOR_SEEDS)
+        updates = experiments.compare_thinking(prompts, seeds, engine, options, stop)
+    if not body.confirmed and (confirmation := _confirmation(context, engine.requirements())):
+        return confirmation
+    updates = (_shown(context, update) for update in updates)
+    job = Job(tab=context.tab, size=_job_size(context), updates=updates, stop=stop)
+    caller.server.jobs.add(job, is_operator=context.is_operator)
+    return JobId(job=job.id)
 
 
-@route
-def stop(visit: RequestContext, job: str) -> Json:
-    halt(job)
-    return {}
+@router.post("/updates")
+async def follow_updates(body: JobId, caller: Caller, request: Request) -> StreamingResponse:
+    """Run a job when its turn comes, and stream its updates. Hanging up stops it."""
+    events = caller.server.jobs.follow(body.job, partial(gradio_queue.submit, request))
+    return StreamingResponse(events, media_type="text/event-stream")
 
 
-def halt(job: str) -> None:
-    if found := _JOBS.get(job):
-        found.stop.set()
+@router.post("/stop")
+async def stop_job(body: JobId, caller: Caller) -> Done:
+    """End a job early, keeping what it has made."""
+    caller.server.jobs.stop(body.job)
+    return Done()
 
 
-def perform(job: str) -> Iterator[str]:
-    """What Gradio's queue runs."""
-    found = _JOBS.get(job)
-    if not found or not found.waiting:
-        return
-    # Gradio sends only what changed between values, so a number keeps any two of them apart.
-    for number, update in enumerate(found.waiting.pop()):
-        yield json.dumps({"number": number} | update)
+def _shown(context: RequestContext, update: BaseModel) -> BaseModel:
+    if isinstance(update, experiments.Outcome) and update.error:
+        update.error = context.shown(update.error)
+    return update
 
 
-def _question(visit: RequestContext, requirements: Requirements) -> Json | None:
-    name = visit.checkpoint.name
-    size = (
-        "The Hub does not tell their size."
-        if requirements.download_bytes is None
-        else f"They take {requirements.download_bytes / 1e9:.2f} GB."
-    )
-    facts = [f"The weights of {name} have to be downloaded, once. {size}"] if requirements.download_bytes != 0 else []
-    if requirements.shortage and not visit.trusted:
+def _job_size(context: RequestContext) -> int:
+    state = context.state
+    parts = [part for card in (state.system, state.draft, *state.cards) for part in card.parts]
+    return _JOB_OVERHEAD + context.size + sum(len(part.url or "") for part in parts if isinstance(part, Media))
+
+
+def _confirmation(context: RequestContext, requirements: Requirements) -> Confirmation | None:
+    facts = []
+    if (size := requirements.download_bytes) != 0:
+        amount = "The Hub does not tell their size." if size is None else f"They take {size / 1e9:.2f} GB."
+        facts.append(f"The weights of {context.checkpoint.name} have to be downloaded, once. {amount}")
+    if requirements.shortage and not context.is_operator:
         raise PlaygroundError(requirements.shortage)
     if requirements.shortage:
-        return {"confirm": [*facts, requirements.shortage], "agree": "Try anyway"}
-    return {"confirm": facts, "agree": "Download and run"} if facts else None
+        return Confirmation(confirm=[*facts, requirements.shortage], agree="Try anyway")
+    return Confirmation(confirm=facts, agree="Download and run") if facts else None
 
 
-def _options(visit: RequestContext) -> GenerationOptions:
-    settings = visit.desk.settings
-    sampling = Sampling.of(visit.checkpoint, **settings.model_dump(include=set(Sampling.model_fields)))
-    if not visit.trusted:
-        sampling = sampling.model_copy(update={"max_tokens": min(sampling.max_tokens, visit.host.max_new_tokens)})
-    visitor = "" if visit.trusted else f"tab {visit.tab}"
-    return GenerationOptions(sampling=sampling, thought_budget=settings.thought_budget, visitor=visitor)
+def _options(context: RequestContext) -> GenerationOptions:
+    settings = context.state.settings
+    sampling = Sampling.of(context.checkpoint, **settings.sampling)
+    return GenerationOptions(
+        sampling=context.config.capped(sampling, is_operator=context.is_operator),
+        thought_budget=settings.thought_budget,
+        visitor="" if context.is_operator else f"tab {context.tab}",
+    )
 
 
-def _allowed(visit: RequestContext, prompt: Prompt, extra: int = 0) -> Prompt:
-    if not visit.trusted and len(prompt) + extra > visit.host.max_prompt_tokens:
+def _allowed(context: RequestContext, prompt: Prompt, opening_tokens: int = 0) -> Prompt:
+    """`prompt`, if the model can run it and the caller may."""
+    length, most = len(prompt) + opening_tokens, context.config.max_prompt_tokens
+    if not context.is_operator and length > most:
         raise PlaygroundError(
-            f"This playground runs prompts of up to {visit.host.max_prompt_tokens:,} tokens, "
-            f"and this one has {len(prompt) + extra:,}. Shorten it, or run the playground on your own machine."
+            f"This playground runs prompts of up to {most:,} tokens, and this one has {length:,}. "
+            "Shorten it, or run the playground on your own machine."
         )
     return runnable(prompt)
 
 
-def _reply(
-    visit: RequestContext, engine: Engine, stop: threading.Event, ids: list[int], begun: Opening | None
-) -> Iterator[Json]:
-    document, box = visit.document, toolbox(visit)
-    if isinstance(document, Conversation) and visit.desk.draft_counts:
-        raise PlaygroundError("Add the composer's text to the conversation first.")
-    ids = opening(visit.prompt, begun.kind, begun.text) if begun else ids
-    if max(ids, default=0) >= visit.checkpoint.vocabulary.size:
+def _turn(context: RequestContext, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Turn:
+    document, tools = context.document, toolbox(context)
+    if isinstance(document, Conversation):
+        if context.state.includes_draft:
+            raise PlaygroundError("Add the composer's text to the conversation first.")
+        for call in unanswered_calls(document.messages[-1]):
+            if not tools.can_answer(call.function, document.tools or []):
+                raise PlaygroundError(f"Type the result of {call.function.name} first.")
+    if max(options.opening, default=0) >= context.checkpoint.vocabulary.size:
         raise PlaygroundError("That token is not in this model's vocabulary.")
-    _allowed(visit, visit.prompt, len(ids))
-    for call in history.unanswered(document) if isinstance(document, Conversation) else ():
-        if not box.can_answer(call, getattr(document, "tools", None) or []):
-            raise PlaygroundError(f"Type the result of {call.name} first.")
-    rounds = visit.desk.settings.rounds
-    turn = Turn(
+    _allowed(context, context.prompt, len(options.opening))
+    rounds = context.state.settings.max_rounds or MAX_ROUNDS
+    return Turn(
         document=document,
-        checkpoint=visit.checkpoint,
+        checkpoint=context.checkpoint,
         engine=engine,
-        options=replace(_options(visit), opening=ids),
-        toolbox=box,
-        max_rounds=rounds if visit.trusted else min(rounds, _VISITOR_ROUNDS),
+        options=options,
+        toolbox=tools,
+        max_rounds=rounds if context.is_operator else min(rounds, limits.VISITOR_ROUNDS),
         stop=stop,
     )
-    return reply.TurnStreamer(visit, turn).updates()
-
-
-def _statuses(events: Iterator[object], text: str) -> Iterator[object]:
-    """Progress, and the first token after it, become updates of the status. Other tokens are left out."""
-    said = False
-    for event in events:
-        if isinstance(event, Progress):
-            yield {"status": reply.status(event)}
-        elif not isinstance(event, Token):
-            yield event
-        elif not said:
-            yield {"status": {"text": text}}
-        said = isinstance(event, Token)
-
-
-def _summary(prompt: Prompt, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Json]:
-    generation = Generation(prompt)
-    yield from (
-        each for each in _statuses(generation.run(engine, options, stop), "Summarising") if isinstance(each, dict)
-    )
-    summary = generation.reader.finish().content
-    yield {"error": generation.error, "text": summary and CARRIED_OVER.format(summary=summary)}
-
-
-def _levels(visit: RequestContext) -> dict[str, Prompt]:
-    """The last question at each level of thinking. If it has been answered, that answer is left out."""
-    desk = visit.desk
-    if desk.draft.is_blank:
-        questions = [index for index, card in enumerate(desk.cards) if card.role == "user"]
-        if not questions:
-            raise PlaygroundError("Type a message first.")
-        desk = desk.model_copy(update={"cards": desk.cards[: questions[-1] + 1]})
-    desks = {
-        level: desk.model_copy(update={"think": level, "add_generation_prompt": None}) for level in ("off", "low", "on")
-    }
-    return {
-        level: _allowed(visit, render(each.document(visit.checkpoint), visit.checkpoint))
-        for level, each in desks.items()
-    }
-
-
-def _thinking(
-    prompts: dict[str, Prompt], seeds: int, engine: Engine, options: GenerationOptions, stop: threading.Event
-) -> Iterator[Json]:
-    done: dict[str, list[Generation]] = {level: [] for level in prompts}
-    greedy = "The temperature is 0, so every seed gives the same reply. " * (
-        seeds > 1 and not options.sampling.temperature
-    )
-    try:
-        for event in _statuses(experiments.trials(prompts, seeds, engine, options, stop), "Generating"):
-            if isinstance(event, dict):
-                yield event
-            elif isinstance(event, tuple):
-                level, seed, generation = event
-                done[level].append(generation)
-                yield {"cell": _cell(level, seed, generation), "summary": experiments.averages(done), "remark": greedy}
-    except PlaygroundError as error:
-        yield {"error": str(error)}
-
-
-def _cell(level: str, seed: int, generation: Generation) -> Json:
-    read = generation.reader.finish()
-    calls = [f"→ {call.name} {as_text(call.arguments)}" for call in read.tool_calls]
-    facts = f"seed {seed} · {generation.thought_tokens} thought tokens · {generation.seconds:.2f} s"
-    return {
-        "level": level,
-        "figures": f"{facts} · {generation.why_it_ended}",
-        "thought": read.thought,
-        "answer": "\n".join([read.content, *calls]).strip(),
-    }

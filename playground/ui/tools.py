@@ -1,17 +1,20 @@
 """Declaring tools on the page, and finding what may answer their calls."""
 
 import threading
-from functools import cache
 
-from playground.chat import tools as calling
-from playground.chat.samples import DECLARATIONS, SAMPLES
+from pydantic import BaseModel
+
+from playground.chat.samples import DECLARATIONS
 from playground.chat.tools import Implementation, Toolbox
-from playground.conversation import Tool
+from playground.conversation import Json, Tool
 from playground.errors import PlaygroundError
 from playground.reading import read_tools
-from playground.ui.cards import CallForm, Form, ResultForm, as_text, value_of
-from playground.ui.context import Json, RequestContext, route
-from playground.ui.editor_state import EditorState, ToolForm
+from playground.ui.cards import EditableCall, EditableResult, json_or_string, json_text
+from playground.ui.context import Caller, PageRequest, RequestContext
+from playground.ui.editor_state import EditableTool, EditorState
+from playground.ui.routing import page_router
+
+router = page_router()
 
 # In the menu, and beside a call
 _SAMPLE_LABELS = {
@@ -21,32 +24,31 @@ _SAMPLE_LABELS = {
 }
 
 
-@cache
-def _declared(function: Implementation) -> Tool:
-    return DECLARATIONS.get(function) or calling.declare(function)
+class Parameter(BaseModel):
+    """A row of the form for a tool. `values` lists the allowed strings, with commas between them."""
 
-
-class Parameter(Form):
     name: str
     type: str
     description: str
     values: str
     required: bool
 
-    def schema_(self) -> Json:
+    def json_schema(self) -> Json:
         allowed = [value.strip() for value in self.values.split(",") if value.strip() and self.type == "string"]
         schema = {"type": self.type, "description": self.description.strip(), "enum": allowed}
         return {key: value for key, value in schema.items() if value}
 
 
-class SimpleTool(Form):
+class SimpleTool(BaseModel):
+    """A tool as it is filled in on a form, without any JSON."""
+
     name: str
     description: str
     parameters: list[Parameter]
 
-    def tool(self) -> Json:
+    def declaration(self) -> Json:
         named = [(each.name.strip(), each) for each in self.parameters if each.name.strip() or each.description.strip()]
-        properties = {name: each.schema_() for name, each in named}
+        properties = {name: each.json_schema() for name, each in named}
         if "" in properties or len(properties) < len(named):
             raise PlaygroundError("Every parameter needs a name of its own.")
         required = [name for name, each in named if each.required]
@@ -55,84 +57,123 @@ class SimpleTool(Form):
         return {"type": "function", "function": function}
 
 
-@route
-def tools(visit: RequestContext, text: str = "", form: SimpleTool | None = None) -> Json:
-    if not (found := read_tools(as_text(form.tool()) if form else text)):
+class ToolsRequest(BaseModel):
+    """Tools to declare: pasted text, or a filled-in form."""
+
+    text: str = ""
+    form: SimpleTool | None = None
+
+
+class ToolList(BaseModel):
+    """Tools for the editor."""
+
+    tools: list[EditableTool]
+
+
+class OfferedTool(BaseModel):
+    """An entry in the menu of tools that have a function."""
+
+    name: str
+    label: str
+    tool: EditableTool
+
+
+class AnswerRequest(PageRequest):
+    """A call whose function is to be run."""
+
+    call: EditableCall
+
+
+class Answer(BaseModel):
+    """What a function gave."""
+
+    result: EditableResult
+
+
+@router.post("/tools")
+def declare_tools(body: ToolsRequest) -> ToolList:
+    """Read the declarations of tools."""
+    if not (found := read_tools(json_text(body.form.declaration()) if body.form else body.text)):
         raise PlaygroundError("There is no tool here.")
-    return {"tools": [ToolForm.of(Tool(tool)).model_dump() for tool in found]}
+    return ToolList(tools=[EditableTool.of(Tool(tool)) for tool in found])
 
 
-@route
-def answer(visit: RequestContext, call: CallForm) -> Json:
-    """The result of one call, when a person asks for it."""
-    declared = [form.tool for form in visit.desk.tools]
-    box = Toolbox(functions={tool.name: found for tool in declared if (found := _function(visit, tool))})
-    function = call.call().function
-    if function.name in [tool.name for tool in declared] and function.name not in box.functions:
-        raise PlaygroundError(f"No function answers {function.name}. Type its result.")
-    return {"result": ResultForm.of(box.answer(function, declared, threading.Event())).model_dump()}
+@router.post("/answer")
+def answer(body: AnswerRequest, caller: Caller) -> Answer:
+    """Run the function for one call, because a person asked for it."""
+    context = RequestContext(caller, body)
+    declared = [each.tool for each in context.state.tools]
+    functions, call = _functions(context, declared), body.call.tool_call().function
+    if call.name not in functions and any(tool.name == call.name for tool in declared):
+        raise PlaygroundError(f"No function answers {call.name}. Type its result.")
+    return Answer(result=EditableResult.of(Toolbox(functions=functions).answer(call, declared, threading.Event())))
 
 
-@route
-def with_own_tools(visit: RequestContext) -> Json:
-    others = [form for form in visit.desk.tools if form.tool.name not in own_functions(visit)]
-    return {"tools": [form.model_dump() for form in (*others, *own_tools(visit))]}
+@router.post("/with_own_tools")
+def with_operator_tools(body: PageRequest, caller: Caller) -> ToolList:
+    """The editor's tools, with those of the `--tools` file in place of any of the same name."""
+    context = RequestContext(caller, body)
+    others = [each for each in context.state.tools if each.tool.name not in _operator_functions(context)]
+    return ToolList(tools=[*others, *operator_tools(context)])
 
 
-def own_functions(visit: RequestContext) -> dict[str, Implementation]:
-    """Those of --tools."""
-    return dict(visit.host.functions) if visit.trusted or visit.host.public_tools else {}
+def operator_tools(context: RequestContext) -> list[EditableTool]:
+    """The declarations of the functions from the `--tools` file, if the caller may use them."""
+    declarations = context.config.declarations
+    return [EditableTool.of(declarations[name], answer="function") for name in _operator_functions(context)]
 
 
-def own_tools(visit: RequestContext) -> list[ToolForm]:
-    return [ToolForm.of(_declared(function), answer="function") for function in own_functions(visit).values()]
-
-
-def offered(visit: RequestContext) -> list[Json]:
-    samples = [ToolForm.of(_declared(sample)) for sample in SAMPLES if sample.__name__ not in own_functions(visit)]
-    return [
-        {
-            "name": name,
-            "label": name if name in own_functions(visit) else _SAMPLE_LABELS[name][0],
-            "tool": form.model_dump(),
-        }
-        for form in (*samples, *own_tools(visit))
-        for name in [form.tool.name]
+def offered_tools(context: RequestContext) -> list[OfferedTool]:
+    """The sample tools and the operator's, for the menu."""
+    own = [OfferedTool(name=each.tool.name, label=each.tool.name, tool=each) for each in operator_tools(context)]
+    samples = [
+        OfferedTool(name=tool.name, label=_SAMPLE_LABELS[tool.name][0], tool=EditableTool.of(tool))
+        for tool in DECLARATIONS.values()
+        if tool.name not in _operator_functions(context)
     ]
+    return [*samples, *own]
 
 
-def _sample(tool: Tool) -> Implementation | None:
-    """Only for its own declaration: a stranger's get_weather must not be answered with made-up data."""
-    return next((sample for sample in SAMPLES if _declared(sample) == tool), None)
-
-
-def _function(visit: RequestContext, tool: Tool) -> Implementation | None:
-    return own_functions(visit).get(tool.name) or _sample(tool)
-
-
-def function_label(visit: RequestContext, tool: Tool) -> str | None:
-    if tool.name in own_functions(visit):
+def function_label(context: RequestContext, tool: Tool) -> str | None:
+    """The label of the button that answers a call to `tool`, if a function can."""
+    if tool.name in _operator_functions(context):
         return "Run its function"
-    return _SAMPLE_LABELS[tool.name][1] if _sample(tool) else None
+    return _SAMPLE_LABELS[tool.name][1] if _sample_function(tool) else None
 
 
-def with_samples_running(desk: EditorState) -> EditorState:
-    forms = [form.model_copy(update={"answer": "function"}) if _sample(form.tool) else form for form in desk.tools]
-    return desk.model_copy(update={"tools": forms})
+def with_samples_running(state: EditorState) -> EditorState:
+    """`state`, with each sample tool set to be answered by its function."""
+    tools = [each.replace(answer="function") if _sample_function(each.tool) else each for each in state.tools]
+    return state.replace(tools=tools)
 
 
-def toolbox(visit: RequestContext) -> Toolbox:
-    forms = visit.desk.tools if visit.desk.tools_on else []
-    automatic = [form.tool for form in forms if form.answer == "function"]
+def toolbox(context: RequestContext) -> Toolbox:
+    """What answers calls during a run without asking: the functions and saved results that the person chose."""
+    tools = context.state.tools if context.state.tools_on else []
     return Toolbox(
-        functions={tool.name: found for tool in automatic if (found := _function(visit, tool))},
-        saved={form.tool.name: value_of(form.saved) for form in forms if form.answer == "saved" and form.saved},
+        functions=_functions(context, [each.tool for each in tools if each.answer == "function"]),
+        saved={each.tool.name: json_or_string(each.saved) for each in tools if each.answer == "saved" and each.saved},
     )
 
 
 def signature(tool: Tool) -> str:
+    """A tool in short, such as `get_weather(city, unit?)`."""
     match tool.parameters:
         case {"properties": dict(properties)} as schema:
             required = schema["required"] if isinstance(schema.get("required"), list) else ()
             return f"{tool.name}({', '.join(name if name in required else f'{name}?' for name in properties)})"
     return f"{tool.name}()"
+
+
+def _operator_functions(context: RequestContext) -> dict[str, Implementation]:
+    return dict(context.config.functions) if context.is_operator or context.config.public_tools else {}
+
+
+def _sample_function(tool: Tool) -> Implementation | None:
+    """Only for the sample's very declaration: somebody's own get_weather must not be answered with made-up data."""
+    return next((function for function, declaration in DECLARATIONS.items() if declaration == tool), None)
+
+
+def _functions(context: RequestContext, tools: list[Tool]) -> dict[str, Implementation]:
+    own = _operator_functions(context)
+    return {tool.name: function for tool in tools if (function := own.get(tool.name) or _sample_function(tool))}

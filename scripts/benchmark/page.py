@@ -55,7 +55,7 @@ def measure_runs(model: Path) -> Iterator[Result]:
             for label, value in [("Seed", 1), ("Length in tokens", REPLY_TOKENS), ("Start of the reply", start)]:
                 page.get_by_label(label, exact=True).fill(str(value))
             page.keyboard.press("Escape")
-            with page.expect_response("**/queue/data*"):
+            with page.expect_response("**/page/updates"):
                 (page.get_by_text("Regenerate") if start else page.get_by_test_id("run")).click()
             page.get_by_test_id("stop").wait_for(state="hidden")
             expect(page.get_by_label("Model text")).to_have_value(text)

@@ -44,7 +44,7 @@ class Person:
         self.finish()
 
     def running(self):
-        return self.page.expect_response(re.compile("queue/data"))
+        return self.page.expect_response(re.compile("page/updates"))
 
     def finish(self):
         expect(self.page.get_by_test_id("run")).to_be_enabled(timeout=120_000)

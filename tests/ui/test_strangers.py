@@ -7,7 +7,7 @@ import pytest
 
 from playground.chat.tools import declare
 from playground.reading import read
-from scripts.client import Tab, card, desk
+from scripts.client import JSON_HEADERS, Tab, card, desk
 from tests import reference
 from tests.scripted import Scripted
 from tests.serving import serving
@@ -44,9 +44,9 @@ def test_any_sign_of_a_relay_or_another_site_makes_a_visitor(server, headers):
     assert not Tab(server[0], headers).call("boot")["trusted"]
 
 
-@pytest.mark.parametrize("host", [{"loopback": False}, {"public": True}])
-def test_on_a_public_address_everybody_is_a_visitor(host):
-    with serving(model="pocket", **host) as url:
+@pytest.mark.parametrize("config", [{"loopback": False}, {"public": True}])
+def test_on_a_public_address_everybody_is_a_visitor(config):
+    with serving(model="pocket", **config) as url:
         assert not Tab(url).call("boot")["trusted"]
 
 
@@ -54,6 +54,25 @@ def test_a_file_that_was_served_on_loopback_stays_private():
     with serving(model="pocket", file=read([{"role": "user", "content": "Private"}])) as url:
         assert "Private" in Tab(url).post("example", id=None).text
         assert Tab(url, PROXY).post("example", id=None).status_code == 400
+
+
+def test_a_public_playground_shows_neither_the_file_nor_the_models_folder():
+    folder = str(reference.folder())
+    with serving(model=folder, public=True, file=read([{"role": "user", "content": "Private"}])) as url:
+        tab, asked = Tab(url), desk(card("Hi"))
+        boot = tab.call("boot")
+        name = boot["default_model"]
+        assert boot["file"] is None and tab.post("example", id=None).status_code == 400
+        assert tab.call("model", model=name)["name"] == name
+        answers = [
+            tab.post("boot"),
+            tab.post("model", model=name),
+            tab.post("model", model="another"),
+            tab.post("start", kind="reply", desk=asked),
+            tab.post("compare", other_model=name, desk=asked),
+            *(tab.post("export", key=key, desk=asked) for key in boot["exports"]),
+        ]
+        assert not [each.text for each in answers if str(reference.folder().parent) in each.text]
 
 
 def test_only_the_operators_models_and_templates(server, stranger):
@@ -68,7 +87,7 @@ def test_only_the_operators_models_and_templates(server, stranger):
 
 def test_the_operators_functions_run_for_the_operator_alone(server, stranger):
     url, engine = server
-    asked = desk(card("Hi"), tools=[{"text": json.dumps(declare(secret)), "answer": "function"}])
+    asked = desk(card("Hi"), tools=[{"text": json.dumps(declare(secret).root), "answer": "function"}])
     call = "<|tool_call>call:secret{}<tool_call|><|tool_response>"
     engine.say(call, call, "Done<turn|>")
     assert "secret" not in json.dumps(stranger.call("boot"))
@@ -129,5 +148,5 @@ def test_no_path_is_read_and_no_url_fetched(server, stranger):
     ids=range(8),
 )
 def test_bad_requests_get_a_message(stranger, content, status):
-    response = stranger.http.post("page/stream", content=content)
+    response = stranger.http.post("page/stream", content=content, headers=JSON_HEADERS)
     assert response.status_code == status and response.json()["error"]

@@ -112,29 +112,21 @@ async function retry() {
   if (state.model) set({ model: { ...state.model } }); // A new object makes every pane ask again.
 }
 
-/** Runs a job through Gradio's queue. Yields {rank} while it waits, and then the job's own updates. */
+/** Runs a job when its turn comes. Yields {rank} while it waits, and then the job's own updates. */
 export async function* queued(job, signal) {
-  const joining = asJson(JSON.stringify({ data: [job], fn_index: 0, session_hash: job }));
-  await post("gradio_api/queue/join", {
-    ...joining,
-    headers: { ...joining.headers, ...(await quotaHeaders()) },
-    signal,
-  });
-  const response = await fetch(`gradio_api/queue/data?session_hash=${job}`, { signal });
+  const { headers, body } = asJson(JSON.stringify({ job }));
+  const options = { method: "POST", headers: { ...headers, ...(await quotaHeaders()) }, body, signal };
+  const response = await fetch("page/updates", options);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const lines = (rest + read.value).split("\n\n");
     rest = lines.pop();
-    for (const line of lines) {
-      const message = JSON.parse(line.slice("data: ".length));
-      if (message.msg === "estimation") yield { rank: message.rank };
-      if (message.success === false) throw new Error(message.output?.error ?? message.message ?? "The run failed.");
-      if (message.msg === "process_completed") return;
-      if (message.msg !== "process_generating") continue;
-      // After the first value Gradio sends edits. Each update is a new string, so there is one, which replaces all.
-      const [value] = message.output.data;
-      yield JSON.parse(typeof value === "string" ? value : value[0][2]);
+    for (const line of lines.filter((each) => each.startsWith("data: "))) {
+      const update = JSON.parse(line.slice("data: ".length));
+      if (update.failure) throw new Error(update.failure);
+      if (update.finished) return;
+      yield update;
     }
   }
   throw new Error("The connection to the server was lost.");

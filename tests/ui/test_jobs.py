@@ -1,0 +1,124 @@
+"""A job runs only while its client follows it, and no visitor can fill the queue or the memory."""
+
+import json
+import threading
+
+import pytest
+from gradio.queueing import Queue
+
+from playground import limits
+from playground.errors import PlaygroundError
+from playground.ui.cards import Card
+from playground.ui.jobs import Job, Jobs
+from playground.ui.sessions import SessionExpired, Sessions
+from scripts.client import Tab, card, desk
+from tests.scripted import WAIT, Scripted
+from tests.serving import eventually, serving
+
+
+@pytest.fixture(scope="module")
+def server():
+    engine = Scripted()
+    with serving(model="pocket", public=True, engines={"pocket": engine}) as url:
+        yield url, engine
+
+
+def start(tab):
+    return tab.call("start", kind="reply", desk=desk(card("Hi")))["job"]
+
+
+def test_hanging_up_stops_a_silent_run(server):
+    url, engine = server
+    engine.say([WAIT])
+    updates = Tab(url).run(desk(card("Hi")))
+    next(updates)
+    eventually(lambda: engine.running)
+    updates.close()
+    eventually(lambda: not engine.running)
+
+
+def test_nothing_runs_that_nobody_follows(server):
+    url, engine = server
+    engine.say("a<turn|>")
+    tab = Tab(url)
+    job = start(tab)
+    for path in ("queue/join", "call/page_job"):
+        assert tab.http.post(f"gradio_api/{path}", json={"data": [job], "session_hash": job}).status_code == 404
+    list(Tab(url).run(desk(card("Other"))))
+    assert ["Other" in request.prompt.text for request in engine.requests] == [True]
+
+
+def test_a_tab_has_one_job_and_a_job_runs_once(server):
+    url, engine = server
+    engine.say("a<turn|>")
+    tab = Tab(url)
+    *earlier, last = [start(tab) for _ in range(40)]
+    assert "a" in list(tab.follow(last))[-1]["reply"]["html"]
+    for job in [*earlier, last]:
+        with pytest.raises(RuntimeError, match="expired"):
+            list(tab.follow(job))
+    assert len(engine.requests) == 1
+
+
+def test_waiting_jobs_know_their_place_and_leave_the_queue_with_their_client(server):
+    url, engine = server
+    engine.say([WAIT, "a<turn|>"], "b<turn|>")
+    first = Tab(url).run(desk(card("Hi")))
+    next(first)
+
+    def waiting():
+        tab = Tab(url)
+        with tab.http.stream("POST", "page/updates", json={"job": start(tab)}) as events:
+            yield from (json.loads(line.removeprefix("data: ")) for line in events.iter_lines() if line)
+
+    second, third = waiting(), waiting()
+    assert [next(second), next(third)] == [{"rank": 0}, {"rank": 1}]
+    second.close()
+    eventually(lambda: next(third) == {"rank": 0})
+    engine.go.set()
+    assert "<p>b</p>" in list(third)[-2]["reply"]["html"] and len(engine.requests) == 2
+
+
+def test_a_crash_is_reported_and_frees_the_queue(server):
+    url, engine = server
+    engine.say([ZeroDivisionError()], "a<turn|>")
+    with pytest.raises(RuntimeError, match="failed"):
+        list(Tab(url).run(desk(card("Hi"))))
+    assert list(Tab(url).run(desk(card("Hi"))))[-1]["reply"]["error"] is None
+
+
+def test_jobs_are_bounded_by_size_and_a_live_one_is_never_dropped(monkeypatch):
+    def job(tab):
+        return Job(tab=tab, size=limits.JOBS_BYTES // 2, updates=iter(()), stop=threading.Event())
+
+    jobs, followed, forgotten = Jobs(), job("a"), job("b")
+    followed.send = print
+    for each in (followed, forgotten):
+        jobs.add(each, is_operator=False)
+    with pytest.raises(PlaygroundError, match="too much work"):
+        jobs.add(job("c"), is_operator=False)
+    monkeypatch.setattr(limits, "UNFOLLOWED_JOB_SECONDS", -1)
+    jobs.add(job("c"), is_operator=False)
+    assert forgotten.stop.is_set() and not followed.stop.is_set()
+
+
+def test_greedy_tabs_push_out_only_each_other():
+    sessions = Sessions(1_000_000)
+    sessions.open("modest").add_card("key", Card(), 3000)
+    for number in range(50):
+        sessions.open(f"greedy {number % 10}").add_media(str(number), "x" * 200_000)
+    assert sessions.open("modest").cards(["key"])
+    assert sum(sessions.open(f"greedy {number}").size for number in range(10)) <= 1_000_000
+
+
+def test_a_card_does_not_keep_a_dropped_file_alive():
+    session = Sessions(100_000).open("tab")
+    session.add_media("old", "x" * 30_000)
+    session.add_card("key", Card(), 3000)
+    session.add_media("new", "y" * 30_000)
+    with pytest.raises(SessionExpired):
+        session.cards(["key"])
+
+
+def test_gradios_queue_still_sleeps_by_the_attribute_that_we_set():
+    assert "sleep_when_free" in Queue.start_processing.__code__.co_names
