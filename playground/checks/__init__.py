@@ -2,9 +2,10 @@
 
 from playground.checks.arguments import CallChecker, Verdict
 from playground.checks.comparison import Comparison, Hunk, as_text, compare
-from playground.checks.dataset import CheckedRow, Summary, check_rows
+from playground.checks.dataset import check_rows
 from playground.checks.finding import Finding, Fix, Report, Severity
 from playground.checks.report import check
+from playground.checks.rows import CheckedRow, Summary
 from playground.checks.thought_status import ThoughtStatus, thoughts
 
 __all__ = [

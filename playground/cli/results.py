@@ -1,7 +1,6 @@
 """Prompts, replies and findings as the commands print them: as text, and as JSON data."""
 
 import json
-from dataclasses import asdict
 from itertools import pairwise
 
 from playground import checks, syntax
@@ -68,5 +67,5 @@ def finding_text(finding: checks.Finding) -> str:
 
 def summary_json(summary: checks.Summary) -> Json:
     """The totals of a file of rows."""
-    kinds = [asdict(kind) for kind in summary.kinds]
+    kinds = [kind.as_json() for kind in summary.kinds]
     return {"rows": summary.rows, "failed": summary.failed, "kinds": kinds, "tokens": summary.lengths}

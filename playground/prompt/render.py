@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +23,11 @@ from playground.prompt.prompt import Block, Prompt
 from playground.prompt.template_input import template_message
 from playground.syntax import Format
 
-_CACHED_TOKENS = 2_000_000
-
 
 def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True, keep: bool = True) -> Prompt:
     """The prompt that `checkpoint` gets. Without `shortcuts`, the template renders it in one piece.
 
-    Without `keep`, nothing is cached for a later edit, which suits the rows of a dataset.
+    Without `keep`, only the declarations of tools are cached, which suits the rows of a dataset.
     """
     if isinstance(document, RawPrompt):
         return _joined([blocks.of_raw(document, checkpoint)], document, checkpoint)
@@ -44,7 +43,21 @@ def render(document: Document, checkpoint: Checkpoint, *, shortcuts: bool = True
 
 
 def _block_cache(checkpoint: Checkpoint) -> Cache[Block]:
-    return Cache(_CACHED_TOKENS)
+    return Cache(capacity=2_000_000)  # In tokens
+
+
+def _declarations_cache(checkpoint: Checkpoint) -> Cache[Block]:
+    """The system turns with tools that rows of a dataset have had. Most sets repeat a few."""
+    return Cache(capacity=100_000)  # In tokens
+
+
+class _Range(NamedTuple):
+    """The messages of one block, and whether the block begins or ends the prompt."""
+
+    start: int
+    end: int
+    first: bool
+    last: bool
 
 
 @dataclass(frozen=True)
@@ -56,34 +69,44 @@ class _Renderer:
     template: Template
 
     def whole(self) -> list[Block]:
-        return blocks.of_drafts([self._draft(0, len(self.conversation.messages))], self.checkpoint)
+        return blocks.of_drafts([self._draft(_Range(0, len(self.conversation.messages), True, True))], self.checkpoint)
 
     def in_blocks(self, *, keep: bool) -> list[Block]:
         """A block for each user message and what follows it. In Google's templates none depends on the others."""
-        messages = self.conversation.messages
+        conversation, messages = self.conversation, self.conversation.messages
         if not self.template.revision or self.checkpoint.format is not Format.GEMMA4:
             return self.whole()
-        cuts = [index for index, message in enumerate(messages) if index and message.role == "user"]
-        ranges = list(pairwise([0, *cuts, len(messages)]))
+        # Declarations are long and seldom change, so their system turn is a block even if it holds no message.
+        cuts = [n for n, message in enumerate(messages) if message.role == "user" and (n or conversation.tools)]
+        ranges = [
+            _Range(start, end, first=number == 0, last=number == len(cuts))
+            for number, (start, end) in enumerate(pairwise([0, *cuts, len(messages)]))
+        ]
+        made: list[Block] = []
         if keep:
-            cached = self._cached(ranges)
-            # What is left open in one block changes how the grammar reads the next.
-            if all(block.well_formed for block in cached[:-1]):
-                return cached
-        drafts = [self._draft(*each) for each in ranges]
-        return blocks.of_drafts([blocks.RenderedMessages.join(drafts)], self.checkpoint)
+            made = self._cached(ranges, self.checkpoint.derived(_block_cache))
+        elif cuts and conversation.tools:
+            made = [
+                *self._cached(ranges[:1], self.checkpoint.derived(_declarations_cache)),
+                self._one_block(ranges[1:]),
+            ]
+        # What is left open in one block changes how the grammar reads the next.
+        return made if made and all(block.well_formed for block in made[:-1]) else [self._one_block(ranges)]
 
-    def _cached(self, ranges: Sequence[tuple[int, int]]) -> list[Block]:
+    def _one_block(self, ranges: Sequence[_Range]) -> Block:
+        return blocks.of_drafts([blocks.RenderedMessages.join(list(map(self._draft, ranges)))], self.checkpoint)[0]
+
+    def _cached(self, ranges: Sequence[_Range], cache: Cache[Block]) -> list[Block]:
         messages = self.conversation.messages
         switches = frozen(self.conversation.model_dump(exclude={"messages", "tools", "add_generation_prompt"}))
-        keys = [(switches, *self._key(*stretch)) for stretch in ranges]
-        cache = self.checkpoint.derived(_block_cache)
+        keys = [(switches, *self._key(each)) for each in ranges]
         found = [cache.get(key) for key in keys]
         missing = [index for index, block in enumerate(found) if block is None]
-        made = blocks.of_drafts([self._draft(*ranges[index]) for index in missing], self.checkpoint)
+        made = blocks.of_drafts([self._draft(ranges[index]) for index in missing], self.checkpoint) if missing else []
         for index, block in zip(missing, made, strict=True):
             # A key keeps its data URLs alive, so they weigh too.
-            held = sum(len(part.url or "") for each in messages[slice(*ranges[index])] for part in each.media)
+            own = messages[ranges[index].start : ranges[index].end]
+            held = sum(len(part.url or "") for message in own for part in message.media)
             found[index] = cache.put(keys[index], block, len(block) + 200 + held // 100)
         return [block for block in found if block is not None]
 
@@ -101,15 +124,15 @@ class _Renderer:
         index = bisect_left(range(2, count + 1), True, key=fails) + 1
         return f" (at message {index + 1}, role {self.conversation.messages[index].role})" if 1 < index < count else ""
 
-    def _key(self, start: int, end: int) -> list[Hashable]:
+    def _key(self, part: _Range) -> list[Hashable]:
         conversation = self.conversation
-        head = start == 0 and (frozen(conversation.tools),)
-        tail = end == len(conversation.messages) and (conversation.asks_for_reply,)
-        return [head, tail, *[message.key for message in conversation.messages[start:end]]]
+        head = (frozen(conversation.tools),) if part.first else None
+        tail = conversation.asks_for_reply if part.last else None
+        return [head, tail, *[message.key for message in conversation.messages[part.start : part.end]]]
 
-    def _draft(self, start: int, end: int) -> blocks.RenderedMessages:
-        messages = self.conversation.messages[start:end]
-        writer = partial(self._write, first=start == 0, last=end == len(self.conversation.messages))
+    def _draft(self, part: _Range) -> blocks.RenderedMessages:
+        messages = self.conversation.messages[part.start : part.end]
+        writer = partial(self._write, first=part.first, last=part.last)
         draft = writer(messages)
         protected = any(result.plain_text for message in messages for result in message.tool_responses or ())
         marked = protected or bool(self.conversation.sanitize_control_tokens)

@@ -27,11 +27,11 @@ def test_rows_are_numbered_and_summed_up():
     summary = Summary()
     for row in rows:
         summary.add(row)
-    assert [(kind.code, kind.rows, kind.first_row) for kind in summary.kinds] == [
+    assert [(kind.code, kind.rows, kind.examples[0].row) for kind in summary.kinds] == [
         ("unreadable-row", 1, 3),
         ("typed-control", 2, 2),
     ]
-    assert str(summary).startswith("4 rows, 3 with a warning or an error.")
+    assert summary.totals[0] == "4 rows, 3 with a warning or an error."
 
 
 def test_rows_that_would_spoil_training():
