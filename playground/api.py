@@ -1,10 +1,13 @@
-"""The verbs of the command line, for Python and notebooks. A source is a file's path, JSON data, or text."""
+"""The verbs of the command line, for Python and notebooks.
+
+A source is a file's path, JSON data, or text. `kind` overrules what it is taken for, and `row` picks one of its rows.
+"""
 
 import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +22,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
 from playground.reading import Kind, Opened, read
-from playground.reading.sources import Source, open_source, rows_of, text_of
+from playground.reading.sources import Source, open_prompt, open_reply, rows_of, text_of
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
 
@@ -41,15 +44,24 @@ class CheckedSource(NamedTuple):
     """What a source was taken for, and its rows, each of which is checked as it is asked for."""
 
     kind: Kind
-    several: bool  # Whether there is more than one row
+    format: str  # The same for a person
     rows: Iterator[checks.CheckedRow]
 
 
 def render(
-    source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None, think: bool | None = None
+    source: Source,
+    *,
+    model: str = DEFAULT_MODEL,
+    template: Path | str | None = None,
+    think: bool | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
 ) -> Prompt:
     """Make the exact prompt. `template` is a Jinja file to use in place of the model's."""
-    prompt = render_document(_with_thinking(open_source(source).document, think), _checkpoint(model, template))
+    opened, checkpoint = open_prompt(source, kind, row), _checkpoint(model, template)
+    if opened.template is not None:
+        checkpoint = checkpoint.with_template(opened.template)
+    prompt = render_document(_with_thinking(opened.document, think), checkpoint)
     return NotebookPrompt(**{field.name: getattr(prompt, field.name) for field in fields(prompt)})
 
 
@@ -68,6 +80,8 @@ def run(
     seed: int | None = None,
     max_tokens: int | None = None,
     thought_budget: int | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
 ) -> Turn:
     """Run the model to the end of its turn. The result's `replies[-1]` holds the thought and the answer.
 
@@ -87,6 +101,8 @@ def run(
         seed=seed,
         max_tokens=max_tokens,
         thought_budget=thought_budget,
+        kind=kind,
+        row=row,
     )
     for _ in running:
         pass
@@ -110,10 +126,15 @@ def turn(
     seed: int | None = None,
     max_tokens: int | None = None,
     thought_budget: int | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
 ) -> Turn:
     """Set up what `run` runs, for a caller who wants to iterate over its events."""
     chooser = EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS)
-    opened, functions, checkpoint = open_source(source), _functions(tools), load(model)
+    opened = open_prompt(source, kind, row)
+    if not opened.has_prompt:
+        raise PlaygroundError(f"This is {opened.format}, so there is no prompt to run.")
+    functions, checkpoint = _functions(tools), load(model)
     document = _with_thinking(opened.document, think)
     if functions:
         if not isinstance(document, Conversation):
@@ -132,26 +153,45 @@ def turn(
     )
 
 
-def parse(text: str, *, in_thought: bool = False) -> syntax.Reply:
-    """Read a model's raw output. `in_thought` says that its prompt ended inside an open thought."""
-    return syntax.read_reply(syntax.split(text), syntax.State(role="model", in_thought=in_thought))
+def parse(text: Source, *, in_thought: bool = False, row: int | None = None) -> syntax.Reply:
+    """Read a reply: a model's raw output, or a server's response, stream or log.
+
+    A string is always the text itself, since a model may answer with a file's name; give a file as a `Path`.
+    `in_thought` says that the reply's prompt ended inside an open thought.
+    """
+    return open_reply(text, row).parsed_reply(in_thought=in_thought)
 
 
-def check(source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None) -> list[checks.Finding]:
+def check(
+    source: Source,
+    *,
+    model: str = DEFAULT_MODEL,
+    template: Path | str | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
+) -> list[checks.Finding]:
     """Find what is wrong with a prompt, or with every row of a file. Each finding has its `row`."""
-    return [finding for row in check_source(source, model=model, template=template).rows for finding in row.findings]
+    checked = check_source(source, model=model, template=template, kind=kind, row=row)
+    return [finding for each in checked.rows for finding in each.findings]
 
 
-def check_source(source: Source, *, model: str = DEFAULT_MODEL, template: Path | str | None = None) -> CheckedSource:
+def check_source(
+    source: Source,
+    *,
+    model: str = DEFAULT_MODEL,
+    template: Path | str | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
+) -> CheckedSource:
     """What `check` does, row by row, so that a file of any size takes the same memory."""
-    found = rows_of(source)
-    first, *second = islice(found, 2)
-    if second:
-        rows = checks.check_rows(chain([first], second, found), _checkpoint(model, template))
-        return CheckedSource("dataset", True, rows)
+    found = rows_of(source, kind, row)
+    first = next(found)
+    if first.collection:
+        rows = checks.check_rows(chain([first], found), _checkpoint(model, template))
+        return CheckedSource(first.collection, f"a {first.collection}", rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
-    rows = checks.check_rows([replace(first, data=opened)], _checkpoint(model, template), fixes=True)
-    return CheckedSource(opened.kind, False, rows)
+    rows = checks.check_rows([replace(first, opened=opened)], _checkpoint(model, template), fixes=True)
+    return CheckedSource(opened.kind, opened.format, rows)
 
 
 def diff(
@@ -163,14 +203,16 @@ def diff(
     server_model: str | None = None,
     other_model: str | None = None,
     other_template: Path | str | None = None,
+    row: int | None = None,
 ) -> checks.Comparison:
     """Compare `left` with `right`, or with itself as a server, another model or another template renders it.
 
-    Files of several rows are compared row by row, up to the first pair that differs.
+    Files of several rows are compared row by row, up to the first pair that differs. `row` picks one row of the
+    last source that is given.
     """
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
     connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None
-    for number, (opened, other) in enumerate(_row_pairs(left, right), 1):  # noqa: B007
+    for number, (opened, other) in enumerate(_row_pairs(left, right, row), 1):  # noqa: B007
         document = (other or opened).document
         if connected:
             if not isinstance(document, Conversation):
@@ -181,10 +223,9 @@ def diff(
         comparison = checks.compare(render_document(opened.document, ours), render_document(document, theirs))
         if not comparison.same:
             break
-    if number == 1:
-        return comparison
     which = f"All {number:,} rows were compared." if comparison.same else f"Row {number:,} is the first that differs."
-    return replace(comparison, explanation=f"{which} {comparison.explanation}")
+    remarks = [which if number > 1 else "", comparison.explanation, *(connected.rendering_caveats if connected else ())]
+    return replace(comparison, explanation=" ".join(filter(None, remarks)))
 
 
 def serve(
@@ -219,7 +260,7 @@ def serve(
         model=model,
         engines=EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS),
         functions=functions,
-        file=None if source is None else open_source(source),
+        file=None if source is None else open_prompt(source),
         loopback=is_loopback(address),
     )
     app.serve(config, address, port, browse=browse)
@@ -242,17 +283,30 @@ def _functions(tools: Tools) -> dict[str, calling.Implementation]:
     return {function.__name__: function for function in functions}
 
 
-def _row_pairs(left: Source, right: Source | None) -> Iterator[tuple[Opened, Opened | None]]:
+def _row_pairs(left: Source, right: Source | None, row: int | None) -> Iterator[tuple[Opened, Opened | None]]:
     if right is None:
-        yield from ((row.open(), None) for row in rows_of(left))
+        yield from ((opened, None) for opened in _prompts(left, row))
         return
-    for count, (ours, theirs) in enumerate(zip_longest(rows_of(left), rows_of(right))):
+    for count, (ours, theirs) in enumerate(zip_longest(_prompts(left, None), _prompts(right, row))):
         if ours is None or theirs is None:
             shorter = "left" if ours is None else "right"
             raise PlaygroundError(
-                f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on."
+                f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on. "
+                "To compare with one row of the right one, name that row."
             )
-        yield ours.open(), theirs.open()
+        yield ours, theirs
+
+
+def _prompts(source: Source, row: int | None) -> Iterator[Opened]:
+    """The rows that hold a prompt, since a log has its replies between them. A single reply is compared as it is."""
+    count = 0
+    for each in rows_of(source, row=row):
+        opened = each.open()
+        if opened.has_prompt or (opened.reply and not each.collection):
+            count += 1
+            yield opened
+    if not count:
+        raise PlaygroundError("There is no prompt to compare. To compare templates, give one as the other template.")
 
 
 def _logged_prompt(opened: Opened) -> Document:

@@ -35,6 +35,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--thought-budget": {"metavar": "N", "type": int, "help": "close the thought after this many tokens"},
     "--force": {"action": "store_true", "help": "run even if the weights seem too large for this machine"},
     "--in-thought": {"action": "store_true", "help": "the prompt ended inside an open thought"},
+    "--as": {
+        "dest": "kind",
+        "metavar": "KIND",
+        "help": "what FILE is: conversation, request, prompt, reply, exchange, recording, dataset, tools or template",
+    },
+    "--row": {"metavar": "N", "type": int, "help": "take this row of a dataset, a recording or a log, counting from 1"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--host": {"metavar": "H", "help": "the address to listen on (default: 127.0.0.1)"},
     "--port": {"metavar": "P", "type": int},
@@ -42,15 +48,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _COMMANDS = {
     "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --browse"),
-    "render": ("print the exact tokens of a prompt", "--model --template --think --format"),
+    "render": ("print the exact tokens of a prompt", "--model --template --think --format --as --row"),
     "run": (
         "run the model",
         "--model --server --server-model --device --think --temperature --top-k --top-p --seed --max-tokens "
-        "--thought-budget --tools --force --json",
+        "--thought-budget --tools --force --json --as --row",
     ),
-    "parse": ("read a model's raw reply", "--in-thought --json"),
-    "check": ("find what is wrong with a prompt, or with each row of a dataset", "--model --template --json"),
-    "diff": ("compare two prompts token by token", "--model --server --server-model --other-model --other-template"),
+    "parse": ("read a model's raw reply", "--in-thought --json --row"),
+    "check": (
+        "find what is wrong with a prompt, or with each row of a dataset",
+        "--model --template --json --as --row",
+    ),
+    "diff": (
+        "compare two prompts token by token",
+        "--model --server --server-model --other-model --other-template --row",
+    ),
 }
 
 

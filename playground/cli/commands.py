@@ -18,8 +18,8 @@ from playground.conversation import Conversation
 from playground.conversation.saving import as_saved
 from playground.engines import Progress
 from playground.errors import PlaygroundError
-from playground.reading import Opened, Row
-from playground.reading.sources import open_source, rows_of, text_of
+from playground.reading import Kind, Opened, Row
+from playground.reading.sources import open_prompt, open_reply, rows_of
 
 
 def serve(file: Path | None = None, **options: Any) -> int:
@@ -28,9 +28,9 @@ def serve(file: Path | None = None, **options: Any) -> int:
     return 0
 
 
-def render(file: Path, format: str, **options: Any) -> int:
+def render(file: Path, format: str, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
     """Print the exact tokens of a prompt."""
-    prompt = api.render(_announced(open_source(file)), **options)
+    prompt = api.render(_announced(open_prompt(file, kind, row)), **options)
     messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
     if prompt.obstacles and any(part.url for message in messages for part in message.media):
         raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
@@ -49,43 +49,49 @@ def render(file: Path, format: str, **options: Any) -> int:
     return 0
 
 
-def run(file: Path, json: bool, force: bool, **options: Any) -> int:
+def run(file: Path, json: bool, force: bool, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
     """Run the model, and print its reply."""
     with redirect_stdout(sys.stderr):  # What a tool prints is not a result.
-        turn = api.turn(_announced(open_source(file)), **options)
+        turn = api.turn(_announced(open_prompt(file, kind, row)), **options)
         notice = _toy_notice(turn.checkpoint)
         _tell_requirements(turn, force=force)
         _follow(turn, live=not json and sys.stderr.isatty())
+    notices = list(dict.fromkeys(notice for each in turn.rounds for notice in each.notices))
     if json:
         rounds = [
             results.reply_json(reply) | {"prompt_ids": each.prompt.ids.tolist(), "ids": each.ids, "ending": each.ending}
             for each, reply in zip(turn.rounds, turn.replies, strict=True)
         ]
-        show_json(rounds[-1] | notice | {"rounds": rounds, "conversation": as_saved(turn.document)})
+        whole = {"notices": notices, "rounds": rounds, "conversation": as_saved(turn.document)}
+        show_json(rounds[-1] | notice | whole)
     else:
         show(results.reply_text(turn.replies[-1]))
     last, count = turn.rounds[-1], sum(len(each.tokens) for each in turn.rounds)
-    for remark in filter(None, [*last.notices, turn.pause, f"{count:,} tokens, {last.why_it_ended}."]):
+    for remark in filter(None, [*notices, turn.pause, f"{count:,} tokens, {last.why_it_ended}."]):
         tell(remark)
     if last.error:
         raise PlaygroundError(last.error)
     return 0
 
 
-def parse(file: Path, in_thought: bool, json: bool) -> int:
-    """Print a reply's thought, answer and calls."""
-    reply = api.parse(text_of(file), in_thought=in_thought)
+def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> int:
+    """Print a reply's thought, answer and calls, and what is worth knowing about it."""
+    opened = _announced(open_reply(file, row))
+    reply = opened.parsed_reply(in_thought=in_thought)
+    remarks = [each.message for each in reply.notes]
+    if opened.reply and opened.reply.error:
+        remarks.append(f"The server said: {opened.reply.error}")
     if json:
-        show_json(results.reply_json(reply))
+        show_json(results.reply_json(reply) | results.recorded_json(opened) | {"notes": remarks})
     else:
-        show(results.reply_text(reply))
+        show("\n".join(filter(None, [results.reply_text(reply), *(f"[note] {each}" for each in remarks)])))
     return 0
 
 
 def check(file: Path, json: bool, **options: Any) -> int:
     """Print the findings. The status is 1 if any is a warning or an error."""
     checked = api.check_source(file, **options)
-    if checked.several:
+    if checked.kind in ("dataset", "recording"):
         return _check_rows(checked, json=json)
     findings = next(checked.rows).findings
     if json:
@@ -95,9 +101,9 @@ def check(file: Path, json: bool, **options: Any) -> int:
     return 1 if any(each.severity != "note" for each in findings) else 0
 
 
-def diff(file: Path, other: Path | None = None, **options: Any) -> int:
+def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:
     """Print how two prompts differ. The status is 1 if they do."""
-    comparison = api.diff(_announced_rows(file), _announced_rows(other) if other else None, **options)
+    comparison = api.diff(_announced_rows(file), _announced_rows(other) if other else None, row=row, **options)
     _toy_notice(comparison.left.checkpoint)
     show(checks.as_text(comparison))
     return 0 if comparison.same else 1
@@ -135,7 +141,7 @@ def _announced_rows(file: Path) -> Iterator[Row]:
         opened = row.open()
         _announced(replace(opened, conversions=[each for each in opened.conversions if each.code not in told]))
         told.update(each.code for each in opened.conversions)
-        yield replace(row, data=opened)
+        yield replace(row, opened=opened)
 
 
 def _toy_notice(checkpoint: Checkpoint) -> dict[str, str]:

@@ -8,6 +8,7 @@ from playground.chat.history import describe
 from playground.conversation import Json
 from playground.prompt import Prompt
 from playground.prompt.training import trained
+from playground.reading import Opened, RecordedReply
 
 _PART_NAMES = [part.name.lower() for part in syntax.Part]
 
@@ -39,6 +40,12 @@ def reply_json(reply: syntax.Reply) -> Json:
         "problems": [describe(each) | {"start": each.start} for each in reply.problems],
         "notes": [each.message for each in reply.notes],
     }
+
+
+def recorded_json(opened: Opened) -> Json:
+    """What a reply was found in, and what its server said about it."""
+    recorded = opened.reply or RecordedReply()
+    return {"kind": opened.kind, "finish_reason": recorded.finish_reason, "usage": asdict(recorded.usage)}
 
 
 def reply_text(reply: syntax.Reply) -> str:

@@ -1,15 +1,19 @@
-"""What opening gives: the document, and an account of all that was changed on the way."""
+"""What opening gives: the document, and an account of all that was changed or left out on the way."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from playground.conversation.document import Document
+from playground import syntax
+from playground.conversation.document import Document, RawPrompt
+from playground.errors import PlaygroundError
+from playground.reading.codes import Code
 from playground.reading.reply import RecordedReply
 
 Kind = Literal["conversation", "request", "prompt", "reply", "exchange", "recording", "dataset", "tools", "template"]
 
-_PLACES_NAMED = 4
+_PLACES_NAMED, _FIELDS_NAMED = 4, 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +22,8 @@ class Conversion:
 
     code: str
     message: str
-    warning: bool = False  # Given the same file, transformers would refuse it or render it differently.
+    warning: bool = False  # Something was lost, or transformers would refuse the same file or render it differently.
+    field: str | None = None  # The path of the first field that it is about, such as `messages[0].refusal`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +34,7 @@ class Opened:
     kind: Kind = "conversation"  # What it was taken for. Only a whole file is a "dataset" or a "recording".
     format: str = "a conversation"  # The same for a person, such as "an Ollama request"
     conversions: Sequence[Conversion] = ()
-    request: Mapping[str, Any] = field(default_factory=dict)  # What else the file said: model, stops, sampling
+    request: Mapping[str, Any] = field(default_factory=dict)  # Its settings, under OpenAI's names: model, stop, …
     reply: RecordedReply | None = None
     template: str | None = None  # The source of a pasted chat template
 
@@ -38,33 +43,65 @@ class Opened:
         """Whether `document` is something that a model was, or would be, given."""
         return self.kind not in ("reply", "template")
 
+    def parsed_reply(self, *, in_thought: bool = False) -> syntax.Reply:
+        """Its reply as the grammar reads it. A raw prompt beside it shows whether it began inside a thought."""
+        if self.reply is None:
+            raise PlaygroundError(f"This is {self.format}, and holds no reply.")
+        prompt = self.document.prompt if self.has_prompt and isinstance(self.document, RawPrompt) else ""
+        opens_thought = isinstance(prompt, str) and prompt.endswith(syntax.THOUGHT_OPENER)
+        return self.reply.parsed(in_thought=in_thought or opens_thought)
+
 
 class ConversionLog:
-    """Gathers conversions. One that recurs is listed once, with its places."""
+    """Gathers the conversions of one input. One that recurs is listed once, with its places."""
 
     def __init__(self) -> None:
-        self.own_shape = True  # Whether the file is one that somebody would hand to transformers as it is
-        self.for_server = False  # Whether it has settings that only a request to a server has
-        self._places: dict[tuple[str, str, bool], dict[str, None]] = {}
+        self.own_shape = True  # Whether the input is in the shape that somebody would hand to transformers
+        self.for_server = False  # Whether it is a request, which a server reads before the template does
+        self._places: dict[tuple[Code, str, bool], dict[str, None]] = {}
+        self._unused: dict[bool, dict[str, list[str]]] = {}
 
-    def note(self, code: str, message: str, place: str = "") -> None:
-        """Record a change that makes no difference to the model."""
+    def note(self, code: Code, message: str, place: str = "") -> None:
+        """Record something that is only worth knowing."""
         self._places.setdefault((code, message, False), {})[place] = None
 
-    def warn(self, code: str, message: str, otherwise: str, place: str = "") -> None:
-        """Record a change that a file in transformers' shape needs. `otherwise` says what it does without."""
+    def loss(self, code: Code, message: str, place: str = "") -> None:
+        """Record, as a warning, that something which may matter to the model was left out or guessed."""
+        self._places.setdefault((code, message, True), {})[place] = None
+
+    def warn(self, code: Code, message: str, otherwise: str, place: str = "") -> None:
+        """Record a change that transformers would not make; `otherwise` says what it does.
+
+        It is only a note for another API's shape, which nobody would hand to transformers.
+        """
         text = f"{message} {otherwise}" if self.own_shape else message
         self._places.setdefault((code, text, self.own_shape), {})[place] = None
 
+    def unused(self, path: str, *, warning: bool) -> None:
+        """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
+        self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
+
+    def forget(self, code: Code) -> None:
+        """Take back a conversion that no longer holds."""
+        self._places = {key: places for key, places in self._places.items() if key[0] != code}
+
     def conversions(self) -> list[Conversion]:
-        """All that was recorded, in order."""
+        """All that was recorded."""
         return [
             Conversion(code=code, message=_listed([place for place in places if place]) + message, warning=warning)
             for (code, message, warning), places in self._places.items()
-        ]
+        ] + [_unused_fields(list(paths.values()), warning) for warning, paths in self._unused.items()]
 
 
 def _listed(places: list[str]) -> str:
     more = f" and {len(places) - _PLACES_NAMED:,} more" if len(places) > _PLACES_NAMED else ""
     text = "; ".join(places[:_PLACES_NAMED]) + more
     return f"{text[:1].upper()}{text[1:]}: " if places else ""
+
+
+def _unused_fields(groups: list[list[str]], warning: bool) -> Conversion:
+    names = [f"`{first}` and {len(like):,} like it" if like else f"`{first}`" for first, *like in groups]
+    if len(names) > _FIELDS_NAMED:
+        names[_FIELDS_NAMED:] = [f"{len(names) - _FIELDS_NAMED:,} more"]
+    lead = "Not read, and so missing from what is shown" if warning else "Not applied here"
+    return Conversion(code="unused-field", message=f"{lead}: {', '.join(names)}.", warning=warning, field=groups[0][0])

@@ -1,156 +1,192 @@
-"""Opening anything: a conversation in any common shape, a request body, a dataset, a raw prompt or IDs."""
+"""The front door: anything that is pasted or opened goes through `rows`, or through `read` for a single row."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic import ValidationError
-
 from playground import limits
-from playground.conversation import Json, saving
-from playground.conversation.document import Conversation, RawPrompt
+from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import dialects, messages, pasted, privacy, saved, settings, splitting, tools, values
-from playground.reading.opened import Conversion, ConversionLog, Opened
+from playground.limits import MEDIA_LIMITS, MediaLimits
+from playground.reading import bodies, decoding, overruling, splitting, text, tools, values
+from playground.reading.chat.parts import MediaAccess
+from playground.reading.contents import Contents
+from playground.reading.opened import Conversion, ConversionLog, Kind, Opened
+from playground.reading.text import fences, plain
 
-_RAW_KEYS = ("prompt", "input_ids", "prompt_ids", "prompt_token_ids", "tokens", "ids", "text")
+Input = IO[bytes] | bytes | str | Json | list[Any]
+
+# These are shown as they were written, so that there is no need to say what they were taken for.
+_AS_WRITTEN = ("a conversation", "a raw prompt", "an OpenAI chat request", "a completion request")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """One row of a file, not yet read."""
+    """One input of a file: a row of a dataset, an exchange of a recording, or a prompt or a reply in a log."""
 
-    number: int  # From 1, not counting blank lines
+    number: int  # From 1
     line: int = 1
-    text: str = ""
-    data: Any = None  # Its JSON data or its `Opened`, where the text need not be read again
-    folder: Path | None = None
-    of_dataset: bool = False  # Then it has to be JSON: a stray line is no raw prompt.
+    text: str = ""  # As the file has it
+    collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
+    # Either what it has been opened to, or how to read it. Without both, `text` is read as JSON.
+    opened: Opened | None = None
+    read: Callable[[ConversionLog], Contents] | None = None
+    kind: Kind | None = None  # What the user says that it is
+    encoding: str = "UTF-8"
+    media: MediaAccess = field(default_factory=MediaAccess)
 
     def open(self) -> Opened:
         """Read the row, or raise a PlaygroundError that says why it cannot be."""
-        if isinstance(self.data, Opened):
-            return self.data
+        if self.opened:
+            return self.opened
         report = ConversionLog()
-        if self.data is not None:
-            return _opened(values.checked(self.data), report, self.folder)
-        return _opened(pasted.data(self.text, report, self.line, json_only=self.of_dataset), report, self.folder)
+        if self.encoding != "UTF-8" and self.number == 1:
+            report.note("encoding", f"The file is not UTF-8, and was read as {self.encoding}.")
+        contents = self.contents(report)
+        if self.kind:
+            contents = overruling.as_kind(contents, self.kind, report)
+        elif contents.format not in _AS_WRITTEN and (self.number == 1 or not self.collection):
+            report.note("taken-for", f"Read as {contents.format}.")
+        return contents.opened(report, self.media)
+
+    def contents(self, report: ConversionLog) -> Contents:
+        """What its format finds in it, before messages are tidied and media is decoded."""
+        if not values.is_whole(self.text):
+            raise PlaygroundError(f"This is not {self.encoding} text, unlike the start of the file. Save it as UTF-8.")
+        if self.read:
+            return self.read(report)
+        return bodies.read_data(values.parse(self.text, report, line=self.line), report)
 
 
-def rows(source: IO[bytes] | bytes | str | Json | list[Any], *, folder: Path | None = None) -> Iterator[Row]:
-    """The rows of JSON Lines or of a JSON array of conversations, as they are needed. Anything else is one row."""
-    if isinstance(source, list) and source and splitting.is_row(source[0]):
-        yield from (Row(number=n, data=each, folder=folder, of_dataset=True) for n, each in enumerate(source, 1))
-    elif isinstance(source, dict | list):
-        yield Row(number=1, data=source, folder=folder)
+def read(
+    source: Input, *, folder: Path | None = None, kind: Kind | None = None, media_limits: MediaLimits = MEDIA_LIMITS
+) -> Opened:
+    """Open a text, a file's bytes or JSON data. Of several rows the first is opened. `rows` explains the options."""
+    return first_row(rows(source, folder=folder, kind=kind, media_limits=media_limits))
+
+
+def rows(
+    source: Input, *, folder: Path | None = None, kind: Kind | None = None, media_limits: MediaLimits = MEDIA_LIMITS
+) -> Iterator[Row]:
+    """The inputs that a source holds, at least one, as they are needed. The content decides what each is.
+
+    `kind` overrules that. Media paths are read relative to `folder`, and without one never.
+    """
+    blank = Row(number=1, kind=kind, media=MediaAccess(folder, media_limits))
+    if isinstance(source, dict | list):
+        return _collected(_data_rows(source, blank))
+    if isinstance(source, str):
+        limits.refuse_above(len(source), limits.MAX_FILE_BYTES, "bytes")
+        chunks: Iterator[str] = iter([source.removeprefix("\ufeff")])
     else:
-        for number, piece in enumerate(splitting.split(source), 1):
-            yield Row(number=number, line=piece.line, text=piece.text, folder=folder, of_dataset=piece.of_dataset)
+        chunks, encoding = decoding.decode(io.BytesIO(source) if isinstance(source, bytes) else source)
+        blank = replace(blank, encoding=encoding)
+    if kind in overruling.AS_IT_STANDS:
+        return _collected(_rows_of_kind(splitting.Window("", chunks).everything(), blank))
+    return _collected(_text_rows(chunks, blank))
 
 
-def read(source: str | bytes | Json | list[Any], *, folder: Path | None = None) -> Opened:
-    """Open a text, a file's bytes or JSON data. Media paths are read relative to `folder`, and without one never."""
-    return first_row(rows(source, folder=folder))
+def read_tools(source: str) -> list[Json]:
+    """One tool's definition or many, in any dialect, checked. An empty text is no tools."""
+    return tools.checked_tools(*fences.unfenced(source.removeprefix("\ufeff")))
 
 
-def first_row(found: Iterator[Row]) -> Opened:
-    """Open the first row, with a note if there are more."""
-    opened = next(found).open()
-    if next(found, None) is None:
+def first_row(found: Iterator[Row], wanted: Callable[[Opened], bool] = lambda _: True) -> Opened:
+    """Open the first row that is `wanted`, or else the very first, with a note if there are others."""
+    first = next(found)
+    chosen, opened = first, first.open()
+    if not first.collection:
         return opened
-    note = Conversion(code="more-rows", message="The file has several rows. Only the first was opened.")
+    if not wanted(opened):
+        others = ((row, row.open()) for row in found)
+        chosen, opened = next((pair for pair in others if wanted(pair[1])), (first, opened))
+    if chosen is first and next(found, None) is None and wanted(opened):
+        return opened
+    note = Conversion(code="more-rows", message=f"The file has several rows. Only row {chosen.number:,} was opened.")
     return replace(opened, conversions=[note, *opened.conversions])
 
 
-def _opened(data: Any, report: ConversionLog, folder: Path | None) -> Opened:
-    body = _body(data, report)
-    own_file = saving.VERSION_KEY in body
-    saved.check_version(body)
-    body = dialects.as_chat(body, report)
-    request = privacy.without_credentials(settings.take_request(body, report), report)
-    if not own_file:
-        privacy.drop_transport(body, report)
-    if not body.get("messages") and (key := next((key for key in _RAW_KEYS if key in body), None)):
-        document = _raw(body, key, report)
-        return Opened(document=document, kind="prompt", conversions=report.conversions(), request=request)
-    if "messages" not in body:
-        keys = ", ".join(list(body)[:8]) or "none"
-        raise PlaygroundError(
-            f"This JSON holds no conversation or prompt. Its keys are: {keys}. "
-            "Expected messages, contents, conversations, prompt, text or input_ids."
-        )
-    if "prompt" in body:
-        request["prompt"] = body.pop("prompt")
-    return Opened(document=_conversation(body, report, folder), conversions=report.conversions(), request=request)
+def _collected(found: Iterator[Row]) -> Iterator[Row]:
+    """The rows, marked as those of a dataset or of a recording if there are several."""
+    first, second = next(found), next(found, None)
+    collection = first.kind if first.kind in ("dataset", "recording") else first.collection
+    if second and not collection:
+        collection = "recording" if _holds_a_reply(first) or _holds_a_reply(second) else "dataset"
+    for row in chain([first], [second] if second else [], found):
+        yield replace(row, collection=collection) if collection else row
 
 
-def _body(data: Any, report: ConversionLog) -> Json:
-    match data:
-        case str() | [int(), *_]:
-            return {"prompt": data}
-        case list():
-            return {"messages": data}
-        case {"body": dict(body)} | {"json_data": dict(body)} if "messages" not in data:
-            report.note("batch-request", "The body of the request was opened.")
-            report.for_server = True
-            return values.record(body, "body")
-    if splitting.is_message(data):
-        report.warn("single-message", "The one message was put in a list.", "transformers takes only a list.")
-        return {"messages": [data]}
-    return values.record(data, "the file")
-
-
-def _raw(body: Json, key: str, report: ConversionLog) -> RawPrompt:
-    prompt = body[key]
-    if isinstance(prompt, str):
-        if isinstance(completion := body.get("completion"), str):
-            report.note("prompt-completion", "`prompt` and `completion` were joined as they are.")
-            prompt += completion
-        limits.refuse_above(len(prompt), limits.MAX_CHARACTERS, "characters")
-        return RawPrompt(prompt=prompt)
-    match prompt:
-        case [str() | list() as only]:  # A batch of one
-            return _raw({key: only}, key, report)
-        case list():
-            limits.refuse_above(len(prompt), limits.MAX_TOKENS, "tokens")
-            ids = [each.get("id") if isinstance(each, dict) else each for each in prompt]
-            for number, each in enumerate(ids, 1):
-                if type(each) is not int or each < 0:
-                    cause = f"an ID is a whole number from 0 up, but this is {values.shown(each)}."
-                    raise values.error_at(f"{key}, item {number}", cause)
-            return RawPrompt(prompt=ids)
-    raise values.error_at(key, f"expected text or a list of IDs, but got {values.shown(prompt)}.")
-
-
-def _conversation(body: Json, report: ConversionLog, folder: Path | None) -> Conversation:
-    written = [saved.with_attachments(message) for message in body["messages"]]
-    attached = any(new is not old for new, old in zip(written, body["messages"], strict=True))
-    body["messages"] = messages.normalised(written, report, folder)
-    if "functions" in body and "tools" not in body:
-        report.warn("functions-key", "`functions` was read as `tools`.", "The template would leave them out.")
-        body["tools"] = body.pop("functions")
-    if "tools" in body:
-        body["tools"] = tools.nested(body["tools"], report)
-    automatic = body.pop(saving.AUTOMATIC_KEY, False)
-    conversation = _validated(privacy.clean_conversation(body, report))
-    for number, message in enumerate([] if attached else conversation.messages, 1):
-        if saving.typed_media(message, conversation):
-            otherwise = "transformers would write a second placeholder for each part."
-            report.warn("typed-placeholder", "The typed placeholders place its media.", otherwise, f"message {number}")
-    if automatic and (unset := conversation.replace(add_generation_prompt=None)).asks_for_reply == (
-        conversation.asks_for_reply
-    ):
-        return unset
-    return conversation
-
-
-def _validated(body: Json) -> Conversation:
+def _holds_a_reply(row: Row) -> bool:
     try:
-        return Conversation.model_validate(body)
-    except ValidationError as error:
-        # Of a union's complaints, the deepest is about the alternative that was meant.
-        detail = max(error.errors(), key=lambda each: len(each["loc"]))
-        path = tuple(step for step in detail["loc"] if isinstance(step, int) or step.isidentifier())
-        cause = detail["msg"].replace("Input should be", "expected")
-        raise values.error_at(values.place_of(path), f"{cause}, but got {values.shown(detail['input'])}.") from error
+        return row.contents(ConversionLog()).reply is not None
+    except PlaygroundError:
+        return False
+
+
+def _data_rows(data: Any, blank: Row) -> Iterator[Row]:
+    def row(number: int, item: Any) -> Row:
+        return replace(blank, number=number, read=lambda report: bodies.read_data(values.checked(item), report))
+
+    several = isinstance(data, list) and bool(data) and splitting.is_row(data[0])
+    return (row(number, item) for number, item in enumerate(data if several else [data], 1))
+
+
+def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
+    pieces = splitting.split(chunks)
+    first = next(pieces)
+    if first.is_json:
+        for number, piece in enumerate(chain([first], pieces), 1):
+            yield replace(blank, number=number, line=piece.line, text=piece.text)
+        return
+    whole, line, position = first.text, first.line, 0
+    if not whole.strip():
+        raise PlaygroundError("There is nothing to open: the text is empty.")
+    if "\0" in whole:
+        raise decoding.NotTextError("This is not text. If it is a conversation or a prompt, save it as UTF-8.")
+    found = text.find(whole)
+    if not found and values.looks_like_json(whole):
+        yield replace(blank, line=line, text=whole)  # Opening it says what is wrong with it.
+        return
+    if len(found) > 1:
+        blank = replace(blank, collection="recording")
+    for number, (start, end, read) in enumerate(found or [plain.whole(whole)], 1):
+        line, position = line + whole.count("\n", position, start), start
+        yield replace(blank, number=number, line=line, text=whole[start:end], read=read)
+
+
+def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
+    """The rows that are of the kind which the user named. If there are none, the whole text is taken for it."""
+    kind, other, count = blank.kind or "prompt", None, 0
+    # A model writes fences too, so they are part of a raw reply.
+    if whole.strip() and not plain.MARKER.match(whole.lstrip()) and not _is_fenced_answer(whole, kind):
+        try:
+            for row in _text_rows(iter([whole]), replace(blank, kind=None)):
+                contents = row.contents(ConversionLog())
+                if getattr(contents, kind) is not None:
+                    count += 1
+                    yield replace(row, kind=kind, collection=None)
+                elif contents.kind in ("conversation", "request"):
+                    other = contents.format
+        except PlaygroundError:
+            if count or (kind == "reply" and _is_from_a_server(whole)):
+                raise
+
+    def read(report: ConversionLog) -> Contents:
+        if other and kind == "reply":
+            report.loss("other-kind", f"This looks like {other}. It holds no reply, so all of it was taken for one.")
+        return overruling.as_it_stands(whole, kind, report)
+
+    if not count:
+        yield replace(blank, text=whole, read=read)
+
+
+def _is_fenced_answer(whole: str, kind: Kind) -> bool:
+    return kind == "reply" and fences.unfenced(whole)[0] is not whole and not _is_from_a_server(whole)
+
+
+def _is_from_a_server(whole: str) -> bool:
+    marks = ('"choices"', '"candidates"', '"done"', '"role"', '"stop_reason"', "data: {", "level=", "[GIN]", " srv ")
+    return any(mark in whole for mark in marks)

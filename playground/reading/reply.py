@@ -27,6 +27,10 @@ class RecordedReply:
     usage: Usage = Usage()
     error: str | None = None  # What the server said in place of a reply, or about it
 
+    def with_error(self, error: str | None) -> "RecordedReply":
+        """A copy with the server's error, if it gave one."""
+        return replace(self, error=error) if error else self
+
     def parsed(self, *, in_thought: bool = False) -> syntax.Reply:
         """The reply as the grammar reads it. `in_thought` says that its prompt ended inside an open thought."""
         if self.text is not None:

@@ -1,53 +1,105 @@
-"""Sorting a request's other keys into the template's switches and what concerns the server or trainer."""
+"""A request's other keys: the template's switches, and the settings that concern a server or a trainer."""
 
 from playground.conversation import Json
 from playground.reading import values
+from playground.reading.fields import Fields
 from playground.reading.opened import ConversionLog
 
 SWITCHES = ("enable_thinking", "preserve_thinking", "sanitize_control_tokens", "add_generation_prompt")
-_FOLLOWED = (*SWITCHES, "max_soft_tokens", "tools")
-_GROUPS = ("chat_template_kwargs", "mm_processor_kwargs", "processor_kwargs")
-# These can change the prompt that transformers or a server makes.
-_TEMPLATE_OPTIONS = ("continue_final_message", "chat_template", "bos_token", "eos_token", "truncation")
-_SERVER_OPTIONS = ("documents", "reasoning_effort", "reasoning", "thinking", "think")
-_ONLY_FOR_SERVERS = ("stream", "tool_choice", "max_tokens", "max_completion_tokens", "n_predict", "response_format")
 REQUEST_KEYS = (
     *("model", "stop", "stop_sequences", "stop_token_ids", "max_length", "seed", "n", "stream", "stream_options"),
     *("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "temperature", "top_p", "top_k", "min_p"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty", "repeat_penalty", "logit_bias", "logprobs"),
     *("tool_choice", "parallel_tool_calls", "response_format", "add_special_tokens", "skip_special_tokens"),
     *("tokenize", "padding", "return_dict", "return_tensors", "return_assistant_tokens_mask", "labels"),
+    *("top_logprobs", "thinking_token_budget"),
+)
+# Other APIs' names for the same settings
+_RENAMED = {
+    "max_output_tokens": "max_tokens",
+    "num_predict": "max_tokens",
+    "stop_sequences": "stop",
+    "candidate_count": "n",
+    "num_ctx": "num_ctx",
+}
+_FOLLOWED = (*SWITCHES, "max_soft_tokens")
+_GROUPS = ("chat_template_kwargs", "mm_processor_kwargs", "processor_kwargs")
+# These change the prompt that transformers or a server makes.
+_TEMPLATE_OPTIONS = (
+    *("continue_final_message", "chat_template", "bos_token", "eos_token", "truncation", "truncate_prompt_tokens"),
+    "documents",
+)
+# These steer decoding, caching or billing, and leave the prompt alone.
+_SERVER_OPTIONS = (
+    *("service_tier", "store", "modalities", "verbosity", "prediction", "prompt_cache_retention", "provider"),
+    *("grammar", "json_schema", "samplers", "reasoning_format", "dry_sequence_breakers", "response_fields", "lora"),
+    *("structured_outputs", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "bad_words"),
+    *("keep_alive", "format", "include", "output_config", "truncation_side", "vllm_xargs"),
 )
 
 
-def take_request(body: Json, report: ConversionLog) -> Json:
-    """Remove from `body` all that is not part of the conversation, and lift its switches to the top."""
-    if "extra_body" in body:
-        extra = values.record(body.pop("extra_body"), "extra_body")
-        body |= {key: value for key, value in extra.items() if key != "messages"}
-    request = {key: body.pop(key) for key in REQUEST_KEYS if key in body}
-    report.for_server |= any(key in request for key in _ONLY_FOR_SERVERS)
-    ignored = {key: body.pop(key) for key in (*_TEMPLATE_OPTIONS, *_SERVER_OPTIONS) if key in body}
+def merge_extra_body(fields: Fields) -> None:
+    """OpenAI's client sends the keys of `extra_body` beside the others."""
+    if "extra_body" in fields:
+        fields.data |= values.record(fields.take("extra_body"), fields.path_of("extra_body"))
+
+
+def take_request(fields: Fields) -> Json:
+    """Read the settings that do not change the prompt, under OpenAI's names."""
+    if not fields.data:
+        return {}
+    request = {new: value for old, new in _RENAMED.items() if (value := fields.take(old)) is not None}
+    request |= {key: fields.take(key) for key in REQUEST_KEYS if key in fields}
+    fields.mention(*_SERVER_OPTIONS)
+    return request
+
+
+def take_switches(fields: Fields, request: Json) -> Json:
+    """Read the template's switches from wherever an API keeps them. What is not applied is added to `request`."""
+    if not fields.data:
+        return {}
+    report = fields.report
+    switches = _thinking(fields, request) | {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
+    ignored = {key: fields.data.pop(key) for key in _TEMPLATE_OPTIONS if key in fields.data}
     for group in _GROUPS:
-        for key, value in values.record(body.pop(group, {}), group).items():
-            if key in _FOLLOWED:
+        for key, value in fields.child(group).rest().items():
+            if key in (*_FOLLOWED, "tools"):
                 report.note("nested-switch", f"`{key}` was taken from `{group}`.")
-                body[key] = value
+                switches[key] = value
             else:
                 ignored[key] = value
     for key, value in ignored.items():
-        if key in _TEMPLATE_OPTIONS and value:
-            report.warn("ignored-switch", f"`{key}` is not applied here.", "transformers would apply it.")
-        elif key not in _TEMPLATE_OPTIONS:
-            report.note("ignored-switch", f"`{key}` is not applied here. A server or another template may act on it.")
-    for key in SWITCHES:
-        if isinstance(value := body.get(key), str) and value.lower() in ("true", "false"):
-            body[key] = value.lower() == "true"
-            report.warn(
-                "switch-as-text",
-                f"`{key}` was text, and was read as {value.lower()}.",
-                "transformers takes any text as true.",
-            )
-        elif value is not None and value not in (0, 1):
-            values.expect(value, bool, key)
-    return request | ignored
+        if key not in _TEMPLATE_OPTIONS:
+            report.note("ignored-switch", f"`{key}` is not applied here. Another template may act on it.")
+        elif value:
+            report.loss("ignored-switch", f"`{key}` is not applied here. transformers or a server would apply it.")
+    request |= ignored
+    return switches | {key: _as_bool(switches[key], key, report) for key in SWITCHES if key in switches}
+
+
+def _thinking(fields: Fields, request: Json) -> Json:
+    """Gemma has one switch, so any effort or level but "none" turns it on, as in vLLM and Ollama."""
+    asked = {key: fields.take(key) for key in ("think", "reasoning_effort") if key in fields}
+    for key in ("reasoning", "thinking"):
+        if isinstance(fields.data.get(key), dict):
+            options = fields.child(key)
+            if budget := options.count("budget_tokens", "max_tokens"):
+                request["thought_budget"] = budget
+            if (value := options.take("enabled", "effort", "type")) is not None or budget:
+                asked[key] = True if value is None else value
+            options.mention_rest()
+        elif isinstance(fields.data.get(key), bool):  # A dataset's column of that name holds text, and is no switch.
+            asked[key] = fields.take(key)
+    switches = {}
+    for key, value in asked.items():
+        switches["enable_thinking"] = on = str(value).lower() not in ("false", "0", "none", "off", "disabled")
+        fields.report.note("nested-switch", f"`{fields.path_of(key)}` switches thinking {'on' if on else 'off'}.")
+    return switches
+
+
+def _as_bool(value: object, key: str, report: ConversionLog) -> bool:
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        said = f"`{key}` was text, and was read as {value.lower()}."
+        report.warn("switch-as-text", said, "transformers takes any text as true.")
+        return value.lower() == "true"
+    return bool(value) if value in (0, 1) else values.expect(value, bool, key)

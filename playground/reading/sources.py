@@ -5,39 +5,58 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, get_args
 
-from playground import limits
 from playground.conversation import Document
 from playground.errors import PlaygroundError
-from playground.reading.opened import Opened
+from playground.reading.decoding import decode
+from playground.reading.opened import Kind, Opened
 from playground.reading.reader import Row, first_row, rows
+from playground.reading.splitting import Window
 
 Source = Document | Opened | Iterator[Row] | os.PathLike[str] | str | dict[str, Any] | list[Any]
 
 _ENDS_IN_EXTENSION = re.compile(r"""[^\n<>{"|?*]{1,1000}\.[A-Za-z][A-Za-z0-9]{0,7}""")
 
 
-def open_source(source: Source) -> Opened:
-    """Open a source, or its first row."""
-    return first_row(rows_of(source))
+def open_prompt(source: Source, kind: Kind | None = None, row: int | None = None) -> Opened:
+    """Open a source. Of several rows that is number `row`, or else the first that holds a prompt."""
+    return first_row(rows_of(source, kind, row), lambda opened: opened.has_prompt)
 
 
-def rows_of(source: Source) -> Iterator[Row]:
-    """The rows of any source. Media paths are relative to the file, or else to the working directory."""
+def open_reply(source: Source, row: int | None = None) -> Opened:
+    """Open a source as a reply. A string is never a path here, since a model may answer with a file's name."""
+    return first_row(rows_of(rows(source, kind="reply") if isinstance(source, str) else source, "reply", row))
+
+
+def rows_of(source: Source, kind: Kind | None = None, row: int | None = None) -> Iterator[Row]:
+    """The rows of any source, or only number `row`. Media paths are relative to the file or the working directory."""
+    if kind not in (None, *get_args(Kind)):
+        raise PlaygroundError(f"There is no kind {kind!r}. Choose from {', '.join(get_args(Kind))}.")
+    found = _all_rows(source, kind)
+    if row is None:
+        yield from found
+    elif chosen := next((each for each in found if each.number == row), None):
+        yield replace(chosen, collection=None)
+    else:
+        raise PlaygroundError(f"There is no row {row:,}{f' that can be opened as `{kind}`' if kind else ''}.")
+
+
+def _all_rows(source: Source, kind: Kind | None) -> Iterator[Row]:
     if isinstance(source, Document):
         source = Opened(document=source)
     if isinstance(source, Opened):
-        yield Row(number=1, data=source)
+        yield Row(number=1, opened=source)
     elif isinstance(source, Iterator):
         yield from source
     elif isinstance(source, os.PathLike) or (isinstance(source, str) and is_file_name(source)):
         with open_file(Path(source)) as file:
-            yield from rows(file, folder=Path(source).parent)
+            yield from rows(file, folder=Path(source).parent, kind=kind)
     else:
-        yield from rows(source, folder=Path())
+        yield from rows(source, folder=Path(), kind=kind)
 
 
 def is_file_name(text: str) -> bool:
@@ -72,9 +91,4 @@ def open_file(path: Path) -> Iterator[IO[bytes]]:
 def text_of(path: Path) -> str:
     """The whole of a text file."""
     with open_file(path) as file:
-        content = file.read(limits.MAX_FILE_BYTES + 1)
-    limits.refuse_above(len(content), limits.MAX_FILE_BYTES, "bytes")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise PlaygroundError(f"{path} is not UTF-8 text (byte {error.start:,}). Save it as UTF-8.") from error
+        return Window("", decode(file).chunks).everything()

@@ -1,23 +1,22 @@
 """Finding where the rows of JSON Lines or of a JSON array begin and end, with one row in memory at a time."""
 
-import codecs
-import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from playground import limits
-from playground.errors import PlaygroundError
-from playground.reading import pasted
+from playground.reading import events, formats, values
+from playground.reading.decoding import CHUNK
+from playground.reading.text import fences
 
-_CHUNK = 1 << 16
 _GAP = re.compile(r"[\s,\ufeff]*")
 _ARRAY_OF_ROWS = re.compile(r"\s*+\[(?=\s*+[{\[])")
 _ROW = r"""\{\s*+["'](?:messages|conversations|contents)["']"""
 _TITLED_ROWS = re.compile(rf"\s*+[^`~<\s].*+\s*+(?:{_ROW}.*+\s*+){{2}}")
+_PYTHON = re.compile(r"\s*+[\[{\s]++'")
 _JUNK = re.compile(r"[ \t]*+[^\s,\]{\[]")
 _DECODER = json.JSONDecoder()
 
@@ -28,52 +27,24 @@ class RowText(NamedTuple):
     text: str
     line: int
     value: Any = None  # None if it is not valid JSON
-    of_dataset: bool = True
-
-
-def is_message(value: Any) -> bool:
-    return (
-        isinstance(value, dict) and "messages" not in value and not value.keys().isdisjoint(("role", "from", "parts"))
-    )
+    is_json: bool = True  # If not, it is the whole text, and may hold anything.
 
 
 def is_row(value: Any) -> bool:
-    """Whether an item of a list is a conversation of its own, and not a message with a key missing."""
-    if isinstance(value, dict) and value.keys().isdisjoint(("messages", "conversations", "contents")):
-        return not is_message(value) and not {key.lower() for key in value} & {"role", "content"}
-    return isinstance(value, dict | list)
+    """Whether an item of a list is an input of its own, and not a message, an event or a tool."""
+    return isinstance(value, dict | list) and formats.list_key(value) is None
 
 
-def split(source: IO[bytes] | bytes | str) -> Iterator[RowText]:
-    """The text of each row. Whatever is not a dataset is one row."""
-    if isinstance(source, str):
-        yield from _split(_Window(source.removeprefix("\ufeff")))
-        return
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
-    yield from _split(_Window("", _decoded(file)))
-
-
-def _decoded(file: IO[bytes]) -> Iterator[str]:
-    head = file.read(_CHUNK)
-    # A bad byte is kept for its row to report, so that the other rows are still read.
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(head))("surrogateescape")
-    try:
-        yield from map(decoder.decode, chain([head], iter(lambda: file.read(_CHUNK), b"")))
-        yield decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        raise PlaygroundError(
-            "This is not UTF-8 text. If it is a conversation or a prompt, save it as UTF-8."
-        ) from error
-
-
-def _split(window: "_Window") -> Iterator[RowText]:
+def split(chunks: Iterator[str]) -> Iterator[RowText]:
+    """The rows of a text, at least one. Messages, tools or events that stand one a line make one row, as a list."""
+    window = Window("", chunks)
     window.grow()
     if not _starts_rows(window.text):
-        text, line = pasted.unfenced(window.everything())
+        text, line = fences.unfenced(window.everything())
         if not _starts_rows(text):
-            yield RowText(text, line, of_dataset=False)
+            yield RowText(text, line, is_json=False)
             return
-        window = _Window(text, line=line)
+        window = Window(text, line=line)
     if array := _ARRAY_OF_ROWS.match(window.text):
         rows = window.pieces(array.end(), in_array=True)
         if _is_row(first := next(rows)):
@@ -82,25 +53,53 @@ def _split(window: "_Window") -> Iterator[RowText]:
             return
     rows = window.pieces(0, in_array=False)
     head = list(islice(rows, 3))
-    if len(head) > 1 and all(is_message(piece.value) for piece in head):
-        messages = [piece.text for piece in chain(head, islice(rows, limits.MAX_MESSAGES))]
-        yield RowText("[" + ",\n".join(messages) + "]", window.line)
-    elif any(map(_is_row, head[1:])) or (head[0].value is not None and head[1:] and pasted.is_json(head[1].text)):
+    key = formats.list_key(head[0].value)
+    if len(head) > 1 and key not in (None, "events") and all(formats.list_key(each.value) == key for each in head):
+        yield _listed([*head, *islice(rows, limits.MAX_MESSAGES)])
+    elif any(map(_is_row, head[1:])) or (
+        head[0].value is not None and head[1:] and values.looks_like_json(head[1].text)
+    ):
         window.forgets = True
-        yield from chain(head, rows)
-    else:  # One document, or one whose broken inside only looked like rows
-        yield RowText(window.everything(), window.line, of_dataset=False)
+        yield from _with_streams_joined(chain(head, rows))
+    else:  # One document, one whose broken inside only looked like rows, or JSON with words after it
+        text = window.everything()
+        is_python, has_words = (
+            _PYTHON.match(text),
+            head[1:] and head[0].value and re.match(r"\s*+[\w`#*]", head[1].text),
+        )
+        yield RowText(text, window.line, is_json=not (is_python or has_words))
 
 
 def _starts_rows(text: str) -> bool:
-    return (text.lstrip().startswith(("{", "[")) and pasted.is_json(text)) or bool(_TITLED_ROWS.match(text))
+    return (text.lstrip().startswith(("{", "[")) and values.looks_like_json(text)) or bool(_TITLED_ROWS.match(text))
 
 
 def _is_row(piece: RowText) -> bool:
     return bool(re.match(rf"\s*+{_ROW}", piece.text)) if piece.value is None else is_row(piece.value)
 
 
-class _Window:
+def _listed(pieces: list[RowText]) -> RowText:
+    return RowText("[" + ",\n".join(piece.text for piece in pieces) + "]", pieces[0].line)
+
+
+def _with_streams_joined(rows: Iterator[RowText]) -> Iterator[RowText]:
+    """A broken event ends its stream and is a row of its own, so that the events before it are still read."""
+    stream: list[RowText] = []
+    for row in rows:
+        if row.value is not None and (stream or formats.list_key(row.value) == "events"):
+            stream.append(row)
+            if not events.is_last(row.value):
+                continue
+        if stream:
+            yield _listed(stream)
+        if not stream or stream[-1] is not row:
+            yield row
+        stream = []
+    if stream:
+        yield _listed(stream)
+
+
+class Window:
     """The part of a file that is in memory. It keeps the whole start of the file until it is told to forget."""
 
     def __init__(self, text: str, chunks: Iterator[str] | None = None, line: int = 1) -> None:
@@ -108,23 +107,25 @@ class _Window:
         self._chunks = chunks or iter(())
 
     def grow(self) -> bool:
-        """Doubling keeps the cost of parsing a long row again and again in proportion to its length."""
-        more = list(islice(self._chunks, 1 + min(len(self.text), limits.MAX_FILE_BYTES // 8) // _CHUNK))
+        """Read more, and return whether there was any. Doubling keeps the cost of a long row linear."""
+        more = list(islice(self._chunks, 1 + min(len(self.text), limits.MAX_FILE_BYTES // 8) // CHUNK))
         limits.refuse_above(len(self.text) + sum(map(len, more)), limits.MAX_FILE_BYTES, "bytes in one conversation")
         self.text = "".join([self.text, *more])
         return bool(more)
 
     def everything(self) -> str:
+        """Read to the end, and return the whole text."""
         while self.grow():
             pass
         return self.text
 
     def pieces(self, position: int, *, in_array: bool) -> Iterator[RowText]:
+        """The JSON values from `position` on, broken ones too."""
         line = self.line + self.text.count("\n", 0, position)
         column = position - self.text.rfind("\n", 0, position) - 1
         one_line = False  # Whether the last whole row stood on one line, as in JSON Lines
         while True:
-            if self.forgets and position > _CHUNK:
+            if self.forgets and position > CHUNK:
                 self.text, position = self.text[position:], 0
             start = self._skip(position)
             line, column = self._moved(line, column, position, start)

@@ -6,22 +6,29 @@ from typing import Any
 from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import pasted, values
+from playground.reading import values
+from playground.reading.fields import keep_unknown
 from playground.reading.opened import ConversionLog
 from playground.reading.values import error_at, expect
 
 # Anthropic's, MCP's and Gemini's names for `parameters`.
-_SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _GROUP_KEYS = ("functionDeclarations", "function_declarations", "tools", "functions", "result")
+_TOOL_KEYS = ("type", "function")
+_FUNCTION_KEYS = ("name", "description", "parameters", "response", "strict")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
-def read_tools(text: str) -> list[Json]:
-    """One definition or many, checked. An empty text is no tools."""
-    inside, line = pasted.unfenced(text.removeprefix("\ufeff"))
+def checked_tools(inside: str, line: int) -> list[Json]:
+    """The definitions in a JSON text that starts on `line`. Unlike opening a file, it refuses any that is faulty."""
     if not inside.strip():
         return []
-    tools = nested(values.parse(inside, ConversionLog(), line=line), ConversionLog())
+    definitions = _definitions(values.parse(inside, ConversionLog(), line=line))
+    for number, each in enumerate(definitions, 1):
+        if not _is_function(expect(each, dict, f"tool {number}")):
+            cause = f"it has no name. Only functions can be declared, and this is {values.shown(each)}."
+            raise error_at(f"tool {number}", cause)
+    tools = nested(definitions, ConversionLog())
     for number, tool in enumerate(tools, 1):
         _check(tool["function"], f"tool {number} ({tool['function']['name']})")
     for name, count in Counter(tool["function"]["name"] for tool in tools).items():
@@ -31,7 +38,7 @@ def read_tools(text: str) -> list[Json]:
 
 
 def nested(data: Any, report: ConversionLog) -> list[Json]:
-    """Changes only the shape. What is wrong in a schema stays, for the findings to show."""
+    """Tools in OpenAI's nested shape. What is wrong in a schema stays, for the findings to show."""
     if isinstance(data, str):
         report.note("tools-string", "The tools were a JSON string, as datasets store them, and were decoded.")
         data = values.parse(data, report, place="tools") if data.strip() else []
@@ -39,7 +46,27 @@ def nested(data: Any, report: ConversionLog) -> list[Json]:
     limits.refuse_above(len(definitions), limits.MAX_TOOLS, "tools")
     if not isinstance(data, list):
         report.warn("tools-not-a-list", "The tools were put in a list.", "transformers takes only a list.")
-    return [_nested(each, report, f"tool {number}") for number, each in enumerate(definitions, 1)]
+    tools = []
+    for index, each in enumerate(definitions):
+        place, path = f"tool {index + 1}", f"tools[{index}]"
+        if isinstance(each, dict) and _is_function(each):
+            tool = keep_unknown(_nested(each, report, place), _TOOL_KEYS, path, report, warning=False)
+            function = keep_unknown(tool["function"], _FUNCTION_KEYS, path, report, warning=False)
+            tools.append(tool | {"function": function})
+        else:
+            kind = each.get("type") or next(iter(each), "") if isinstance(each, dict) else each
+            report.loss(
+                "tool-left-out", f"`{path}` ({values.shown(kind)}) was left out: Gemma declares only functions."
+            )
+    return tools
+
+
+def _is_function(tool: Json) -> bool:
+    """Built-in tools, such as web search, and OpenAI's custom ones have no schema to declare."""
+    if tool.get("function") is not None:
+        return True
+    has_schema = any(key in tool for key in ("parameters", *SCHEMA_KEYS))
+    return "name" in tool and (has_schema or tool.get("type") in (None, "function"))
 
 
 def _definitions(data: Any) -> list[Any]:
@@ -48,15 +75,14 @@ def _definitions(data: Any) -> list[Any]:
     if isinstance(data, dict) and "name" not in data and "function" not in data:
         for key in _GROUP_KEYS:
             if isinstance(data.get(key), list | dict):
-                return _definitions(data[key])
+                # Gemini lists built-in tools beside the declarations of functions.
+                beside = [{name: each} for name, each in data.items() if name != key and each == {}]
+                return _definitions(data[key]) + beside
     return [data]
 
 
-def _nested(definition: Any, report: ConversionLog, place: str) -> Json:
-    tool = expect(definition, dict, place)
+def _nested(tool: Json, report: ConversionLog, place: str) -> Json:
     if tool.get("function") is None:
-        if "name" not in tool:
-            raise error_at(place, f"it has no name. Only functions can be declared, and this is {values.shown(tool)}.")
         report.warn("flat-tool", 'Wrapped in {"type": "function", "function": …}.', "The template fails on it.", place)
         flat = {key: value for key, value in values.record(tool, place).items() if key != "type"}
         if "parameters" in flat:
@@ -64,16 +90,17 @@ def _nested(definition: Any, report: ConversionLog, place: str) -> Json:
         tool = {"type": "function", "function": flat}
     function = expect(tool["function"], dict, f"{place}, function")
     expect(function.get("name"), str, f"{place}, name")
-    key = next((key for key in _SCHEMA_KEYS if key in function), None)
+    key = next((key for key in SCHEMA_KEYS if key in function), None)
     if key is None or function.get("parameters"):
         return tool
     report.warn("schema-key", f"`{key}` was read as `parameters`.", "The template would declare none.", place)
     kept = {name: function[name] for name in ("name", "description") if name in function}
+    keep_unknown(function, (*kept, key), "tools[]", report, warning=False)
     return tool | {"function": kept | {"parameters": function[key]}}
 
 
 def lower_types(schema: Any) -> Any:
-    """Gemini writes STRING where JSON Schema has string."""
+    """A schema with its types in lower case. Gemini writes STRING where JSON Schema has string."""
     if not isinstance(schema, dict):
         return [lower_types(each) for each in schema] if isinstance(schema, list) else schema
     result = schema | {key: lower_types(schema[key]) for key in ("items", "anyOf") if key in schema}

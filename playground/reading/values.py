@@ -1,6 +1,7 @@
 """JSON data, with errors that name the place."""
 
 import json
+import re
 from collections import Counter
 from typing import Any, TypeVar
 
@@ -18,19 +19,39 @@ _HINTS = {
     ("//", "/*", "#"): "JSON has no comments.",
     ("...", "…"): "Part of it was left out.",
 }
+_JSON_START = re.compile(r"""(?:\s*+(?://|#).*+)*+\s*+(?:\{(?![{%#])|\[\s*+(?:[{\["'“\]/]|\Z))""")
+_NUMBER_LIST = re.compile(r"\s*+\[\s*+-?\d++\s*+(?:,|\.\d|\]|\Z)")
+
+
+def looks_like_json(text: str) -> bool:
+    """Whether a text is plainly meant as a JSON object or list, valid or not."""
+    return bool(_JSON_START.match(text) or _NUMBER_LIST.match(text))
+
+
+def decoded(value: Any) -> Any:
+    """What a text holds if it is valid JSON. Any other text, and any other value, is returned as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return parse(value, ConversionLog())
+    except PlaygroundError:
+        return value
 
 
 def error_at(place: str, cause: str) -> PlaygroundError:
-    is_key = "_" in place.partition(",")[0]
+    """An error that begins with its place, such as "message 2, role" or the path `choices[0].message`."""
+    is_key = bool(re.search(r"[_.\[]", place.partition(",")[0]))
     return PlaygroundError(f"{place if is_key else place[:1].upper() + place[1:]}: {cause}")
 
 
 def shown(value: Any) -> str:
+    """The start of a value, as JSON, for a message."""
     text = json.dumps(value[:80] if isinstance(value, str) else value, ensure_ascii=False)
     return text if len(text) <= 60 else f"{text[:60]}…"
 
 
 def expect(value: Any, kind: type[T], place: str) -> T:
+    """`value`, if it is a `kind`. Otherwise raise an error that names `place`."""
     if not isinstance(value, kind):
         got = "it is missing or null" if value is None else f"got {shown(value)}"
         raise error_at(place, f"expected {_KINDS[kind]}, but {got}.")
@@ -48,7 +69,7 @@ def take(data: Json, *keys: str) -> Any:
 
 
 def parse(text: str, report: ConversionLog, *, place: str = "", line: int = 1) -> Any:
-    """`line` is that of the file on which `text` starts, and `place` the field that holds it, if any."""
+    """Decode JSON. For errors, `line` is where `text` starts in its file, and `place` the field that holds it."""
 
     def unique(pairs: list[tuple[str, Any]]) -> Json:
         data = dict(pairs)
@@ -98,6 +119,7 @@ def checked(value: Any, place: str = "") -> Any:
 
 
 def is_whole(text: str) -> bool:
+    """Whether a text is free of lone surrogates, which stand for half a character or for a bad byte."""
     return text.isascii() or text.encode(errors="ignore").decode() == text
 
 

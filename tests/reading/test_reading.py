@@ -285,7 +285,7 @@ def test_raw_prompts(source, expected):
     ("source", "message"),
     [
         ('{"messages": [\n  {"role": "user"},\n]}', "comma before the closing"),
-        ("```json\n[{'role': 'user'}]\n```", "Line 2, column 3: this is not valid JSON. JSON needs straight double"),
+        ("```json\n[{“role”: “user”}]\n```", "Line 2, column 3: this is not valid JSON. JSON needs straight double"),
         ('{"messages": [\n{"role": "user"}\n{"role": "user"},\n{"role": "user"}\n]}', "Line 3, column 1"),
         ('[{"role": "user", "content": "a\nb"}]', "real line break"),
         (CLEAN[:-4], "ends before"),
@@ -298,7 +298,6 @@ def test_raw_prompts(source, expected):
         ("[2, 1.5]", "item 2: an ID is a whole number"),
         ("prompt: '<|turn>user\\nHi", "no closing quote"),
         (" \n", "empty"),
-        ('[{"role": "user", "content": "é"}]'.encode("latin-1"), "not UTF-8"),
         ('[{"role": "user", "content": "\\ud83d"}]', "half of a character"),
         ('{"question": 1}', "Its keys are: question"),
         ([USER, {"content": "Hi"}], "Message 2, role: expected text, but it is missing"),

@@ -56,7 +56,8 @@ def test_many_bad_rows_at_the_start():
 
 
 def test_a_row_with_a_bad_byte_stops_no_other():
-    first, second, third = outcomes(b"\n".join([GOOD.encode(), GOOD.encode().replace(b"H", b"\xe9"), GOOD.encode()]))
+    good = GOOD.replace("Hi", "Hi" * 100_000).encode()
+    first, second, third = outcomes(b"\n".join([good, GOOD.encode().replace(b"H", b"\xe9"), good]))
     assert first == third == "Conversation" and "not UTF-8" in second
 
 
@@ -71,7 +72,7 @@ def test_rows_that_are_lists():
     assert outcomes('[{"role": "user"}]\n[{"role": "user"}]') == ["Conversation"] * 2
 
 
-@pytest.mark.parametrize("text", [GOOD, json.dumps(DATA[0]["messages"] * 2, indent=1), "Three\nrivers\n", ""])
+@pytest.mark.parametrize("text", [GOOD, json.dumps(DATA[0]["messages"] * 2, indent=1), "Three\nrivers\n"])
 def test_a_single_document_is_one_row(text):
     assert [row.number for row in rows(text)] == [1]
 

@@ -22,6 +22,7 @@ def with_attachments(message: Any) -> Any:
 
 
 def check_version(body: Json) -> None:
+    """Remove the format version from a file, and refuse one that is newer than this playground."""
     version = expect(body.pop(VERSION_KEY, VERSION), int, VERSION_KEY)
     if version > VERSION:
         raise PlaygroundError(

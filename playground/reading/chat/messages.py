@@ -2,23 +2,27 @@
 
 import json
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from playground import limits
-from playground.conversation import FunctionCall, Json, ToolCall, ToolResult, pair_results, standard_role
-from playground.reading import parts, values
+from playground.conversation import FunctionCall, Json, Message, ToolCall, ToolResult, pair_results, standard_role
+from playground.reading import values
+from playground.reading.chat import parts
+from playground.reading.chat.parts import MediaAccess
+from playground.reading.fields import keep_unknown
 from playground.reading.opened import ConversionLog
 from playground.reading.values import expect, record, take
 
 _KEYS = ("role", "content")
+_KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
 
 
-def normalised(items: list[Any], report: ConversionLog, folder: Path | None) -> list[Json]:
+def normalised(items: list[Any], report: ConversionLog, media: MediaAccess) -> list[Json]:
+    """The messages in the shape that the template reads, with each change and each unknown key reported."""
     limits.refuse_above(len(items), limits.MAX_MESSAGES, "messages")
-    placed = [(f"message {n}", _message(item, report, f"message {n}", folder)) for n, item in enumerate(items, 1)]
+    placed = [(f"message {n + 1}", _message(item, report, n, media)) for n, item in enumerate(items)]
     messages: list[Json] = []
     for are_results, group in groupby(placed, lambda each: each[1]["role"] == "tool"):
         run = dict(group)
@@ -26,7 +30,8 @@ def normalised(items: list[Any], report: ConversionLog, folder: Path | None) -> 
     return messages
 
 
-def _message(item: Any, report: ConversionLog, place: str, folder: Path | None) -> Json:
+def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -> Json:
+    place, path = f"message {index + 1}", f"messages[{index}]"
     message = record(item, place)
     for key in [key for key in message if key not in _KEYS and key.strip().lower() in _KEYS]:
         if (plain := key.strip().lower()) not in message:
@@ -34,18 +39,22 @@ def _message(item: Any, report: ConversionLog, place: str, folder: Path | None) 
             message[plain] = message.pop(key)
     written = expect(message.get("role"), str, f"{place}, role")
     role = message["role"] = standard_role(written)
-    if role != written:
+    if role != written and report.for_server and written == "function":
+        report.note("role-spelling", 'OpenAI\'s former role "function" was read as `tool`.', place)
+    elif role != written:
         otherwise = "The template takes roles to the letter, so transformers would treat it differently."
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
     _thought(message, report, place)
-    _calls(message, report, place)
+    _calls(message, report, place, path)
     if isinstance(message.get("tool_call_id"), int):
         message["tool_call_id"] = str(message["tool_call_id"])
     if "content" not in message:
         _no_content(message, report, place)
     elif role != "tool" or not _is_data(message["content"]):
-        message["content"] = parts.content(message["content"], report, place, folder)
-    return message
+        message["content"] = parts.content(message["content"], report, index, media)
+    if role != "tool" and message.get("name"):
+        report.unused(f"{path}.name", warning=False)
+    return keep_unknown(message, _KNOWN, path, report)
 
 
 def _no_content(message: Json, report: ConversionLog, place: str) -> None:
@@ -53,9 +62,7 @@ def _no_content(message: Json, report: ConversionLog, place: str) -> None:
     if message["role"] == "tool":
         report.warn("no-content", "A result without content was read as empty.", "The template writes null.", place)
     elif message.keys().isdisjoint(("tool_calls", "tool_responses", "reasoning_content")):
-        others = ", ".join(f"`{key}`" for key in message if key not in ("role", "content"))
-        unread = f" It has {others}, which the template does not print." if others else ""
-        report.note("no-content", f"It has no `content`, and was read as empty.{unread}", place)
+        report.note("no-content", "It has no `content`, and was read as empty.", place)
 
 
 def _thought(message: Json, report: ConversionLog, place: str) -> None:
@@ -65,7 +72,8 @@ def _thought(message: Json, report: ConversionLog, place: str) -> None:
         return
     key, thought = next((each for each in found if each[1]), found[0])
     if any(other and other != thought for _, other in found):
-        report.note("two-thoughts", f"It has different thoughts under two keys. That of `{key}` is used.", place)
+        others = " and ".join(f"`{name}`" for name, other in found if other and other != thought)
+        report.note("two-thoughts", f"The thought of `{key}` is used, and not the different one of {others}.", place)
     if key == "thinking" and any(name == "reasoning_content" for name, _ in found):
         report.warn("two-thoughts", "`thinking` is used, since `reasoning_content` is empty.", _LOST, place)
     if isinstance(thought, list):
@@ -76,9 +84,12 @@ def _thought(message: Json, report: ConversionLog, place: str) -> None:
     message["reasoning_content"] = expect(thought, str, f"{place}, {key}")
 
 
-def _calls(message: Json, report: ConversionLog, place: str) -> None:
+def _calls(message: Json, report: ConversionLog, place: str, path: str) -> None:
     if "function_call" in message and not message.get("tool_calls"):
-        report.warn("function-call", "`function_call` was read as `tool_calls`.", _LOST, place)
+        if report.for_server:
+            report.note("function-call", "`function_call` was read as `tool_calls`.", place)
+        else:
+            report.warn("function-call", "`function_call` was read as `tool_calls`.", _LOST, place)
         message["tool_calls"] = [{"function": message.pop("function_call")}]
     for key in ("tool_calls", "tool_responses"):
         if key in message and not isinstance(value := message[key], list):
@@ -87,13 +98,25 @@ def _calls(message: Json, report: ConversionLog, place: str) -> None:
             value = values.parse(value, report, place=f"{place}, {key}") if value and isinstance(value, str) else value
             message[key] = value if isinstance(value, list) else [value] if value else []
     if calls := message.get("tool_calls"):
-        message["tool_calls"] = [_call(each, report, f"{place}, call {n}") for n, each in enumerate(calls, 1)]
+        message["tool_calls"] = [
+            _call(each, report, f"{place}, call {n + 1}", f"{path}.tool_calls[{n}]") for n, each in enumerate(calls)
+        ]
     if results := message.get("tool_responses"):
-        message["tool_responses"] = [record(each, f"{place}, result {n}") for n, each in enumerate(results, 1)]
+        message["tool_responses"] = [
+            keep_unknown(
+                record(each, f"{place}, result {n + 1}"), ToolResult.model_fields, f"{path}.tool_responses[{n}]", report
+            )
+            for n, each in enumerate(results)
+        ]
 
 
-def _call(item: Any, report: ConversionLog, place: str) -> Json:
+def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
     call = record(item, place)
+    if isinstance(custom := call.pop("custom", None), dict):  # OpenAI's custom tools take one text.
+        call |= {
+            "type": "function",
+            "function": {"name": custom.get("name"), "arguments": {"input": custom.get("input")}},
+        }
     if "function" not in call:
         report.warn("flat-call", "The name and arguments were put under `function`.", _REFUSED, place)
         call["type"] = "function"
@@ -103,7 +126,7 @@ def _call(item: Any, report: ConversionLog, place: str) -> Json:
     arguments = function.get("arguments", {})
     if isinstance(arguments, str):
         said = "The arguments were a JSON string, and were decoded"
-        if report.for_server:
+        if report.for_server or not report.own_shape:
             report.note("string-arguments", f"{said}, as llama.cpp and vLLM do.", place)
         else:
             otherwise = "In transformers the current template fails on a string, and older ones print it as it is."
@@ -111,7 +134,9 @@ def _call(item: Any, report: ConversionLog, place: str) -> Json:
         arguments = values.parse(arguments.strip() or "{}", report, place=f"{place}, arguments")
     if isinstance(call.get("id"), int):
         call["id"] = str(call["id"])
-    return call | {"function": function | {"arguments": expect(arguments, dict, f"{place}, arguments")}}
+    function["arguments"] = expect(arguments, dict, f"{place}, arguments")
+    call["function"] = keep_unknown(function, ("name", "arguments"), f"{path}.function", report)
+    return keep_unknown(call, ("id", "type", "function"), path, report, warning=False)
 
 
 def _is_data(content: Any) -> bool:
@@ -123,6 +148,8 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
     """Only `tool_responses` can hold data. They hide tool messages, so a whole run of those moves there or none."""
     data = {place: result for place, result in run.items() if _is_data(result["content"])}
     if not data:
+        if not report.own_shape:
+            _link_by_id(caller.get("tool_calls") or [], run)
         return list(run.values())
     lists = [each["content"] for place, each in run.items() if place not in data and isinstance(each["content"], list)]
     calls = caller.get("tool_calls")
@@ -132,7 +159,8 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
             result["content"] = json.dumps(result["content"], ensure_ascii=False)
         return list(run.values())
     caller["tool_responses"] = []
-    for (place, result), name in zip(run.items(), _result_names(calls, run), strict=True):
+    for (place, result), index in zip(run.items(), _paired(calls, run), strict=True):
+        name = result.get("name") if index is None else calls[index]["function"]["name"]
         same_id = [call["function"]["name"] for call in calls if call.get("id") == result.get("tool_call_id")]
         response = result["content"]
         if place not in data and isinstance(response, list):
@@ -150,8 +178,15 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
     return []
 
 
-def _result_names(calls: list[Json], run: dict[str, Json]) -> list[str | None]:
-    """The name of the tool that each result comes from."""
+def _link_by_id(calls: list[Json], run: dict[str, Json]) -> None:
+    """Other APIs pair results by name or order. The template goes by IDs, or else takes the last call's name."""
+    for result, index in zip(run.values(), _paired(calls, run), strict=True):
+        if index is not None and len(calls) > 1:
+            result["tool_call_id"] = calls[index].setdefault("id", f"call_{index + 1}")
+
+
+def _paired(calls: list[Json], run: dict[str, Json]) -> list[int | None]:
+    """For each result, the index of the call that it answers."""
 
     def text(value: Any) -> str | None:
         return value if isinstance(value, str) else None
@@ -160,5 +195,4 @@ def _result_names(calls: list[Json], run: dict[str, Json]) -> list[str | None]:
     results = [
         ToolResult(name=text(each.get("name")), tool_call_id=text(each.get("tool_call_id"))) for each in run.values()
     ]
-    paired = zip(results, pair_results(made, results), strict=True)
-    return [result.name if index is None else made[index].function.name for result, index in paired]
+    return pair_results(made, results)

@@ -2,12 +2,14 @@
 
 import base64
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
+from playground.limits import MEDIA_LIMITS, MediaLimits
 from playground.reading import privacy, values
+from playground.reading.fields import keep_unknown
 from playground.reading.opened import ConversionLog
 from playground.reading.values import error_at, expect, take
 
@@ -17,15 +19,26 @@ _MEDIA_TYPES = {
     **dict.fromkeys(("audio", "input_audio", "audio_url"), "audio"),
 }
 _SOURCE_KEYS = ("url", "path", "base64", "image", "audio", "image_url", "audio_url", "input_audio", "source")
+_KNOWN = ("type", "text", "url", "name", "format", "mime_type", "media_type")
+
+
+class MediaAccess(NamedTuple):
+    """Where the paths of media are read from, if anywhere, and how large a file may be."""
+
+    folder: Path | None = None
+    limits: MediaLimits = MEDIA_LIMITS
 
 
 def is_part(value: Any) -> bool:
+    """Whether a value is a part of a message's content, and not a tool's data."""
     return isinstance(value, dict) and value.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES, "video")
 
 
-def content(value: Any, report: ConversionLog, place: str, folder: Path | None) -> str | list[Json]:
+def content(value: Any, report: ConversionLog, index: int, media: MediaAccess) -> str | list[Json]:
+    """The content of the message at `index`, as a text or as parts whose media is in data URLs."""
     if isinstance(value, str):
         return value
+    place = f"message {index + 1}"
     if isinstance(value, int | float):
         report.warn("content-not-text", "The content was read as text.", "The template would leave it out.", place)
         return values.shown(value)
@@ -34,29 +47,35 @@ def content(value: Any, report: ConversionLog, place: str, folder: Path | None) 
         value = [value]
     if not isinstance(value, list):
         raise error_at(f"{place}, content", f"expected text or a list of parts, but got {values.shown(value)}.")
-    return [new for n, old in enumerate(value, 1) for new in _parts(old, report, f"{place}, part {n}", folder)]
+    return [
+        keep_unknown(new, _KNOWN, f"messages[{index}].content[{n}]", report)
+        for n, old in enumerate(value)
+        for new in _parts(old, report, f"{place}, part {n + 1}", media)
+    ]
 
 
-def _parts(value: Any, report: ConversionLog, place: str, folder: Path | None) -> list[Json]:
+def _parts(value: Any, report: ConversionLog, place: str, media: MediaAccess) -> list[Json]:
     part = {"text": value} if isinstance(value, str) else values.record(value, place)
     written = part.pop("type", None)
     kind = expect(written or next((key for key in ("text", *_MEDIA_TYPES) if key in part), None), str, f"{place}, type")
     kind = kind.lower()
+    if kind == "refusal":  # OpenAI's word for an answer that declines
+        return [{"type": "text", "text": expect(part.get("refusal"), str, f"{place}, refusal")}]
     if kind not in (*_TEXT_TYPES, *_MEDIA_TYPES):
         message = f"A part of type {values.shown(kind)} was left out: only text, images and audio are read."
-        report.warn("part-left-out", message, "The template skips it too, unless it is a video.", place)
+        report.loss("part-left-out", message, place)
         return []
     plain = _MEDIA_TYPES.get(kind, "text")
-    if written in ("image_url", "input_audio"):
+    if written in ("image_url", "input_audio") or (written == "audio_url" and report.for_server):
         report.note("openai-media", f"`{written}` was read as an `{plain}` part.", place)
     elif written != plain:
         report.warn("part-type", f'Read as a part of type "{plain}".', "The template would skip it or fail.", place)
     if plain == "text":
         return [part | {"type": "text", "text": expect(part.get("text", ""), str, f"{place}, text")}]
-    return _media(part | {"type": plain}, report, place, folder)
+    return _media(part | {"type": plain}, report, place, media)
 
 
-def _media(part: Json, report: ConversionLog, place: str, folder: Path | None) -> list[Json]:
+def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) -> list[Json]:
     encoded = "base64" in part
     source = take(part, *_SOURCE_KEYS)
     if isinstance(source, dict):
@@ -71,18 +90,18 @@ def _media(part: Json, report: ConversionLog, place: str, folder: Path | None) -
         return [{"name": privacy.public_address(source)} | part]
     if encoded or source.startswith("data:"):
         data = _decoded(source, place)
-    elif folder is None:
+    elif media.folder is None:
         report.note("path-not-read", "Paths are not read here. Attach the file to count its tokens.", place)
         return [{"name": source} | part]
     else:
-        data, name = _file(folder / source.removeprefix("file://"), place), name or Path(source).name
+        data, name = _file(media.folder / source.removeprefix("file://"), place), name or Path(source).name
     # Its decoders are slow to import, and text needs none.
     from playground.conversation.media import attach
 
     try:
-        attached = attach(data, name or f"the {part['type']}")
+        attached = attach(data, name or f"the {part['type']}", media.limits)
     except PlaygroundError as error:
-        raise error_at(place, str(error)) from error
+        raise type(error)(str(error_at(place, str(error)))) from error
     if attached[0].type != part["type"]:
         raise error_at(place, f"the part's type is {part['type']}, but its file is {attached[0].type}.")
     if len(attached) == 1:

@@ -1,0 +1,142 @@
+"""Reading JSON data: through its format, after taking off the envelope of a batch, a log or a recording."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from playground.conversation import Json
+from playground.errors import PlaygroundError
+from playground.reading import events, formats, values
+from playground.reading.contents import Contents
+from playground.reading.fields import Fields
+from playground.reading.formats.base import error_of, first_object
+from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
+
+_REQUEST_KEYS = ("request", "request_body", "body", "json_data", "params")
+_RESPONSE_KEYS = ("response", "response_body", "result")
+_URL_KEYS = ("url", "uri", "endpoint", "path")
+
+
+def read_data(data: Any, report: ConversionLog, url: str = "") -> Contents:
+    """Read one input's JSON data, and account for all its fields. `url` is where it was sent, if that is known."""
+    fields = Fields(_as_object(data, report), report)
+    contents = _read(fields, url)
+    fields.account()
+    return contents
+
+
+def is_recognised(data: Any) -> bool:
+    """Whether JSON data has a format that can be opened."""
+    with suppress(PlaygroundError):
+        body = values.record(_as_object(data, ConversionLog()), "the data")
+        if "messages" in body:
+            return bool(formats.list_key(first_object(body["messages"])))
+        return bool(formats.format_of(body)) or _is_envelope(body)
+    return False
+
+
+def _as_object(data: Any, report: ConversionLog) -> Any:
+    """A list is put under the key where formats expect it, and so is a message that stands alone."""
+    key = formats.list_key(data)
+    match data:
+        case str() | [int(), *_]:
+            return {"prompt": data}
+        case [first, *_]:
+            return {formats.list_key(first) or "messages": data}
+        case []:
+            return {"messages": data}
+        case dict() if key == "events":
+            return {"events": [data]}
+        case dict() if key == "messages" and not formats.format_of(data):
+            report.warn("single-message", "The one message was put in a list.", "transformers takes only a list.")
+            return {"messages": [data]}
+    return data
+
+
+def _read(fields: Fields, url: str) -> Contents:
+    if _is_envelope(fields.data):
+        return _read_envelope(fields, url)
+    if not (format := formats.format_of(fields.data, url)):
+        keys = ", ".join(list(fields.data)[:8]) or "none"
+        raise PlaygroundError(
+            f"This JSON holds no conversation, prompt or reply. Its keys are: {keys}. "
+            "Expected messages, contents, conversations, prompt, text, input_ids or choices."
+        )
+    fields.is_output = format.kind == "reply"
+    if not fields.is_output:
+        fields.report.own_shape = format.own_shape
+    contents = format.read(fields)
+    contents.kind, contents.format = contents.kind or format.kind, contents.format or format.name
+    if url and contents.kind in ("conversation", "prompt") and not fields.is_output:
+        contents.kind, contents.format = (
+            "request",
+            "an OpenAI chat request" if contents.chat else "a completion request",
+        )
+        if isinstance(contents.prompt, str):
+            contents.request.setdefault("add_special_tokens", True)
+    return contents
+
+
+def _is_envelope(data: Json) -> bool:
+    if "messages" not in data and any(_holds_body(data.get(key)) for key in _REQUEST_KEYS):
+        return True
+    response = next((data[key] for key in _RESPONSE_KEYS if key in data), None)
+    if not isinstance(response, dict) or "type" in data:
+        return False
+    inner = response.get("body") or (response.get("type") == "succeeded" and response.get("message")) or response
+    format = formats.format_of(inner) if isinstance(inner, dict) else None
+    return format is not None and format.kind == "reply"
+
+
+def _holds_body(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, str) and value.lstrip().startswith('{"'))
+
+
+def _read_envelope(fields: Fields, url: str) -> Contents:
+    """A request under `request` or `body`, a response under `response`, or both. The rest only describes them."""
+    url = str(fields.take(*_URL_KEYS) or url)
+    response_key = next((key for key in _RESPONSE_KEYS if key in fields.data), "response")
+    response = fields.take(response_key)
+    asked: Contents | None
+    if key := next((key for key in _REQUEST_KEYS if _holds_body(fields.data.get(key))), None):
+        body = fields.take(key)
+        body = values.parse(body, fields.report, place=key) if isinstance(body, str) else body
+        asked = _read(fields.adopt(body, fields.path_of(key)), url or "/")
+    else:  # Some logs put the response among the request's own keys.
+        format = formats.format_of(fields.data)
+        asked = _read(fields, url) if format and format.kind != "reply" else None
+    if response is None and asked is not None and (error := error_of(fields)):
+        response = {"error": error}
+    answered = None if response is None else _read_response(response, fields, fields.path_of(response_key))
+    fields.is_output = True
+    fields.skip("key")
+    fields.mention_rest()
+    if asked is None or answered is None:
+        return asked or answered or Contents()
+    if answered.prompt is not None and asked.chat is not None:
+        asked.request["prompt"] = answered.prompt
+    elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.
+        asked.prompt, asked.request["add_special_tokens"] = answered.prompt, False
+    return replace(asked, reply=answered.reply, format=f"{asked.format} with its response")
+
+
+def _read_response(response: Any, parent: Fields, path: str) -> Contents:
+    """A JSON body, the text of a stream, or the model's raw output."""
+    if isinstance(response, str):
+        text, response = response, values.decoded(response)
+        if not isinstance(response, dict | list):
+            response = events.in_text(text, parent.report)
+        if not response or not is_recognised(response):
+            return Contents(reply=RecordedReply(text=text), kind="reply", format="a raw reply")
+    fields = parent.adopt(_as_object(response, parent.report), path)
+    fields.is_output = True
+    if "body" in fields or fields.data.get("type") == "succeeded":  # The line of a batch's output
+        fields.skip("type")
+        contents = _read_response(fields.take("body", "message"), fields, fields.path_of("body"))
+        fields.mention_rest()
+        return contents
+    if (format := formats.format_of(fields.data)) is None or format.kind != "reply":
+        fields.leave_out()
+        return Contents(kind="reply")
+    return _read(fields, "")

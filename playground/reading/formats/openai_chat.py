@@ -1,0 +1,131 @@
+"""Responses and streams of OpenAI's chat and text completions, with what llama.cpp, vLLM and Ollama add to them."""
+
+from dataclasses import replace
+
+from playground.conversation import Json
+from playground.reading.contents import Contents, ids_of
+from playground.reading.fields import Fields
+from playground.reading.formats import llama_cpp
+from playground.reading.formats.base import Format, Turn, error_of, first_object, joined_text, stream_format, usage_of
+from playground.reading.reply import RecordedReply, Usage
+
+_THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+
+
+def is_lone_answer(data: Json) -> bool:
+    """Whether an object is a response's message, copied out by itself."""
+    return data.get("role") == "assistant" and data.keys().isdisjoint(("parts", "type", "messages"))
+
+
+def _is_response(data: Json) -> bool:
+    if isinstance(data.get("choices"), list) and "messages" not in data:
+        return bool(first_object(data["choices"])) or "usage" in data or "object" in data
+    return is_lone_answer(data) or ("finish_reason" in data and isinstance(data.get("message"), dict))
+
+
+def _is_chunk(event: Json) -> bool:
+    choice = first_object(event.get("choices"))
+    unfinished = "text" in choice and not choice.get("finish_reason") and not event.get("usage")
+    return "delta" in choice or unfinished or event.get("object") == "chat.completion.chunk"
+
+
+def _read_response(fields: Fields) -> Contents:
+    if "choices" not in fields:
+        lone = fields.rest()
+        fields = fields.adopt({"choices": lone if "message" in lone else {"message": lone}}, fields.path)
+    contents = _read_chunks([fields])
+    fields.skip("model")
+    fields.mention_rest()
+    return contents
+
+
+def _read_chunks(chunks: list[Fields]) -> Contents:
+    """A whole response reads like a stream of one chunk."""
+    pieces, usage, native, prompt = _Pieces(), Usage(), Contents(), None
+    for chunk in chunks:
+        for position, choice in enumerate(chunk.children("choices")):
+            if choice.count("index") or position:
+                choice.leave_out()
+            else:
+                pieces.add_choice(choice)
+        if "usage" in chunk:
+            usage = usage_of(chunk.child("usage"))
+        if "__verbose" in chunk:  # llama.cpp's own response, with the prompt and the reply as the model saw them
+            native = llama_cpp.read_events([chunk.child("__verbose")])
+        text = chunk.take("prompt_text")  # vLLM's
+        prompt = chunk.take("prompt_token_ids") or text or prompt
+        chunk.skip("system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
+    reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
+    raw = native.reply.text if native.reply else None
+    return Contents(reply=replace(reply, text=raw or None, ids=pieces.ids or None), prompt=prompt or native.prompt)
+
+
+class _Pieces:
+    """The first choice of a response, gathered from its chunks."""
+
+    def __init__(self) -> None:
+        self.finish_reason: object = None
+        self.ids: list[int] = []
+        self._content: list[str] = []
+        self._thought: list[str] = []
+        self._calls: list[Json] = []
+        self._calls_by_index: dict[int | None, Json] = {}
+
+    def add_choice(self, choice: Fields) -> None:
+        self.finish_reason = choice.take("finish_reason") or self.finish_reason
+        self.ids += ids_of(choice.take("token_ids") or [], choice.path_of("token_ids"))
+        self._content.append(choice.text("text") or "")
+        is_delta = "delta" in choice
+        message = choice.child("delta", "message")
+        message.skip("role")
+        self._content += [joined_text(message.children("content", text_key="text")), message.text("refusal") or ""]
+        # Some servers send the same thought under two keys.
+        self._thought += dict.fromkeys(message.text(key) or "" for key in _THOUGHT_KEYS)
+        if any(self._thought[-2:]):
+            message.mention("reasoning_details")
+        for call in message.children("tool_calls") or message.children("function_call"):
+            self._add_call(call, is_delta=is_delta)
+        message.mention("annotations", "name", "provider_specific_fields")
+        choice.skip("logprobs", "stop_reason", "native_finish_reason")
+        choice.mention_rest()
+
+    def _add_call(self, call: Fields, *, is_delta: bool) -> None:
+        index = call.count("index")
+        function = call.child("function", "custom") if "function" in call or "custom" in call else call
+        call.skip("type")
+        name, arguments = function.text("name"), function.take("arguments")
+        if "input" in function:
+            arguments = {"input": function.take("input")}
+        known = self._calls_by_index.get(index) if is_delta else None
+        # Some servers give every call the index 0, and others repeat the name in every chunk.
+        id = call.take("id")
+        if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
+            known = self._calls_by_index[index] = {"id": id, "name": None, "pieces": []}
+            self._calls.append(known)
+        known["name"] = known["name"] or name
+        known["pieces"] += [arguments] if arguments else []
+
+    def turn(self) -> Turn:
+        turn = Turn("assistant")
+        turn.add_thought("".join(self._thought))
+        turn.add_text("".join(self._content))
+        for call in self._calls:
+            pieces = call["pieces"]
+            turn.add_call(call["name"], "".join(pieces) if all(isinstance(p, str) for p in pieces) else pieces[-1])
+        return turn
+
+
+def _is_error(data: Json) -> bool:
+    return bool(data.get("error")) or data.get("object") == "error"
+
+
+def _read_error(fields: Fields) -> Contents:
+    reply = RecordedReply(error=error_of(fields) or fields.text("message"))
+    fields.skip("type")
+    fields.mention_rest()
+    return Contents(reply=reply)
+
+
+RESPONSE = Format(name="an OpenAI response", kind="reply", recognises=_is_response, read=_read_response)
+STREAM = stream_format("an OpenAI stream", _is_chunk, _read_chunks)
+ERROR = Format(name="a server's error", kind="reply", recognises=_is_error, read=_read_error)

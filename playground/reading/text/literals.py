@@ -1,0 +1,183 @@
+"""The values that Python code spells out, worked out without running any of it."""
+
+import ast
+import json
+import re
+import textwrap
+import warnings
+from typing import Any
+
+from playground import limits
+from playground.conversation import Json
+from playground.reading.opened import ConversionLog
+
+LONGEST = 2_000_000  # Python's parser takes several hundred times the memory of its text.
+_CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}  # JSON's and JavaScript's
+_LANGCHAIN_CLASS = re.compile(r"(?:Human|AI|System|Tool|Chat)Message(?:Chunk)?")
+_STRING = r"""\"\"\"(?:[^\\]|\\.)*?\"\"\"|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+# `repr` writes an enum as <Reason.STOP: 'STOP'>, and other objects as <dict len=3>.
+_STRING_OR_OBJECT = re.compile(rf"({_STRING})|<[\w.]++: ('\w*+')>|<\w[^<>\n]*+>", re.DOTALL)
+
+
+class Unknown(str):
+    """A value that only running the code would give. As text it is its own source, in braces."""
+
+
+def parse(source: str) -> ast.Module | None:
+    """The syntax tree of code, or of what `repr` printed. None if it is neither."""
+    if len(source) > LONGEST:
+        return None
+    source = textwrap.dedent(source)
+    with warnings.catch_warnings(action="ignore"):
+        for attempt in (source, _STRING_OR_OBJECT.sub(lambda found: found[1] or found[2] or "None", source)):
+            try:
+                return ast.parse(attempt.strip())
+            except (SyntaxError, ValueError, MemoryError, RecursionError):
+                continue
+    return None
+
+
+def value_of(source: str) -> Any:
+    """The value of one expression, or None if the source is not one."""
+    match parse(source):
+        case ast.Module(body=[ast.Expr(value=node)]):
+            return Scope().value(node)
+    return None
+
+
+def reported(value: Any, report: ConversionLog) -> Any:
+    """`value`, with a warning of all that is unknown in it."""
+    if unknown := list(dict.fromkeys(_unknown_in(value))):
+        said = (
+            f"The code is not run, so these stand as they are written: {', '.join(each[:80] for each in unknown[:6])}."
+        )
+        report.loss("not-evaluated", said)
+    return value
+
+
+def _unknown_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return [each for item in items for each in _unknown_in(item)]
+    return [value] if isinstance(value, Unknown) else []
+
+
+class Scope:
+    """The variables that a piece of code has assigned so far."""
+
+    def __init__(self) -> None:
+        self.variables: dict[str, Any] = {}
+        self._size = 0
+
+    def value(self, node: ast.expr, depth: int = 0) -> Any:
+        """An expression as JSON data. An object that is built from keywords, as SDKs' types are, becomes a dict."""
+        if depth > 2 * limits.MAX_NESTING:
+            return Unknown("{…}")
+
+        def inner(child: ast.expr) -> Any:
+            return self.value(child, depth + 1)
+
+        match node:
+            case ast.Constant(value=str() | int() | float() | None as constant):
+                return constant
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+                return -number
+            case ast.Name(id=name) if name in self.variables:
+                return self._copy(self.variables[name])
+            case ast.Name(id=name) if name in _CONSTANTS:
+                return _CONSTANTS[name]
+            case ast.Attribute(value=ast.Attribute() | ast.Name(), attr=member) if _is_enum(node):
+                return member
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return [each for item in items for each in self._spread(item, depth + 1)]
+            case ast.Dict(keys=keys, values=items):
+                return self._object([key and self._key(key, depth + 1) for key in keys], items, depth + 1)
+            case ast.JoinedStr(values=pieces):
+                return _joined([inner(piece) for piece in pieces])
+            case ast.FormattedValue(value=child, conversion=-1, format_spec=None):
+                return known if isinstance(known := inner(child), str) else str(known)
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                match inner(left), inner(right):
+                    case (list(first), list(second)):
+                        return first + second
+                    case (str(first), str(second)):
+                        return _joined([first, second])
+            case ast.Call() if (made := self._call(node, depth + 1)) is not None:
+                return made
+        return Unknown(f"{{{_source(node)}}}")
+
+    def keywords(self, call: ast.Call, depth: int = 0) -> Json:
+        """The keyword arguments of a call."""
+        return self._object([each.arg for each in call.keywords], [each.value for each in call.keywords], depth)
+
+    def _call(self, call: ast.Call, depth: int) -> Any:
+        name, arguments = name_of(call), [self.value(each, depth) for each in call.args]
+        match name, arguments, call.func:
+            case ("dumps" | "stringify", [data], _) if not _unknown_in(data):
+                return json.dumps(data, ensure_ascii=name == "dumps" and not self._has(call, "ensure_ascii"))
+            case ("dedent", [str(text)], _) if not isinstance(text, Unknown):
+                return textwrap.dedent(text)
+            case ("strip" | "lstrip" | "rstrip", [], ast.Attribute(value=owner)):
+                return getattr(text, name)() if type(text := self.value(owner, depth)) is str else None
+            case ("tensor" | "array", [list(items)], _):
+                return items
+            case _ if _LANGCHAIN_CLASS.fullmatch(name):
+                content = {"content": arguments[0]} if arguments else {}
+                return {"type": name} | content | self.keywords(call, depth)
+            case (_, [], _) if name[:1].isupper() or name in ("dict", "from_text"):
+                return self.keywords(call, depth)
+        return None
+
+    def _has(self, call: ast.Call, keyword: str) -> bool:
+        return any(each.arg == keyword for each in call.keywords)
+
+    def _key(self, node: ast.expr, depth: int) -> str:
+        if isinstance(node, ast.Name) and node.id not in self.variables:
+            return node.id  # JavaScript leaves keys unquoted.
+        return key if isinstance(key := self.value(node, depth), str) else str(key)
+
+    def _object(self, keys: list[Any], nodes: list[ast.expr], depth: int) -> Json:
+        made: Json = {}
+        for key, node in zip(keys, nodes, strict=True):
+            value = self.value(node, depth)
+            if key is not None:
+                made[key] = value
+            else:  # As in **options
+                made |= value if isinstance(value, dict) else {f"**{_source(node)}": value}
+        return made
+
+    def _spread(self, node: ast.expr, depth: int) -> list[Any]:
+        value = self.value(node.value if isinstance(node, ast.Starred) else node, depth)
+        return value if isinstance(node, ast.Starred) and isinstance(value, list) else [value]
+
+    def _copy(self, value: Any, depth: int = 0) -> Any:
+        """Copying is counted, since a few lines that each use the last variable twice make an enormous value."""
+        self._size += len(value) if isinstance(value, str) else 8
+        limits.refuse_above(self._size, limits.MAX_CHARACTERS, "characters in the values of the code")
+        limits.refuse_above(depth, limits.MAX_NESTING, "levels of nesting")
+        if isinstance(value, dict):
+            return {key: self._copy(each, depth + 1) for key, each in value.items()}
+        return [self._copy(each, depth + 1) for each in value] if isinstance(value, list) else value
+
+
+def name_of(call: ast.Call) -> str:
+    """The last word before a call's bracket."""
+    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+
+
+def _is_enum(node: ast.Attribute) -> bool:
+    """As in types.ThinkingLevel.HIGH"""
+    owner = node.value.attr if isinstance(node.value, ast.Attribute) else getattr(node.value, "id", "")
+    return node.attr.isupper() and owner[:1].isupper()
+
+
+def _joined(pieces: list[str]) -> str:
+    text = "".join(pieces)
+    return Unknown(text) if any(isinstance(piece, Unknown) for piece in pieces) else text
+
+
+def _source(node: ast.expr) -> str:
+    try:
+        return ast.unparse(node.value if isinstance(node, ast.FormattedValue) else node)[:200]
+    except (RecursionError, ValueError):
+        return "…"

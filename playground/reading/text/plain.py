@@ -1,0 +1,124 @@
+"""Text that is itself the input: a prompt, a raw reply, a list of IDs or a chat template."""
+
+import re
+
+from playground import limits, syntax
+from playground.errors import PlaygroundError
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
+from playground.reading.text.fences import fences
+from playground.reading.text.found import Found
+
+MARKER = re.compile(r"<\|[\w\"]+\|?>|<\w+\|>|<｜|</?s>|\[/?INST\]|<(?:bos|eos|pad|unused\d+|(?:start|end)_\w+)>")
+_TURN = f"(?:{syntax.TURN_OPENER_PATTERN})"
+_REAL_TURN = re.compile(_TURN + r"\w*+\r?\n")
+_ESCAPED_TURN = re.compile(_TURN + r"\w++\\n")
+_OF_A_PROMPT = re.compile(rf"{_TURN}|<bos>|<\|tool>|<\|think\|>")
+_OF_A_REPLY = re.compile(r"<\|?(?:channel|tool_call)\|?>|<turn\|>|<(?:end_of_turn|eos|unused\d+|start_function_call)>")
+_IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
+_JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
+_GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
+_LOG_LINE = re.compile(
+    r"(?m)^(?:time=\d|\[GIN\] |(?:\(\w+ pid=\d+\) )?[A-Z]{4,7} \d\d-\d\d \d|[\d.]{9,} [DIWE] |s(?:rv|lot) .*: )"
+)
+
+
+def ids(text: str) -> list[Found]:
+    """Numbers alone, as Python, numpy or torch print a list of IDs."""
+    if not (found := _IDS.fullmatch(text)) or text.count("[") != text.count("]"):
+        return []
+    numbers = found[1].replace(",", " ").split(maxsplit=limits.MAX_TOKENS)
+    if len(numbers) > limits.MAX_TOKENS:
+        raise PlaygroundError(f"Too many tokens: the limit is {limits.MAX_TOKENS:,}.")
+    alone = len(numbers) == 1 and "[" not in text  # A number by itself is more likely a prompt.
+    if alone or max(map(len, numbers)) > 10:
+        return []
+    return [Found(0, len(text), lambda _: prompt_contents(list(map(int, numbers))))]
+
+
+def template(text: str) -> list[Found]:
+    """A Jinja chat template."""
+    if not (_JINJA.match(text) and "{%" in text and "messages" in text):
+        return []
+    return [Found(0, len(text), lambda _: template_contents(text))]
+
+
+def marked_from_the_start(text: str) -> list[Found]:
+    """Text that opens with a control token is a prompt or a reply, whatever code or log it goes on to quote."""
+    escaped = "\\n" in text and "\n" not in text.strip() and _ESCAPED_TURN.search(text)
+    return [whole(text)] if MARKER.match(text.lstrip()) and not escaped else []
+
+
+def formatted(text: str) -> list[Found]:
+    """Text with Gemma's turns in it. If they are all in fenced blocks, each of those is a prompt."""
+    if not _REAL_TURN.search(text):
+        return []
+    blocks = [fence for fence in fences(text) if _REAL_TURN.search(fence.inside)]
+    if sum(len(_REAL_TURN.findall(fence.inside)) for fence in blocks) < len(_REAL_TURN.findall(text)):
+        return [whole(text)]
+
+    def block(inside: str, start: int, end: int) -> Found:
+        def read(report: ConversionLog) -> Contents:
+            report.note("surrounding-text", "The prompt was taken out of the text round it.")
+            return contents_of(inside, report)
+
+        return Found(start, end, read)
+
+    return [block(fence.inside, fence.start, fence.end) for fence in blocks]
+
+
+def whole(text: str) -> Found:
+    """The text as it stands, unless it is something that is known and cannot be opened."""
+
+    def read(report: ConversionLog) -> Contents:
+        if not MARKER.match(text.lstrip()):
+            refuse_unsupported(text)
+        return contents_of(text, report)
+
+    return Found(0, len(text), read)
+
+
+def refuse_unsupported(text: str) -> None:
+    """Raise a PlaygroundError if the text is a Go template, or a server's log in which nothing was found."""
+    if _GO_TEMPLATE.search(text):
+        raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
+    if 2 * len(_LOG_LINE.findall(text)) > text.strip().count("\n") + 1:
+        raise PlaygroundError(
+            "This is a server's log, but it holds no prompt and no reply. To log those, start llama-server with -v, "
+            "Ollama with OLLAMA_DEBUG=2, or vLLM with --enable-log-requests and VLLM_LOGGING_LEVEL=DEBUG."
+        )
+
+
+def contents_of(text: str, report: ConversionLog) -> Contents:
+    """A prompt or a raw reply, by the control tokens that it has."""
+    text = with_plain_newlines(text, report)
+    if _OF_A_REPLY.search(text) and not _OF_A_PROMPT.search(text):
+        return reply_contents(text)
+    if not MARKER.search(text):
+        said = "This text has no control tokens and no known format, so it was taken for a raw prompt, as it stands. "
+        report.loss("plain-text", said + "A chat model expects turns: open it as a conversation to make it a question.")
+    return prompt_contents(text)
+
+
+def with_plain_newlines(text: str, report: ConversionLog) -> str:
+    """Only if every line ends in CRLF did an editor write them, and not the prompt's author."""
+    if "\r\n" not in text or text.count("\n") != text.count("\r\n"):
+        return text
+    report.note("line-endings", "Windows line endings (CRLF) were read as plain newlines.")
+    return text.replace("\r\n", "\n")
+
+
+def prompt_contents(prompt: str | list[int]) -> Contents:
+    """The contents of a raw prompt."""
+    return Contents(prompt=prompt, kind="prompt", format="a raw prompt")
+
+
+def reply_contents(text: str) -> Contents:
+    """The contents of a model's raw output."""
+    return Contents(reply=RecordedReply(text=text), kind="reply", format="a raw reply")
+
+
+def template_contents(text: str) -> Contents:
+    """The contents of a chat template."""
+    return Contents(template=text.replace("\r\n", "\n"), kind="template", format="a chat template")

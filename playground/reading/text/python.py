@@ -1,0 +1,161 @@
+"""Python code that sends a request or assigns a prompt, and an SDK's response as `print` shows it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from playground.conversation import Json
+from playground.errors import PlaygroundError
+from playground.reading import bodies, formats, privacy, values
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+from playground.reading.text import literals, plain
+from playground.reading.text.fences import fences
+from playground.reading.text.found import Found, found_in
+from playground.reading.text.literals import Scope, Unknown
+
+# The end of a client's method, and the endpoint that it calls
+_ENDPOINTS = {
+    r"\bresponses\.\w+": "/v1/responses",
+    r"\bmessages\.(?:create|stream)": "/v1/messages",
+    r"(?:^|ollama\.|client\.|Client\(\)\.)chat": "/api/chat",
+    r"(?:^|ollama\.|client\.|Client\(\)\.)generate": "/api/generate",
+    r"generate_content(?:_stream)?": ":generateContent",
+    r"completions\.\w+|completion": "/",
+}
+_OF_THE_CLIENT = ("model", "stream", "device", "return_tensors", "response_model")
+_NOTEBOOK = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)|^[!%](?:pip|uv|%)\b.*")
+_KEYWORDS = re.compile(r"\w++=\S")
+
+
+def find(text: str) -> list[Found]:
+    """Each request that the code sends. If it sends none, the conversations and prompts that it spells out."""
+    if "=" not in text and "(" not in text:
+        return []
+    code = "\n".join(fence.inside for fence in fences(text))
+    tree = literals.parse(_NOTEBOOK.sub("", text)) or _printed_model(text) or literals.parse(_NOTEBOOK.sub("", code))
+    if not tree:
+        return []
+    scope, sent, printed = Scope(), [], []
+    for statement in _statements(tree):
+        for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
+            sent += _request(call, scope, len(text))
+        printed += _run(statement, scope)
+    return sent or _spelt_out([*printed, *_assigned(scope.variables)], len(text))
+
+
+def _printed_model(text: str) -> ast.Module | None:
+    """pydantic prints a model as `a=1 b=2`, which with commas is the inside of a call."""
+    if not _KEYWORDS.match(text := text.strip()):
+        return None
+    with_commas = re.sub(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|(?<!,) (?=\w++=)""", lambda m: m[1] or ", ", text)
+    return literals.parse(f"dict({with_commas})")
+
+
+def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+    """The simple statements in the order of the source, from inside functions and branches too."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return):
+            yield child
+        elif isinstance(child, ast.withitem):
+            yield ast.Expr(child.context_expr)
+        elif isinstance(child, ast.For | ast.AsyncFor):
+            yield ast.Expr(child.iter)
+            yield from _statements(child)
+        elif not isinstance(child, ast.expr):
+            yield from _statements(child)
+
+
+def _run(statement: ast.stmt, scope: Scope) -> list[Any]:
+    """Follow an assignment or an append. For a bare expression, return its value."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=node) | ast.AnnAssign(
+            ast.Name(id=name), _, ast.expr() as node
+        ):
+            scope.variables[name] = scope.value(node)
+        case ast.AugAssign(target=ast.Name(id=name) as target, op=op, value=node):
+            scope.variables[name] = scope.value(ast.BinOp(target, op, node))
+        case ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name), slice=key)], value=node):
+            if isinstance(scope.variables.get(name), dict):
+                scope.variables[name][str(scope.value(key))] = scope.value(node)
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend" as method), [node])):
+            if isinstance(items := scope.variables.get(name), list):
+                value = scope.value(node)
+                items += value if method == "extend" and isinstance(value, list) else [value]
+        case ast.Expr(value=ast.Call() | ast.List() | ast.Dict() as node):
+            return [scope.value(node)]
+    return []
+
+
+def _request(call: ast.Call, scope: Scope, length: int) -> list[Found]:
+    """The request that a call sends, if it sends one."""
+    name, given = literals.name_of(call), {each.arg for each in call.keywords}
+    if name == "apply_chat_template":
+        body, url = scope.keywords(call), ""
+        body["messages"] = scope.value(call.args[0]) if call.args else body.pop("conversation", Unknown("{…}"))
+        body.setdefault("add_generation_prompt", False)  # transformers' default
+    elif name in ("post", "request", "stream") and given & {"json", "data"}:
+        url = "".join(str(scope.value(each)) for each in call.args) or str(scope.keywords(call).get("url", "/"))
+        node = next(each.value for each in call.keywords if each.arg in ("json", "data"))
+        dumped = isinstance(node, ast.Call) and literals.name_of(node) == "dumps" and node.args
+        body = scope.value(dumped[0] if dumped else node)
+        body = values.decoded(body)
+    elif given & {"messages", "contents"} or ("model" in given and given & {"input", "prompt"}) or None in given:
+        method = ".".join(re.findall(r"\w+(?:\(\))?", re.sub(r"\(.*\)", "()", ast.unparse(call.func))))
+        known = next((url for pattern, url in _ENDPOINTS.items() if re.search(f"(?:{pattern})$", method)), None)
+        if known is None and (None in given or name[:1].isupper() or name == "dict"):
+            return []
+        body, url = scope.keywords(call), known or "/"
+    else:
+        return []
+    if not isinstance(body, dict):
+        return []
+    return [found_in("Python code", 0, length, lambda report: _known_body(body, report), url)]
+
+
+def _known_body(body: Json, report: ConversionLog) -> Json:
+    """A request without the arguments that are unknown as a whole."""
+    known = {}
+    for key, value in body.items():
+        whole = isinstance(value, Unknown) and re.fullmatch(r"\{[^{}]*\}", value)
+        if whole and key in ("messages", "contents"):
+            raise PlaygroundError(f"The code sends {value[1:-1]}, but does not spell out what that holds.")
+        if not whole or key in ("prompt", "input", "system", "instructions"):
+            known[key] = literals.reported(value, report) if not privacy.is_transport(key) else value
+        elif key not in _OF_THE_CLIENT and not privacy.is_transport(key):
+            literals.reported(privacy.without_credentials({key: value}, report), report)
+    return known
+
+
+def _assigned(variables: Json) -> list[Any]:
+    """The variables' values, with a list of tools joined to the list of messages that it was written for."""
+    if isinstance(variables.get("messages"), list) and isinstance(variables.get("tools"), list):
+        both = {key: variables.pop(key) for key in ("messages", "tools")}
+        return [both, *variables.values()]
+    return list(variables.values())
+
+
+def _spelt_out(candidates: list[Any], length: int) -> list[Found]:
+    """Of values that may be parts of one another, those of the most complete sort."""
+    texts = [
+        each for each in candidates if isinstance(each, str) and (plain.MARKER.search(each) or plain.template(each))
+    ]
+    data = [each for each in candidates if each and isinstance(each, dict | list) and bodies.is_recognised(each)]
+    wholes = [each for each in data if isinstance(each, dict) and not formats.list_key(each)]
+    lists = [each for each in data if isinstance(each, list) and (isinstance(each[0], dict) or len(each) > 3)]
+
+    def of_data(value: Any) -> Found:
+        read = _known_body if isinstance(value, dict) else literals.reported
+        return found_in("Python's notation", 0, length, lambda report: read(value, report))
+
+    def of_text(text: str) -> Found:
+        def read(report: ConversionLog) -> Contents:
+            literals.reported(text, report)
+            contents = (plain.template(text) or [plain.whole(str(text))])[0].read(report)
+            contents.format += " in Python code"
+            return contents
+
+        return Found(0, length, read)
+
+    return [*map(of_data, wholes or lists)] or [*map(of_text, texts)] or [*map(of_data, data[:1])]

@@ -1,0 +1,29 @@
+"""Server-sent events, as curl, a browser or a log shows a streamed response."""
+
+import re
+
+from playground.reading import events, values
+from playground.reading.opened import ConversionLog
+from playground.reading.text.found import Found, found_in
+
+_DATA = re.compile(r"\bdata: ?(\{\s*+\".*+|\[DONE\])")
+
+
+def find(text: str) -> list[Found]:
+    """One row for each stream."""
+    streams: list[list[re.Match[str]]] = [[]]
+    for line in _DATA.finditer(text):
+        payload = line[1].strip()
+        if streams[-1] or payload != events.DONE:
+            streams[-1].append(line)
+        if events.is_last(values.decoded(payload)):
+            streams.append([])
+    return [_stream(lines) for lines in streams if lines]
+
+
+def _stream(lines: list[re.Match[str]]) -> Found:
+    def data(report: ConversionLog) -> object:
+        found = events.decoded([line[1].strip() for line in lines], report)
+        return found[0] if len(found) == 1 else {"events": found}
+
+    return found_in("", lines[0].start(), lines[-1].end(), data)

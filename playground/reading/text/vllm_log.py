@@ -1,0 +1,84 @@
+"""vLLM's log. `--enable-log-requests` adds each prompt and its IDs, and `--enable-log-outputs` each reply."""
+
+import re
+from dataclasses import dataclass, field
+
+from playground.errors import PlaygroundError
+from playground.reading import values
+from playground.reading.contents import Contents
+from playground.reading.formats.base import standard_finish_reason
+from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
+from playground.reading.text.embedded import unquoted
+from playground.reading.text.found import Found, found_in
+
+_PLACE = "vLLM's log"
+_LINE = re.compile(
+    r"(?:Received request|Request(?= \S++ (?:details|JSON body): )|(?P<reply>Generated response)) (?P<id>[^\s:]++)"
+    r"(?: \(streaming (?P<stream>delta|complete)\))?(?: details| (?P<body>JSON body))?: (?P<rest>.*)"
+)
+_PAIR = re.compile(r"""(\w++)(?:: |=)("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\[[\d, ]*+\]|['"]|-?[\w.]*+)""")
+_SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "seed")
+
+
+@dataclass
+class _Entry:
+    """What the log says of one prompt or one reply, over several lines. Values are as Python prints them."""
+
+    span: tuple[int, int]
+    pairs: dict[str, str] = field(default_factory=dict)
+    deltas: list[dict[str, str]] = field(default_factory=list)
+
+    def read_prompt(self, _: ConversionLog) -> Contents:
+        text, ids = _text(self.pairs.get("prompt")), _ids(self.pairs.get("prompt_token_ids"))
+        request = {key: values.decoded(self.pairs[key]) for key in _SETTINGS if self.pairs.get(key, "None") != "None"}
+        if ids and text:
+            request["logged_text"] = text
+        return Contents(prompt=ids or text, request=request, kind="prompt", format=f"a prompt in {_PLACE}")
+
+    def read_reply(self, _: ConversionLog) -> Contents:
+        pieces = [self.pairs] if "output" in self.pairs else self.deltas
+        ids = _ids(self.pairs.get("output_token_ids")) or [
+            each for delta in self.deltas for each in _ids(delta.get("output_token_ids"))
+        ]
+        reasons = [each["finish_reason"] for each in (*self.deltas, self.pairs) if "finish_reason" in each]
+        reason = next((each for each in reversed(reasons) if each not in ("None", "streaming_complete")), None)
+        content = "".join(_text(each.get("output")) for each in pieces)
+        reply = RecordedReply(content=content, ids=ids or None, finish_reason=standard_finish_reason(reason))
+        return Contents(reply=reply, kind="reply", format=f"a reply in {_PLACE}")
+
+
+def find(text: str) -> list[Found]:
+    """A row for each request's body, each prompt and each reply."""
+    found: list[Found] = []
+    prompts: dict[str, _Entry] = {}
+    replies: dict[str, _Entry] = {}
+    for line in _LINE.finditer(text) if "equest " in text or "Generated response" in text else ():
+        if line["body"]:
+            found.append(_body(line))
+            continue
+        pairs = dict(_PAIR.findall(line["rest"]))
+        entry = (replies if line["reply"] else prompts).setdefault(line["id"], _Entry(line.span()))
+        if line["stream"] == "delta":
+            entry.deltas.append(pairs)
+        else:
+            entry.pairs |= pairs
+    for entry in prompts.values():
+        if any(entry.pairs.get(key, "None") != "None" for key in ("prompt", "prompt_token_ids")):
+            found.append(Found(*entry.span, entry.read_prompt))
+    answered = [each for each in replies.values() if each.deltas or {"output", "output_token_ids"} & each.pairs.keys()]
+    return found + [Found(*each.span, each.read_reply) for each in answered]
+
+
+def _body(line: re.Match[str]) -> Found:
+    return found_in(_PLACE, *line.span(), lambda report: values.parse(line["rest"], report), "/")
+
+
+def _text(value: str | None) -> str:
+    if value in ("'", '"'):
+        raise PlaygroundError("The logged text has no closing quote. Copy the whole line.")
+    return unquoted(value) if value and value[0] in "'\"" else ""
+
+
+def _ids(value: str | None) -> list[int]:
+    return [int(each) for each in re.findall(r"\d{1,12}", value or "")]
