@@ -1,5 +1,7 @@
 """Validating a call's arguments against a JSON Schema. A worker imports this, so it imports little."""
 
+import json
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -13,27 +15,42 @@ _MOST_ERRORS, _LONGEST_MESSAGE = 10, 200
 _OPEN_ENDED = {"additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"}
 
 
-def violations(schema: dict[str, Any], arguments: dict[str, Any]) -> list[str]:
-    """How the arguments break the schema. Raises PlaygroundError if the schema itself is at fault.
+class _CompiledSchema:
+    """A tool's schema, ready to be applied to any number of calls."""
+
+    def __init__(self, text: str) -> None:
+        schema = json.loads(text)
+        self._standard = _standard(schema)
+        self._draft = jsonschema.validators.validator_for(self._standard, default=jsonschema.Draft202012Validator)
+        self._validator = self._draft(self._standard, registry=referencing.Registry())  # Empty: no `$ref` is fetched.
+        self._names = set(schema.get("properties", {})) if _OPEN_ENDED.isdisjoint(schema) else None
+        self._is_known_valid = False
+
+    def violations(self, arguments: dict[str, Any]) -> list[str]:
+        found = [_described(error) for error in islice(self._validator.iter_errors(arguments), _MOST_ERRORS)]
+        if found and not self._is_known_valid:
+            self._draft.check_schema(self._standard)  # It is slow, so it runs only before the arguments are blamed.
+            self._is_known_valid = True
+        unknown = [name for name in arguments if self._names is not None and name not in self._names]
+        return found + [f"{name} is not a parameter" for name in unknown]
+
+
+_compiled = lru_cache(maxsize=256)(_CompiledSchema)  # The rows of a dataset share a few tools.
+
+
+def violations(schema: str, arguments: dict[str, Any]) -> list[str]:
+    """How the arguments break the schema, which is JSON text. Raises PlaygroundError if the schema is at fault.
 
     Its time has no bound: a pattern can backtrack, and references can branch, for years.
     """
     try:
-        standard = _standard(schema)
-        draft = jsonschema.validators.validator_for(standard, default=jsonschema.Draft202012Validator)
-        validator = draft(standard, registry=referencing.Registry())  # Empty, so that a `$ref` is never fetched
-        if errors := list(islice(validator.iter_errors(arguments), _MOST_ERRORS)):
-            draft.check_schema(standard)  # It is slow, so it runs only before the arguments are blamed.
+        return _compiled(schema).violations(arguments)
     except jsonschema.SchemaError as error:
         raise PlaygroundError(f"Its schema is not valid: {_described(error)}.") from None
     except jsonschema.exceptions.UnknownType as error:
         raise PlaygroundError(f"Its schema has the type {error.type!r:.40}, which JSON Schema lacks.") from None
     except Exception as error:  # A schema from a file may be invalid in any way.
         raise PlaygroundError(f"Its schema cannot be applied ({error!s:.200}).") from None
-    found = [_described(error) for error in errors]
-    if _OPEN_ENDED.isdisjoint(schema):
-        found += [f"{name} is not a parameter" for name in arguments if name not in schema.get("properties", {})]
-    return found
 
 
 def _described(error: jsonschema.ValidationError | jsonschema.SchemaError) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import mean
 
 from playground.chat.generation import Generation, GenerationOptions, Token
-from playground.chat.phrases import SUMMARISE
+from playground.chat.phrases import CARRIED_OVER, SUMMARISE
 from playground.chat.turn import runnable
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Message
@@ -21,6 +21,18 @@ def summary_prompt(thought: str, checkpoint: Checkpoint) -> Prompt:
     return runnable(
         render(Conversation(messages=[question], enable_thinking=False, sanitize_control_tokens=True), checkpoint)
     )
+
+
+def carried_over(generation: Generation) -> str:
+    """The text that carries a finished summary into the conversation. A PlaygroundError if it is not whole."""
+    if generation.error:
+        raise PlaygroundError(generation.error)
+    if generation.ending == "stopped":
+        return ""
+    if generation.ending != "stop-token":
+        raise PlaygroundError(f"The summary {generation.why_it_ended}, so it was not used. Raise Length and try again.")
+    summary = generation.reader.finish().content
+    return CARRIED_OVER.format(summary=summary) if summary else ""
 
 
 def trials(
@@ -47,7 +59,11 @@ def averages(done: Mapping[str, list[Generation]]) -> dict[str, str]:
         level: f"Mean: {count:.1f} thought tokens, {mean(each.seconds for each in done[level]):.2f} s"
         for level, count in thoughts.items()
     }
-    if thoughts.get("on") and len(done["low"]) == len(done["on"]):
+    cut = {level: count for level, runs in done.items() if (count := sum(each.thought_was_cut for each in runs))}
+    for level, count in cut.items():
+        lines[level] += f" · {count} of {len(done[level])} cut short by the thought budget or Length"
+    # A thought that was cut shows the limit, and not how much the model would think.
+    if thoughts.get("on") and len(done["low"]) == len(done["on"]) and not cut.keys() & {"low", "on"}:
         change = thoughts["low"] / thoughts["on"] - 1
         lines["low"] += f" · {abs(change):.0%} {'more' if change > 0 else 'fewer'} than On"
     return lines

@@ -44,7 +44,7 @@ class Generation:
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
         self.tokens: list[Token] = []
-        self.reader = syntax.ReplyReader(prompt.state)
+        self.reader = syntax.ReplyReader(prompt.state, prompt.checkpoint.format)
         self.reused = 0
         self.notices: list[str] = []
         self.ending: Ending | None = None
@@ -75,6 +75,12 @@ class Generation:
         """The speed after the first token, or None until there are two."""
         elapsed = self._times[-1] - self._times[0] if self._times else 0
         return (len(self._times) - 1) / elapsed if elapsed else None
+
+    @property
+    def thought_was_cut(self) -> bool:
+        """Whether the thought budget or a limit on length ended the thought before the model did."""
+        forced = any(token.source == "forced" for token in self.tokens)
+        return forced or (self.ending in ("length", "context") and self.reader.state.in_thought)
 
     @property
     def why_it_ended(self) -> str:

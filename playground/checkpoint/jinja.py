@@ -1,20 +1,12 @@
 """Running a template in transformers' own Jinja environment, in this process or in one that is bounded.
 
 A template is a program. Jinja's sandbox keeps it from files and the network, but not from looping or filling the
-memory, and a thread cannot be stopped in the middle of `9 ** 9 ** 9`.
+memory.
 """
 
-import faulthandler
-import os
-import pickle
-import subprocess
-import sys
-import threading
 import traceback
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import jinja2
 from jinja2.ext import Extension, loopcontrols
@@ -24,9 +16,9 @@ from transformers.utils import chat_template_utils
 from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
+from playground.workers import Workers
 
-_PLACES = threading.Semaphore(4)
-_IDLE: defaultdict[int, list["subprocess.Popen[bytes]"]] = defaultdict(list)  # By parent: a fork must not share them.
+_WORKERS = Workers(places=4, memory=limits.TEMPLATE_BYTES)
 
 
 class TemplateError(PlaygroundError):
@@ -69,52 +61,10 @@ def render(source: str, messages: list[Json], variables: Json) -> str:
 
 def render_apart(source: str, messages: list[Json], variables: Json) -> str:
     """`render` in a worker, which is kept for the next call unless the template ends it."""
-    request = pickle.dumps((limits.TEMPLATE_SECONDS, source, messages, variables))
-    with _PLACES:
-        worker = _worker()
-        assert worker.stdin and worker.stdout
-        try:
-            worker.stdin.write(request)
-            worker.stdin.flush()
-            result: str | PlaygroundError = pickle.load(worker.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
-            worker.communicate()
-            raise PlaygroundError(f"The template did not finish within {limits.TEMPLATE_SECONDS} seconds.") from error
-        _IDLE[os.getpid()].append(worker)
-    if isinstance(result, PlaygroundError):
-        raise result
-    return result
-
-
-def _worker() -> "subprocess.Popen[bytes]":
-    with suppress(IndexError):
-        while (idle := _IDLE[os.getpid()].pop()).poll() is not None:
-            idle.communicate()
-        return idle
-    command = [sys.executable, "-c", f"from {__name__} import _serve; _serve()"]
-    pipe, root = subprocess.PIPE, Path(__file__).parents[2]
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=root)
-
-
-def _serve() -> None:
-    """The worker. It ends when its parent does, because its input then closes."""
-    if sys.platform == "linux":
-        import resource
-
-        import psutil
-
-        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + limits.TEMPLATE_BYTES,) * 2)
-    while True:
-        seconds, *arguments = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(seconds, exit=True)  # Its thread needs no lock of the interpreter's.
-        try:
-            result: str | PlaygroundError = render(*arguments)
-        except PlaygroundError as error:
-            result = error
-        faulthandler.cancel_dump_traceback_later()
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-        del result  # An error's traceback holds all that the template made.
+    try:
+        return _WORKERS.run(render, source, messages, variables, seconds=limits.TEMPLATE_SECONDS)
+    except TimeoutError as error:
+        raise PlaygroundError(f"The template did not finish within {limits.TEMPLATE_SECONDS} seconds.") from error
 
 
 @contextmanager

@@ -15,7 +15,9 @@ from playground.workers import Workers
 
 # Without these keywords, each part of a schema meets each part of the arguments at most once.
 _UNBOUNDED = re.compile(r'"(?:\$\w*[rR]ef|pattern|patternProperties|uniqueItems|unevaluated\w+)"')
-_SMALL = 300_000  # The schema's characters times the arguments'
+_BRANCHING = re.compile(r'"(?:anyOf|oneOf|allOf|not|if|contains|dependentSchemas|dependencies)"')
+# The most that is checked in this process, as the schema's characters times the arguments'
+_SMALL, _SMALL_IF_BRANCHING = 3_000_000, 300_000
 _SECONDS_PER_CALL = 0.005  # Several times what an ordinary call takes
 _WORKERS = Workers(places=2, memory=limits.SCHEMA_BYTES)
 
@@ -40,17 +42,15 @@ class CallChecker:
         """Whether the call names a declared tool, and its arguments fit that tool's schema."""
         if call.name not in self._tools:
             return Verdict([f"There is no tool named {call.name}. Declared: {', '.join(self._tools) or 'none'}."])
-        parameters = self._tools[call.name].parameters
         if call.name not in self._schemas:
-            self._schemas[call.name] = json.dumps(parameters)
+            self._schemas[call.name] = json.dumps(self._tools[call.name].parameters)
         schema, arguments = key = self._schemas[call.name], json.dumps(call.arguments)
         if known := self._known.get(key):
             return known
         if self._seconds_left < 0:
             return Verdict(unchecked="The calls before it used up the time for checking.")
         began = time.monotonic()
-        quick = len(schema) * (len(arguments) + 50) < _SMALL and not _UNBOUNDED.search(schema)
-        verdict = _validate(parameters, call.arguments, in_process=quick)
+        verdict = _validate(schema, call.arguments, in_process=_is_quick(schema, arguments))
         # Starting a worker, or waiting for one, is not this call's doing.
         self._seconds_left += _SECONDS_PER_CALL - min(time.monotonic() - began, limits.SCHEMA_SECONDS)
         return self._known.put(key, verdict, len(schema) + len(arguments) + 200)
@@ -60,7 +60,12 @@ def _verdicts(_: Checkpoint | None) -> Cache[Verdict]:
     return Cache(capacity=16_000_000)  # In characters
 
 
-def _validate(schema: Json, arguments: Json, *, in_process: bool) -> Verdict:
+def _is_quick(schema: str, arguments: str) -> bool:
+    most = _SMALL_IF_BRANCHING if _BRANCHING.search(schema) else _SMALL
+    return len(schema) * (len(arguments) + 50) < most and not _UNBOUNDED.search(schema)
+
+
+def _validate(schema: str, arguments: Json, *, in_process: bool) -> Verdict:
     from playground.json_schema import violations  # Slow to import, and most documents have no calls.
 
     try:

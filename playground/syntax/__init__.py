@@ -1,5 +1,6 @@
 """The control tokens of the Gemma formats, and the one grammar that reads prompts and replies."""
 
+from playground.syntax.foreign import ForeignMarkup, foreign_markup
 from playground.syntax.grammar import read
 from playground.syntax.nodes import (
     START,
@@ -105,6 +106,7 @@ __all__ = [
     "Call",
     "CallNode",
     "DeclarationNode",
+    "ForeignMarkup",
     "Format",
     "HandOverNode",
     "InvalidNode",
@@ -123,6 +125,7 @@ __all__ = [
     "ThoughtNode",
     "TurnCloseNode",
     "TurnOpenNode",
+    "foreign_markup",
     "read",
     "read_reply",
     "split",

@@ -6,6 +6,7 @@ why the result cannot depend on how the text was split.
 
 import re
 from collections.abc import Iterable
+from enum import Enum, auto
 
 from playground.syntax import tokens as t
 from playground.syntax.blocks import write_block, write_text
@@ -42,17 +43,28 @@ _HEADER = re.compile(r"(\S*+)\n|[ \t]*+(system|user|model|\w*+)")
 _LOOSE_LABEL = re.compile(r"\s*+thought\b[ \t]*+\r?\n?")
 
 
+class _Phase(Enum):
+    """Where the grammar stands as to thoughts, which decides what the word `thought` and a newline would mean next."""
+
+    BEFORE_TEXT = auto()  # After a header or a block. The label would begin a thought that lacks its opener.
+    IN_TEXT = auto()  # It would be an ordinary word.
+    BEFORE_LABEL = auto()  # A channel is open, and its label is due.
+    IN_THOUGHT = auto()  # It would be an ordinary word of the thought.
+    CLOSED_BEFORE_LABEL = auto()  # A channel was closed without its label, which may still come.
+
+
 class Grammar:
     """Reads a stream piece by piece. Call `feed` for each piece, and `finish` for the nodes and problems."""
 
     def __init__(self, start: State) -> None:
         self.record = NodeWriter(start.role, cursor=-sum(len(piece.text) for piece in start.open_call))
-        self.in_thought = start.in_thought
         self.part = Part.STRUCTURE  # of the last piece's first character
         self._run = TokenRun()
         self._format = Format.OTHER
-        self._label_due = start.in_thought and not start.mid_text  # a channel was opened, and its label is yet to come
-        self._fresh = not start.mid_text  # no text since the turn's header or the last control token
+        if start.in_thought:
+            self._phase = _Phase.IN_THOUGHT if start.mid_text else _Phase.BEFORE_LABEL
+        else:
+            self._phase = _Phase.IN_TEXT if start.mid_text else _Phase.BEFORE_TEXT
         self._saw_control = False  # if never, the control tokens may have been stripped
         self._rewinding = False  # pieces that an unclosed string swallowed are being read again
         for piece in start.open_call:
@@ -67,6 +79,15 @@ class Grammar:
             self._control(piece)
         else:
             self._text(piece.text)
+
+    @property
+    def in_thought(self) -> bool:
+        """Whether a channel is open."""
+        return self._phase in (_Phase.BEFORE_LABEL, _Phase.IN_THOUGHT)
+
+    @property
+    def _label_due(self) -> bool:
+        return self._phase in (_Phase.BEFORE_LABEL, _Phase.CLOSED_BEFORE_LABEL)
 
     @property
     def state(self) -> State:
@@ -91,7 +112,7 @@ class Grammar:
             return Part.TEXT, ""
         text = run.words()
         part = Part.THOUGHT if self.in_thought else Part.TEXT
-        if (self._label_due or self._fresh) and THOUGHT_LABEL.startswith(text.lstrip()):
+        if self._phase not in (_Phase.IN_TEXT, _Phase.IN_THOUGHT) and THOUGHT_LABEL.startswith(text.lstrip()):
             return part, ""
         if self._lacks_opener(text):
             return Part.THOUGHT, text.removeprefix(THOUGHT_LABEL)
@@ -166,11 +187,11 @@ class Grammar:
         self.part = self._part_of(token)
         if self.in_thought and (token in _END_THOUGHT or token == t.CHANNEL_OPEN):
             record.problem("unclosed-thought", f"{token} comes before the thought's {t.CHANNEL_CLOSE}.", token)
-            self.in_thought = self._label_due = False
+            self._phase = _Phase.BEFORE_TEXT
         if token in _HOMES and record.role != _HOMES[token]:
             record.problem("misplaced", f"{token} belongs in a {_HOMES[token]} turn.", token)
         if token == t.CHANNEL_OPEN:
-            self.in_thought = self._label_due = True
+            self._phase = _Phase.BEFORE_LABEL
         if token in _HOMES or token in MEDIA or token in t.TURN_OPENERS or token in t.TURN_CLOSERS:
             self._run = TokenRun(token)
         elif token == t.CHANNEL_CLOSE and self.in_thought:
@@ -184,7 +205,8 @@ class Grammar:
     def _close(self, ender: str | None) -> bool:
         """Write the open run's nodes, and say whether `ender` is its closer and so used up."""
         run, self._run = self._run, TokenRun()
-        self._fresh = self._fresh or bool(run.opener)
+        if run.opener and self._phase is _Phase.IN_TEXT:
+            self._phase = _Phase.BEFORE_TEXT
         if run.opener in BLOCKS:
             return self._close_block(run, ender)
         if run.opener in MEDIA:
@@ -202,7 +224,7 @@ class Grammar:
                 message = f"The thought has its label but no {t.CHANNEL_OPEN}."
                 line = "".join(piece.text for piece in run.pieces).partition("\n")[0]  # It may hold a stray token.
                 self.record.problem("unopened-thought", message, f"{line}\n")
-                self.in_thought = self._label_due = True
+                self._phase = _Phase.BEFORE_LABEL
             if self.in_thought:
                 return self._close_thought(run, closed=ender == t.CHANNEL_CLOSE)
             self._close_text(run)
@@ -247,7 +269,7 @@ class Grammar:
             message = f"The role is “{brief(role)}”, but the model knows only {', '.join(_ROLES[run.opener])}."
             record.problem("unknown-role", message, raw)
         self._check_format(run.opener)
-        record.role, self._label_due = role, False
+        record.role, self._phase = role, _Phase.BEFORE_TEXT
         record.node(TurnOpenNode, len(raw), Part.STRUCTURE, token=run.opener)
         self.feed(Piece(text[header.end() :], False))
 
@@ -277,22 +299,23 @@ class Grammar:
         return THOUGHT_LABEL if self._label_due and text.startswith(THOUGHT_LABEL) else ""
 
     def _lacks_opener(self, text: str) -> bool:
-        expected = self._fresh and self.record.role == "model" and not (self.in_thought or self._label_due)
-        return expected and text.startswith(THOUGHT_LABEL)
+        return self._phase is _Phase.BEFORE_TEXT and self.record.role == "model" and text.startswith(THOUGHT_LABEL)
 
     def _close_thought(self, run: TokenRun, *, closed: bool) -> bool:
         text = run.words()
         label = self._label(run)
         if run.opener and label != THOUGHT_LABEL and (text or closed):
             self.record.problem("thought-label", f"“thought” and a newline must follow {run.opener}.", run.opener)
-        self._label_due = self._label_due and not label
         length = (
             len(run.opener) + sum(len(piece.text) for piece in run.pieces) + (len(t.CHANNEL_CLOSE) if closed else 0)
         )
         self.record.node(
             ThoughtNode, length, Part.THOUGHT, text=text[len(label) :], opened=bool(run.opener), closed=closed
         )
-        self.in_thought = not closed
+        if self._label_due and not label:
+            self._phase = _Phase.CLOSED_BEFORE_LABEL if closed else _Phase.BEFORE_LABEL
+        else:
+            self._phase = _Phase.BEFORE_TEXT if closed else _Phase.IN_THOUGHT
         return closed
 
     def _close_text(self, run: TokenRun) -> None:
@@ -305,7 +328,7 @@ class Grammar:
         elif not self._saw_control and self._lacks_opener(first):
             message = "The control tokens seem to have been removed. Decode with skip_special_tokens=False."
             record.problem("stripped-tokens", message, THOUGHT_LABEL, harmless=False)
-        self._label_due = self._fresh = False
+        self._phase = _Phase.IN_TEXT
         write_text(record, pieces)
 
 

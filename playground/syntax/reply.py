@@ -22,6 +22,7 @@ from playground.syntax.nodes import (
     TurnCloseNode,
     TurnOpenNode,
 )
+from playground.syntax.remarks import breakdown_notes, note_on, with_foreign_calls
 from playground.syntax.tokens import Format, Part, Piece, split, unfinished
 
 
@@ -42,7 +43,11 @@ class Reply:
 
 
 class ReplyReader:
-    """Reads a reply as it arrives. `format` limits which spellings `feed_text` takes as control tokens."""
+    """Reads a reply as it arrives.
+
+    `format` is the model's, if that is known. It limits which spellings `feed_text` takes as control tokens, and only
+    Gemma 4 is held to its own notation for calls.
+    """
 
     def __init__(self, start: State = START, format: Format | None = None) -> None:
         # Whatever turn the prompt left open, it is the model that writes.
@@ -115,14 +120,19 @@ class ReplyReader:
         until = len(text) if self._until is None else self._until
         problems = [p for p in stream.problems if not p.harmless and p.end <= until]
         notes = [p for p in stream.problems if p.harmless and self._from <= p.start < until]
+        notes += breakdown_notes(self._nodes, text)
+        if self._format in (None, Format.GEMMA4) and stream.format is not Format.GEMMA3:
+            self._nodes = list(with_foreign_calls(self._nodes, text))
         for node in self._nodes:
-            if isinstance(node, MediaNode | DeclarationNode | ResultNode):
-                notes.append(_problem("left-out", "This is not the model's to write.", text, node.start, node.end))
+            if isinstance(node, InvalidNode) and node.problem.code == "foreign-call":
+                problems.append(node.problem)
+            elif isinstance(node, MediaNode | DeclarationNode | ResultNode):
+                notes.append(note_on("left-out", "This is not the model's to write.", text, node.start, node.end))
         if self._from:
-            notes.append(_problem("transcript", "Only the last model turn is the reply.", text, 0, self._from))
+            notes.append(note_on("transcript", "Only the last model turn is the reply.", text, 0, self._from))
         if any(node.start >= until and _says_something(node) for node in stream.nodes):
             message = "The text goes on after the reply has ended. Check the stop tokens."
-            problems.append(replace(_problem("after-end", message, text, until, len(text)), harmless=False))
+            problems.append(replace(note_on("after-end", message, text, until, len(text)), harmless=False))
         reply = Reply(
             thought=self.thought,
             content=self.content,
@@ -205,10 +215,6 @@ def _says_something(node: Node) -> bool:
     if isinstance(node, TextNode):
         return bool(node.text.strip())
     return isinstance(node, ThoughtNode | CallNode) or (isinstance(node, InvalidNode) and not node.problem.harmless)
-
-
-def _problem(code: str, message: str, text: str, start: int, end: int) -> Problem:
-    return Problem(code=code, message=message, start=start, end=end, position=start, raw=text[start:end], harmless=True)
 
 
 def read_reply(pieces: Iterable[Piece], start: State = START) -> Reply:
