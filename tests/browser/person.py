@@ -88,5 +88,14 @@ class Person:
     def sees_part(self, text):
         self.sees("Text", re.compile(re.escape(text)))
 
-    def clipboard(self):
+    def copy(self):
+        return self._copied(lambda: self.press("Copy"))
+
+    def link(self):
+        return self._copied(lambda: self.menu("Export", "Copy link"))
+
+    def _copied(self, action):
+        self.toast.evaluate("toast => toast.textContent = ''")
+        action()
+        expect(self.toast).to_contain_text("Copied")
         return self.page.evaluate("navigator.clipboard.readText()")

@@ -63,11 +63,11 @@ def test_every_script_keeps_its_order_and_each_view_copies(person):
     boxes = [each.bounding_box() for each in person.tokens.all()]
     places = [(box["y"], box["x"]) for box in boxes]
     assert places == sorted(places) and len(places) == len(ids)
-    person.press("IDs", "Copy")
-    assert json.loads(person.clipboard()) == ids
+    person.press("IDs")
+    assert json.loads(person.copy()) == ids
     person.sees_part(text)
-    person.press("Text", "Copy")
-    assert person.clipboard() == reference.apply(said(("user", text)), tokenize=False)
+    person.press("Text")
+    assert person.copy() == reference.apply(said(("user", text)), tokenize=False)
 
 
 def test_a_typed_control_token_is_real_until_one_click(person):

@@ -31,7 +31,7 @@ def test_a_long_recording_is_split_trimmed_and_transcribed(person):
     expect(person.page.locator(".clip").first).to_contain_text("positions 5 to 754")
     assert person.composer.bounding_box()["height"] > 20
     person.page.locator("summary", has_text="Trim").last.click()
-    person.field("To (seconds)").last.fill("2")
+    person.field("To (seconds)").last.fill("62")  # It is part 3, which its name says starts at 60 s.
     person.press("Keep this part")
     expect(person.token("<|audio|> ×50")).to_be_visible()
     person.menu("Transcribe")

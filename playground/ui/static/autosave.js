@@ -1,112 +1,117 @@
-// Every conversation is kept in IndexedDB, in a slot of its own, with its media beside it.
+// @ts-check
+// Saves the conversation after every change, and says so when it cannot.
 
-import { cardsOf, media, mediaOf } from "./server.js";
-import { follow, newId, notify, remember, set, state } from "./store.js";
+/** @import { Conversation } from "./state/types.js" */
+import { media } from "./server.js";
+import { indexedDatabase } from "./storage/indexed.js";
+import { Library } from "./storage/library.js";
+import { memoryDatabase } from "./storage/memory.js";
+import { browserPreferences, tabPreferences } from "./storage/preferences.js";
+import { dispatch, notify, onAnyChange, state } from "./store.js";
 
-const revisions = new Map(); // By slot: the revision that this tab last read or wrote
-let untouched = null; // What was last read from storage, which need not be written back
+const persistent = await indexedDatabase().catch(() => null);
+export const library = new Library(persistent ?? memoryDatabase(), media);
 
-const done = (request) =>
-  new Promise((resolve, reject) => {
-    request.onsuccess = request.oncomplete = () => resolve(request.result);
-    request.onerror = request.onabort = () => reject(request.error ?? new Error("the browser refused"));
-  });
-
-const opening = indexedDB.open("gemma-playground", 1);
-opening.onupgradeneeded = () => ["titles", "desks", "media"].forEach((name) => opening.result.createObjectStore(name));
-const database = done(opening);
-
-async function stores(mode) {
-  const transaction = (await database).transaction(["titles", "desks", "media"], mode);
-  const [titles, desks, files] = ["titles", "desks", "media"].map((name) => transaction.objectStore(name));
-  return { transaction, titles, desks, files };
+if (!persistent) {
+  const text = "This browser blocks site data, so nothing is saved. Export what you want to keep before you leave.";
+  notify("blocked", { text });
 }
 
-const filesOf = (slot) => IDBKeyRange.bound([slot], [slot, []]);
+/** @type {Map<string, Conversation>} By ID. A conversation that was left stays here until it has been written. */
+const unsaved = new Map();
+/** @type {Conversation | undefined} */
+let latest;
+/** @type {Promise<void> | null} */
+let saving = null;
+let cleared = false;
 
-function titleOf(desk) {
-  const first = [...desk.cards, desk.draft].find((card) => card.role === "user");
-  const text = desk.raw_on ? desk.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
-  return text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
-}
+/** Painting goes first where a save would hold it up: in a run, and in a very long conversation. */
+const pause = () => (state.editor.running ? 150 : (state.stream?.length ?? 0) > 20_000 ? 100 : 0);
 
-async function save() {
-  // Writing a long conversation takes a while, so its tokens are painted first.
-  if (state.stream?.length > 20_000) await new Promise((resolve) => setTimeout(resolve, 100));
-  const { slot, lesson, desk, versions, shown } = state;
-  if (untouched?.desk === desk && untouched.versions === versions) return;
-  untouched = null;
-  const { transaction, titles, desks, files } = await stores("readwrite");
-  const [entry, kept] = await Promise.all([done(titles.get(slot)), done(files.getAllKeys(filesOf(slot)))]);
-  if (entry && entry.revision !== revisions.get(slot)) {
-    notify("tabs", {
-      text: "Another tab changed this conversation, so this tab now works on a copy. Both are under Open.",
-    });
-    if (state.slot === slot) set({ slot: newId() });
-    return;
+async function saveAll() {
+  while (unsaved.size) {
+    if (pause()) await new Promise((resolve) => setTimeout(resolve, pause()));
+    const [conversation] = unsaved.values();
+    if (cleared) return;
+    const id = await library.save(conversation);
+    if (unsaved.get(conversation.id) === conversation) unsaved.delete(conversation.id);
+    if (id !== conversation.id) moveToCopy(conversation.id, id);
   }
-  const revision = newId();
-  const used = new Set(mediaOf([...cardsOf(desk), ...versions.flatMap((version) => version.cards)]));
-  for (const [, key] of kept) if (!used.delete(key)) files.delete([slot, key]);
-  for (const key of used) files.put(media.get(key), [slot, key]);
-  desks.put({ lesson, desk, versions, shown }, slot);
-  titles.put({ slot, revision, title: titleOf(desk), time: Date.now() }, slot);
-  transaction.commit();
-  await done(transaction);
-  revisions.set(slot, revision);
-  sessionStorage.slot = slot;
 }
 
-follow(
-  () => [state.slot, state.desk, state.versions, state.shown],
-  () =>
-    save().then(
-      () => notify("storage", null),
-      (error) =>
-        notify("storage", {
-          text: `Autosave failed (${error.name}). Export the conversation, or delete old ones under Open.`,
-        }),
-    ),
-);
-
-/** The saved conversations, newest first. */
-export async function saved() {
-  const { titles } = await stores("readonly");
-  return (await done(titles.getAll())).sort((a, b) => b.time - a.time);
+/** @type {(from: string, to: string) => void} */
+function moveToCopy(from, to) {
+  const newer = unsaved.get(from);
+  if (newer) unsaved.set(to, { ...newer, id: to });
+  unsaved.delete(from);
+  dispatch({ type: "rename", from, to });
+  const text = "Another tab changed this conversation, so this tab now works on a copy. Both are under Open.";
+  notify("tabs", { text, holds: () => state.conversation.id === to });
 }
 
-export async function restore(slot) {
-  const { titles, desks, files } = await stores("readonly");
-  const requests = [titles.get(slot), desks.get(slot), files.getAllKeys(filesOf(slot)), files.getAll(filesOf(slot))];
-  const [entry, record, keys, urls] = await Promise.all(requests.map(done));
-  if (!record) return false;
-  keys.forEach(([, key], index) => media.set(key, urls[index]));
-  revisions.set(slot, entry.revision);
-  sessionStorage.slot = slot;
-  untouched = record;
-  if (state.desk) remember();
-  set({ slot, ...record, showRun: false, lit: null });
-  return true;
+/** Resolves when all changes so far have been written, or have failed to be. */
+export function flush() {
+  if (!unsaved.size) return saving;
+  saving ??= saveAll()
+    .then(() => notify("storage", null), (error) => {
+      const text = `Autosave failed (${error.name}). Export the conversation, or delete old ones under Open.`;
+      notify("storage", { text, dismiss: null });
+    })
+    .finally(() => (saving = null));
+  return saving;
 }
 
-/** Reopens what this tab last had, or else the newest conversation. */
-export async function resume() {
-  const [newest] = await saved();
-  return (sessionStorage.slot && (await restore(sessionStorage.slot))) || (newest && restore(newest.slot));
+onAnyChange(() => {
+  if (state.conversation === latest || cleared) return;
+  latest = state.conversation;
+  unsaved.set(latest.id, latest);
+  tabPreferences.set("slot", latest.id);
+  tabPreferences.set("model", JSON.stringify(latest.model));
+  flush();
+});
+
+addEventListener("beforeunload", (event) => {
+  const atRisk = persistent ? state.notices.storage : state.editor?.past.length;
+  if (atRisk && !cleared) event.preventDefault();
+});
+
+/** What this tab last had, or else the newest conversation. */
+export async function lastConversation() {
+  const own = tabPreferences.get("slot");
+  const resumed = own && (await library.load(own));
+  // Another tab may have the same conversation open on another model.
+  const model = tabPreferences.get("model");
+  if (resumed) {
+    return model && model !== JSON.stringify(resumed.model) ? { ...resumed, model: JSON.parse(model) } : resumed;
+  }
+  const [newest] = await library.list();
+  return newest && library.load(newest.slot);
 }
 
-export async function forget(slot) {
-  const { transaction, titles, desks, files } = await stores("readwrite");
-  titles.delete(slot);
-  desks.delete(slot);
-  files.delete(filesOf(slot));
-  await done(transaction);
+/**
+ * A saved conversation, or this tab's own where that is newer because it could not be written.
+ * @param {string} id
+ */
+export async function savedConversation(id) {
+  await flush();
+  return unsaved.get(id) ?? library.load(id);
 }
 
-export async function forgetAll() {
-  const { transaction, titles, desks, files } = await stores("readwrite");
-  for (const store of [titles, desks, files]) store.clear();
-  await done(transaction);
-  localStorage.clear();
-  sessionStorage.clear();
+// Every other tab holds a conversation too, and would save it again.
+const otherTabs = persistent && new BroadcastChannel("gemma-playground-clear");
+otherTabs?.addEventListener("message", clearThisTab);
+
+async function clearThisTab() {
+  cleared = true;
+  await saving;
+  await library.database.clear();
+  browserPreferences.clear();
+  tabPreferences.clear();
+  location.reload();
+}
+
+/** Deletes everything that the browser has saved, for good. */
+export function clearComputer() {
+  otherTabs?.postMessage(null);
+  return clearThisTab();
 }

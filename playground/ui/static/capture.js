@@ -1,55 +1,83 @@
+// @ts-check
 // The microphone and the camera.
 
 import { button, h, link } from "./dom.js";
-import { attach } from "./media.js";
-import { call } from "./server.js";
-import { set } from "./store.js";
+import { set, state } from "./store.js";
+import { attach, expectAudio } from "./uploads.js";
 
-let recorder = null;
+/** @type {{recorder: MediaRecorder, attached: Promise<void>} | null} */
+let recording = null;
+let asking = false;
 
-async function device(wanted, name) {
+/**
+ * Gives `use` a device, which it must release. Does nothing while the browser is still being asked for one.
+ * @type {(wanted: MediaStreamConstraints, name: string, use: (stream: MediaStream) => void) => Promise<void>}
+ */
+async function withDevice(wanted, name, use) {
   if (!navigator.mediaDevices) throw new Error(`The browser offers the ${name} only over HTTPS or on localhost.`);
-  return navigator.mediaDevices.getUserMedia(wanted).catch((error) => {
-    throw new Error(`The ${name} cannot be used: ${error.message}.`);
-  });
+  if (asking) return;
+  asking = true;
+  const stream = await navigator.mediaDevices.getUserMedia(wanted)
+    .catch((error) => Promise.reject(new Error(`The ${name} cannot be used: ${error.message}.`)))
+    .finally(() => (asking = false));
+  use(stream);
 }
 
+/** @param {MediaStream} stream */
 const release = (stream) => stream.getTracks().forEach((track) => track.stop());
 
-async function record() {
-  const stream = await device({ audio: true }, "microphone");
-  recorder = new MediaRecorder(stream);
-  recorder.ondataavailable = ({ data }) => {
+/** @param {MediaStream} stream */
+function record(stream) {
+  const recorder = new MediaRecorder(stream);
+  /** @type {Promise<BlobEvent>} */
+  const recorded = new Promise((resolve) => (recorder.ondataavailable = resolve));
+  const attached = recorded.then(({ data }) => {
     release(stream);
-    recorder = null;
+    recording = null;
+    attach(null, [new File([data], "recording", { type: data.type })]);
     set();
-    return attach("draft", [new File([data], "recording")]);
-  };
+  });
+  recording = { recorder, attached };
   recorder.start();
-  call("expect_audio");
+  expectAudio();
   set();
 }
 
-export const recordButton = (props) =>
-  recorder ? link("■ Stop recording", () => recorder.stop(), { class: "link bad" }) : link("Record", record, props);
+export const isRecording = () => recording !== null;
 
-export async function openCamera() {
-  const stream = await device({ video: true }, "camera");
-  set({ dialog: { kind: "camera", answer: () => release(stream) } });
-  queueMicrotask(() => (document.querySelector("dialog video").srcObject = stream));
+addEventListener("beforeunload", (event) => isRecording() && event.preventDefault());
+
+/** Resolves when what was recorded, if anything, is on its way to the composer. */
+export function stopRecording() {
+  recording?.recorder.stop();
+  return recording?.attached;
 }
+
+/** @param {object} [props] */
+export const recordButton = (props) =>
+  recording
+    ? link("■ Stop recording", stopRecording, { class: "link bad" })
+    : link("Record", () => withDevice({ audio: true }, "microphone", record), props);
+
+export const openCamera = () =>
+  withDevice({ video: true }, "camera", (stream) => {
+    // The user may have opened another dialog while the browser was asking.
+    if (state.dialog) release(stream);
+    else set({ dialog: { kind: "camera", stream, answer: () => release(stream) } });
+  });
 
 async function takePhoto() {
-  const video = document.querySelector("dialog video");
+  const video = /** @type {HTMLVideoElement} */ (document.querySelector("dialog video"));
   if (!video.videoWidth) return;
   const canvas = new OffscreenCanvas(video.videoWidth, video.videoHeight);
-  canvas.getContext("2d").drawImage(video, 0, 0);
-  document.querySelector("dialog").close();
-  await attach("draft", [new File([await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 })], "photo.jpg")]);
+  canvas.getContext("2d")?.drawImage(video, 0, 0);
+  set({ dialog: null });
+  await attach(null, [new File([await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 })], "photo.jpg")]);
 }
 
-export const cameraDialog = () => ({
+/** @param {{stream: MediaStream}} dialog */
+export const cameraDialog = ({ stream }) => ({
   title: "Camera",
-  body: h("video", { autoplay: true, playsinline: true }),
+  body: h("video", { autoplay: true, playsinline: true, srcObject: stream }),
   actions: button("Take photo", takePhoto, { class: "primary" }),
 });

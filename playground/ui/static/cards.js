@@ -1,210 +1,151 @@
+// @ts-check
 // One message of the conversation, as a card.
 
-import { button, field, h, input, link, menu, plural, select } from "./dom.js";
-import { chooseFiles, mediaPart } from "./media.js";
-import { carryOver } from "./run.js";
-import { call } from "./server.js";
-import { edit, editCard, set, state } from "./store.js";
+/** @import { Attachment, Card, Part, Version } from "./state/types.js" */
+/** @import { CardReview } from "./types.js" */
+import { callRow, malformedRow, resultRow } from "./calls.js";
+import { button, field, h, link, menu, plural, select } from "./dom.js";
+import { mediaPart } from "./media.js";
+import { otherKeys, otherKeysOfPart } from "./other-keys.js";
+import { runFrom } from "./run.js";
+import { editableParts } from "./state/cards.js";
+import { holderOf } from "./state/messages.js";
+import { isFromModel } from "./state/replies.js";
+import { dispatch, editCard, set, state } from "./store.js";
+import { carryOver } from "./summary.js";
+import { chooseFiles } from "./uploads.js";
+import { versionPicker } from "./versions.js";
 
+/** @type {Record<string, string>} */
 const ROLES = { user: "User", assistant: "Model", system: "System", tool: "Tool result" };
 
-/** Changes one item of one of a card's lists. */
-const setter = (card, list, index) => (changes, group) =>
-  editCard(
-    card.id,
-    (now) => ({ [list]: now[list].with(index, { ...now[list][index], ...changes }) }),
-    group && `${card.id} ${list} ${index} ${group}`,
-  );
+/**
+ * @typedef {object} CardFacts
+ * @property {Card} card
+ * @property {string} key
+ * @property {number} message Its index in the prompt's conversation
+ * @property {number | null} position Its index among the cards. The system card has none.
+ * @property {boolean} last
+ * @property {Version | null} version The version that it begins
+ * @property {number | undefined} tokens
+ * @property {boolean} lit
+ */
 
-const remover = (card, list, index, name) =>
-  link("✕", () => editCard(card.id, (now) => ({ [list]: now[list].toSpliced(index, 1) })), {
-    "aria-label": `Remove this ${name}`,
+/**
+ * The texts and media of a card, and its other keys. `main` gives the props of its last text.
+ * @type {(card: Card, label: string, places: Attachment[], main: object) => unknown[]}
+ */
+export function content(card, label, places, main) {
+  const parts = editableParts(card);
+  const last = parts.findLastIndex((part) => part.type === "text");
+  const media = parts.filter((part) => part.type !== "text");
+  const views = parts.map((part, index) => {
+    /** @type {(changed: Part, group?: string) => void} */
+    const replace = (changed, group) =>
+      editCard(card.id, (now) => ({ parts: editableParts(now).with(index, changed) }), group);
+    const props = index === last ? { key: "main", ...main } : { key: `text ${index}`, placeholder: "Text" };
+    const view = part.type === "text"
+      ? field(label, part.text, (text) => replace({ ...part, text }, `text ${index}`), props)
+      : mediaPart(card, index, places.find(({ medium }) => medium === media.indexOf(part)));
+    return [view, otherKeysOfPart(part, replace)];
   });
-
-/** The texts and media of a card. `main` gives the props of its last text. */
-export function parts(card, label, places, main) {
-  const last = card.parts.findLastIndex((part) => part.type === "text");
-  const media = card.parts.filter((part) => part.type !== "text");
-  const placeOf = (part) => places.find(({ medium }) => medium === media.indexOf(part));
-  return card.parts.map((part, index) => {
-    if (part.type !== "text") return mediaPart(card, index, placeOf(part));
-    const props = index === last ? { key: "main", ...main } : { placeholder: "Text" };
-    return field(label, part.text, (text) => setter(card, "parts", index)({ text }, "text"), props);
-  });
+  /** @type {(rest: string, group?: string) => void} */
+  const write = (rest, group) => editCard(card.id, () => ({ rest }), group);
+  return [views, otherKeys("Other keys of this message", card.rest, write)];
 }
 
-function thought(card, fate) {
-  const write = (text) => editCard(card.id, () => ({ thought: text, thinks: true }), `${card.id} thought`);
+/** @type {(card: Card, review?: CardReview) => unknown} */
+function thought(card, review) {
+  /** @param {string} text */
+  const write = (text) => editCard(card.id, () => ({ thought: text, thinks: true }), "thought");
+  const title = "Have the model summarise this thought for the next turn";
   return [
-    field("Thought", card.thought, write, { class: "part-thought code", placeholder: "Thought" }),
+    field("Thought", card.thought, write, { key: "thought", class: "part-thought code", placeholder: "Thought" }),
     h(
       "p.quiet",
-      null,
-      fate?.reason,
+      { key: "status" },
+      review?.thought?.reason,
       " ",
-      card.thought &&
-        link("Carry over", () => carryOver(card), { title: "Have the model summarise this thought for the next turn" }),
+      card.thought && link("Carry over", () => carryOver(card.thought), { title }),
     ),
   ];
 }
 
-function callRow(card, form, index, checked) {
-  const change = setter(card, "calls", index);
-  return h(
-    "div.block.part-tool",
-    null,
-    h(
-      "div.line",
-      null,
-      h("span.tag", null, "call"),
-      input("Tool name", form.name, (name) => change({ name }, "name"), { class: "code" }),
-      h("span.check", null, form.id?.slice(-12)),
-      remover(card, "calls", index, "call"),
-    ),
-    field("Arguments", form.arguments, (text) => change({ arguments: text }, "arguments"), { class: "code" }),
-    checked &&
-      h(
-        "p.check",
-        { class: checked.length > 0 && "bad" },
-        checked.length ? `✗ ${checked.join("; ")}` : "✓ fits the schema",
-      ),
-  );
-}
-
-function resultRow(card, form, index, review) {
-  const change = setter(card, "results", index);
-  const answer = async () => change((await call("answer", { desk: state.desk, call: card.calls[index] })).result);
-  const source = !form.text.trim() && review?.sources[index];
-  return h(
-    "div.block.part-result",
-    null,
-    h(
-      "div.line",
-      null,
-      h("span.tag", null, "result"),
-      input("Result name", form.name ?? "", (name) => change({ name }, "name"), { class: "code" }),
-      source && link(source, answer),
-      remover(card, "results", index, "result"),
-    ),
-    field("Result", form.text, (text) => change({ text }, "text"), {
-      class: "code",
-      placeholder: "Type the result: JSON, or text",
-    }),
-    h("p.check", null, review?.results[index]),
-  );
-}
-
-function malformed(card, { raw, position, message, repair }, index) {
-  const characters = [...raw];
-  const accept = () =>
-    editCard(card.id, (now) => ({
-      malformed: now.malformed.toSpliced(index, 1),
-      ...(typeof repair === "string"
-        ? { parts: now.parts.with(-1, { type: "text", text: (now.parts.at(-1).text ?? "") + repair }) }
-        : { calls: [...now.calls, repair], results: [...now.results, { name: repair.name, text: "" }] }),
-    }));
-  return h(
-    "div.block.finding.error",
-    null,
-    h(
-      "div.line",
-      null,
-      h("strong", null, "Malformed, and not run."),
-      h("span.gap"),
-      remover(card, "malformed", index, "malformed text"),
-    ),
-    h("p", null, `${message} (At character ${position + 1}.) It is not part of the next prompt.`),
-    h(
-      "pre",
-      null,
-      characters.slice(0, position).join(""),
-      h("mark", null, characters[position] ?? "∎"),
-      characters.slice(position + 1).join(""),
-    ),
-    repair && [
-      h("pre", null, repair.name ? `${repair.name} ${repair.arguments}` : repair),
-      button("Accept this repair", accept),
-    ],
-  );
-}
-
+/** @param {Card} card */
 function additions(card) {
-  const add = (label, change, lacks) =>
-    button(label, () => editCard(card.id, change), { disabled: Boolean(lacks), title: lacks });
   const { lacks } = state.model;
-  const name = state.review?.tools[0]?.name ?? "";
-  const unanswered = (now) => now.calls[now.results.length]?.name ?? name;
+  /** @type {(label: string, onclick: () => unknown, reason: string | null) => unknown} */
+  const offer = (label, onclick, reason) => button(label, onclick, { disabled: Boolean(reason), title: reason });
+  /** @param {(card: Card) => Partial<Card>} change */
+  const add = (change) => () => editCard(card.id, change);
+  const firstTool = () => state.review?.tools[0]?.name ?? "";
+  /** @param {Card} now */
+  const newResult = (now) => ({ name: now.calls[now.results.length]?.name ?? firstTool(), text: "" });
   return menu(
     "+",
     { class: "plain right", title: "Add to this message" },
     card.role === "assistant" && [
-      add("Thought", () => ({ thinks: true }), lacks.enable_thinking),
-      add("Call", (now) => ({ calls: [...now.calls, { name, arguments: "{}" }] }), lacks.tools),
-      add("Result", (now) => ({ results: [...now.results, { name: unanswered(now), text: "" }] }), lacks.tools),
+      !card.thought && !card.thinks && offer("Thought", add(() => ({ thinks: true })), lacks.enable_thinking),
+      offer("Call", add((now) => ({ calls: [...now.calls, { name: firstTool(), arguments: "{}" }] })), lacks.tools),
+      offer("Result", add((now) => ({ results: [...now.results, newResult(now)] })), lacks.tools),
     ],
-    ["image", "audio"].map((kind) =>
-      button(kind === "image" ? "Image…" : "Audio…", chooseFiles(card.id, kind), {
-        disabled: Boolean(lacks[kind]),
-        title: lacks[kind],
-      }),
-    ),
+    offer("Image…", () => chooseFiles(card.id, "image"), lacks.image),
+    offer("Audio…", () => chooseFiles(card.id, "audio"), lacks.audio),
   );
 }
 
-function controls(card, position, last) {
-  const change = (cards) => () => edit({ cards: cards(state.desk.cards) });
-  const swap = (to) => change((cards) => cards.with(position, cards[to]).with(to, cards[position]));
+/** @param {CardFacts} facts */
+function controls({ card, position, last }) {
+  const { id } = card;
+  /** @param {number} step */
+  const move = (step) => () => dispatch({ type: "moveCard", id, step });
   return [
     additions(card),
-    link("↑", swap(position - 1), { "aria-label": "Move up", disabled: position === 0 }),
-    link("↓", swap(position + 1), { "aria-label": "Move down", disabled: last }),
-    link(
-      "✕",
-      change((cards) => cards.toSpliced(position, 1)),
-      { "aria-label": "Delete message" },
-    ),
+    link("↑", move(-1), { "aria-label": "Move up", disabled: position === 0 }),
+    link("↓", move(1), { "aria-label": "Move down", disabled: last }),
+    link("✕", () => dispatch({ type: "deleteCard", id }), { "aria-label": "Delete message" }),
   ];
 }
 
-function answered(card) {
-  const { name, tool_call_id } = JSON.parse(card.rest);
-  return [name, tool_call_id?.slice?.(-12)]
-    .filter(Boolean)
-    .map((text) => ` · ${text}`)
-    .join("");
+/**
+ * Lights the message's tokens and, if it is the model's, shows it in the Reply pane.
+ * @param {CardFacts} facts
+ */
+function selectCard({ card, message }) {
+  const { branch } = state.conversation;
+  const version = branch[holderOf(branch, card.id)];
+  if (version && isFromModel(version) && version.id !== state.editor.selected) {
+    dispatch({ type: "select", id: version.id });
+  }
+  if (state.lit?.message !== message) set({ lit: { message } });
 }
 
-/** `message` is its index in the prompt's conversation, and `position` in the list, where the system card has none. */
-export function cardView({ card, message, position, last, tokens, lit, review, places }) {
+/** @type {(facts: CardFacts, review: CardReview | undefined, places: Attachment[]) => unknown} */
+export function cardView(facts, review, places) {
+  const { card, key, position, version, tokens, lit } = facts;
   const role = ROLES[card.role] ?? card.role;
-  const light = () => state.lit?.message !== message && set({ lit: { message } });
-  const roles = { [card.role]: role, user: "User", assistant: "Model", tool: ROLES.tool };
+  const roles = { [card.role]: role, user: ROLES.user, assistant: ROLES.assistant, tool: ROLES.tool };
   const hasCalls = card.calls.length > 0 || card.results.length > 0;
+  const onselect = () => selectCard(facts);
   return h(
     "article.card",
-    {
-      key: card.id,
-      class: lit && "lit",
-      "data-role": card.role,
-      "data-card": card.id,
-      onfocusin: light,
-      onclick: light,
-    },
+    { key, class: lit && "lit", "data-role": card.role, "data-card": card.id, onfocusin: onselect, onclick: onselect },
     h(
       "div.line",
       null,
       position === null
         ? h("h3", null, role)
         : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
-      h("span.quiet", null, tokens !== undefined && plural(tokens, "token")),
-      card.role === "tool" && h("span.quiet", null, answered(card)),
+      version && versionPicker(version),
+      h("span.quiet.name", null, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
-      position !== null && controls(card, position, last),
+      link("Run from here", () => runFrom(card.id), { class: "link on-hover" }),
+      position !== null && controls(facts),
     ),
-    (card.thought || card.thinks) && thought(card, review?.thought),
+    (card.thought || card.thinks) && thought(card, review),
     card.calls.map((form, index) => callRow(card, form, index, review?.calls[index])),
     card.results.map((form, index) => resultRow(card, form, index, review)),
-    parts(card, `${role} text`, places, { placeholder: hasCalls ? "Answer, after the results" : "Text" }),
-    card.malformed.map((problem, index) => malformed(card, problem, index)),
+    content(card, `${role} text`, places, { placeholder: hasCalls ? "Answer, after the results" : "Text" }),
+    card.malformed.map((problem, index) => malformedRow(card, problem, index)),
   );
 }

@@ -1,34 +1,37 @@
-// The conversation's pane: its switches and its list of cards.
+// @ts-check
+// The list of cards: the shown branch, and all else that goes into a run or a link.
 
+/** @import { Attachment, Card } from "./state/types.js" */
+/** @import { CardReview } from "./types.js" */
 import { cardView } from "./cards.js";
-import { $, field, h, link, patch, toggle } from "./dom.js";
+import { $, field, focusSoon, h, link, patch } from "./dom.js";
 import { described } from "./media.js";
-import { commit } from "./run.js";
-import { call, reviveDesk } from "./server.js";
-import { edit, isRaw, newCard, onPaint, set, state } from "./store.js";
+import { otherKeys } from "./other-keys.js";
+import { blankCard } from "./state/cards.js";
+import { hasOthers } from "./state/tree.js";
+import { dispatch, edit, isRaw, newId, onPaint, shownVersion, state } from "./store.js";
+import { areToolsShown, rawCard } from "./switches.js";
 import { toolsCard } from "./tools.js";
-import { reportOpened } from "./opening.js";
+import { emptyVersion } from "./versions.js";
 
-const NOWHERE = [];
-const views = new WeakMap(); // A card is described again only when something about it has changed.
+/** @type {WeakMap<Card, {inputs: unknown[], view: unknown}>} */
+const views = new WeakMap();
 
-export const placesOf = (message) => {
-  const places = state.stream?.attachments?.filter((place) => place.message === message);
-  return places?.length ? places : NOWHERE;
-};
+/**
+ * Where a message's media is in the stream.
+ * @type {(message: number) => Attachment[]}
+ */
+export const placesOf = (message) => state.stream?.attachments?.filter((place) => place.message === message) ?? [];
 
-function remembered(card, message, position, reviews) {
-  const { stream, desk, lit, model, pointed } = state;
-  const hasMedia = card.parts.length > 1 || card.parts[0]?.type !== "text";
-  const review = reviews.get(card.id);
-  const facts = {
-    card,
-    message,
-    position,
-    last: position === desk.cards.length - 1,
-    tokens: stream?.counts?.[message],
-    lit: lit?.message === message,
-  };
+/**
+ * A card is described again only when something about it has changed.
+ * @type {(place: Omit<import("./cards.js").CardFacts, "tokens" | "lit">, review?: CardReview) => unknown}
+ */
+function cached(place, review) {
+  const { stream, lit, model, pointed } = state;
+  const { card, message } = place;
+  const facts = { ...place, tokens: stream?.counts?.[message], lit: lit?.message === message };
+  const hasMedia = card.parts.some((part) => part.type !== "text");
   const inputs = [
     ...Object.values(facts),
     model,
@@ -37,108 +40,76 @@ function remembered(card, message, position, reviews) {
   ];
   const old = views.get(card);
   if (old && inputs.every((value, index) => value === old.inputs[index])) return old.view;
-  const view = cardView({ ...facts, review, places: hasMedia ? placesOf(message) : NOWHERE });
+  const view = cardView(facts, review, hasMedia ? placesOf(message) : []);
   views.set(card, { inputs, view });
   return view;
 }
 
-let filled = "";
-
-/** The raw prompt starts as the conversation's, unless that would overwrite something typed. */
-function toRaw() {
-  const { desk } = state;
-  return desk.raw_on || (desk.raw && desk.raw !== filled) ? edit({ raw_on: !desk.raw_on }) : fillRaw();
-}
-
-async function fillRaw() {
-  const { desk } = state;
-  edit(reviveDesk((await call("to_raw", { desk })).desk, desk));
-  filled = state.desk.raw;
-}
-
-async function fromRaw() {
-  const { desk } = state;
-  const answer = await call("from_raw", { desk });
-  edit(reviveDesk(answer.desk, desk));
-  reportOpened(answer.conversions);
-}
-
-function switches() {
-  const { desk, model } = state;
-  const reason = (lacks) =>
-    isRaw() ? (model.has_template ? "A raw prompt is sent as it is written." : model.lacks.tools) : lacks;
-  const noThinking = reason(model.lacks.enable_thinking);
-  const toolsShown = desk.tools_on && (desk.tools.length > 0 || Boolean(state.toolsOpen));
-  const flipTools = () => {
-    set({ toolsOpen: !toolsShown });
-    edit({ tools_on: !toolsShown });
-  };
-  return [
-    h("h2", null, "Conversation"),
-    h("span.gap"),
-    toggle("System", desk.system_on, () => edit({ system_on: !desk.system_on }), reason()),
-    h(
-      "span.joined",
-      null,
-      toggle("Think", desk.think !== "off", () => edit({ think: desk.think === "off" ? "on" : "off" }), noThinking),
-      toggle("Low", desk.think === "low", () => edit({ think: desk.think === "low" ? "on" : "low" }), noThinking),
-    ),
-    toggle(
-      desk.tools.length ? `Tools · ${desk.tools.length}` : "Tools",
-      toolsShown,
-      flipTools,
-      reason(!desk.tools.length && model.lacks.tools),
-    ),
-    model.has_template && toggle("Raw", desk.raw_on, toRaw),
-  ];
-}
-
-function rawCard() {
-  const { desk, model } = state;
-  return h(
-    "article.card",
-    { key: "raw" },
-    h("h3", null, desk.raw_is_ids ? "Raw IDs" : "Raw prompt"),
-    h(
-      "p.quiet",
-      null,
-      model.has_template
-        ? "No template is applied. What you write below is the whole prompt, control tokens and all."
-        : `${model.name} is a base model. It has no template, and continues whatever you write below.`,
-    ),
-    model.has_template &&
-      h("div.line", null, link("Fill from the conversation", fillRaw), link("Turn into a conversation", fromRaw)),
-  );
+function messages() {
+  const { conversation, desk, review, stream } = state;
+  const reviews = new Map(review?.desk.cards.map((card, index) => [card.id, review.cards[index]]));
+  let [position, forks] = [-1, 0];
+  return conversation.branch.map((version) => {
+    // The versions of one place share an element, so that ‹ and › stay under the pointer and keep the focus.
+    const shared = hasOthers(version) && `versions ${forks++}`;
+    if (!version.cards.length) return emptyVersion(version, shared || version.id);
+    return version.cards.map((card, index) => {
+      position++;
+      const first = index === 0 && shared;
+      const [message, last] = [(stream?.first ?? 0) + position, position === desk.cards.length - 1];
+      const place = { card, key: first || card.id, message, position, last, version: first ? version : null };
+      return cached(place, reviews.get(card.id));
+    });
+  });
 }
 
 function lowCard() {
-  const write = (low_instruction) => edit({ low_instruction }, "low");
   return h(
     "article.card",
     { key: "low" },
     h("h3", null, "Low thinking · added to the system text"),
-    field("Low thinking instruction", state.desk.low_instruction, write),
+    field(
+      "Low thinking instruction",
+      state.desk.low_instruction,
+      (low_instruction) => edit({ low_instruction }, "low"),
+    ),
   );
 }
 
+function begunCard() {
+  const { opening } = state.desk;
+  /** @type {(text: string, group?: string) => void} */
+  const write = (text, group) => edit({ opening: { ...opening, text } }, group);
+  return h(
+    "article.card",
+    { key: "begun" },
+    h(
+      "div.line",
+      null,
+      h("h3", null, `Each new ${opening.kind} begins with`),
+      h("span.gap"),
+      link("✕", () => write(""), { "aria-label": "Do not begin the reply" }),
+    ),
+    field("Begun reply", opening.text, (text) => write(text, "opening")),
+  );
+}
+
+/** @param {string} role */
 function add(role) {
-  commit();
-  const card = newCard(role);
-  edit({ cards: [...state.desk.cards, card], add_generation_prompt: null });
-  queueMicrotask(() => document.querySelector(`[data-card="${card.id}"] textarea`).focus());
+  const added = blankCard(newId(), role);
+  dispatch({ type: "send", draftId: newId(), added });
+  focusSoon(`[data-card="${added.id}"] textarea`);
 }
 
-function cards() {
-  const { desk, model, review } = state;
-  const first = state.stream?.first ?? 0;
-  const reviews = new Map(
-    Object.entries(review?.cards ?? {}).map(([index, about]) => [review.desk.cards[index].id, about]),
-  );
+function conversationCards() {
+  const { desk, model } = state;
   return [
-    desk.system_on && remembered(desk.system, 0, null, reviews),
+    otherKeys("Other keys of the conversation", desk.rest, (rest, group) => edit({ rest }, group)),
+    desk.system_on &&
+    cached({ card: desk.system, key: "system", message: 0, position: null, last: false, version: null }),
     desk.think === "low" && !model.lacks.enable_thinking && lowCard(),
-    desk.tools_on && (desk.tools.length > 0 || state.toolsOpen) && toolsCard(),
-    desk.cards.map((card, position) => remembered(card, first + position, position, reviews)),
+    areToolsShown() && toolsCard(),
+    messages(),
     h(
       "div.line.adding",
       { key: "add" },
@@ -149,24 +120,36 @@ function cards() {
 }
 
 const list = $("cards");
+const scroller = /** @type {HTMLElement} */ (list.parentElement);
 let atEnd = true;
-let shownSlot = null;
-list.parentNode.onscroll = ({ target }) => (atEnd = target.scrollTop + target.clientHeight > target.scrollHeight - 40);
+let drawn = { id: "", running: false };
+
+scroller.onscroll = () => void (atEnd = scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 40);
 new ResizeObserver(() => {
-  if (atEnd && !list.contains(document.activeElement)) list.parentNode.scrollTop = list.scrollHeight;
+  if (atEnd && !list.contains(document.activeElement)) scroller.scrollTop = list.scrollHeight;
 }).observe(list);
 
-let wasRunning = false;
+function focusWaitingResult() {
+  const card = shownVersion()?.reply?.pause && state.desk.cards.at(-1);
+  const boxes = card ? list.querySelectorAll(`[data-card="${card.id}"] [aria-label=Result]`) : [];
+  [.../** @type {HTMLTextAreaElement[]} */ (boxes)].find((box) => !box.value)?.focus();
+}
+
 onPaint(() => {
-  patch($("switches"), switches());
-  patch(list, isRaw() ? rawCard() : cards());
-  list.className = state.desk.cards.length > 100 ? "many" : "";
-  list.disabled = $("switches").disabled = Boolean(state.running);
-  if ((state.running && !wasRunning) || state.slot !== shownSlot) {
-    list.parentNode.scrollTop = list.scrollHeight;
-    [atEnd, shownSlot] = [true, state.slot];
+  const { conversation, desk } = state;
+  const running = Boolean(state.running);
+  patch(
+    list,
+    otherKeys("Request settings", desk.request, (request, group) => edit({ request }, group)),
+    isRaw() ? rawCard() : conversationCards(),
+    desk.opening.text && begunCard(),
+  );
+  list.className = desk.cards.length > 100 ? "many" : "";
+  list.toggleAttribute("disabled", running);
+  if ((running && !drawn.running) || conversation.id !== drawn.id) {
+    scroller.scrollTop = list.scrollHeight;
+    atEnd = true;
   }
-  const waiting = wasRunning && !state.running && state.versions[state.shown]?.reply.pause;
-  if (waiting) [...list.querySelectorAll("[aria-label=Result]")].find((box) => !box.value)?.focus();
-  wasRunning = Boolean(state.running);
+  if (drawn.running && !running) focusWaitingResult();
+  drawn = { id: conversation.id, running };
 });

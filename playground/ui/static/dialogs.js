@@ -1,27 +1,29 @@
-// The one modal dialog, and the lasting notices.
+// @ts-check
+// The one modal dialog. If `state.dialog` has an `answer`, that is called with false when the dialog goes.
 
 import { cameraDialog } from "./capture.js";
 import { $, button, h, link, patch } from "./dom.js";
 import { pictureDialog } from "./media.js";
-import { openDialog, rowsDialog } from "./opening.js";
+import { openDialog, rowsDialog } from "./open-dialog.js";
 import { referenceDialog } from "./reference.js";
-import { notify, onAnyChange, onPaint, set, state } from "./store.js";
+import { onPaint, set, state } from "./store.js";
 import { thinkingDialog } from "./thinking.js";
-import { toolDialog } from "./tools.js";
+import { toolDialog } from "./tool-dialog.js";
 
-const confirmDialog = ({ confirm, agree, answer }) => ({
-  title: "Before this run",
-  body: confirm.map((text) => h("p", null, text)),
-  actions: button(
-    agree,
-    () => {
-      answer(true);
-      set({ dialog: null });
-    },
-    { class: "primary" },
-  ),
-});
+/** @param {{confirm: string[], agree: string, answer: (agreed: boolean) => void}} dialog */
+function confirmDialog({ confirm, agree, answer }) {
+  const accept = () => {
+    answer(true);
+    set({ dialog: null });
+  };
+  return {
+    title: "Before this run",
+    body: confirm.map((text) => h("p", null, text)),
+    actions: button(agree, accept, { class: "primary" }),
+  };
+}
 
+/** @type {Record<string, (dialog: any) => {title: string, body: unknown, actions?: unknown, wide?: boolean}>} */
 const DIALOGS = {
   camera: cameraDialog,
   confirm: confirmDialog,
@@ -32,34 +34,31 @@ const DIALOGS = {
   thinking: thinkingDialog,
   tool: toolDialog,
 };
-const box = $("dialog");
+const box = /** @type {HTMLDialogElement} */ ($("dialog"));
+/** @type {((agreed: boolean) => void) | undefined} */
+let waiting;
 
 box.onclose = () => {
-  if (box.open) return; // Another dialog has already taken its place.
-  state.dialog?.answer?.(false);
-  set({ dialog: null });
+  if (!box.open) set({ dialog: null }); // Otherwise another dialog has already taken its place.
 };
 
 onPaint(() => {
   const { dialog } = state;
+  if (dialog?.answer !== waiting) waiting?.(false);
+  waiting = dialog?.answer;
   if (!dialog) {
     box.close();
     return patch(box);
   }
   const { title, body, actions, wide } = DIALOGS[dialog.kind](dialog);
+  const close = link("✕", () => set({ dialog: null }), { "aria-label": "Close" });
   box.className = wide ? "wide" : "";
   patch(
     box,
     h(
       "div.stack",
       { key: dialog.kind },
-      h(
-        "div.line",
-        null,
-        h("h2", { id: "dialog-title" }, title),
-        h("span.gap"),
-        link("✕", () => box.close(), { "aria-label": "Close" }),
-      ),
+      h("div.line", null, h("h2", { id: "dialog-title" }, title), h("span.gap"), close),
       dialog.error && h("p.finding.error", { role: "alert" }, dialog.error),
       h("div.stack", null, body),
       actions && h("div.line", null, h("span.gap"), actions),
@@ -67,32 +66,3 @@ onPaint(() => {
   );
   if (!box.open) box.showModal();
 });
-
-function notice([cause, { text, items, action, lasting }]) {
-  return h(
-    "div.finding.warning",
-    { key: cause, "data-cause": cause },
-    h(
-      "div",
-      null,
-      text,
-      items &&
-        h(
-          "ul",
-          null,
-          items.map((item) => h("li", null, item)),
-        ),
-    ),
-    action && button(...action),
-    !lasting && link("✕", () => notify(cause, null), { "aria-label": "Dismiss" }),
-  );
-}
-
-onAnyChange(() =>
-  patch(
-    $("notices"),
-    Object.entries(state.notices)
-      .filter(([, each]) => each)
-      .map(notice),
-  ),
-);

@@ -1,18 +1,28 @@
+// @ts-check
 // What is wrong with the prompt, under the stream.
 
+/** @import { Finding } from "./types.js" */
 import { $, button, h, link, patch } from "./dom.js";
 import { call, reviveDesk } from "./server.js";
-import { edit, onPaint, set, state } from "./store.js";
+import { assign, dispatch, onPaint, set, state } from "./store.js";
 
-async function fix(index, code) {
+const pane = { tall: false };
+
+/** @type {(index: number, code: string) => Promise<void>} */
+async function applyFix(index, code) {
   const { desk } = state;
   const answer = await call("fix", { desk, index, code });
-  if (desk === state.desk) edit(reviveDesk(answer.desk, desk));
+  if (desk === state.desk) dispatch({ type: "fix", desk: reviveDesk(answer.desk, desk) });
 }
 
-function finding({ code, severity, lead, rest, tokens, message, fix: label }, index) {
+/** @type {(finding: Finding, index: number) => unknown} */
+function findingView({ code, severity, lead, rest, tokens, message, fix }, index) {
   const lit = tokens ? { ranges: [tokens] } : message !== null && { message };
-  const fresh = state.review.desk === state.desk && !state.running;
+  const fresh = state.review?.desk === state.desk && !state.running;
+  const show = () => {
+    dispatch({ type: "showRun", on: false });
+    set({ lit: lit || null });
+  };
   return h(
     "li.finding",
     { class: severity, "data-code": code },
@@ -25,22 +35,17 @@ function finding({ code, severity, lead, rest, tokens, message, fix: label }, in
       " ",
       rest,
       " ",
-      lit && link("Show", () => set({ lit, showRun: false })),
+      lit && link("Show", show),
     ),
-    label && button(label, () => fix(index, code), { disabled: !fresh }),
+    fix && button(fix, () => applyFix(index, code), { disabled: !fresh }),
   );
 }
 
 onPaint(() => {
   const findings = state.review?.findings ?? [];
-  const all = $("findings").classList.contains("all");
-  const flip = () => {
-    $("findings").classList.toggle("all");
-    set();
-  };
-  const tally =
-    findings.length > 2 &&
-    h("li.tally", null, link(`${findings.length} findings · ${all ? "less" : "more"} room`, flip));
-  patch($("findings"), tally, findings.map(finding));
+  const label = `${findings.length} findings · ${pane.tall ? "less" : "more"} room`;
+  const tally = findings.length > 2 && h("li.tally", null, link(label, () => assign(pane, { tall: !pane.tall })));
+  patch($("findings"), tally, findings.map(findingView));
+  $("findings").className = pane.tall ? "all" : "";
   $("findings").hidden = !findings.length;
 });

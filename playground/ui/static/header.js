@@ -1,59 +1,68 @@
+// @ts-check
 // The top bar.
 
-import { $, button, copy, download, h, menu, patch, toast, toggle } from "./dom.js";
-import { options } from "./inspect.js";
+import { $, button, h, menu, patch, REPEATS, toast, toggle } from "./dom.js";
 import { modelMenu } from "./models.js";
-import { showOpenDialog, startAnew } from "./opening.js";
+import { showOpenDialog } from "./open-dialog.js";
+import { startAnew } from "./opening.js";
 import { call } from "./server.js";
-import { canUndo, onPaint, set, state, undo } from "./store.js";
+import { browserPreferences } from "./storage/preferences.js";
+import { dispatch, onPaint, set, state } from "./store.js";
+import { copy, download } from "./transfer.js";
 
 const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons" };
 
-async function save(key) {
-  const { name, type, text, remark } = await call("export", {
-    desk: state.desk,
-    key,
-    empty_thought: options.colour === "training" && options.emptyThought,
-  });
-  download(name, text, type);
+/** @param {string} key */
+async function exportAs(key) {
+  const { desk } = state;
+  const { name, type, text, remark } = await call("export", { desk, key, empty_thought: desk.empty_thought });
+  download(name, new Blob([text], { type }));
   if (remark) toast(remark);
 }
 
 async function copyLink() {
-  const { fragment, left_out } = await call("link", { desk: state.desk });
+  const answer = call("link", { desk: state.desk });
+  await copy(answer.then(({ fragment }) => `${location.origin}${location.pathname}#c=${fragment}`));
+  const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
-  await copy(
-    `${location.origin}${location.pathname}#c=${fragment}`,
-    `Copied a link that holds the conversation.${warning}`,
-  );
+  toast(`Copied a link that holds the conversation.${warning}`);
 }
 
 function flipTheme() {
-  const dark = getComputedStyle(document.documentElement).getPropertyValue("--dark") === "1";
-  document.documentElement.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+  const theme = getComputedStyle(document.documentElement).getPropertyValue("--dark") === "1" ? "light" : "dark";
+  document.documentElement.dataset.theme = theme;
+  browserPreferences.set("theme", theme);
 }
 
+document.documentElement.dataset.theme = browserPreferences.get("theme") ?? "";
+
+/** @param {"undo" | "redo"} type */
+export const travel = (type) => state.running || dispatch({ type });
+
 onPaint(() => {
-  const { boot, running, tab } = state;
+  const { boot, editor, tab } = state;
+  const running = Boolean(state.running);
+  const tabs = Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name })));
   patch(
     $("bar"),
-    h(
-      "nav.line",
-      null,
-      Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name }))),
-    ),
+    h("nav.line", null, tabs),
     h("span.gap"),
     modelMenu(),
-    button("Undo", undo, { disabled: !canUndo() }),
-    button("New", startAnew, { disabled: Boolean(running) }),
-    button("Open", showOpenDialog, { disabled: Boolean(running) }),
+    h(
+      "span.joined",
+      null,
+      button("Undo", () => travel("undo"), { ...REPEATS, disabled: running || !editor.past.length }),
+      button("Redo", () => travel("redo"), { ...REPEATS, disabled: running || !editor.future.length }),
+    ),
+    button("New", startAnew, { disabled: running }),
+    button("Open", showOpenDialog, { disabled: running }),
     menu(
       "Export",
       { class: "right" },
-      Object.entries(boot.exports).map(([key, label]) => button(label, () => save(key))),
+      Object.entries(boot.exports).map(([key, label]) => button(label, () => exportAs(key))),
       button("Copy link", copyLink),
     ),
-    button("◐", flipTheme, { "aria-label": "Switch between light and dark" }),
+    button("◐", flipTheme, { ...REPEATS, "aria-label": "Switch between light and dark" }),
   );
   $("stream").hidden = $("reply").hidden = tab === "compare";
 });

@@ -1,25 +1,34 @@
-// Keeps `state.stream` and `state.review` in step with the desk.
+// @ts-check
+// Keeps `state.stream` and `state.review` in step with the conversation.
 
+/** @import { Label } from "./state/types.js" */
+/** @import { Stream } from "./types.js" */
 import { call } from "./server.js";
-import { follow, set, state } from "./store.js";
+import { follow, set, state, until } from "./store.js";
 
+/** @type {Map<string, Map<number, Label>>} */
 const vocabularies = new Map();
 
-/** The labels of the tokens seen so far, by ID. */
-export function labelsOf(model, more = {}) {
-  if (!vocabularies.has(model)) vocabularies.set(model, new Map());
-  const labels = vocabularies.get(model);
+/**
+ * The labels of the tokens seen so far, by ID.
+ * @type {(model: string, more: Record<number, Label>) => Map<number, Label>}
+ */
+export function labelsOf(model, more) {
+  const labels = vocabularies.get(model) ?? new Map();
+  vocabularies.set(model, labels);
   for (const id in more) labels.set(Number(id), more[id]);
   return labels;
 }
 
-const numbers = (base64) => {
+/** @param {string} base64 */
+export function numbers(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return new Int32Array(bytes.buffer);
-};
+}
 
+/** @type {(old: Int32Array, start: number, removed: number, added: ArrayLike<number>) => Int32Array} */
 export function spliced(old, start, removed, added) {
   const result = new Int32Array(old.length - removed + added.length);
   result.set(old.subarray(0, start));
@@ -28,49 +37,55 @@ export function spliced(old, start, removed, added) {
   return result;
 }
 
-/** The stream that an update from the server describes. It may be a change to the `previous` one. */
-export function applied(update, model, previous) {
-  const column = (name) =>
-    update.base ? spliced(previous[name], update.start, update.removed, numbers(update[name])) : numbers(update[name]);
+/**
+ * The stream that an update from the server describes. It may be a change to the `previous` one.
+ * @type {(update: any, model: string, previous: Stream | null) => Stream}
+ */
+function applied(update, model, previous) {
+  /** @param {"ids" | "marks"} name */
+  const column = (name) => {
+    const added = numbers(update[name]);
+    return update.base && previous ? spliced(previous[name], update.start, update.removed, added) : added;
+  };
   const columns = { ids: column("ids"), marks: column("marks"), labels: labelsOf(model, update.labels) };
   return { ...update, ...columns, dividers: new Map(), sampled: () => undefined };
 }
 
-export const options = { view: "tokens", colour: "part", emptyThought: false };
+export const options = { view: "tokens", colour: "part" };
 
-export const asked = () => ({
-  training: options.colour === "training",
-  empty_thought: options.colour === "training" && options.emptyThought,
-});
+const inputs = () => [state.desk, state.model, options.view === "text", options.colour === "training"];
+
+export const isStreamCurrent = () => inputs().every((value, index) => value === state.stream?.inputs[index]);
+
+/** The next prompt, once it has caught up with the last edit. */
+export async function currentStream() {
+  await until(isStreamCurrent);
+  return /** @type {Stream} */ (state.stream);
+}
 
 follow(
-  () =>
-    !state.running && [
-      state.desk,
-      state.model,
-      options.view === "text",
-      options.colour === "training",
-      options.emptyThought,
-    ],
+  () => !state.editor.running && inputs(),
   async () => {
     const { desk, model, stream } = state;
-    try {
-      const update = await call("stream", { desk, base: stream?.version, text: options.view === "text", ...asked() });
-      set({ stream: { ...applied(update, model.name, stream), desk, model } });
-    } catch (error) {
-      set({ stream: { ...stream, desk, model, error: error.message } });
-    }
+    const source = { desk, modelName: model.name, inputs: inputs() };
+    const wanted = { text: options.view === "text", training: options.colour === "training" };
+    const next = await call("stream", { desk, base: stream?.version, empty_thought: desk.empty_thought, ...wanted })
+      .then(
+        (update) => applied(update, model.name, stream),
+        (error) => /** @type {Stream} */ ({ ...stream, finished: false, error: error.message }),
+      );
+    set({ stream: { ...next, ...source } });
   },
 );
 
 follow(
-  () => state.stream?.desk === state.desk && !state.running && [state.stream],
+  () => isStreamCurrent() && !state.editor.running && [state.stream],
   async () => {
-    const { stream } = state;
+    const { stream, desk } = state;
     // The tokens come first. On a long prompt, findings wait for a pause in the typing.
-    await new Promise((resolve) => setTimeout(resolve, Math.min((stream.ids?.length ?? 0) / 200, 400) + 30));
-    if (stream !== state.stream || stream.desk !== state.desk) return;
-    const review = await call("review", { desk: stream.desk }).catch(() => null);
-    set({ review: review && { ...review, desk: stream.desk } });
+    await new Promise((resolve) => setTimeout(resolve, Math.min((stream?.ids?.length ?? 0) / 200, 400) + 30));
+    if (stream !== state.stream || desk !== state.desk) return;
+    const review = await call("review", { desk }).catch(() => null);
+    set({ review: review && { ...review, desk } });
   },
 );

@@ -1,70 +1,71 @@
+// @ts-check
 // The lessons' pane. A lesson loads into the playground itself, and Python checks its task after every change.
 
 import { $, button, h, link, patch } from "./dom.js";
-import { options } from "./inspect.js";
+import { isStreamCurrent, options } from "./inspect.js";
 import { adopt } from "./opening.js";
 import { call } from "./server.js";
-import { follow, onPaint, set, state } from "./store.js";
-import { selection } from "./stream.js";
+import { assign, follow, onPaint, set, state } from "./store.js";
+import { selection } from "./token-details.js";
 
-let lessons = null;
-let progress = null; // {met, lit} for the lesson on the desk
-let listing = false;
+/** @typedef {{id: string, title: string, html: string, toy: string, colour: string, task: string, goals: string[]}} Lesson */
 
-const current = () => lessons?.find(({ id }) => id === state.lesson);
+/** @type {{lessons: Lesson[] | null, listing: boolean}} */
+const pane = { lessons: null, listing: false };
+
+/** @type {Map<string, boolean[]>} Which goals are met, by the conversation that meets them */
+const progress = new Map();
+
+const current = () => pane.lessons?.find(({ id }) => id === state.conversation.lesson);
 
 follow(
   () => state.tab === "lessons" && [state.model],
-  async () => {
-    ({ lessons } = await call("lessons"));
-    set();
-  },
+  async () => assign(pane, { lessons: (await call("lessons")).lessons }),
 );
 
 follow(
-  () => state.tab === "lessons" && state.lesson && state.stream?.desk === state.desk && [state.stream, selection()],
+  () =>
+    state.tab === "lessons" && state.conversation.lesson !== null && isStreamCurrent() && [state.stream, selection()],
   async () => {
-    const { desk, lesson } = state;
+    const { desk, conversation: { id, lesson } } = state;
     const answer = await call("progress", { id: lesson, desk, selected: selection() }).catch(() => null);
     if (desk !== state.desk) return;
-    set({ lit: answer && { ranges: answer.lit, quietly: Boolean(progress) } });
-    if (!progress?.met.every(Boolean)) progress = answer; // What is solved stays solved while the learner plays on.
+    set({ lit: answer && { ranges: answer.lit, quietly: progress.has(id) } });
+    // What is solved stays solved while the learner plays on.
+    if (answer && !progress.get(id)?.every(Boolean)) progress.set(id, answer.met);
   },
 );
 
+/** @param {Lesson} lesson */
 async function open({ id, colour }) {
-  adopt(await call("lesson", { id }));
-  [options.colour, options.view, progress, listing] = [colour, "tokens", null, false];
-  set({ lesson: id });
+  await adopt(await call("lesson", { id }), id);
+  Object.assign(options, { colour, view: "tokens" });
+  assign(pane, { listing: false });
 }
 
 const reference = () => link("Control tokens", () => set({ dialog: { kind: "reference" } }));
 
-function list() {
-  const entry = (lesson) =>
-    h(
-      "li",
-      null,
-      link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }),
-    );
+/** @param {Lesson[]} lessons */
+function list(lessons) {
+  const entries = lessons.map((lesson) =>
+    h("li", null, link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }))
+  );
   return [
     h("div.head", null, h("h2", null, "Lessons"), h("span.gap"), reference()),
     h("p.quiet", null, "Each opens a conversation of its own. Yours stays under Open."),
-    h("ol.scrolls", { key: "list" }, lessons.map(entry)),
+    h("ol.scrolls", { key: "list" }, entries),
   ];
 }
 
-function page(lesson) {
+/** @type {(lesson: Lesson, lessons: Lesson[]) => unknown[]} */
+function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
   const next = lessons[index + 1];
-  const solved = Boolean(progress?.met.every(Boolean));
-  const goal = (text, at) => h("li", { class: progress?.met[at] && "met" }, progress?.met[at] ? "✓ " : "○ ", text);
-  const showList = () => {
-    listing = true;
-    set();
-  };
+  const met = progress.get(state.conversation.id);
+  const solved = Boolean(met?.every(Boolean));
+  const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
-    h("div.head", null, link("‹ All lessons", showList), h("span.gap"), reference()),
+    h("div.head", null, link("‹ All lessons", () => assign(pane, { listing: true })), h("span.gap"), reference()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
     h(
       "div.scrolls.stack",
@@ -76,7 +77,7 @@ function page(lesson) {
       "div.block.stack",
       { id: "task", class: solved ? "part-result" : "part-structure", "data-solved": solved, role: "status" },
       h("strong", null, solved && "Solved. ", lesson.task),
-      h("ul", null, lesson.goals.map(goal)),
+      h("ul", null, goals),
     ),
     h(
       "div.line",
@@ -89,6 +90,8 @@ function page(lesson) {
 }
 
 onPaint(() => {
+  const { lessons, listing } = pane;
+  const lesson = current();
   $("lesson").hidden = state.tab !== "lessons";
-  if (lessons && !$("lesson").hidden) patch($("lesson"), current() && !listing ? page(current()) : list());
+  if (lessons && !$("lesson").hidden) patch($("lesson"), lesson && !listing ? page(lesson, lessons) : list(lessons));
 });

@@ -1,76 +1,105 @@
+// @ts-check
 // Starts the page, and takes what is dropped, pasted or pressed anywhere on it.
 
-import { resume } from "./autosave.js";
+import { lastConversation } from "./autosave.js";
+import "./autosize.js";
+import "./clicks.js";
 import "./compare.js";
 import "./composer.js";
 import "./dialogs.js";
 import { toast } from "./dom.js";
 import "./findings.js";
-import "./header.js";
+import { travel } from "./header.js";
 import "./lessons.js";
-import { attach } from "./media.js";
-import { firstModel } from "./models.js";
-import { adopt, openFile, openLink, openText, startAnew } from "./opening.js";
+import "./notices.js";
+import { adopt, openFile, openLink, openText, show, startAnew } from "./opening.js";
 import "./reply.js";
 import { run } from "./run.js";
 import { call } from "./server.js";
-import { edit, notify, set, state, undo } from "./store.js";
+import { browserPreferences } from "./storage/preferences.js";
+import { edit, notify, set, state } from "./store.js";
 import "./stream.js";
+import { attach } from "./uploads.js";
 
-const inField = (event) => event.target.closest("textarea, input");
+/** @type {(event: Event, selector: string) => HTMLElement | null} */
+const within = (event, selector) => (event.target instanceof Element ? event.target.closest(selector) : null);
+
+/** @param {Event} event */
+const inField = (event) => within(event, "textarea, input:not([type=checkbox])");
+
+/** @param {File} file */
 const isText = (file) => /\.(jsonl?|ndjson|txt|log)$/i.test(file.name) || /^text\/|json/.test(file.type);
 
+/** @type {(event: Event, files: File[]) => Promise<void>} */
 async function take(event, files) {
   event.preventDefault();
-  const card = (!state.running && event.target.closest("[data-card]")?.dataset.card) || "draft";
-  for (const file of files) await (isText(file) ? openFile(file) : attach(card, [file]));
+  const card = within(event, "[data-card]")?.dataset.card ?? null;
+  for (const file of files.filter(isText)) await openFile(file).catch(reportError);
+  await attach(card, files.filter((file) => !isText(file)));
 }
 
-/** A plain Error is a message for the person. Anything else is a fault, and goes to the console too. */
+/**
+ * A plain Error is a message for the person. Anything else is a fault, and goes to the console too.
+ * @type {(event: Event, error?: Error) => void}
+ */
 function report(event, error) {
   const aborted = error?.name === "AbortError";
   if (aborted || error?.name === "Error") event.preventDefault();
   if (error && !aborted) toast(error.message);
 }
 
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+  const key = event.key.toLowerCase();
+  if (key === "enter") return run;
+  if (inField(event)) return null; // A field has the browser's own, finer, undo.
+  if (key === "z") return () => travel(event.shiftKey ? "redo" : "undo");
+  return key === "y" && event.ctrlKey ? () => travel("redo") : null;
+}
+
 addEventListener("unhandledrejection", (event) => report(event, event.reason));
 addEventListener("error", (event) => report(event, event.error));
-addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-addEventListener("drop", (event) => event.dataTransfer.files.length && take(event, [...event.dataTransfer.files]));
+addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
+addEventListener("drop", (event) => event.dataTransfer?.files.length && take(event, [...event.dataTransfer.files]));
 addEventListener("paste", (event) => {
-  const text = event.clipboardData.getData("text/plain");
+  const data = event.clipboardData;
   // Office programs put a picture of the selection beside its text.
-  if (event.clipboardData.files.length && !event.clipboardData.types.includes("text/rtf"))
-    return take(event, [...event.clipboardData.files]);
+  if (data?.files.length && !data.types.includes("text/rtf")) return take(event, [...data.files]);
+  const text = data?.getData("text/plain");
   if (text && !inField(event)) return openText(text);
 });
 addEventListener("keydown", (event) => {
-  if (!(event.ctrlKey || event.metaKey) || state.dialog) return;
-  if (event.key === "z" && !inField(event)) undo();
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  return run();
+  const action = (event.ctrlKey || event.metaKey) && state.model && !state.dialog && shortcut(event);
+  if (!action) return;
+  event.preventDefault(); // Otherwise the browser would also undo the last typing, in whichever field that was.
+  action();
 });
-addEventListener("hashchange", openLink);
+addEventListener("hashchange", () => state.conversation && openLink());
 
-/** What the command line gave is put on the desk once, and not again after every restart. */
+/**
+ * What the command line gave is opened once, and not again after every restart.
+ * @type {(name: string, fingerprint: string | null) => boolean}
+ */
 function isNew(name, fingerprint) {
-  const changed = fingerprint && localStorage[name] !== fingerprint;
-  if (changed) localStorage[name] = fingerprint;
-  return changed;
+  if (!fingerprint || browserPreferences.get(name) === fingerprint) return false;
+  browserPreferences.set(name, fingerprint);
+  return true;
 }
 
-async function firstDesk({ file, tools, tools_fingerprint, examples }) {
-  const resumed = await resume().catch(() => false);
-  if (isNew("file", file) || (file && !resumed)) adopt(await call("example", { id: null }));
-  else if (!resumed && tools.length) startAnew();
-  else if (!resumed) adopt(await call("example", { id: examples[0].id }));
-  if (isNew("tools", tools_fingerprint))
+/** @param {import("./types.js").Boot} boot */
+async function openFirst({ file, tools, tools_fingerprint, examples }) {
+  const resumed = await lastConversation().catch((error) =>
+    notify("resume", { text: `The last conversation could not be opened, and is still under Open. ${error.message}` })
+  );
+  if (resumed) await show(resumed);
+  if (isNew("file", file) || (file && !resumed)) await adopt(await call("example", { id: null }));
+  else if (!resumed && tools.length) await startAnew();
+  else if (!resumed) await adopt(await call("example", { id: examples[0].id }));
+  if (isNew("tools", tools_fingerprint)) {
     edit({ tools: (await call("with_own_tools", { desk: state.desk, model: null })).tools, tools_on: true });
-  await openLink().catch((error) => notify("link", { text: error.message }));
+  }
+  await openLink();
 }
 
-document.documentElement.dataset.theme = localStorage.theme ?? "";
 set({ boot: await call("boot") });
-await firstDesk(state.boot);
-await firstModel();
+await openFirst(state.boot);

@@ -1,62 +1,75 @@
-// Pictures and clips in a message: what the model gets of them, and ways to add them.
+// @ts-check
+// Pictures and clips in a message, and what the model gets of them.
 
-import { button, h, input, labelled, link, menu, pickFiles, plural, select, toast } from "./dom.js";
-import { call, upload } from "./server.js";
+/** @import { Attachment, Card, Part } from "./state/types.js" */
+import { button, h, input, labelled, link, menu, plural, select } from "./dom.js";
+import { call, ServerAway } from "./server.js";
+import { editableParts } from "./state/cards.js";
 import { edit, editCard, set, state } from "./store.js";
 
+/**
+ * What the checkpoint makes of a picture or a clip.
+ * @typedef {object} About
+ * @property {string} [preview]
+ * @property {string} [obstacle]
+ * @property {() => void} [retry] Only where asking failed
+ * @property {number} tokens
+ * @property {number[]} size
+ * @property {number[]} resized
+ * @property {number} columns
+ * @property {number} rows
+ * @property {number} budget
+ * @property {{budget: number, tokens: number}[]} budgets
+ * @property {number} seconds
+ * @property {number} [start] Where a clip begins in the recording that it was cut from
+ * @property {number[]} peaks
+ */
+
+const MOST_DESCRIPTIONS = 200;
+/** @type {Map<string, About | undefined>} */
 const descriptions = new Map();
 
-/** What the checkpoint makes of a part, or undefined until the server has said. */
+/**
+ * Undefined until the server has said.
+ * @param {Part} part
+ */
 export function described(part) {
   const { max_soft_tokens } = state.desk;
-  const key = `${part.url} ${state.model.name} ${max_soft_tokens}`;
+  const key = `${part.url} ${part.name} ${state.model.name} ${max_soft_tokens}`;
   if (part.url && !descriptions.has(key)) {
     descriptions.set(key, undefined);
-    if (descriptions.size > 200) descriptions.delete(descriptions.keys().next().value);
-    const learn = (description) => {
-      descriptions.set(key, description);
+    if (descriptions.size > MOST_DESCRIPTIONS) descriptions.delete([...descriptions.keys()][0]);
+    const retry = () => {
+      descriptions.delete(key);
       set();
     };
-    call("describe", { part, max_soft_tokens }).then(learn, (error) => learn({ obstacle: error.message }));
+    /** @param {Error} error */
+    const failed = (error) => {
+      if (error instanceof ServerAway) error.reconnected.then(retry);
+      return { obstacle: error.message, retry };
+    };
+    call("describe", { part, max_soft_tokens }).catch(failed).then((about) => {
+      descriptions.set(key, about);
+      set();
+    });
   }
   return descriptions.get(key);
 }
 
-/** Adds files to a card: pictures before its last text and clips after it, the order that Gemma does best with. */
-export async function attach(id, files) {
-  for (const file of files) {
-    const { parts } = await upload("attach", file);
-    if (parts.length > 1)
-      toast(`${file.name} is longer than 30 seconds, so it became ${parts.length} consecutive clips.`);
-    editCard(id === "draft" ? state.desk.draft.id : id, (card) => {
-      const lastText = card.parts.findLastIndex((part) => part.type === "text");
-      const at = parts[0].type === "image" && lastText >= 0 ? lastText : card.parts.length;
-      return { parts: card.parts.toSpliced(at, 0, ...parts) };
-    });
-  }
-}
-
-export const chooseFiles = (id, kind) => () => {
-  pickFiles(`${kind}-file`, (files) => attach(id, files))();
-  if (kind === "audio") call("expect_audio");
-};
-
-function picture(about, place, pointed) {
-  const { columns, rows } = about;
-  const light = (event) => {
+/** @type {(about: About, place?: Attachment, pointed?: number) => unknown} */
+function picture({ columns, rows, preview }, place, pointed) {
+  /** @param {PointerEvent & {currentTarget: Element}} event */
+  function light(event) {
     if (!place || !columns) return;
     const box = event.currentTarget.getBoundingClientRect();
-    const cell = (offset, size, cells) => Math.min(Math.max(Math.floor((offset / size) * cells), 0), cells - 1);
-    const index =
-      cell(event.clientY - box.top, box.height, rows) * columns + cell(event.clientX - box.left, box.width, columns);
-    if (index !== state.pointed?.index)
-      set({
-        pointed: { ...place, index },
-        lit: { ranges: [[place.start + index, place.start + index + 1]], quietly: true },
-      });
-  };
-  const cell =
-    pointed !== undefined &&
+    /** @type {(share: number, cells: number) => number} */
+    const cell = (share, cells) => Math.min(Math.max(Math.floor(share * cells), 0), cells - 1);
+    const row = cell((event.clientY - box.top) / box.height, rows);
+    const index = row * columns + cell((event.clientX - box.left) / box.width, columns);
+    const lit = { ranges: [[place.start + index, place.start + index + 1]], quietly: true };
+    if (index !== state.pointed?.index) set({ pointed: { ...place, index }, lit });
+  }
+  const cell = pointed !== undefined &&
     `left:${((pointed % columns) * 100) / columns}%;top:${(Math.floor(pointed / columns) * 100) / rows}%`;
   return h(
     "div.picture",
@@ -65,28 +78,25 @@ function picture(about, place, pointed) {
       onpointermove: light,
       onpointerleave: () => set({ pointed: null, lit: null }),
     },
-    h("img", { src: about.preview, alt: "The picture as the model sees it" }),
+    h("img", { src: preview, alt: "The picture as the model sees it" }),
     columns && h("span.grid"),
     cell && h("span.cell", { style: cell }),
   );
 }
 
+/** @param {About} about */
 function facts(about) {
-  const size = ([width, height]) => `${width} × ${height}`;
   const budgets = about.budgets.map(({ budget, tokens }) => [budget, `budget ${budget}: ${tokens} tokens`]);
+  /** @param {string} budget */
   const choose = (budget) => edit({ max_soft_tokens: Number(budget) });
   return [
-    h("span", null, size(about.size), about.resized && ` → ${size(about.resized)}`),
+    h("span", null, about.size.join(" × "), about.resized && ` → ${about.resized.join(" × ")}`),
     about.columns && h("span", null, `${about.columns} × ${about.rows} = ${about.tokens} tokens`),
     budgets.length > 0 && select("Image budget", `${about.budget}`, Object.fromEntries(budgets), choose),
   ];
 }
 
-function image(part, about, place, pointed) {
-  const enlarge = link("See it at full size", () => set({ dialog: { kind: "picture", part } }));
-  return [picture(about, place, pointed), h("div.facts", null, facts(about), enlarge)];
-}
-
+/** @param {{part: Part}} dialog */
 export function pictureDialog({ part }) {
   const about = described(part);
   return {
@@ -94,34 +104,43 @@ export function pictureDialog({ part }) {
     wide: true,
     body: about?.preview
       ? [
-          h("div.line", null, facts(about)),
-          h("div.whole", { tabindex: 0 }, h("img", { src: about.preview, alt: part.name ?? "The picture" })),
-        ]
-      : "Resizing…",
+        h("div.line", null, facts(about)),
+        h("div.whole", { tabindex: 0 }, h("img", { src: about.preview, alt: part.name ?? "The picture" })),
+      ]
+      : (about?.obstacle ?? "Resizing…"),
   };
 }
 
-function audio(part, about, place, pointed, replace) {
-  const range = { start: 0, end: Math.floor(about.seconds * 100) / 100 };
-  const bound = (label, name) => {
-    const props = {
-      type: "number",
-      min: 0,
-      max: about.seconds,
-      step: 0.01,
-      name,
-      onkeydown: (event) => event.key === "Enter" && trim(event),
-    };
-    return labelled(
-      label,
-      input(`${label} (seconds)`, range[name], () => {}, props),
-    );
-  };
-  const trim = async (event) => {
-    const seconds = (name) => Number(event.target.closest("details").querySelector(`[name=${name}]`).value);
-    const end = seconds("end") >= range.end ? about.seconds : seconds("end");
-    replace((await call("trim", { part, start: seconds("start"), end })).parts[0]);
-  };
+/**
+ * Its times are those of the whole recording, as in the clip's name.
+ * @type {(card: Card, part: Part, about: About) => unknown}
+ */
+function trimMenu(card, part, about) {
+  const [start, end] = [about.start ?? 0, (about.start ?? 0) + about.seconds];
+  /** @param {number} seconds */
+  const rounded = (seconds) => Math.round(seconds * 100) / 100;
+  /** @param {any} event */
+  async function trim(event) {
+    const [from, to] = [...event.target.closest("details").querySelectorAll("input")].map((box) => Number(box.value));
+    const range = { start: from === rounded(start) ? start : from, end: to === rounded(end) ? end : to };
+    const { parts: [trimmed] } = await call("trim", { part, ...range });
+    editCard(card.id, (now) => ({ parts: now.parts.map((each) => (each === part ? trimmed : each)) }));
+  }
+  /** @param {KeyboardEvent} event */
+  const onkeydown = (event) => event.key === "Enter" && trim(event);
+  const props = { type: "number", min: rounded(start), max: rounded(end), step: 0.01, onkeydown };
+  /** @type {(label: string, seconds: number) => unknown} */
+  const bound = (label, seconds) => labelled(label, input(`${label} (seconds)`, rounded(seconds), () => {}, props));
+  return menu("Trim", { class: "plain" }, bound("From", start), bound("To", end), button("Keep this part", trim));
+}
+
+/** @type {(card: Card, part: Part, about: About, place?: Attachment) => unknown} */
+function shown(card, part, about, place) {
+  const pointed = place && state.pointed?.start === place.start ? state.pointed.index : undefined;
+  if (part.type === "image") {
+    const enlarge = link("See it at full size", () => set({ dialog: { kind: "picture", part } }));
+    return [picture(about, place, pointed), h("div.facts", null, facts(about), enlarge)];
+  }
   const span = place ? `, positions ${place.start} to ${place.start + place.count - 1}` : "";
   return h(
     "div.clip",
@@ -138,46 +157,42 @@ function audio(part, about, place, pointed, replace) {
       null,
       `${about.seconds.toFixed(2)} s at 16 kHz mono`,
       about.tokens != null && ` = ${plural(about.tokens, "token")}${span}`,
-      menu("Trim", { class: "plain" }, bound("From", "start"), bound("To", "end"), button("Keep this part", trim)),
+      trimMenu(card, part, about),
     ),
   );
 }
 
-/** `place` is where its soft tokens are in the stream. */
+/**
+ * `place` is where its soft tokens are in the stream.
+ * @type {(card: Card, index: number, place?: Attachment) => unknown}
+ */
 export function mediaPart(card, index, place) {
-  const part = card.parts[index];
+  const parts = editableParts(card);
+  const part = parts[index];
   const about = described(part);
-  const change = (parts) => editCard(card.id, (now) => ({ parts: parts(now.parts) }));
-  const swap = (to) => () => change((parts) => parts.with(index, parts[to]).with(to, parts[index]));
-  const pointed = place && state.pointed?.start === place.start ? state.pointed.index : undefined;
-  const view = part.type === "image" ? image : audio;
+  /** @param {() => Part[]} changed */
+  const change = (changed) => () => editCard(card.id, () => ({ parts: changed() }));
+  /** @param {number} to */
+  const swap = (to) => change(() => parts.with(index, parts[to]).with(to, part));
+  const beside = parts[index + 1]?.type === "text" ? index : index + 1;
+  const addText = change(() => parts.toSpliced(beside, 0, { type: "text", text: "" }));
   const name = part.name ?? part.type;
+  const missing = about?.obstacle ?? (part.url ? "Reading…" : "The file held no data for this part.");
   return h(
     "div.attachment",
     { key: `${index} ${part.url}` },
     h(
       "div.line",
       null,
-      h("span.name", null, name),
+      h("span.name", { title: name }, name),
       h("span.gap"),
       link("↑", swap(index - 1), { "aria-label": `Move ${name} up`, disabled: index === 0 }),
-      link("↓", swap(index + 1), { "aria-label": `Move ${name} down`, disabled: index === card.parts.length - 1 }),
-      link(
-        "+ text",
-        () =>
-          change((parts) =>
-            parts.toSpliced(index + (parts[index + 1]?.type !== "text"), 0, { type: "text", text: "" }),
-          ),
-        { "aria-label": `Add text beside ${name}` },
-      ),
-      link("✕", () => change((parts) => parts.toSpliced(index, 1)), { "aria-label": `Remove ${name}` }),
+      link("↓", swap(index + 1), { "aria-label": `Move ${name} down`, disabled: index === parts.length - 1 }),
+      link("+ text", addText, { "aria-label": `Add text beside ${name}` }),
+      link("✕", change(() => parts.toSpliced(index, 1)), { "aria-label": `Remove ${name}` }),
     ),
     about?.preview
-      ? h(
-          "div.shown",
-          null,
-          view(part, about, place, pointed, (trimmed) => change((parts) => parts.with(index, trimmed))),
-        )
-      : h("p.quiet", null, about?.obstacle ?? (part.url ? "Reading…" : "The file held no data for this part.")),
+      ? h("div.shown", null, shown(card, part, about, place))
+      : h("p.quiet", null, missing, " ", about?.retry && link("Try again", about.retry)),
   );
 }

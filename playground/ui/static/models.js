@@ -1,69 +1,131 @@
-// Choosing the model. The choice is remembered for as long as the server's own default stays the same.
+// @ts-check
+// Choosing the model. The choice belongs to the conversation, and holds while the server's default stays the same.
 
+/** @import { Model, Notice } from "./types.js" */
 import { button, h, input, menu } from "./dom.js";
 import { call } from "./server.js";
-import { edit, notify, set, state } from "./store.js";
+import { dispatch, edit, notify, onAnyChange, set, state } from "./store.js";
 
+/** @type {string | null | undefined} The name that `state.model` was last asked for by. Null is the default. */
+let requested;
 let latest = 0;
+let loading = false;
+let typed = "";
 
-/** Without a name, the server's default. Only that may fall back to the pocket model. */
-async function load(name) {
-  const ticket = ++latest;
-  notify("loading", { text: `Loading the tokenizer of ${name ?? state.boot.default_model}…` });
-  const model = await call("model", { model: name }).finally(() => ticket === latest && notify("loading", null));
-  if (ticket !== latest) return;
-  set({ model, showRun: state.showRun && Boolean(state.running) });
-  notify("model", model.fallback ? { text: model.fallback, action: ["Retry", () => load(null)], lasting: true } : null);
-  if (!model.has_template && state.desk && !state.desk.raw) edit({ raw: model.raw_start });
+function wanted() {
+  const { model } = state.conversation;
+  return model?.insteadOf === state.boot.default_model ? model.name : null;
 }
 
-export async function chooseModel(name) {
+/** Whether `state.model` is about to change, so that a run should wait. */
+export const isLoadingModel = () => loading;
+
+/**
+ * Resolves to nothing if another model has been asked for meanwhile.
+ * @type {(name: string | null) => Promise<Model | undefined>}
+ */
+async function fetchModel(name) {
+  const ticket = ++latest;
+  loading = true;
+  notify("model", { text: `Loading the tokenizer of ${name ?? state.boot.default_model}…` });
   try {
-    await load(name);
-    localStorage.model = JSON.stringify({ name, insteadOf: state.boot.default_model });
-    ["suggested", "choice"].forEach((cause) => notify(cause, null));
-  } catch (error) {
-    notify("choice", { text: error.message, action: ["Retry", () => chooseModel(name)] });
+    const model = await call("model", { model: name });
+    return ticket === latest ? model : undefined;
+  } finally {
+    if (ticket === latest) {
+      loading = false;
+      set({ notices: { ...state.notices, model: null } });
+    }
   }
 }
 
-/** A model that was chosen here and now fails is not replaced: the page says why, and offers the default. */
-export async function firstModel() {
-  const { name, insteadOf } = JSON.parse(localStorage.model ?? "{}");
-  const standard = state.boot.default_model;
-  if (insteadOf !== standard || name === standard) return load(null);
-  await load(name).catch((error) => {
-    const giveUp = () => {
-      localStorage.removeItem("model");
-      return load(null);
-    };
-    notify("model", { text: error.message, action: [`Use ${standard} instead`, giveUp], lasting: true });
-  });
+/** @param {Model} model */
+function use(model) {
+  set({ model });
+  if (!model.has_template && !state.desk.raw) edit({ raw: model.raw_start });
 }
 
-let typed = "";
+/** Only the server's default may fall back to the pocket model. For another, the page says why it failed. */
+async function loadWanted() {
+  const name = (requested = wanted());
+  try {
+    const model = await fetchModel(name);
+    if (model) use(model);
+  } catch (error) {
+    const standard = state.boot.default_model;
+    /** @type {Notice["action"]} */
+    const action = name
+      ? [`Use ${standard} instead`, () => dispatch({ type: "model", model: null })]
+      : ["Retry", loadWanted];
+    const meanwhile = state.model ? ` The page still shows ${state.model.name}.` : "";
+    const text = /** @type {Error} */ (error).message + meanwhile;
+    notify("model", { text, action, holds: () => wanted() === name, dismiss: null });
+  }
+}
+
+onAnyChange(() => state.conversation && wanted() !== requested && loadWanted());
+
+/**
+ * The conversation changes only once the model has loaded.
+ * @param {string} name
+ */
+export async function chooseModel(name) {
+  const { id } = state.conversation;
+  const holds = () => state.conversation.id === id;
+  try {
+    const model = await fetchModel(name);
+    if (!model || !holds()) return;
+    requested = name;
+    dispatch({ type: "model", model: { name, insteadOf: state.boot.default_model } });
+    use(model);
+  } catch (error) {
+    notify("model", { text: /** @type {Error} */ (error).message, action: ["Retry", () => chooseModel(name)], holds });
+  }
+}
+
+/** @returns {Notice | null} */
+function otherModelNotice() {
+  const { conversation: { madeWith }, model } = state;
+  if (!madeWith || madeWith.name === model.name || (!madeWith.name && madeWith.fingerprint === model.fingerprint)) {
+    return null;
+  }
+  const { name } = madeWith;
+  const source = name ?? (madeWith.fingerprint ? "another model, from a folder" : "a model that it does not name");
+  return {
+    text: `This was made with ${source}. ${model.name} may give it other tokens.`,
+    action: name ? [`Switch to ${name}`, () => chooseModel(name)] : undefined,
+    dismiss: () => dispatch({ type: "acceptModel" }),
+  };
+}
+
+/** @returns {Record<string, Notice | null>} */
+export function modelNotices() {
+  if (!state.model) return {};
+  const { fallback } = state.model;
+  return {
+    fallback: fallback ? { text: fallback, action: ["Retry", loadWanted], dismiss: null } : null,
+    suggested: otherModelNotice(),
+  };
+}
 
 export function modelMenu() {
   const { boot, model } = state;
-  const choose = (name) =>
+  /** @param {string} name */
+  const choice = (name) =>
     button(name === "pocket" ? "pocket (a toy, works offline)" : name, () => chooseModel(name), {
       "aria-current": name === model.name,
     });
-  const onsubmit = (event) => {
+  /** @param {any} event */
+  function onsubmit(event) {
     event.preventDefault();
     event.target.closest("details").open = false;
-    if (typed.trim()) return chooseModel(typed.trim());
-  };
+    if (typed.trim()) chooseModel(typed.trim());
+  }
+  const hubId = input("Hub ID", typed, (text) => (typed = text), { placeholder: "any Hub ID", required: true });
   return menu(
     model.toy ? "pocket · a toy, not Google's model" : model.name.replace(/^[/~.].*\/(?=.)/, "…/"),
     { class: "right", id: "model", title: model.name },
-    boot.models.map(choose),
-    boot.trusted &&
-      h(
-        "form.line",
-        { onsubmit },
-        input("Hub ID", typed, (text) => (typed = text), { placeholder: "any Hub ID" }),
-        h("button", null, "Load"),
-      ),
+    boot.models.map(choice),
+    boot.trusted && h("form.line", { onsubmit }, hubId, h("button", null, "Load")),
   );
 }

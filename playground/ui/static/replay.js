@@ -1,10 +1,13 @@
-// Replays the last run one event at a time: a prompt, a thought, a call, the prompt with its result, an answer.
+// @ts-check
+// Replays a run one event at a time: a prompt, a thought, a call, the prompt with its result, an answer.
 
+/** @import { Round } from "./state/types.js" */
 import { partOf } from "./chips.js";
-import { button, h, link } from "./dom.js";
-import { roundsOf } from "./run.js";
-import { assign, set, state } from "./store.js";
+import { button, h, link, REPEATS } from "./dom.js";
+import { tokensUpTo } from "./rounds.js";
+import { dispatch, set, shownVersion, state } from "./store.js";
 
+/** @type {Record<string, string>} */
 const CAPTIONS = {
   thought: "The model thinks. End users never see this.",
   tool: "The model asks for a tool. It runs nothing itself.",
@@ -14,50 +17,61 @@ const CAPTIONS = {
   media: "The model writes a media marker.",
 };
 
-let replay = null; // {version, steps, at}
+/** @typedef {{rounds: Round[], steps: ReturnType<typeof stepsOf>, at: number}} Replay */
 
-function stepsOf(rounds) {
-  return rounds.flatMap(({ tokens, generated }, round) => {
-    const upTo = (count, caption) => {
-      const end = tokens.length + count;
-      const hidden = generated.slice(count).reduce((length, token) => length + token.text.length, 0);
-      const text = tokens.text.slice(0, tokens.text.length - hidden);
-      return {
-        caption,
-        tokens: { ...tokens, ids: tokens.ids.subarray(0, end), marks: tokens.marks.subarray(0, end), text },
-      };
-    };
-    const first = round
+/** @type {Replay | null} */
+let replay = null;
+
+/** @param {Round[]} rounds */
+const stepsOf = (rounds) =>
+  rounds.flatMap((round, number) => {
+    const first = number
       ? "The application adds the result, and renders the whole prompt again."
       : "The template turns the conversation into this prompt.";
-    const ends = generated.flatMap((token, index) =>
-      partOf(token.marks) === partOf(generated[index + 1]?.marks ?? -1) ? [] : [index],
+    const parts = round.output.tokens.map((token) => partOf(token.marks));
+    const events = parts.flatMap((part, index) =>
+      part === parts[index + 1] ? [] : [{ caption: CAPTIONS[part], tokens: tokensUpTo(round, index + 1) }]
     );
-    return [upTo(0, first), ...ends.map((index) => upTo(index + 1, CAPTIONS[partOf(generated[index].marks)]))];
+    return [{ caption: first, tokens: tokensUpTo(round, 0) }, ...events];
   });
+
+/** A replay ends when the stream turns to anything else. */
+function active() {
+  if (replay?.rounds !== shownVersion()?.reply?.rounds || !state.editor.showRun) replay = null;
+  return replay;
 }
 
-const active = () => (replay?.version === state.versions[state.shown] && state.showRun ? replay : (replay = null));
+export function replayed() {
+  const now = active();
+  return now?.steps[now.at].tokens;
+}
 
-export const replayed = () => active()?.steps[replay.at].tokens;
+/** @param {Replay | null} next */
+function show(next) {
+  replay = next;
+  set();
+}
 
 export function stepper() {
-  const version = state.versions[state.shown];
-  const go = (at) => () => assign(replay, { at });
-  if (!active()) {
+  const now = active();
+  if (!now) {
+    const rounds = shownVersion()?.reply?.rounds ?? [];
     const start = () => {
-      replay = { version, steps: stepsOf(roundsOf(version)), at: 0 };
-      set({ showRun: true });
+      dispatch({ type: "showRun", on: true });
+      show({ rounds, steps: stepsOf(rounds), at: 0 });
     };
-    return roundsOf(version)?.length > 0 && !state.running && link("Replay", start);
+    return rounds.length > 0 && !state.running && link("Replay", start);
   }
-  const { steps, at } = replay;
+  const { steps, at } = now;
+  /** @type {(label: string, to: number) => unknown} */
+  const step = (label, to) =>
+    button(label, () => steps[to] && show({ ...now, at: to }), { ...REPEATS, "aria-disabled": !steps[to] });
   return h(
     "div.stepper",
     null,
-    button("Back", go(Math.max(at - 1, 0)), { "aria-disabled": at === 0 }),
-    button("Next", go(Math.min(at + 1, steps.length - 1)), { "aria-disabled": at === steps.length - 1 }),
+    step("Back", at - 1),
+    step("Next", at + 1),
     h("strong", { "aria-live": "polite" }, `${at + 1} of ${steps.length}. ${steps[at].caption}`),
-    link("Done", () => assign(replay, { version: null })),
+    link("Done", () => show(null)),
   );
 }

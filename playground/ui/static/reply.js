@@ -1,82 +1,126 @@
-// The reply's pane: the thought beside the answer, and how the run went.
+// @ts-check
+// The reply's pane: the selected version's thought beside its answer, and how its run went.
 
-import { $, button, h, link, patch } from "./dom.js";
+/** @import { Reply, Version } from "./state/types.js" */
+import { $, h, link, patch } from "./dom.js";
 import { replayed, stepper } from "./replay.js";
-import { canRegenerate, fork, regenerate, roundsOf } from "./run.js";
-import { edit, isRaw, onPaint, set, state } from "./store.js";
-import { flip, versionsNow } from "./versions.js";
+import { canRegenerate, fork, regenerate } from "./run.js";
+import { textOf } from "./state/cards.js";
+import { edit, isRaw, onPaint, set, shownVersion, state } from "./store.js";
+import { versionPicker } from "./versions.js";
 
-function versions() {
-  const { versions, shown } = versionsNow();
-  if (versions.length < 2 || shown < 0) return null;
-  const arrow = (label, name, to) =>
-    link(label, () => flip(to), { "aria-label": name, disabled: Boolean(state.running) || !versions[to] });
-  return h(
-    "span.versions",
-    null,
-    arrow("‹", "Previous version", shown - 1),
-    `${shown + 1} / ${versions.length}`,
-    arrow("›", "Next version", shown + 1),
-  );
+/**
+ * The raw prompt with a reply after it, or null if it already ends in that reply.
+ * @param {Reply} reply
+ */
+function appended({ rounds, model }) {
+  const { raw, raw_is_ids } = state.desk;
+  const tokens = rounds.at(-1)?.output.tokens ?? [];
+  if (!tokens.length || (raw_is_ids && model !== state.model.name)) return null;
+  const start = raw_is_ids ? raw.trimEnd().replace(/]$/, "") : raw;
+  const added = tokens.map((token) => (raw_is_ids ? `, ${token.id}` : token.text)).join("");
+  if (start.endsWith(added) && raw !== rounds[0].prompt.desk.raw) return null;
+  return start + added + (raw_is_ids ? "]" : "");
 }
 
-function head(version) {
-  const { running, desk } = state;
-  const reply = version?.reply;
-  const tokens = !running && version?.cards === desk.cards && roundsOf(version)?.at(-1)?.tokens;
-  const append = () => edit({ raw: desk.raw_is_ids ? `[${tokens.ids.join(", ")}]` : tokens.text });
+/**
+ * The ways to go on from a reply.
+ * @param {Reply} reply
+ */
+function continuations(reply) {
+  const count = reply.rounds.at(-1)?.output.tokens.length;
+  const raw = isRaw() ? appended(reply) : undefined;
+  if (!count || raw === null) return [null, null];
   return [
-    h("h2", null, "Reply"),
-    h(
-      "span.quiet",
-      { id: "ending", role: "status" },
-      running ? running.status?.text : reply && (reply.ending ?? "interrupted"),
-    ),
-    running?.status?.total !== undefined &&
-      h(
-        "progress",
-        running.status.total ? { max: running.status.total, value: running.status.done } : { key: "unknown" },
-      ),
-    h("span.quiet", { id: "figures" }, reply?.figures),
-    h("span.gap"),
-    versions(),
-    tokens && reply.unfinished && link("Continue", () => fork(tokens, tokens.ids.length)),
-    tokens && isRaw() && link("Append to the prompt", append),
-    stepper(),
-    canRegenerate() && link("Regenerate", regenerate),
-    !isRaw() &&
-      !running &&
-      !state.model.lacks.enable_thinking &&
-      link("Off · Low · On", () => set({ dialog: { kind: "thinking" } }), {
-        title: "Run with Think Off, Low and On, side by side",
-      }),
+    reply.unfinished && link("Continue", () => fork(reply.rounds.length - 1, count)),
+    raw && link("Append to the prompt", () => edit({ raw })),
   ];
 }
 
-function keepAtEnd(box, change) {
+/**
+ * Its model and settings, where they are not what a run would use now.
+ * @param {Reply} reply
+ */
+function madeWith({ model, settings = {} }) {
+  const changed = Object.entries(settings).filter(([name, value]) => value !== state.desk.settings[name]);
+  const facts = changed.map(([name, value]) => `${name} ${value ?? "unset"}`);
+  if (model && model !== state.model.name) facts.unshift(model);
+  return facts.length > 0 && `made with ${facts.join(", ")}`;
+}
+
+/** @param {Version | undefined} version */
+function head(version) {
+  const { running } = state;
+  const reply = version?.reply;
+  const status = running?.status;
+  const ending = reply ? (reply.ending ?? "interrupted") : version && "typed or opened, not generated here";
+  const compare = () => set({ dialog: { kind: "thinking" } });
+  return [
+    h("h2", null, "Reply"),
+    isRaw() && version && !running && versionPicker(version),
+    h("span.quiet", { id: "ending", role: "status" }, running ? status?.text : ending),
+    status?.total !== undefined &&
+    h("progress", status.total ? { max: status.total, value: status.done } : { key: "unknown" }),
+    h("span.quiet", { id: "figures" }, reply?.figures),
+    h("span.quiet", { id: "made-with" }, reply && madeWith(reply)),
+    h("span.gap"),
+    reply && !running ? continuations(reply) : [null, null],
+    stepper(),
+    canRegenerate() && link("Regenerate", regenerate),
+    !isRaw() && !running && !state.model.lacks.enable_thinking &&
+    link("Off · Low · On", compare, { title: "Run with Think Off, Low and On, side by side" }),
+  ];
+}
+
+/**
+ * Whether the cause of the version's pause is still there: a result to give, or malformed text.
+ * @param {Version} version
+ */
+function isWaiting(version) {
+  const card = version.cards.at(-1);
+  const open = card?.malformed.length || card?.results.some((result) => !result.text.trim());
+  return Boolean(open) && version === state.conversation.branch.at(-1);
+}
+
+/** @param {Version | undefined} version */
+function notes(version) {
+  if (!version?.reply) return null;
+  const { error, pause, notices = [] } = version.reply;
+  /** @type {(severity: string, text: unknown) => unknown} */
+  const note = (severity, text) => text && h("p.finding", { class: severity, role: "status" }, text);
+  return [
+    note("error", error),
+    note("warning", isWaiting(version) && pause),
+    notices.map((text) => note("note", text)),
+  ];
+}
+
+/** @type {(box: HTMLElement, ...children: unknown[]) => void} */
+function patchKeepingEnd(box, ...children) {
   const atEnd = box.scrollTop + box.clientHeight >= box.scrollHeight - 30;
-  change();
+  patch(box, ...children);
   if (atEnd && state.running) box.scrollTop = box.scrollHeight;
 }
 
-let drawn = null;
+/** @type {Version | undefined} */
+let drawn;
 onPaint(() => {
-  const version = state.versions[state.shown];
-  const reply = version?.reply ?? {};
+  const version = shownVersion();
   patch($("reply-head"), head(version));
-  const current = version?.cards === state.desk.cards;
-  const note = (severity) => (text) => text && h("p.finding", { class: severity, role: "status" }, text);
-  patch(
-    $("reply-notes"),
-    note("error")(reply.error),
-    note("warning")(current && reply.pause),
-    (reply.notices ?? []).map(note("note")),
-  );
+  patch($("reply-notes"), notes(version));
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   drawn = version;
-  keepAtEnd($("thought"), () => patch($("thought"), reply.thought));
-  keepAtEnd($("answer"), () => ($("answer").innerHTML = reply.html ?? "")); // Made safe in ui/markdown.py
-  $("thought").dataset.empty =
-    reply.thought === "" ? "The channel was empty." : reply.figures && reply.ending ? "No thought." : "";
+  const { reply, cards: [card] = [] } = version ?? {};
+  const thought = reply ? reply.thought : card?.thought || null;
+  const answer = reply
+    ? reply.html && h("div.prose", { key: "generated", innerHTML: reply.html }) // Made safe in ui/markdown.py
+    : card && h("div.verbatim", { key: "written" }, textOf(card));
+  patchKeepingEnd($("thought"), thought);
+  patchKeepingEnd($("answer"), answer);
+  $("thought").dataset.empty = thought === ""
+    ? "The channel was empty."
+    : reply?.figures && reply.ending
+    ? "No thought."
+    : "";
 });

@@ -1,184 +1,146 @@
-// Starting, following and stopping a run.
+// @ts-check
+// The ways to get a reply: Run, Regenerate, Run from here, Continue, and picking another token.
 
+/** @import { Card, Desk, Prompt, Round, Version } from "./state/types.js" */
+/** @import { Job } from "./types.js" */
+import { stopRecording } from "./capture.js";
 import { toast } from "./dom.js";
-import { applied, labelsOf, spliced } from "./inspect.js";
-import { call, queued, revive } from "./server.js";
-import { edit, isBlank, isRaw, newCard, newId, remember, set, state } from "./store.js";
-import { askedIn, versionsNow } from "./versions.js";
+import { currentStream, numbers } from "./inspect.js";
+import { exclusively, listen, submit } from "./jobs.js";
+import { isLoadingModel } from "./models.js";
+import { revive } from "./server.js";
+import { blankCard, isBlank, isToolStep } from "./state/cards.js";
+import { askedBefore } from "./state/replies.js";
+import { dispatch, isRaw, newId, set, shownVersion, state, until } from "./store.js";
+import { isUploading } from "./uploads.js";
 
-const rounds = new Map(); // By version ID: each round's prompt and tokens, which are not autosaved
-
-export const roundsOf = (version) => rounds.get(version?.id);
-
-/** Runs a job of any kind, giving each update to `onUpdate`. Returns whether it started. */
-export async function perform(task, onUpdate, onStart) {
-  if (state.running) return false;
-  const running = { abort: new AbortController(), status: { text: "Starting…" } };
-  set({ running });
-  try {
-    let started = await call("start", task);
-    if (started.confirm) {
-      const agreed = await new Promise((answer) => set({ dialog: { kind: "confirm", ...started, answer } }));
-      if (!agreed) return false;
-      started = await call("start", { ...task, confirmed: true });
-    }
-    running.job = started.job;
-    onStart?.();
-    for await (const update of queued(running.job, running.abort.signal)) {
-      if ("rank" in update)
-        running.status = {
-          text: update.rank ? `Waiting: number ${update.rank + 1} in the queue` : "Waiting: next in the queue",
-        };
-      else {
-        [running.began, running.status] = [true, update.status];
-        onUpdate(update);
-      }
-      set();
-    }
-    return true;
-  } finally {
-    set({ running: null });
-  }
+/** @type {(round: any, desk: Desk, model: string) => Prompt} */
+function promptOf({ ids, marks, labels, text, divider, traced, attachments }, desk, model) {
+  return { ids: numbers(ids), marks: numbers(marks), labels, text, divider, traced, attachments, desk, model };
 }
 
-export async function stop() {
-  const { job, began, abort } = state.running ?? {};
-  if (!began) abort?.abort();
-  if (job) await call("stop", { job });
-}
+/** @type {(one: Prompt, other: Prompt) => boolean} */
+const sameTokens = (one, other) =>
+  one.ids.length === other.ids.length && one.ids.every((id, at) => id === other.ids[at]);
 
-function grown(round, update, model, inherited) {
-  const { tokens } = round;
-  const added = update.tokens.map((token, index) => inherited[round.generated.length + index] ?? token);
-  const extend = (name, key) =>
-    spliced(
-      tokens[name],
-      tokens[name].length,
-      0,
-      Int32Array.from(added, (token) => token[key]),
+/**
+ * Turns the server's updates into actions.
+ * @param {string} id The reply's
+ * @param {Desk} desk What was sent
+ * @param {Round} [resumed] The round whose first tokens the reply was given
+ */
+function updater(id, desk, resumed) {
+  const model = state.model.name;
+  const raw = isRaw();
+  let inherited = resumed?.output.tokens ?? [];
+  /** @param {any} update */
+  return ({ round, kept, cards: tail, tokens, labels, reused, reply }) => {
+    /** @type {Card[]} */
+    const fresh = revive(tail, desk).map((/** @type {Card} */ card, /** @type {number} */ at) =>
+      typeof tail[at] === "string" ? card : { ...card, id: `${id}-${at}` }
     );
-  round.generated.push(...added);
-  const dividers = new Map(tokens.dividers);
-  if (update.reused)
-    dividers.set(update.reused, `the ${update.reused.toLocaleString("en")} tokens above came from the cache`);
-  round.tokens = {
-    ...tokens,
-    ids: extend("ids", "id"),
-    marks: extend("marks", "marks"),
-    text: tokens.text + added.map((token) => token.text).join(""),
-    labels: labelsOf(model.name, update.labels),
-    dividers: dividers.set(tokens.length, tokens.divider),
+    const cards = raw ? [] : [...desk.cards.slice(0, kept), ...fresh];
+    const prompt = round ? promptOf(round, { ...desk, cards }, model) : undefined;
+    if (prompt && resumed && inherited.length && !sameTokens(prompt, resumed.prompt)) {
+      inherited = []; // Their probabilities were those after the other prompt.
+      toast("The prompt has changed since that reply. Its tokens follow the new prompt, marked as given.");
+    }
+    const known = inherited.slice(0, tokens.length);
+    inherited = inherited.slice(tokens.length);
+    const progress = { cards, prompt, tokens: [...known, ...tokens.slice(known.length)], labels, reused, reply };
+    dispatch({ type: "progress", progress });
   };
 }
 
-async function reply(desk, { again = false, inherited = [], ...steering } = {}) {
-  const { model } = state;
+/**
+ * Adds a version to the tree and has the model write it. What is sent is what the page then shows.
+ * @param {Job} job
+ * @param {import("./state/replies.js").Start} start
+ * @param {{ids: number[], round: Round}} [given] The tokens to begin with, and the round that the first ones are from
+ */
+async function generate(job, start, given) {
   const id = newId();
-  const earlier = again ? versionsNow().versions : [];
-  const own = [];
-  let version = null;
-  const publish = (changes) => {
-    version = { ...version, ...changes };
-    const cards = version.cards;
-    set({
-      versions: [...earlier, version],
-      shown: earlier.length,
-      desk: { ...state.desk, cards },
-      showRun: own.length > 0,
-    });
-  };
-  const cardsOf = ({ cards: tail, kept }) => {
-    const fresh = revive(tail, desk).map((card, index) =>
-      typeof tail[index] === "string" ? card : { ...card, id: `${id}-${index}` },
-    );
-    return [...desk.cards.slice(0, kept), ...fresh];
-  };
-  const onStart = () => {
-    remember();
-    for (const key of rounds.keys()) if (!earlier.some((each) => each.id === key)) rounds.delete(key);
-    rounds.set(id, own);
-    publish({ id, cards: desk.cards, reply: { thought: null, html: "" } });
-  };
-  const onUpdate = (update) => {
-    if (update.round) {
-      const generated = [];
-      const prompt = applied(update.round, model.name);
-      const source = { model, desk: { ...desk, cards: cardsOf(update) } };
-      own.push({
-        generated,
-        tokens: { ...prompt, ...source, generated, sampled: (position) => generated[position - prompt.length] },
-      });
-    }
-    if (own.length) grown(own.at(-1), update, model, own.length === 1 ? inherited : []);
-    publish({ cards: cardsOf(update), reply: update.reply });
-  };
+  dispatch({ type: "startRun", id, start, raw: isRaw(), model: state.model.name });
+  const begun = given ? { ...state.desk.opening, text: "" } : state.desk.opening;
+  const desk = { ...state.desk, draft: blankCard(id, "user"), opening: begun };
+  const onUpdate = updater(id, desk, given?.round);
+  let accepted = false;
   try {
-    await perform({ kind: "reply", desk, ...steering }, onUpdate, onStart);
-  } catch (error) {
-    if (!version) throw error;
-    const ending =
+    accepted = await submit(job, { kind: "reply", desk, ids: given?.ids, opening: begun.text ? begun : undefined });
+  } finally {
+    if (!accepted) dispatch({ type: "cancelRun" });
+  }
+  if (!accepted) return;
+  const changes = await listen(job, onUpdate).then(
+    () => ({}),
+    (error) =>
       error.name === "AbortError"
         ? { ending: "stopped by you" }
-        : { ending: "failed", error: `${error.message} What had arrived is kept.` };
-    publish({ reply: { ...version.reply, ...ending } });
-  }
+        : { ending: "failed", error: `${error.message} What had arrived is kept.` },
+  );
+  dispatch({ type: "endRun", changes });
 }
 
-const withoutDraft = (cards) => ({ ...state.desk, cards, draft: newCard("user") });
+/**
+ * Starts `work` once the recording and the files that are on their way have reached the conversation, and
+ * its model has loaded.
+ * @param {(job: Job) => unknown} work
+ */
+const whenReady = (work) =>
+  exclusively(async (job) => {
+    const { signal } = job.abort;
+    signal.addEventListener("abort", () => set());
+    await stopRecording();
+    if (isUploading()) job.status = { text: "Waiting for your files" };
+    await until(() => (!isUploading() && !isLoadingModel()) || signal.aborted);
+    if (!signal.aborted) await work(job);
+  });
 
-export const opening = { kind: "answer", text: "" };
-
-const steering = () => (opening.text ? { opening: { ...opening } } : {});
-
-/** Moves the composer's text into the conversation. */
-export function commit() {
-  const { cards, draft } = state.desk;
-  if (!isBlank(draft)) edit({ cards: [...cards, draft], draft: newCard("user"), add_generation_prompt: null });
-}
+/** @param {Version} [version] */
+const questionOf = (version) => (isRaw() ? 0 : askedBefore(state.conversation.branch, version));
 
 /** Whether all has been answered, so that the only thing to run is the last question again. */
-export const isFinished = () =>
-  state.stream?.finished &&
-  state.stream.desk.cards === state.desk.cards &&
-  isBlank(state.desk.draft) &&
-  canRegenerate();
+export const isFinished = () => Boolean(state.stream?.finished) && isBlank(state.desk.draft) && questionOf() > 0;
 
-export function run() {
-  if (state.running) return;
-  if (isFinished()) return regenerate();
-  if (!isRaw()) commit();
-  if (!isRaw() && !state.desk.cards.length) return toast("Type a message first.");
-  return reply(state.desk, steering());
-}
+export const run = () =>
+  whenReady(async (job) => {
+    if (isRaw()) return generate(job, { count: 0 });
+    if (isBlank(state.desk.draft)) await currentStream();
+    if (isFinished()) return generate(job, { count: questionOf() });
+    dispatch({ type: "send", draftId: newId() });
+    const { cards, system, system_on } = state.desk;
+    if (!cards.length && (!system_on || isBlank(system))) return toast("Type a message first.");
+    return generate(job, { count: cards.length });
+  });
 
-export const canRegenerate = () => !state.running && !isRaw() && state.desk.cards.some((card) => card.role === "user");
+export const canRegenerate = () => !state.running && questionOf(shownVersion()) > 0;
 
-export function regenerate() {
-  const desk = { ...withoutDraft(askedIn(state.desk.cards)), add_generation_prompt: null };
-  return reply(desk, { again: true, ...steering() });
-}
+export const regenerate = () => whenReady((job) => generate(job, { count: questionOf(shownVersion()) }));
 
-/** Continues a round from `position`, with `id` as the token there if one is given. */
-export function fork(tokens, position, id) {
-  if (tokens.model.name !== state.model.name)
-    return toast(`These tokens are ${tokens.model.name}'s. Switch back to continue from them.`);
-  if (state.versions[state.shown].cards !== state.desk.cards)
-    return toast("The conversation has changed since this run.");
-  const inherited = tokens.generated.slice(0, position - tokens.length);
-  const ids = [...inherited.map((token) => token.id), ...(id === undefined ? [] : [id])];
-  return reply({ ...tokens.desk, settings: state.desk.settings }, { again: true, inherited, ids });
-}
+/**
+ * Has the model go on after a message, or write it anew if it is one of its own answers.
+ * @param {string} id
+ */
+export const runFrom = (id) =>
+  whenReady((job) => {
+    const position = state.desk.cards.findIndex((card) => card.id === id);
+    const card = state.desk.cards[position];
+    const anew = card?.role === "assistant" && !isToolStep(card);
+    return generate(job, { count: anew ? position : position + 1 });
+  });
 
-/** Has the model summarise a card's thought, and starts the next message with that. */
-export async function carryOver(card) {
-  let summary;
-  await perform({ kind: "summary", desk: state.desk, thought: card.thought }, (update) => (summary = update));
-  if (summary?.error) throw new Error(summary.error);
-  if (!summary?.text) return;
-  const { draft } = state.desk;
-  const first = draft.parts.findIndex((part) => part.type === "text");
-  const parts = draft.parts.with(first, { type: "text", text: `${summary.text}\n\n${draft.parts[first].text}` });
-  edit({ draft: { ...draft, parts } });
-  document.querySelector("[data-testid=composer]").focus();
-  toast("The summary now begins your next message. Edit it as you like.");
-}
+/**
+ * Continues one round of the shown reply from its first `count` tokens, and then from `id` if that is given.
+ * @type {(round: number, count: number, id?: number) => unknown}
+ */
+export const fork = (round, count, id) =>
+  whenReady((job) => {
+    const version = shownVersion();
+    const old = version?.reply?.rounds[round];
+    if (!version || !old) return;
+    const { model } = old.prompt;
+    if (model !== state.model.name) return toast(`These tokens are ${model}'s. Switch back to continue from them.`);
+    const tokens = old.output.tokens.slice(0, count);
+    const ids = [...tokens.map((token) => token.id), ...(id === undefined ? [] : [id])];
+    return generate(job, { version: version.id, round }, { ids, round: { ...old, output: { ...old.output, tokens } } });
+  });

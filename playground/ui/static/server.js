@@ -1,5 +1,6 @@
 // Talking to Python. A card or a media file travels once; afterwards its key stands for it.
 
+import { mediaOf } from "./state/cards.js";
 import { newId, notify, set, state } from "./store.js";
 
 export const media = new Map(); // A part's `url` is a key of this map, which holds the data URL.
@@ -9,9 +10,7 @@ const keys = new WeakMap();
 let sent = new Set();
 let serial = 0;
 
-export const cardsOf = (desk) => [desk.system, desk.draft, ...desk.cards];
-
-export const mediaOf = (cards) => cards.flatMap((card) => card.parts.map((part) => part.url)).filter(Boolean);
+const cardsOf = (desk) => [desk.system, desk.draft, ...desk.cards];
 
 function keyOf(card) {
   if (!keys.has(card)) keys.set(card, (serial++).toString(36));

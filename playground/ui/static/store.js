@@ -1,35 +1,56 @@
-// The page's state. The desk is what a person has set up; it is replaced, never changed in place.
+// @ts-check
+// The page's state, and painting after each change. The user's work changes only through `dispatch`.
 
-export const state = {
-  boot: null, // What the server offers
-  model: null,
-  slot: null, // Where the desk is autosaved
-  lesson: null, // The ID of the lesson that the desk came from
-  desk: null,
-  versions: [], // The replies to the latest question
-  shown: 0,
+/** @import { Card, Conversation, Desk, Editor, Setup } from "./state/types.js" */
+/** @import { Boot, Job, Model, Notice, Review, Stream } from "./types.js" */
+import { deskOf } from "./state/conversation.js";
+import { newEditor, reduce } from "./state/reducer.js";
+import { selectedVersion } from "./state/replies.js";
+
+export { newId } from "./state/ids.js";
+
+/**
+ * @typedef {object} State
+ * @property {Boot} boot What the server offers
+ * @property {Model} model The conversation's model, once it has loaded
+ * @property {Editor} editor
+ * @property {Conversation} conversation The editor's
+ * @property {Desk} desk The conversation's. It stays the same object for as long as it stays equal.
+ * @property {Job | null} running
+ * @property {Stream | null} stream The next prompt
+ * @property {Review | null} review
+ * @property {Record<string, Notice | null>} notices By cause
+ * @property {string} tab
+ * @property {any} dialog Its `kind`, and whatever that kind keeps
+ * @property {{message?: number, ranges?: number[][], quietly?: boolean} | null} lit The tokens to light
+ * @property {{start: number, index: number} | null} pointed The soft token under the pointer
+ * @property {boolean} toolsOpen
+ */
+
+/** The first five keys are set as the page starts. `onPaint` waits for them. */
+export const state = /** @type {State} */ ({
   running: null,
-  showRun: false, // Whether the stream shows the last run, and not the next prompt
   stream: null,
   review: null,
-  notices: {}, // Lasting messages, by cause
+  notices: {},
   tab: "playground",
   dialog: null,
-  lit: null, // {message} or {ranges} of tokens
-  pointed: null, // The soft token under the pointer
+  lit: null,
+  pointed: null,
   toolsOpen: false,
-};
+});
 
-const painters = [];
-const past = [];
+/** @type {Set<() => unknown>} */
+const painters = new Set();
 let scheduled = false;
-let lastGroup = null;
 
-export const onAnyChange = (painter) => painters.push(painter);
+/** @param {() => unknown} painter */
+export const onAnyChange = (painter) => painters.add(painter);
 
-/** Most panes have nothing to draw until there is a desk and a model. */
+/** @param {() => unknown} painter */
 export const onPaint = (painter) => onAnyChange(() => state.desk && state.model && painter());
 
+/** @param {Partial<State>} changes */
 export function set(changes = {}) {
   Object.assign(state, changes);
   if (scheduled) return;
@@ -40,68 +61,73 @@ export function set(changes = {}) {
   });
 }
 
-/** For what a pane keeps to itself. */
+/**
+ * Changes what a pane keeps to itself, and paints.
+ * @type {<Own extends object>(own: Own, changes: Partial<Own>) => void}
+ */
 export function assign(own, changes) {
   Object.assign(own, changes);
   set();
 }
 
-/** Lets what happens next be undone. Consecutive steps of one `group`, such as typing in a field, undo together. */
-export function remember(group = null) {
-  if (group && group === lastGroup) return;
-  lastGroup = group;
-  const { slot, lesson, desk, versions, shown } = state;
-  past.push({ slot, lesson, desk, versions, shown });
-  if (past.length > 200) past.shift();
+/** @param {import("./state/reducer.js").Action} action */
+export function dispatch(action) {
+  const editor = !state.editor && action.type === "open"
+    ? newEditor(action.conversation)
+    : reduce(state.editor, action);
+  const { conversation } = editor;
+  const before = state.conversation;
+  const same = conversation.setup === before?.setup && conversation.branch === before.branch;
+  const stale = conversation.id !== before?.id || (!same && state.lit?.ranges);
+  set({ editor, conversation, desk: same ? state.desk : deskOf(conversation), lit: stale ? null : state.lit });
 }
 
-export function edit(changes, group) {
-  remember(group);
-  set({
-    desk: { ...state.desk, ...changes },
-    lit: state.lit?.ranges ? null : state.lit,
-    showRun: state.showRun && Boolean(state.running),
-  });
+/**
+ * Consecutive edits of one `group`, such as typing in a field, are undone together.
+ * @type {(changes: Partial<Setup>, group?: string) => void}
+ */
+export const edit = (changes, group) => dispatch({ type: "setup", changes, group });
+
+/**
+ * Changes a card, wherever it is. `change` gets the card as it is now, which may be newer than the one that was drawn.
+ * @type {(id: string, change: (card: Card) => Partial<Card>, group?: string) => void}
+ */
+export function editCard(id, change, group) {
+  const { system, draft, cards } = state.desk;
+  const card = [system, draft, ...cards].find((each) => each.id === id);
+  if (card) dispatch({ type: "editCard", id, changes: change(card), group: group && `${id} ${group}` });
 }
 
-/** Puts another conversation on the desk. The present one stays saved in its own slot. */
-export function begin(desk) {
-  if (state.running) throw new Error("Stop the run first.");
-  if (state.desk) remember();
-  set({ slot: newId(), lesson: null, desk, versions: [], shown: 0, showRun: false, lit: null });
-}
-
-export const canUndo = () => past.length > 0 && !state.running;
-
-export function undo() {
-  if (!canUndo()) return;
-  lastGroup = null;
-  set({ ...past.pop(), showRun: false });
-}
-
-/** `notice` is {text, action?: [label, handler]}, or null to take it down. */
+/** @type {(cause: string, notice: Notice | null) => void} */
 export function notify(cause, notice) {
   if (notice || state.notices[cause]) set({ notices: { ...state.notices, [cause]: notice } });
 }
 
-export const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
-
-export const newCard = (role, fields) => ({ ...state.boot.blank.draft, id: newId(), role, ...fields });
-
 export const isRaw = () => state.desk.raw_on || !state.model.has_template;
 
-export const isBlank = (card) => card.parts.every((part) => part.type === "text" && !part.text.trim());
+export const shownVersion = () => selectedVersion(state.editor, isRaw());
 
-/** Changes the card that has this id, wherever it is on the desk. */
-export function editCard(id, change, group) {
-  const apply = (card) => (card.id === id ? { ...card, ...change(card) } : card);
-  const { system, draft, cards } = state.desk;
-  const inList = id !== system.id && id !== draft.id;
-  edit({ system: apply(system), draft: apply(draft), cards: inList ? cards.map(apply) : cards }, group);
-}
+/**
+ * Resolves as soon as `condition` holds.
+ * @type {(condition: () => unknown) => Promise<void>}
+ */
+export const until = (condition) =>
+  new Promise((resolve) => {
+    const check = () => {
+      if (!condition()) return;
+      painters.delete(check);
+      resolve();
+    };
+    painters.add(check);
+    check();
+  });
 
-/** Calls `work` whenever `inputs()` changes, one call at a time and never for a state that is already past. */
+/**
+ * Calls `work` whenever `inputs()` changes, one call at a time and never for a state that is already past.
+ * @type {(inputs: () => unknown[] | false | null, work: () => Promise<unknown>) => void}
+ */
 export function follow(inputs, work) {
+  /** @type {unknown[]} */
   let done = [];
   let busy = false;
   const check = async () => {

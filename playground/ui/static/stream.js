@@ -1,13 +1,14 @@
-// The token stream's pane: its views, the selected token, and copying.
+// @ts-check
+// The token stream's pane: its views, its colours, and copying.
 
-import { AUTHORS, PARTS, messageOf, visible } from "./chips.js";
-import { $, button, copy, count, h, link, patch, percent, plural, select, toggle } from "./dom.js";
-import { asked, options } from "./inspect.js";
-import { replayed } from "./replay.js";
-import { fork, roundsOf } from "./run.js";
-import { call } from "./server.js";
-import { follow, onPaint, set, state } from "./store.js";
+/** @import { Tokens } from "./types.js" */
+import { AUTHORS, messageOf, PARTS } from "./chips.js";
+import { $, button, checkbox, count, h, link, patch, plural, select, toast, toggle } from "./dom.js";
+import { currentStream, isStreamCurrent, options } from "./inspect.js";
+import { assign, dispatch, edit, onPaint, set, state } from "./store.js";
+import { details, lastRound, pick, selection, shownTokens, unfolded } from "./token-details.js";
 import { atEnd, moved, show } from "./tokens.js";
+import { copy } from "./transfer.js";
 
 const VIEWS = { tokens: "Tokens + IDs", text: "Text", ids: "IDs" };
 const COLOURS = {
@@ -16,196 +17,171 @@ const COLOURS = {
   probability: "Colour: probability",
   training: "Colour: training",
 };
+/** @type {Record<string, string[][]>} */
 const LEGENDS = {
   part: PARTS.map((part) => [`part-${part}`, part]),
   author: AUTHORS.slice(0, 4).map((author) => [`by-${author}`, author]),
-  probability: [
-    ["sure", "90% or more"],
-    ["likely", "50% or more"],
-    ["unsure", "under 50%"],
-    ["untrained", "not sampled"],
-  ],
-  training: [
-    ["trained", "✓ learnt from"],
-    ["untrained", "label −100"],
-  ],
+  probability: [["sure", "90% or more"], ["likely", "50% or more"], ["unsure", "under 50%"], [
+    "untrained",
+    "not sampled",
+  ]],
+  training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
 
-let selected = null;
-let about = null; // What the server says of the selected token
-let unfolded = new Set();
-let drawn = { tokens: null, lit: null };
+/** @type {{tokens?: Tokens, selected?: number | null, lit?: unknown, view?: string}} */
+let drawn = {};
 
-const lastRound = () => roundsOf(state.versions[state.shown])?.at(-1)?.tokens;
-
-const shownTokens = () => replayed() || (state.showRun && lastRound()) || state.stream;
-
-const choose = (changes) => {
-  Object.assign(options, changes);
-  set(changes.colour === "training" && !state.running ? { showRun: false } : {});
-};
-
-export const selection = () => selected;
-
-function pick(position) {
-  [selected, about] = [position, null];
-  set();
+/** @param {string} colour */
+function chooseColour(colour) {
+  assign(options, { colour });
+  if (colour === "training" && !state.running) dispatch({ type: "showRun", on: false });
 }
 
-follow(
-  () => selected !== null && [selected, shownTokens()?.version],
-  async () => {
-    const [position, tokens] = [selected, shownTokens()];
-    if (!tokens?.ids || tokens.error || position >= tokens.length) return;
-    const query = { desk: tokens.desk, model: tokens.model.name, position, ...(tokens === state.stream && asked()) };
-    const answer = await call("token", query).catch(() => null);
-    if (position === selected) about = answer?.about;
-    set();
-  },
-);
+/** @param {Tokens} tokens */
+const toyNotice = (tokens) =>
+  tokens.modelName === state.model.name ? state.model.toy : `These are the tokens of ${tokens.modelName}.`;
 
-const attachmentAt = (tokens, position) =>
-  tokens.attachments.find(({ start, count }) => position >= start && position < start + count);
-
-function details(tokens) {
-  if (selected === null || selected >= tokens.ids.length)
-    return "Select a token to learn what it is and why it is there.";
-  const id = tokens.ids[selected];
-  const [label, kind] = tokens.labels.get(id);
-  const sampled = tokens.sampled(selected);
-  let start = selected;
-  while (tokens.ids[start - 1] === id) start--;
-  const refold = () => {
-    unfolded = unfolded.symmetricDifference(new Set([start]));
-    set();
-  };
-  const alternative = ([other, probability]) =>
-    button(
-      [h("code", null, visible(tokens.labels.get(other)[0])), ` ${percent(probability)}`],
-      () => fork(tokens, selected, other),
-      {
-        "aria-pressed": other === id,
-        disabled: Boolean(state.running),
-        title: "Continue from here with this token",
-      },
-    );
-  return [
-    h("code", null, visible(label)),
-    ` · ID ${id} · position ${selected} · ${sampled ? sampled.about : (about ?? "")} `,
-    sampled && tokens.model.controls.find((control) => control.id === id)?.meaning,
-    kind === "soft" && link(unfolded.has(start) ? "Fold" : "Unfold", refold),
-    sampled?.alternatives.length > 0 && h("div.alternatives", null, sampled.alternatives.map(alternative)),
-  ];
-}
-
+/** @type {(tokens: Tokens, view: string) => string} */
 function contents(tokens, view) {
   if (view === "ids") return `[${tokens.ids.join(", ")}]`;
-  if (view === "text") return tokens.text;
-  const rows = Array.from(
-    tokens.ids,
-    (id, position) => `${position}\t${id}\t${JSON.stringify(tokens.labels.get(id)[0])}`,
-  );
-  return [...(tokens.model.toy ? [`# ${tokens.model.toy}`] : []), "position\tid\ttoken", ...rows].join("\n");
+  if (view === "text") return tokens.text ?? "";
+  const rows = Array.from(tokens.ids, (id, at) => `${at}\t${id}\t${JSON.stringify(tokens.labels.get(id)?.[0])}`);
+  const notice = toyNotice(tokens);
+  return [...(notice ? [`# ${notice}`] : []), "position\tid\ttoken", ...rows].join("\n");
 }
 
-/** Long text is cut into blocks, which the browser lays out only when they come into view. */
+/**
+ * Long text is cut into blocks, which the browser lays out only when they come into view.
+ * @type {(text: string, view: string) => unknown[]}
+ */
 const blocks = (text, view) =>
   (text.match(view === "ids" ? /[^]{1,8000}(?: |$)/g : /(?:[^\n]*(?:\n|$)){1,60}/g) ?? []).map(
     (block) => block && h("div", null, block),
   );
 
-function copyView(tokens) {
-  const what = { tokens: "the tokens", text: "the text", ids: plural(tokens.ids.length, "ID") }[options.view];
-  return copy(contents(tokens, options.view), `Copied ${what}. ${tokens.model.toy ?? ""}`);
+/** What is shown, but never a prompt that the last edit has outdated. */
+async function tokensToCopy() {
+  const shown = shownTokens();
+  const tokens = shown && shown !== state.stream ? shown : await currentStream();
+  if (tokens.error) throw new Error(tokens.error);
+  return tokens;
 }
 
+async function copyView() {
+  const { view } = options;
+  const ready = tokensToCopy();
+  await copy(ready.then((tokens) => contents(tokens, view)));
+  const tokens = await ready;
+  toast(`Copied ${view === "ids" ? plural(tokens.ids.length, "ID") : `the ${view}`}. ${toyNotice(tokens) ?? ""}`);
+}
+
+function runSwitch() {
+  const { editor: { showRun }, conversation: { branch, rawReplies } } = state;
+  const isLast = [branch, rawReplies].some((versions) => versions.at(-1)?.reply?.rounds.at(-1) === lastRound());
+  const label = showRun ? "Show the next prompt" : isLast ? "Show the last run" : "Show this reply's run";
+  return link(label, () => dispatch({ type: "showRun", on: !showRun }));
+}
+
+/** @param {Tokens | null} tokens */
 function head(tokens) {
-  const { context } = state.model;
-  const usable = tokens?.ids && !tokens.error;
-  const total = usable && `${count(tokens.ids.length)}${context ? ` of ${count(context)}` : ""} tokens`;
+  const context = tokens?.modelName === state.model.name && state.model.context;
+  const size = tokens?.error ? undefined : tokens?.ids?.length;
+  const total = size !== undefined && `${count(size)}${context ? ` of ${count(context)}` : ""} tokens`;
   return [
     h("h2", null, "Token stream"),
-    h("span.quiet", { id: "total", class: usable && context && tokens.ids.length > context && "bad" }, total),
-    lastRound() &&
-      !state.running &&
-      link(state.showRun ? "Show the next prompt" : "Show the last run", () => set({ showRun: !state.showRun })),
+    h("span.quiet", { id: "total", class: context && (size ?? 0) > context && "bad" }, total),
+    lastRound() && !state.running && runSwitch(),
     h("span.gap"),
-    Object.entries(VIEWS).map(([view, label]) => toggle(label, options.view === view, () => choose({ view }))),
-    select("Colour by", options.colour, COLOURS, (colour) => choose({ colour })),
-    button("Copy", () => copyView(tokens), { disabled: !usable }),
+    Object.entries(VIEWS).map(([view, label]) => toggle(label, options.view === view, () => assign(options, { view }))),
+    select("Colour by", options.colour, COLOURS, chooseColour),
+    button("Copy", copyView, { disabled: !total }),
   ];
 }
 
+/** @param {Tokens | null} tokens */
 function legend(tokens) {
-  const emptyThought = h("input", {
-    type: "checkbox",
-    checked: options.emptyThought,
-    onchange: (event) => choose({ emptyThought: event.target.checked }),
-  });
+  const { desk, model } = state;
+  const emptyThought = checkbox(desk.empty_thought, (empty_thought) => edit({ empty_thought }));
+  const other = tokens && tokens !== state.stream && tokens.modelName !== model.name;
   return [
     LEGENDS[options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
     link("solid = control token", () => set({ dialog: { kind: "reference" } }), { title: "List the control tokens" }),
-    options.colour === "training" &&
-      state.model.has_channel &&
-      h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
+    (desk.empty_thought || (options.colour === "training" && model.has_channel)) &&
+    h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
     tokens?.traced === false &&
-      h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
-    h("span.quiet", { id: "revision" }, state.model.template),
-    state.model.toy && h("span.toy", { title: state.model.toy }, "toy vocabulary, not Gemma's IDs"),
+    h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
+    h("span.quiet", { id: "revision" }, other ? `run on ${tokens.modelName}` : model.template),
+    !other && model.toy && h("span.toy", { title: model.toy }, "toy vocabulary, not Gemma's IDs"),
   ];
 }
 
-/** Ranges are positions in the next prompt, and mean nothing in a run's tokens. */
+/**
+ * Ranges are positions in the next prompt, and mean nothing in a run's tokens.
+ * @param {Tokens} tokens
+ */
 const litIn = (tokens) => (state.lit?.ranges && tokens !== state.stream ? null : state.lit);
 
-function reveal(tokens) {
+/**
+ * The position to bring into view, if any: what was just lit, selected, generated or changed.
+ * @param {Tokens} tokens
+ */
+function toReveal(tokens) {
   const lit = litIn(tokens);
   if (lit && lit !== drawn.lit) {
     const first = lit.ranges ? lit.ranges[0]?.[0] : tokens.marks.findIndex((marks) => messageOf(marks) === lit.message);
     if (first >= 0 && !lit.quietly) return first;
   }
-  if (tokens === drawn.tokens) return selected !== drawn.selected ? selected : null;
+  if (tokens === drawn.tokens) return selection() !== drawn.selected ? selection() : null;
   if (tokens !== state.stream) return atEnd() || tokens.version !== drawn.tokens?.version ? tokens.ids.length : null;
-  return tokens.base && tokens.changed !== null ? tokens.changed : null;
+  return state.stream.base ? (state.stream.changed ?? null) : null;
 }
 
 onPaint(() => {
   const tokens = shownTokens();
+  const { view, colour } = options;
   patch($("stream-head"), head(tokens));
   patch($("legend"), legend(tokens));
   patch($("stream-error"), tokens?.error && h("p.finding.error", { role: "alert" }, tokens.error));
-  const pending = tokens === state.stream && (tokens?.desk !== state.desk || tokens.model !== state.model);
-  $("stream").className = tokens?.error ? "failed" : pending ? "pending" : "";
-  $("tokens").hidden = options.view !== "tokens";
-  $("flat").hidden = options.view === "tokens";
+  $("stream").className = tokens?.error ? "failed" : tokens === state.stream && !isStreamCurrent() ? "pending" : "";
+  $("tokens").hidden = view !== "tokens";
+  $("flat").hidden = view === "tokens";
   if (!tokens?.ids) return;
-  if (tokens.model.name !== drawn.tokens?.model.name || state.slot !== drawn.slot)
-    [selected, unfolded] = [null, new Set()];
-  if (options.view === "tokens")
-    show({ tokens, colour: options.colour, selected, lit: litIn(tokens), unfolded }, reveal(tokens));
-  if (tokens !== drawn.tokens || options.view !== drawn.view) {
-    patch($("flat"), options.view !== "tokens" && blocks(contents(tokens, options.view) ?? "", options.view));
+  const selected = selection();
+  // @ts-expect-error: tokens.js has no types, so its default of null is taken for the type of `reveal`.
+  if (view === "tokens") show({ tokens, colour, selected, lit: litIn(tokens), unfolded: unfolded() }, toReveal(tokens));
+  if (tokens !== drawn.tokens || view !== drawn.view) {
+    patch($("flat"), view !== "tokens" && blocks(contents(tokens, view), view));
   }
   patch($("details"), details(tokens));
-  drawn = { tokens, selected, lit: state.lit, view: options.view, slot: state.slot };
+  drawn = { tokens, selected, lit: state.lit, view };
 });
 
-const positionOf = (event) => Number(event.target.closest("[data-position]")?.dataset.position ?? NaN);
-
-/** Lights the cell of a picture, or the moment of a clip, that a soft token stands for. */
+/**
+ * Lights the cell of a picture, or the moment of a clip, that a soft token stands for.
+ * @param {number} position
+ */
 function point(position) {
-  const attachment = attachmentAt(shownTokens(), position);
+  const attachment = shownTokens()?.attachments.find(({ start, count }) =>
+    position >= start && position < start + count
+  );
   const pointed = attachment ? { ...attachment, index: position - attachment.start } : null;
   if (pointed || state.pointed) set({ pointed });
 }
 
-$("tokens").onclick = (event) => Number.isNaN(positionOf(event)) || pick(positionOf(event));
-$("tokens").onpointerover = (event) => Number.isNaN(positionOf(event)) || point(positionOf(event));
-$("tokens").onpointerleave = () => state.pointed && set({ pointed: null });
-$("tokens").onkeydown = (event) => {
-  const target = shownTokens()?.ids?.length ? moved(event.key, selected ?? 0) : undefined;
+/** @type {(handler: (position: number) => unknown) => (event: any) => void} */
+const onToken = (handler) => (event) => {
+  const position = event.target.closest("[data-position]")?.dataset.position;
+  if (position) handler(Number(position));
+};
+
+$("tokens").addEventListener("click", onToken(pick));
+$("tokens").addEventListener("pointerover", onToken(point));
+$("tokens").addEventListener("pointerleave", () => state.pointed && set({ pointed: null }));
+$("tokens").addEventListener("keydown", (event) => {
+  const target = shownTokens()?.ids?.length ? moved(event.key, selection() ?? 0) : undefined;
   if (target === undefined) return;
   event.preventDefault();
-  pick(selected === null && event.key !== "End" ? 0 : target);
-  point(selected);
-};
+  const position = selection() === null && event.key !== "End" ? 0 : target;
+  pick(position);
+  point(position);
+});

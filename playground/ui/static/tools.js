@@ -1,47 +1,42 @@
-// The declared tools, and the dialog that writes one.
+// @ts-check
+// The card of declared tools.
 
-import { button, field, h, input, labelled, link, menu, plural, select, toggle } from "./dom.js";
-import { call } from "./server.js";
-import { edit, set, state } from "./store.js";
+/** @import { Tool } from "./state/types.js" */
+import { button, field, h, link, menu, plural, select } from "./dom.js";
+import { edit, state } from "./store.js";
+import { showToolDialog } from "./tool-dialog.js";
 
-const TYPES = Object.fromEntries(["string", "integer", "number", "boolean"].map((type) => [type, type]));
-const newParameter = () => ({ name: "", type: "string", description: "", values: "", required: true });
+/**
+ * What the server says of a tool's declaration, if it has seen this one.
+ * @param {Tool} tool
+ */
+const reviewOf = (tool) => state.review?.tools[state.review.desk.tools.findIndex(({ text }) => text === tool.text)];
 
-const addTools = (tools) => edit({ tools: [...state.desk.tools, ...tools], tools_on: true });
-
-const openDialog = (fields) =>
-  set({
-    dialog: {
-      kind: "tool",
-      index: null,
-      text: "",
-      form: { name: "", description: "", parameters: [newParameter()] },
-      ...fields,
-    },
-  });
-
+/** @type {(tool: Tool, index: number) => unknown} */
 function toolRow(tool, index) {
-  const about = state.review?.desk.tools.length === state.desk.tools.length ? state.review.tools[index] : null;
-  const change = (changes, group) =>
-    edit({ tools: state.desk.tools.with(index, { ...state.desk.tools[index], ...changes }) }, group);
-  const source = about?.function ?? (tool.answer === "function" && "Run its function");
+  const about = reviewOf(tool);
+  /** @type {(changes: Partial<Tool>, group?: string) => void} */
+  const change = (changes, group) => edit({ tools: state.desk.tools.with(index, { ...tool, ...changes }) }, group);
+  // A sample answers only its own declaration. Once that is edited, the run asks the user, and this says so.
+  const source = about ? about.function : tool.answer === "function" && "A function";
   const answers = { ask: "Ask me", saved: "Saved result", ...(source && { function: source }) };
+  const answer = tool.answer in answers ? tool.answer : "ask";
   return h(
     "div.block.part-tool",
     null,
     h(
       "div.line",
       null,
-      link(about?.signature ?? "…", () => openDialog({ index, text: tool.text, json: true }), {
+      link(about?.signature ?? "…", () => showToolDialog(index), {
         class: "link code signature",
         title: "Edit its JSON",
       }),
       h("span.gap"),
       h("span.check", null, about?.tokens != null && plural(about.tokens, "token")),
-      select("Who answers its calls", tool.answer, answers, (answer) => change({ answer })),
+      select("Who answers its calls", answer, answers, (chosen) => change({ answer: chosen })),
       link("✕", () => edit({ tools: state.desk.tools.toSpliced(index, 1) }), { "aria-label": "Remove this tool" }),
     ),
-    tool.answer === "saved" &&
+    answer === "saved" &&
       field("Saved result", tool.saved, (saved) => change({ saved }, `saved ${index}`), {
         class: "code",
         placeholder: "The result of every call: JSON, or text",
@@ -50,113 +45,22 @@ function toolRow(tool, index) {
 }
 
 export function toolsCard() {
-  const declared = new Set(state.review?.tools.map((tool) => tool.name));
+  const { tools } = state.desk;
   const offered = state.boot.functions.map(({ name, label, tool }) =>
-    button(label, () => addTools([tool]), { disabled: declared.has(name) }),
+    button(label, () => edit({ tools: [...tools, tool], tools_on: true }), {
+      disabled: tools.some((each) => each.text === tool.text || reviewOf(each)?.name === name),
+    })
+  );
+  const add = menu(
+    "+ add",
+    { class: "plain right" },
+    offered,
+    button("Write or paste one…", () => showToolDialog(null)),
   );
   return h(
     "article.card",
     { key: "tools" },
-    h(
-      "div.line",
-      null,
-      h("h3", null, "Tools"),
-      h("span.gap"),
-      menu(
-        "+ add",
-        { class: "plain right" },
-        offered,
-        button("Write or paste one…", () => openDialog()),
-      ),
-    ),
-    state.desk.tools.map(toolRow),
+    h("div.line", null, h("h3", null, "Tools"), h("span.gap"), add),
+    tools.map(toolRow),
   );
-}
-
-export function toolDialog(dialog) {
-  const change = (changes) => set({ dialog: { ...state.dialog, ...changes } });
-  const { form, json } = dialog;
-  const read = () => call("tools", state.dialog.json ? { text: state.dialog.text } : { form: state.dialog.form });
-  const write = async (text) => {
-    change({ text });
-    const error = await read().then(
-      () => null,
-      (error) => error.message,
-    );
-    if (state.dialog?.text === text) change({ error: text.trim() && error });
-  };
-  const save = async () => {
-    const { tools } = await read().catch((error) => {
-      change({ error: error.message });
-      return {};
-    });
-    if (!tools) return;
-    const old = state.desk.tools;
-    if (dialog.index === null) addTools(tools);
-    else
-      edit({ tools: old.toSpliced(dialog.index, 1, { ...old[dialog.index], text: tools[0].text }, ...tools.slice(1)) });
-    set({ dialog: null });
-  };
-  const edited = (changes) => change({ form: { ...state.dialog.form, ...changes }, error: null });
-  const parameter = (each, index) => {
-    const put = (name) => (value) => edited({ parameters: form.parameters.with(index, { ...each, [name]: value }) });
-    return h(
-      "div.line",
-      null,
-      input("Parameter name", each.name, put("name"), { placeholder: "name" }),
-      select("Parameter type", each.type, TYPES, put("type")),
-      input("Parameter description", each.description, put("description"), { placeholder: "description" }),
-      input("Allowed values", each.values, put("values"), {
-        placeholder: "allowed, values",
-        disabled: each.type !== "string",
-      }),
-      h(
-        "label",
-        null,
-        h("input", {
-          type: "checkbox",
-          checked: each.required,
-          onchange: (event) => put("required")(event.target.checked),
-        }),
-        " required",
-      ),
-      link("✕", () => edited({ parameters: form.parameters.toSpliced(index, 1) }), {
-        "aria-label": "Remove this parameter",
-      }),
-    );
-  };
-  const toJson = async () =>
-    change({ json: true, text: dialog.text || ((await read().catch(() => null))?.tools[0].text ?? "") });
-  return {
-    title: "Declare a tool",
-    body: [
-      dialog.index === null &&
-        h(
-          "div.line",
-          null,
-          toggle("Form", !json, () => change({ json: false, error: null })),
-          toggle("JSON", Boolean(json), toJson),
-        ),
-      json
-        ? field("Tool JSON", dialog.text, write, {
-            class: "code tall",
-            placeholder: "One definition or a list, from OpenAI, Anthropic, Gemini or MCP",
-          })
-        : h(
-            "div.stack",
-            null,
-            labelled(
-              "Name",
-              input("Name", form.name, (name) => edited({ name })),
-            ),
-            labelled(
-              "Description",
-              input("Description", form.description, (description) => edited({ description })),
-            ),
-            form.parameters.map(parameter),
-            link("+ parameter", () => edited({ parameters: [...form.parameters, newParameter()] })),
-          ),
-    ],
-    actions: button("Save", save, { class: "primary" }),
-  };
 }

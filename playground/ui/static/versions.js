@@ -1,22 +1,56 @@
-// The replies to the latest question. Each holds the conversation as that reply left it.
+// @ts-check
+// Flipping between the versions of one place in the conversation.
 
-import { edit, newId, set, state } from "./store.js";
+/** @import { Version } from "./state/types.js" */
+import { h, link, REPEATS } from "./dom.js";
+import { hasOthers, isEmpty } from "./state/tree.js";
+import { dispatch, state } from "./store.js";
 
-export const askedIn = (cards) => cards.slice(0, cards.findLastIndex((card) => card.role === "user") + 1);
-
-/** The versions that answer the present question. A reply that was opened or edited is one of them. */
-export function versionsNow() {
-  const { versions, shown, desk } = state;
-  if (versions[shown]?.cards === desk.cards) return { versions, shown };
-  const asked = askedIn(desk.cards);
-  const same = versions.filter(({ cards }) => askedIn(cards).at(-1)?.id === asked.at(-1)?.id);
-  if (asked.length === desk.cards.length) return { versions: same, shown: -1 };
-  const own = { id: newId(), cards: desk.cards, reply: { ending: "this version is in the conversation only" } };
-  return { versions: [...same, own], shown: same.length };
+/**
+ * ‹ 2 / 3 ›, where there is more than one.
+ * @param {Version} version
+ */
+export function versionPicker(version) {
+  if (!hasOthers(version)) return null;
+  const { id, earlier, later } = version;
+  /** @type {(label: string, name: string, step: number, others: unknown[]) => unknown} */
+  const arrow = (label, name, step, others) =>
+    link(label, (event) => flip(event, id, step), { ...REPEATS, "aria-label": name, disabled: !others.length });
+  return h(
+    "span.versions",
+    null,
+    arrow("‹", "Previous version", -1, earlier),
+    `${earlier.length + 1} / ${earlier.length + later.length + 1}`,
+    arrow("›", "Next version", 1, later),
+  );
 }
 
-export function flip(shown) {
-  const { versions } = versionsNow();
-  edit({ cards: versions[shown].cards });
-  set({ versions, shown, showRun: true });
+/** @type {(event: Event, id: string, step: number) => void} */
+function flip(event, id, step) {
+  event.stopPropagation(); // A click on the card would select the version that has just been hidden.
+  dispatch({ type: "flip", id, step });
+}
+
+/**
+ * The row that stands for a version without a message: an empty reply, or the gap where something was deleted.
+ * @type {(version: Version, key: string) => unknown}
+ */
+export function emptyVersion(version, key) {
+  const { id, reply } = version;
+  const running = state.editor.running?.id === id;
+  if (!hasOthers(version) && (running || isEmpty(version))) return null;
+  const select = () => dispatch({ type: "select", id });
+  const name = reply ? "Delete this reply" : "Delete the other versions";
+  return h(
+    "article.card.empty",
+    { key, onclick: select },
+    h(
+      "div.line",
+      null,
+      versionPicker(version),
+      h("span.quiet", null, running ? "Waiting for the model" : reply ? "An empty reply" : "Nothing in this version"),
+      h("span.gap"),
+      link("✕", () => dispatch({ type: "deleteVersion", id }), { "aria-label": name, title: name }),
+    ),
+  );
 }

@@ -1,0 +1,22 @@
+// @ts-check
+// The lasting messages under the top bar. Each is shown only while its subject is there.
+
+/** @import { Notice } from "./types.js" */
+import { $, button, h, link, patch } from "./dom.js";
+import { modelNotices } from "./models.js";
+import { notify, onAnyChange, state } from "./store.js";
+
+/** @param {[cause: string, notice: Notice | null]} entry */
+function noticeView([cause, notice]) {
+  if (!notice || notice.holds?.() === false) return null;
+  const { text, items, action, dismiss = () => notify(cause, null) } = notice;
+  return h(
+    "div.finding.warning",
+    { key: cause, "data-cause": cause },
+    h("div", null, text, items && h("ul", null, items.map((item) => h("li", null, item)))),
+    action && button(...action),
+    dismiss && link("✕", dismiss, { "aria-label": "Dismiss" }),
+  );
+}
+
+onAnyChange(() => patch($("notices"), Object.entries({ ...modelNotices(), ...state.notices }).map(noticeView)));

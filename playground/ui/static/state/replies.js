@@ -1,0 +1,106 @@
+// @ts-check
+// Replies: where in the tree a run puts one, how it grows, and which one is in view.
+
+/** @import { Branch, Card, Editor, Label, Prompt, Reply, Round, Token, Version } from "./types.js" */
+import { isToolStep } from "./cards.js";
+import { holderOf } from "./messages.js";
+import { branchOff, cardsOf, newVersion, withDistinctIds } from "./tree.js";
+
+/**
+ * Where a run starts: after the first `count` messages, or at the beginning of one round of an earlier reply.
+ * @typedef {{count: number} | {version: string, round: number}} Start
+ */
+
+/**
+ * One update of a run. `cards` are all the shown messages, and `prompt` comes when a round begins.
+ * @typedef {object} Progress
+ * @property {Card[]} cards
+ * @property {Prompt} [prompt]
+ * @property {Token[]} tokens
+ * @property {Record<number, Label>} labels
+ * @property {number} reused
+ * @property {Partial<Reply>} reply
+ */
+
+/**
+ * Where the new version goes, and what it inherits. If it `extends` the one that is there, it holds all that one did.
+ * @type {(branch: Branch, start: Start) => {index: number, cards: Card[], rounds: Round[], extends?: boolean}}
+ */
+function placeOf(branch, start) {
+  if ("version" in start) {
+    const index = branch.findIndex((version) => version.id === start.version);
+    const rounds = branch[index].reply?.rounds ?? [];
+    return { index, cards: rounds[start.round].cards, rounds: rounds.slice(0, start.round) };
+  }
+  const last = cardsOf(branch)[start.count - 1];
+  if (!last) return { index: 0, cards: [], rounds: [] };
+  const index = holderOf(branch, last.id);
+  const version = branch[index];
+  const cards = version.cards.slice(0, version.cards.indexOf(last) + 1);
+  const whole = cards.length === version.cards.length;
+  // A run may fill in the results of the last message, so a message with calls becomes part of the new version.
+  if (whole && !isToolStep(last)) return { index: index + 1, cards: [], rounds: [] };
+  const extending = whole && index === branch.length - 1;
+  const rounds = (version.reply?.rounds ?? []).filter(
+    (round) => round.output.tokens.length > 0 && (extending || round.cards.length < cards.length),
+  );
+  return { index, cards, rounds, extends: extending };
+}
+
+/**
+ * Ends the branch in a reply that has yet to say anything.
+ * @type {(branch: Branch, start: Start, facts: Pick<Reply, "id" | "model" | "settings">) => Branch}
+ */
+export function startReply(branch, start, facts) {
+  const { index, cards, rounds, ...place } = placeOf(branch, start);
+  const { id } = facts;
+  const reply = { ...facts, rounds, thought: null, html: "", unfinished: true };
+  if (place.extends) return branch.with(index, { ...branch[index], id, reply });
+  return branchOff(branch, index, [{ ...newVersion(id, cards), reply }]);
+}
+
+/**
+ * Changes the reply that ends the branch.
+ * @type {(branch: Branch, changes: Partial<Reply>) => Branch}
+ */
+export function withReply(branch, changes) {
+  const version = branch[branch.length - 1];
+  return branch.with(-1, { ...version, reply: version.reply && { ...version.reply, ...changes } });
+}
+
+/** @type {(branch: Branch, progress: Progress) => Branch} */
+export function growReply(branch, { cards: all, prompt, tokens, labels, reused, reply }) {
+  const version = branch[branch.length - 1];
+  const cards = all.slice(cardsOf(branch).length - version.cards.length);
+  const rounds = [...(version.reply?.rounds ?? [])];
+  if (prompt) rounds.push({ cards, prompt, output: { tokens: [], labels: {} }, reused });
+  const round = rounds.at(-1);
+  if (round && tokens.length) {
+    const output = { tokens: [...round.output.tokens, ...tokens], labels: { ...round.output.labels, ...labels } };
+    rounds[rounds.length - 1] = { ...round, output, reused };
+  }
+  return withReply(withDistinctIds(branch.with(-1, { ...version, cards })), { ...reply, rounds });
+}
+
+/** @param {Version} version */
+export const isFromModel = (version) => version.reply !== null || version.cards[0]?.role === "assistant";
+
+/**
+ * The version that the Reply pane shows: the one that is running, or was picked, or else ends the branch.
+ * @type {(editor: Editor, raw: boolean) => Version | undefined}
+ */
+export function selectedVersion({ conversation, selected, running }, raw) {
+  if (running) return conversation[running.tree].at(-1);
+  const branch = raw ? conversation.rawReplies : conversation.branch;
+  const version = branch.find((each) => each.id === selected) ?? branch.at(-1);
+  return version && isFromModel(version) ? version : undefined;
+}
+
+/**
+ * How many messages lead up to the question that a version answers, or to the last question. 0 if there is none.
+ * @type {(branch: Branch, version?: Version) => number}
+ */
+export function askedBefore(branch, version) {
+  const before = version ? branch.slice(0, branch.indexOf(version)) : branch;
+  return cardsOf(before).findLastIndex((card) => card.role === "user") + 1;
+}

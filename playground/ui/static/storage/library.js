@@ -1,0 +1,71 @@
+// @ts-check
+
+/** @import { Conversation } from "../state/types.js" */
+/** @import { Database } from "./types.js" */
+import { newId } from "../state/ids.js";
+import { cardsOf } from "../state/tree.js";
+import { pack, unpack } from "./format.js";
+
+/** @param {Conversation} conversation */
+function titleOf({ setup, branch }) {
+  const first = cardsOf(branch).find((card) => card.role === "user") ?? setup.draft;
+  const text = setup.raw_on ? setup.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
+  return text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+}
+
+/** One tab's access to the saved conversations. It never writes over a revision that it has not seen. */
+export class Library {
+  /** @type {Map<string, {revision: string, conversation: Conversation}>} What this tab last read or wrote, by ID */
+  #seen = new Map();
+
+  /**
+   * @param {Database} database
+   * @param {Map<string, string>} media The data URL for each key that a part names
+   */
+  constructor(database, media) {
+    this.database = database;
+    this.media = media;
+  }
+
+  /** Newest first. */
+  async list() {
+    return (await this.database.list()).sort((one, other) => other.time - one.time);
+  }
+
+  /** @param {string} id */
+  async load(id) {
+    const stored = await this.database.read(id);
+    if (!stored) return undefined;
+    const conversation = unpack(stored, this.media);
+    this.#seen.set(id, { revision: stored.entry.revision, conversation });
+    return conversation;
+  }
+
+  /**
+   * Resolves to the ID that it is saved under: that of a new copy, if another tab has changed the conversation.
+   * @param {Conversation} conversation
+   * @returns {Promise<string>}
+   */
+  async save(conversation) {
+    const { id } = conversation;
+    const seen = this.#seen.get(id);
+    if (seen?.conversation === conversation) return id;
+    const entry = { slot: id, revision: newId(), title: titleOf(conversation), time: Date.now() };
+    if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
+      return this.save({ ...conversation, id: newId() });
+    }
+    this.#seen.set(id, { revision: entry.revision, conversation });
+    return id;
+  }
+
+  /**
+   * Resolves to the deleted conversation. Saving that undoes the deletion.
+   * @param {string} id
+   */
+  async remove(id) {
+    const conversation = await this.load(id);
+    await this.database.remove(id);
+    this.#seen.delete(id);
+    return conversation;
+  }
+}

@@ -1,0 +1,77 @@
+// @ts-check
+// The switches above the conversation, and the way into and out of Raw.
+
+import { $, h, link, patch, toggle } from "./dom.js";
+import { reportConversions } from "./opening.js";
+import { call, reviveDesk } from "./server.js";
+import { blankCard, isBlank } from "./state/cards.js";
+import { dispatch, edit, isRaw, newId, onPaint, set, state } from "./store.js";
+
+/** The raw prompt starts as the conversation's, unless that would overwrite something typed. */
+function flipRaw() {
+  const { setup, rawFilled } = state.conversation;
+  const isOwn = setup.raw && setup.raw !== rawFilled;
+  return setup.raw_on || isOwn ? edit({ raw_on: !setup.raw_on }) : fillRaw();
+}
+
+async function fillRaw() {
+  const { desk, model } = state;
+  const { raw, raw_is_ids } = (await call("to_raw", { desk })).desk;
+  if (desk === state.desk) dispatch({ type: "toRaw", raw, isIds: raw_is_ids, model: model.name });
+}
+
+async function fromRaw() {
+  const { desk } = state;
+  // The composer's text is part of the raw prompt, and comes back as a message.
+  const cards = isBlank(desk.draft) ? desk.cards : [...desk.cards, desk.draft];
+  const sent = { ...desk, cards, draft: blankCard(newId(), "user") };
+  const answer = await call("from_raw", { desk: sent });
+  if (desk !== state.desk) return;
+  dispatch({ type: "fromRaw", desk: reviveDesk(answer.desk, sent) });
+  reportConversions(answer.conversions);
+}
+
+export function rawCard() {
+  const { desk, model } = state;
+  const about = model.has_template
+    ? "No template is applied. What you write below is the whole prompt, control tokens and all."
+    : `${model.name} is a base model. It has no template, and continues whatever you write below.`;
+  return h(
+    "article.card",
+    { key: "raw" },
+    h("h3", null, desk.raw_is_ids ? "Raw IDs" : "Raw prompt"),
+    h("p.quiet", null, about),
+    model.has_template &&
+      h("div.line", null, link("Fill from the conversation", fillRaw), link("Turn into a conversation", fromRaw)),
+  );
+}
+
+export const areToolsShown = () => state.desk.tools_on && (state.desk.tools.length > 0 || state.toolsOpen);
+
+function flipTools() {
+  const on = !areToolsShown();
+  set({ toolsOpen: on });
+  edit({ tools_on: on });
+}
+
+onPaint(() => {
+  const { desk, model } = state;
+  const inRaw = isRaw() && (model.has_template ? "A raw prompt is sent as it is written." : model.lacks.tools);
+  const noThinking = inRaw || model.lacks.enable_thinking;
+  const tools = desk.tools.length;
+  patch(
+    $("switches"),
+    h("h2", null, "Conversation"),
+    h("span.gap"),
+    toggle("System", desk.system_on, () => edit({ system_on: !desk.system_on }), inRaw),
+    h(
+      "span.joined",
+      null,
+      toggle("Think", desk.think !== "off", () => edit({ think: desk.think === "off" ? "on" : "off" }), noThinking),
+      toggle("Low", desk.think === "low", () => edit({ think: desk.think === "low" ? "on" : "low" }), noThinking),
+    ),
+    toggle(tools ? `Tools · ${tools}` : "Tools", areToolsShown(), flipTools, inRaw || (!tools && model.lacks.tools)),
+    model.has_template && toggle("Raw", desk.raw_on, flipRaw),
+  );
+  $("switches").toggleAttribute("disabled", Boolean(state.running));
+});

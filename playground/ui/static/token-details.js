@@ -1,0 +1,87 @@
+// @ts-check
+// The selected token: what it is, why it is there, and what the model might have written instead.
+
+/** @import { Tokens } from "./types.js" */
+import { visible } from "./chips.js";
+import { button, h, link, percent } from "./dom.js";
+import { replayed } from "./replay.js";
+import { tokensOf } from "./rounds.js";
+import { fork } from "./run.js";
+import { call } from "./server.js";
+import { assign, follow, shownVersion, state } from "./store.js";
+
+/**
+ * `about` is what the server says of the token, and `unfolded` holds the starts of the runs of soft tokens laid out.
+ * @type {{subject: string, position: number | null, about: string, unfolded: Set<number>}}
+ */
+const picked = { subject: "", position: null, about: "", unfolded: new Set() };
+
+export const lastRound = () => shownVersion()?.reply?.rounds.at(-1);
+
+/** @returns {Tokens | null} What the stream's pane shows */
+export function shownTokens() {
+  const round = state.editor.showRun && lastRound();
+  return replayed() ?? (round ? tokensOf(round) : state.stream);
+}
+
+/** A position means nothing in another conversation or vocabulary. */
+function current() {
+  const subject = `${state.conversation.id} ${shownTokens()?.modelName}`;
+  return subject === picked.subject ? picked : Object.assign(picked, { subject, position: null, unfolded: new Set() });
+}
+
+export const selection = () => current().position;
+
+export const unfolded = () => current().unfolded;
+
+/** @param {number} position */
+export const pick = (position) => position === selection() || assign(picked, { position, about: "" });
+
+follow(
+  () => [selection(), shownTokens()?.version],
+  async () => {
+    const [position, tokens] = [selection(), shownTokens()];
+    if (position === null || !tokens?.ids || tokens.error || position >= tokens.length) return;
+    const { desk, modelName: model } = tokens;
+    const answer = await call("token", { desk, model, position, empty_thought: desk.empty_thought }).catch(() => null);
+    if (position === selection()) assign(picked, { about: answer?.about ?? "" });
+  },
+);
+
+/** @type {(tokens: Tokens, position: number) => unknown} */
+function alternatives(tokens, position) {
+  const round = shownVersion()?.reply?.rounds.findIndex(({ prompt }) => prompt === tokens.version) ?? -1;
+  const buttons = tokens.sampled(position)?.alternatives.map(([id, probability]) =>
+    button(
+      [h("code", null, visible(tokens.labels.get(id)?.[0])), ` ${percent(probability)}`],
+      () => fork(round, position - tokens.length, id),
+      {
+        "aria-pressed": id === tokens.ids[position],
+        disabled: Boolean(state.running),
+        title: "Continue from here with this token",
+      },
+    )
+  );
+  return buttons?.length ? h("div.alternatives", null, buttons) : null;
+}
+
+/** @param {Tokens} tokens */
+export function details(tokens) {
+  const position = selection();
+  if (position === null || position >= tokens.ids.length) {
+    return "Select a token to learn what it is and why it is there.";
+  }
+  const id = tokens.ids[position];
+  const [label, kind] = tokens.labels.get(id) ?? ["", ""];
+  const sampled = tokens.sampled(position);
+  let start = position;
+  while (tokens.ids[start - 1] === id) start--;
+  const refold = () => assign(picked, { unfolded: picked.unfolded.symmetricDifference(new Set([start])) });
+  return [
+    h("code", null, visible(label)),
+    ` · ID ${id} · position ${position} · ${sampled ? sampled.about : picked.about} `,
+    sampled && state.model.controls.find((control) => control.text === label)?.meaning,
+    kind === "soft" && link(picked.unfolded.has(start) ? "Fold" : "Unfold", refold),
+    alternatives(tokens, position),
+  ];
+}

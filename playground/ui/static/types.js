@@ -1,0 +1,107 @@
+// @ts-check
+// The shapes of what the page shows but does not save. Most are answers from Python.
+
+/** @import { Attachment, Desk, Label, Token, Tool } from "./state/types.js" */
+
+/**
+ * @typedef {object} Boot
+ * @property {string} default_model
+ * @property {string[]} models
+ * @property {boolean} trusted
+ * @property {Desk} blank
+ * @property {string | null} file A fingerprint of the command line's file
+ * @property {Tool[]} tools Those of `--tools`
+ * @property {string | null} tools_fingerprint
+ * @property {{name: string, label: string, tool: Tool}[]} functions
+ * @property {{id: string, title: string}[]} examples
+ * @property {Record<string, string>} exports
+ * @property {string[]} languages
+ */
+
+/**
+ * @typedef {object} Model
+ * @property {string} name
+ * @property {string} fingerprint Of its template and vocabulary
+ * @property {string | null} fallback Why this is the pocket model and not the default
+ * @property {string | null} toy
+ * @property {string} template
+ * @property {boolean} has_template
+ * @property {boolean} has_channel
+ * @property {string} raw_start
+ * @property {number | null} context
+ * @property {Record<string, number | null>} defaults
+ * @property {Record<string, string | null>} lacks Why each feature cannot be used
+ * @property {{text: string, id: number, part: string, meaning?: string}[]} controls
+ */
+
+/**
+ * What the stream's pane draws: the next prompt, or a round's prompt and the tokens that followed it.
+ * @typedef {object} Tokens
+ * @property {unknown} version The same for as long as the prompt is
+ * @property {Int32Array} ids
+ * @property {Int32Array} marks
+ * @property {number} length The prompt's
+ * @property {string} text
+ * @property {Map<number, Label>} labels
+ * @property {Map<number, string>} dividers By position
+ * @property {(position: number) => Token | undefined} sampled
+ * @property {Attachment[]} attachments
+ * @property {boolean} traced
+ * @property {Desk} desk
+ * @property {string} modelName
+ * @property {string} [error]
+ */
+
+/**
+ * The next prompt. `first` is the index of the message that the first card makes.
+ * @typedef {Tokens & {
+ *   inputs: unknown[], base?: string, changed?: number | null, first?: number, finished?: boolean, counts?: number[]
+ * }} Stream
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} code
+ * @property {string} severity
+ * @property {string} lead
+ * @property {string} rest
+ * @property {number[] | null} tokens
+ * @property {number | null} message
+ * @property {string | null} fix
+ */
+
+/**
+ * @typedef {object} CardReview
+ * @property {{reason: string} | null} thought
+ * @property {string[][]} calls What is wrong with each
+ * @property {string[]} results A note on each
+ * @property {(number | null)[]} answers For each result, the index of the call that it answers
+ * @property {(string | null)[]} sources For each call, what could answer it in place of a person
+ */
+
+/**
+ * @typedef {object} Review
+ * @property {Desk} desk
+ * @property {Finding[]} findings
+ * @property {{name: string, signature: string, tokens: number | null, function: string | null}[]} tools
+ * @property {Record<number, CardReview>} cards
+ */
+
+/**
+ * @typedef {object} Job
+ * @property {AbortController} abort
+ * @property {{text: string, done?: number, total?: number}} [status]
+ * @property {string} [id] The server's name for it
+ * @property {boolean} [began] Whether it has left the queue
+ */
+
+/**
+ * @typedef {object} Notice
+ * @property {string} text
+ * @property {string[]} [items]
+ * @property {[label: string, handler: () => unknown]} [action]
+ * @property {() => boolean} [holds] It is shown only while this is true.
+ * @property {(() => unknown) | null} [dismiss] Null if it cannot be dismissed
+ */
+
+export {};
