@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
+export DENO_NO_UPDATE_CHECK = 1
 
 .PHONY: run test lint benchmark
 
@@ -7,12 +8,16 @@ run: .venv/run
 	$(BIN)/python app.py --browse $(ARGS)
 
 test: .venv/dev
+	$(BIN)/deno test --quiet
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/deno lint
+	$(BIN)/deno fmt --check
+	$(BIN)/deno check playground/ui/static/main.js
 
 benchmark: .venv/benchmark
 	$(BIN)/python -m scripts.benchmark $(ARGS)
