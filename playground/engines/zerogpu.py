@@ -11,10 +11,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from playground.checkpoint import Checkpoint
-from playground.engines import devices, weights
+from playground.engines import weights
 from playground.engines.job import Job
-from playground.engines.local import LocalEngine, explain_model_errors
-from playground.engines.protocol import Engine, Event, Notice, Request, Requirements, Sampled
+from playground.engines.local import explain_model_errors
+from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
@@ -110,14 +110,3 @@ class ZeroGpuEngine:
                         return
         except PlaygroundError as error:
             yield error  # If it were raised, only the name of its class would leave the worker.
-
-
-def on_zero_gpu(engine: LocalEngine) -> Engine:
-    """Replaced by `EngineChooser.preload`."""
-    if not is_space():
-        return engine
-    lent = ZeroGpuEngine()
-    if not devices.is_large(engine.checkpoint):
-        return engine
-    lent.load(engine.checkpoint)
-    return lent

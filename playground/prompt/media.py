@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from playground.checkpoint import Checkpoint
 from playground.conversation import Media, MediaKind
 from playground.conversation.media.handler import MediaHandler, Tensors
 
@@ -21,7 +20,6 @@ class Attachment:
     media: Media = field(repr=False)
     budget: int | None
     handler: MediaHandler[Any] = field(repr=False)
-    checkpoint: Checkpoint = field(repr=False)
 
     def tensors(self) -> Tensors:
         """A batch of one, under the model's own argument names. The arrays are shared: do not write to them."""
@@ -30,12 +28,3 @@ class Attachment:
     def lossless_url(self, *, resized: bool) -> str:
         """The file as a PNG or WAV data URL for a server. A picture can be `resized` as the model needs it."""
         return self.handler.lossless_url(self.media, self.budget, resized=resized)
-
-
-# Former names, for modules that have yet to move to `Checkpoint.media`
-def cost(media: Media, checkpoint: Checkpoint, max_soft_tokens: int | None) -> Any:
-    return checkpoint.media[media.type].cost(media, max_soft_tokens)
-
-
-def describe(media: Media, checkpoint: Checkpoint, max_soft_tokens: int | None = None) -> dict[str, Any]:
-    return checkpoint.media[media.type].preview(media, max_soft_tokens).model_dump()

@@ -108,7 +108,6 @@ class Expansion:
                 media=media,
                 budget=cost.budget,
                 handler=handler,
-                checkpoint=self.checkpoint,
             )
             self.placements.append(Placement(position + 1, attachment))
         markers = handler.markers

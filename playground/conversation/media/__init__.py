@@ -61,11 +61,3 @@ def handlers_for(model: ModelInfo) -> dict[MediaKind, MediaHandler[Any]]:
     """One model's handlers, which share a cache of decoded files, tensors and previews."""
     cache: Cache[Any] = Cache(_CACHE_BYTES)
     return {kind: handler(model, cache) for kind, handler in HANDLERS.items()}
-
-
-# Former names, for modules that have yet to move to `Checkpoint.media`
-pixels, samples = ImageHandler.read, AudioHandler.read
-
-
-def facts(media: Media) -> Any:
-    return pixels(media)

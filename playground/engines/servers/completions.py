@@ -34,7 +34,7 @@ class Completions(TextServer):
     def _adds_bos(self, bos: str) -> bool:
         """Whether it would put a second <bos> before ours, going by its count of a short prompt."""
         text = bos + "a"
-        answer = self._connection.ask("/v1/completions", {"model": self._model, "prompt": text, "max_tokens": 1})
+        answer = self._connection.ask("/v1/completions", {"model": self.model, "prompt": text, "max_tokens": 1})
         return bool((answer.get("usage") or {}).get("prompt_tokens") == len(self._checkpoint.vocabulary.ids(text)) + 1)
 
     def check_vocabulary(self) -> None:
@@ -46,7 +46,7 @@ class Completions(TextServer):
         sampling, vocabulary = request.sampling, self._checkpoint.vocabulary
         body = _NEUTRAL | sampling.model_dump(exclude_none=True, exclude=set() if sampling.top_k else {"top_k"})
         body |= {
-            "model": self._model,
+            "model": self.model,
             "prompt": self._spell(self._without_start(request.ids)),
             # So that the server itself ends the reply, and then sends its counts. The specification allows four.
             "stop": [vocabulary.label(token) for token in sorted(self._checkpoint.stop_ids)][:4],

@@ -33,11 +33,11 @@ class Connection:
         if key and address.userinfo:
             raise PlaygroundError(f"Give either {KEY_VARIABLE} or a password in the server's URL: HTTP carries one.")
         login = base64.b64encode(f"{address.username}:{address.password}".encode()).decode() if address.userinfo else ""
-        self._headers = {"Authorization": f"Bearer {key}" if key else f"Basic {login}"} if key or login else {}
+        self.headers = {"Authorization": f"Bearer {key}" if key else f"Basic {login}"} if key or login else {}
         self._secrets = [secret for secret in (key, login, address.password or address.username) if secret]
         # Without the password, because httpx logs every URL.
-        self._root = str(address.copy_with(userinfo=b"")).rstrip("/").removesuffix("/v1")
-        self._certificates = httpx.create_ssl_context()
+        self.root = str(address.copy_with(userinfo=b"")).rstrip("/").removesuffix("/v1")
+        self.certificates = httpx.create_ssl_context()
 
     def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
         """A GET, or with a body a POST, whose answer needs no generation."""
@@ -85,9 +85,9 @@ class Connection:
         # Neither a redirect nor a proxy from the environment may take the key and the prompt elsewhere.
         async with (
             httpx.AsyncClient(
-                headers=self._headers, timeout=timeout, verify=self._certificates, trust_env=False
+                headers=self.headers, timeout=timeout, verify=self.certificates, trust_env=False
             ) as client,
-            client.stream("GET" if body is None else "POST", self._root + path, json=body) as response,
+            client.stream("GET" if body is None else "POST", self.root + path, json=body) as response,
         ):
             if not response.is_success:
                 raise PlaygroundError(_refusal(response.status_code, path, self._error_text(await response.aread())))

@@ -58,7 +58,7 @@ class Ollama(TextServer):
         self.label = f"Ollama {'.'.join(map(str, version))}"
         if (0, 0, 0) < version < _OLDEST:  # A build from source is 0.0.0.
             raise PlaygroundError(f"{self.label} does not report its tokens. Update it.")
-        shown = self._connection.ask("/api/show", {"model": self._model})
+        shown = self._connection.ask("/api/show", {"model": self.model})
         info = shown["model_info"]
         self._capabilities = shown["capabilities"]
         self._start = [info["tokenizer.ggml.bos_token_id"]] if info.get("tokenizer.ggml.add_bos_token") else []
@@ -69,7 +69,7 @@ class Ollama(TextServer):
         checked, digest = self._checkpoint.derived(_checked_digests), self._entry("/api/tags")["digest"]
         if digest in checked:
             return
-        info = self._connection.ask("/api/show", {"model": self._model, "verbose": True})["model_info"]
+        info = self._connection.ask("/api/show", {"model": self.model, "verbose": True})["model_info"]
         for token, theirs in enumerate(info["tokenizer.ggml.tokens"]):
             ours = self._checkpoint.vocabulary.piece(token)
             if ours and ours.replace("▁", " ") != theirs.replace("▁", " "):  # Converters spell some spaces out.
@@ -77,14 +77,14 @@ class Ollama(TextServer):
         checked.add(digest)
 
     def _entry(self, listing: str) -> Json:
-        return next((each for each in self._connection.ask(listing)["models"] if each["name"] == self._model), {})
+        return next((each for each in self._connection.ask(listing)["models"] if each["name"] == self.model), {})
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
         """Load the model first, because only then does Ollama tell how long a context it has given it."""
         with explain_malformed_answers():
             if not self._entry("/api/ps"):
                 yield Progress(stage="load", done=0, total=0)
-            if not self._answer({"model": self._model}, stop):
+            if not self._answer({"model": self.model}, stop):
                 return
             self.context_length = self._entry("/api/ps").get("context_length", self.context_length)
         yield from super().generate(request, stop)
@@ -116,7 +116,7 @@ class Ollama(TextServer):
         attachments = request.prompt.attachments
         for each in attachments:
             if for_kind(_CAPABILITIES, each.kind, "On Ollama, the playground") not in self._capabilities:
-                raise PlaygroundError(f"Ollama's {self._model} takes no {each.kind} input. Choose a model that does.")
+                raise PlaygroundError(f"Ollama's {self.model} takes no {each.kind} input. Choose a model that does.")
         head, *tails = media.text_segments(request.ids, attachments)
         texts = [self._spell(segment) for segment in (self._without_start(head), *tails)]
         if not (any(texts) or attachments):
@@ -124,7 +124,7 @@ class Ollama(TextServer):
         if "vision" in self._capabilities and (tag := next(filter(None, map(_PICTURE_TAG.search, texts)), None)):
             raise PlaygroundError(f"Ollama would take the text {tag[0]} for a picture. Reword it.")
         return {
-            "model": self._model,
+            "model": self.model,
             "prompt": texts[0] + "".join(f"[img-{number}]{text}" for number, text in enumerate(texts[1:])),
             "images": [each.lossless_url(resized=False).partition(",")[2] for each in attachments],
             "raw": True,
@@ -195,8 +195,8 @@ class Ollama(TextServer):
         return body
 
     def _render(self, body: Json, route: str) -> list[int]:
-        if self._model not in (named := body.get("model"), f"{named}:latest"):
-            raise PlaygroundError(f"This request is for {named}, and the playground is set to {self._model}.")
+        if self.model not in (named := body.get("model"), f"{named}:latest"):
+            raise PlaygroundError(f"This request is for {named}, and the playground is set to {self.model}.")
         answer = self._connection.ask(route, body | {"stream": False, "_debug_render_only": True})
         head, *rest = _PICTURE_TAG.split(text := answer["_debug_info"]["rendered_template"])
         if not (count := answer["_debug_info"].get("image_count")):
@@ -212,7 +212,7 @@ class Ollama(TextServer):
         """No route counts a picture, but a prompt of only that picture has its tokens, an opener and a closer."""
         if base64.b64decode(picture[:16])[8:12] == b"WAVE":  # Ollama's clients send clips among the pictures.
             raise PlaygroundError("The tokens that Ollama gives a clip cannot be counted.")
-        body = {"model": self._model, "prompt": "[img-0]", "images": [picture], "raw": True, "options": _READ_ONLY}
+        body = {"model": self.model, "prompt": "[img-0]", "images": [picture], "raw": True, "options": _READ_ONLY}
         return int(self._answer(body, threading.Event())["prompt_eval_count"]) - len(self._start) - 2
 
 

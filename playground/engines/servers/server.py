@@ -32,7 +32,7 @@ class Server(ABC):
     def __init__(self, connection: Connection, checkpoint: Checkpoint, model: Json) -> None:
         self._connection = connection
         self._checkpoint = checkpoint
-        self._model: str = model["id"]
+        self.model: str = model["id"]
         self._spellings = checkpoint.derived(Spellings)
         self._read_properties(model)
 
@@ -88,7 +88,7 @@ class Server(ABC):
         """Ask the server for its label, its context length and whatever else runs depend on."""
 
     def _chat_request(self, conversation: Conversation) -> Json:
-        return openai.request_body(render(conversation, self._checkpoint)) | {"model": self._model}
+        return openai.request_body(render(conversation, self._checkpoint)) | {"model": self.model}
 
     def _render(self, body: Json, route: str) -> list[int]:
         """Needed by a server that has `rendered_routes`."""

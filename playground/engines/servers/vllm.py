@@ -29,13 +29,13 @@ class Vllm(Server):
         version = re.match(r"\d+(\.\d+)*", self._connection.ask("/version")["version"])
         self.label = f"vLLM {version[0]}" if version else "vLLM"
         # A LoRA adapter's entry in the list of models has no length.
-        self.context_length = self._connection.ask("/tokenize", {"model": self._model, "prompt": "a"})["max_model_len"]
+        self.context_length = self._connection.ask("/tokenize", {"model": self.model, "prompt": "a"})["max_model_len"]
 
     def check_vocabulary(self) -> None:
         self._spellings.check(self._detokenize, self._checkpoint.vocabulary.size)
 
     def _detokenize(self, ids: Sequence[int]) -> str:
-        return str(self._connection.ask("/detokenize", {"model": self._model, "tokens": ids})["prompt"])
+        return str(self._connection.ask("/detokenize", {"model": self.model, "tokens": ids})["prompt"])
 
     def _render(self, body: Json, route: str) -> list[int]:
         return list(self._connection.ask("/tokenize", body)["tokens"])
@@ -47,7 +47,7 @@ class Vllm(Server):
         # A resumed run rounds differently from a cold one, so a fixed seed gets a cache that nothing has filled.
         owner = request.visitor.encode() if request.sampling.seed is None else secrets.token_bytes()
         body = {
-            "model": self._model,
+            "model": self.model,
             "stream": True,
             "stream_options": {"include_usage": True},
             "return_token_ids": True,
