@@ -36,6 +36,7 @@ class GenerationOptions:
     thought_budget: int | None = None
     opening: Sequence[int] = ()  # IDs with which the reply must begin
     visitor: str = ""
+    notices: Sequence[str] = ()  # What to tell the person about how the reply is made, beside the engine's own notices
 
 
 class Generation:
@@ -99,6 +100,7 @@ class Generation:
     def run(self, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Token | Progress]:
         """Generate, and yield each token. A failure ends the run and is kept in `error`, with what came before it."""
         self._began = time.perf_counter()
+        self.notices += options.notices
         try:
             for token in options.opening:
                 yield self._add(token, "given")

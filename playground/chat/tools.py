@@ -63,12 +63,6 @@ def load_functions(path: Path) -> list[Implementation]:
     return functions
 
 
-def faults(call: FunctionCall, tools: Sequence[Tool]) -> list[str]:
-    """The former name of `CallChecker.check`, until ui/review.py has moved."""
-    verdict = CallChecker(tools).check(call)
-    return [f"This call could not be checked. {verdict.unchecked}"] if verdict.unchecked else list(verdict.errors)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Toolbox:
     """The functions and saved results that can answer a call without a person, by the tool's name."""

@@ -4,6 +4,7 @@ from playground.checks.arguments import CallChecker, Verdict
 from playground.checks.comparison import Comparison, Hunk, as_text, compare
 from playground.checks.dataset import check_rows
 from playground.checks.finding import Finding, Fix, Report, Severity
+from playground.checks.replies import check_response
 from playground.checks.report import check
 from playground.checks.rows import CheckedRow, Summary
 from playground.checks.thought_status import ThoughtStatus, thoughts
@@ -22,6 +23,7 @@ __all__ = [
     "Verdict",
     "as_text",
     "check",
+    "check_response",
     "check_rows",
     "compare",
     "thoughts",

@@ -3,14 +3,17 @@
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from playground import limits
+from playground import limits, syntax
 from playground.caching import Cache
 from playground.checkpoint import Checkpoint
-from playground.conversation import FunctionCall, Json, Tool
+from playground.checks.finding import listed
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, FunctionCall, Json, Tool
 from playground.errors import PlaygroundError
+from playground.prompt import Prompt
 from playground.workers import Workers
 
 # Without these keywords, each part of a schema meets each part of the arguments at most once.
@@ -54,6 +57,52 @@ class CallChecker:
         # Starting a worker, or waiting for one, is not this call's doing.
         self._seconds_left += _SECONDS_PER_CALL - min(time.monotonic() - began, limits.SCHEMA_SECONDS)
         return self._known.put(key, verdict, len(schema) + len(arguments) + 200)
+
+
+def declared_tools(prompt: Prompt) -> list[Tool]:
+    """A conversation's tools, or those that a raw prompt's text declares."""
+    if isinstance(prompt.document, Conversation):
+        return prompt.document.tools or []
+    nodes = [node for node in prompt.stream.nodes if isinstance(node, syntax.DeclarationNode)]
+    return [Tool({"type": "function", "function": node.arguments | {"name": node.name}}) for node in nodes]
+
+
+def check_arguments(prompt: Prompt) -> Iterator[RawFinding]:
+    """Check every call in a prompt against the tools that it declares. Without any, there is nothing to go by."""
+    if not (tools := declared_tools(prompt)):
+        return
+    calls: list[tuple[FunctionCall, int | None]]
+    if not isinstance(prompt.document, Conversation):
+        nodes = [node for node in prompt.stream.nodes if isinstance(node, syntax.CallNode)]
+        calls = [(FunctionCall(name=node.name, arguments=node.arguments), None) for node in nodes]
+    elif prompt.checkpoint.unsupported_reason("tools"):
+        return
+    else:
+        messages = enumerate(prompt.document.messages)
+        calls = [(call.function, index) for index, message in messages for call in message.tool_calls or ()]
+    yield from check_against(tools, calls, prompt.checkpoint, subject="The model")
+
+
+def check_against(
+    tools: Sequence[Tool], calls: Iterable[tuple[FunctionCall, int | None]], checkpoint: Checkpoint, *, subject: str
+) -> Iterator[RawFinding]:
+    """Findings on calls, each of which comes with the index of its message. `subject` says who makes them."""
+    checker, declared, told = CallChecker(tools, checkpoint), {tool.name for tool in tools}, set()
+    for call, index in calls:
+        name, field = call.name, None if index is None else "tool_calls"
+        if name not in declared:
+            code, detail = Code.UNDECLARED_TOOL, f"{subject} calls {name}, which is not among the declared tools."
+        elif (verdict := checker.check(call)).errors:
+            detail = f"{subject} calls {name} with arguments that break its schema. {listed(list(verdict.errors))}."
+            yield RawFinding(Code.INVALID_CALL, detail, None, index, field)
+            continue
+        elif verdict.unchecked:
+            code, detail = Code.UNCHECKED_CALL, f"A call to {name} could not be checked. {verdict.unchecked}"
+        else:
+            continue
+        if (code, name) not in told:  # These two are about the tool, so once is enough.
+            told.add((code, name))
+            yield RawFinding(code, detail, None, index, field)
 
 
 def _verdicts(_: Checkpoint | None) -> Cache[Verdict]:

@@ -39,6 +39,11 @@ def _role(context: BlockContext, index: int, message: Message) -> Iterator[RawFi
 
 def _text(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:
     fields, text = context.placed[index, "text"], message.text
+    has_parts = isinstance(message.content, list) and bool(message.content)
+    if has_parts and not context.block.traced and str(message.plain()["content"]) in context.text:
+        detail = "This text is garbled. The template expects one string here, and prints the whole list of parts."
+        yield RawFinding(Code.LOST_TEXT, detail, context.span_of(index, "text"), index, "content")
+        return
     if len(fields) == 1 and fields[0].end - fields[0].start == len(text.strip()):
         return
     span = context.span_of(index, "text")

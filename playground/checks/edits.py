@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby
 from typing import Any
 
@@ -147,6 +147,12 @@ def _join_neighbours(messages: list[Message], roles: tuple[str, ...]) -> Iterato
         yield held
 
 
+def _merge_system(messages: list[Message]) -> Iterator[Message]:
+    if system := [message for message in messages if message.role in SYSTEM_ROLES]:
+        yield reduce(lambda first, second: first.replace(content=_joined(first, second)), system)
+    yield from (message for message in messages if message.role not in SYSTEM_ROLES)
+
+
 def _fold_system(messages: list[Message]) -> Iterator[Message]:
     if len(messages) > 1 and (messages[0].role, messages[1].role) == ("system", "user"):
         return iter([messages[1].replace(content=_joined(messages[0], messages[1])), *messages[2:]])
@@ -202,5 +208,6 @@ JOIN_ANSWERS = _of_messages("Join with a blank line", partial(_join_neighbours, 
 JOIN_NEIGHBOURS = _of_messages(
     "Join messages of one role", partial(_join_neighbours, roles=("system", "user", "assistant"))
 )
+MERGE_SYSTEM = _of_messages("Merge into one system message", _merge_system)
 FOLD_SYSTEM = _of_messages("Move it into the first user message", _fold_system)
 MOVE_SYSTEM_MEDIA = _of_messages("Move it into the first user message", _system_media)

@@ -38,7 +38,7 @@ class Finding:
 class Report:
     """The result of checking one document."""
 
-    prompt: Prompt | None  # None if the template refuses
+    prompt: Prompt | None  # None if the template refuses, and for a pasted reply or template
     findings: list[Finding]  # Most severe first
 
 

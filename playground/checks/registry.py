@@ -24,6 +24,30 @@ class Code(StrEnum):
         member._value_, member.severities, member.fixes = code, severities, fixes
         return member
 
+    # Replies
+    THOUGHT_USED_LIMIT = "thought-used-limit", WARNING
+    EMPTY_REPLY = "empty-reply", WARNING
+    CUT_OFF = "cut-off", WARNING
+    SERVER_ERROR = "server-error", ERROR
+    UNPARSED_CALL = "unparsed-call", WARNING
+    UNPARSED_THOUGHT = "unparsed-thought", WARNING
+    UNPARSED_TOKEN = "unparsed-token", WARNING
+    FOREIGN_CALL = "foreign-call", WARNING_OR_NOTE
+    MALFORMED_REPLY = "malformed-reply", WARNING
+    ODD_REPLY = "odd-reply", NOTE
+    RESERVED_TOKEN = "reserved-token", WARNING
+    LOOP = "loop", WARNING
+
+    # Requests
+    NO_ROOM_TO_THINK = "no-room-to-think", WARNING
+    LAST_ASSISTANT_MESSAGE = "last-assistant-message", WARNING
+    BEYOND_NUM_CTX = "beyond-num-ctx", WARNING
+    REPLY_OVERFLOW = "reply-overflow", WARNING
+    TRUNCATED = "truncated", WARNING
+    MISSING_STOP = "missing-stop", WARNING
+    STALE_STOP = "stale-stop", WARNING
+    EMPTY_MASK = "empty-mask", WARNING
+
     # Lost or changed on the way
     LOST_TEXT = "lost-text", WARNING, edits.MERGE_PARTS
     LOST_THOUGHT = "lost-thought", WARNING
@@ -42,6 +66,8 @@ class Code(StrEnum):
     UNANSWERED_CALL = "unanswered-call", WARNING
     WAITING_CALL = "waiting-call", NOTE
     UNDECLARED_TOOL = "undeclared-tool", WARNING
+    INVALID_CALL = "invalid-call", WARNING
+    UNCHECKED_CALL = "unchecked-call", WARNING
     THOUGHT_IN_CONTENT = "thought-in-content", WARNING, edits.MOVE_THOUGHT
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
@@ -62,7 +88,7 @@ class Code(StrEnum):
     NO_NEWLINE_AFTER_ROLE = "no-newline-after-role", WARNING, text_edits.NEWLINE_AFTER_ROLE
     NO_NEWLINE_AFTER_TURN = "no-newline-after-turn", WARNING, text_edits.NEWLINE_AFTER_TURN
     UNKNOWN_ROLE = "unknown-role", WARNING, edits.RENAME_ROLES, text_edits.RENAME_ROLES
-    LATE_SYSTEM = "late-system", WARNING
+    LATE_SYSTEM = "late-system", WARNING, edits.MERGE_SYSTEM
     UNCLOSED_THOUGHT = "unclosed-thought", WARNING
     UNOPENED_THOUGHT = "unopened-thought", WARNING
     THOUGHT_LABEL = "thought-label", WARNING, text_edits.ADD_LABEL
@@ -100,12 +126,9 @@ class Code(StrEnum):
     OUTDATED_TEMPLATE = "outdated-template", WARNING
     UNKNOWN_TEMPLATE = "unknown-template", NOTE
     UNTRACED = "untraced", NOTE
-    MISSING_STOP = "missing-stop", WARNING
-    STALE_STOP = "stale-stop", WARNING
+    SAME_TEMPLATE = "same-template", NOTE
+    DIFFERENT_TEMPLATE = "different-template", WARNING
     CONTEXT_OVERFLOW = "context-overflow", ERROR
-    REPLY_OVERFLOW = "reply-overflow", WARNING
-    TRUNCATED = "truncated", WARNING
-    EMPTY_MASK = "empty-mask", WARNING
     CANNOT_RUN = "cannot-run", ERROR, edits.MOVE_SYSTEM_MEDIA
     MEDIA_ABSENT = "media-absent", NOTE
     IMAGE_SHRUNK = "image-shrunk", NOTE, edits.LARGEST_BUDGET

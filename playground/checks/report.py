@@ -2,21 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from playground.checkpoint import Checkpoint, TemplateError
-from playground.checks import compatibility, fixing, runner
-from playground.checks.finding import SEVERITIES, Finding, Fix, Report
+from playground.checks import compatibility, fixing, replies, requests, runner, templates
+from playground.checks.finding import SEVERITIES, Finding, Fix, Report, Severity
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.reading import Opened
+from playground.syntax import Format
 
 _PER_KIND = 3
+_SAID_ONCE = {Code.RESULT_AS_STRING}  # It holds for most results or for none.
 
 
 def check(document: Document, checkpoint: Checkpoint, *, opened: Opened | None = None) -> Report:
-    """Render a document and find what is wrong with it. `opened` adds its file's conversions and its request."""
+    """Render a document and find what is wrong with it. `opened` adds its conversions, request and reply."""
     extra = compatibility.check_checkpoint(checkpoint, templated=isinstance(document, Conversation))
     return build_report(document, checkpoint, opened, extra, fixes=True)
 
@@ -25,25 +28,54 @@ def build_report(
     document: Document, checkpoint: Checkpoint, opened: Opened | None, extra: Iterable[RawFinding], *, fixes: bool
 ) -> Report:
     """`check`, with `extra` findings from outside the document. Without `fixes`, none is tried and nothing cached."""
-    prompt: Prompt | None = None
+    findings: list[Finding]
+    opened, extra = opened or Opened(document=document), list(extra)
+    if opened.template is not None:
+        prompt, findings, extra = None, [], list(templates.check_template(opened.template, checkpoint))
+    elif opened.has_prompt:
+        prompt, findings = _check_prompt(document, checkpoint, opened, fixes=fixes)
+    else:
+        # A reply's document is only there to be shown, so nothing is said about its messages.
+        prompt, findings, extra = None, [], [each for each in extra if each.message_index is None]
+    extra += replies.check_reply(opened, checkpoint, prompt)
+    findings = _with_conversions(findings, opened, checkpoint)
+    findings += [as_finding(raw, count) for raw, count in _capped(extra)]
+    return Report(prompt=prompt, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+
+
+def _check_prompt(
+    document: Document, checkpoint: Checkpoint, opened: Opened, *, fixes: bool
+) -> tuple[Prompt | None, list[Finding]]:
     try:
         prompt = render(document, checkpoint, keep=fixes)
     except PlaygroundError as error:
         code = Code.TEMPLATE_ERROR if isinstance(error, TemplateError) else Code.CANNOT_RENDER
         fix = fixing.fix_for_refusal(code, document, checkpoint) if fixes else None
-        findings = [as_finding(RawFinding(code, f"There is no prompt. {error}"), fix=fix)]
-    else:
-        found = runner.run_checks(prompt)
-        found += compatibility.check_request(opened.request if opened else {}, prompt)
-        trials = fixing.FixTrials(prompt, found)
-        findings = [
-            as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)
-            for raw, count in _capped(runner.without_symptoms(found, prompt))
-        ]
-    for each in opened.conversions if opened else ():
-        findings.append(Finding(code=each.code, severity="warning" if each.warning else "note", message=each.message))
-    findings += [as_finding(raw, count) for raw, count in _capped(list(extra))]
-    return Report(prompt=prompt, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+        return None, [as_finding(RawFinding(code, f"There is no prompt. {error}"), fix=fix)]
+    found = [*runner.run_checks(prompt), *requests.check_request(opened, prompt)]
+    if opened.kind in ("request", "exchange"):  # A server takes a result in no other form than a string.
+        found = [each for each in found if each.code is not Code.RESULT_AS_STRING]
+    trials = fixing.FixTrials(prompt, found)
+    return prompt, [
+        as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)
+        for raw, count in _capped(runner.without_symptoms(found, prompt))
+    ]
+
+
+def _with_conversions(findings: list[Finding], opened: Opened, checkpoint: Checkpoint) -> list[Finding]:
+    """Add what opening changed. Text without markers gets one finding, in place of those on each missing marker."""
+    for each in opened.conversions:
+        severity: Severity = "warning" if each.warning else "note"
+        finding = Finding(code=each.code, severity=severity, message=each.message, field=each.field)
+        if each.code == "plain-text":
+            no_turns = next((other for other in findings if other.code == Code.NO_TURNS), None)
+            if checkpoint.template and checkpoint.format is not Format.OTHER and not no_turns:
+                continue  # It has been given turns since it was opened.
+            findings = [other for other in findings if other.code not in (Code.NO_TURNS, Code.MISSING_BOS)]
+            severity = severity if checkpoint.template else "note"  # Plain text is what a base model takes.
+            finding = replace(finding, severity=severity, fix=no_turns.fix if no_turns else None)
+        findings.append(finding)
+    return findings
 
 
 def _capped(findings: list[RawFinding]) -> Iterator[tuple[RawFinding, int]]:
@@ -54,9 +86,10 @@ def _capped(findings: list[RawFinding]) -> Iterator[tuple[RawFinding, int]]:
     shown: Counter[tuple[str, str]] = Counter()
     for finding in findings:
         kind = finding.code, finding.severity
-        if (before := shown[kind]) < _PER_KIND:
+        most = 1 if finding.code in _SAID_ONCE else _PER_KIND
+        if (before := shown[kind]) < most:
             shown[kind] += 1
-            yield finding, totals[kind] - before if shown[kind] == _PER_KIND else 1
+            yield finding, totals[kind] - before if shown[kind] == most else 1
 
 
 def as_finding(raw: RawFinding, count: int = 1, prompt: Prompt | None = None, fix: Fix | None = None) -> Finding:

@@ -4,7 +4,17 @@ from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 from playground.checkpoint import Checkpoint
-from playground.checks import boundaries, calls, compatibility, declarations, dropped, media, spellings, structure
+from playground.checks import (
+    arguments,
+    boundaries,
+    calls,
+    compatibility,
+    declarations,
+    dropped,
+    media,
+    spellings,
+    structure,
+)
 from playground.checks.context import BlockContext
 from playground.checks.registry import RawFinding
 from playground.conversation import Conversation
@@ -42,7 +52,7 @@ def run_checks(prompt: Prompt) -> list[RawFinding]:
         if own:
             found += [_moved(finding, characters, messages) for finding in own]
         characters, messages = characters + len(block.text), messages + block.message_count
-    return [*found, *boundaries.check_boundaries(prompt)]
+    return [*found, *arguments.check_arguments(prompt), *boundaries.check_boundaries(prompt)]
 
 
 def without_symptoms(found: list[RawFinding], prompt: Prompt) -> list[RawFinding]:

@@ -24,20 +24,23 @@ class _Simplifier:
         self.root, self.inlined = root, 0
 
     def schema(self, schema: Any, within: tuple[str, ...] = ()) -> Any:
+        """The rewritten schema. `within` holds the references that lead to it, so that a cycle ends."""
         if not isinstance(schema, dict):
             return schema
         rest = dict(schema)
-        if (target := self._target(reference := rest.get("$ref"))) and reference not in within:
+        if (target := self.target(reference := rest.get("$ref"))) and reference not in within:
             return self.schema(target | _without(rest, "$ref"), (*within, str(reference)))
+        if isinstance(kinds := rest.get("type"), list) and kinds and "anyOf" not in rest:
+            rest = _without(rest, "type") | {"anyOf": [{"type": kind} for kind in kinds]}
         for key in ("anyOf", "oneOf", "allOf"):
             options = rest.get(key)
             if isinstance(options, list) and all(isinstance(option, dict) for option in options):
                 real = [option for option in options if option.get("type") != "null"]
+                others = _without(rest, key) | ({"nullable": True} if len(real) < len(options) else {})
                 if len(real) == 1:
-                    nullable = {"nullable": True} if len(options) > 1 else {}
-                    return self.schema(real[0] | _without(rest, key) | nullable, within)
-        if isinstance(kinds := rest.get("type"), list) and len(names := [k for k in kinds if k != "null"]) == 1:
-            rest |= {"type": names[0]} | ({"nullable": True} if "null" in kinds else {})
+                    return self.schema(real[0] | others, within)
+                if real and key != "allOf":
+                    return self.schema(_narrowed([self.schema(option, within) for option in real]) | others, within)
         if "const" in rest and "enum" not in rest:
             rest["enum"] = [rest.pop("const")]
         if not rest.get("type") and (implied := _implied_type(rest)):
@@ -56,7 +59,8 @@ class _Simplifier:
             return properties
         return {name: self.schema(schema, within) for name, schema in properties.items()}
 
-    def _target(self, reference: Any) -> Json | None:
+    def target(self, reference: Any) -> Json | None:
+        """The part of the root that a `$ref` points to, unless too many have been followed."""
         if not isinstance(reference, str) or not reference.startswith("#/") or self.inlined >= _INLINED:
             return None
         self.inlined += 1
@@ -68,6 +72,15 @@ class _Simplifier:
 
 def _without(schema: Json, *keys: str) -> Json:
     return {key: value for key, value in schema.items() if key not in keys}
+
+
+def _narrowed(options: list[Json]) -> Json:
+    """A declaration has one type, so a union gets that of one option, and the others are left to be told in words."""
+    kinds = [option.get("type") for option in options]
+    if all(kind == "string" and isinstance(each.get("enum"), list) for kind, each in zip(kinds, options, strict=True)):
+        return {"type": "string", "enum": [value for option in options for value in option["enum"]]}
+    widest = next((kinds.index(kind) for kind in ("string", "number") if kind in kinds), 0)
+    return options[widest] | {"also accepts": [*options[:widest], *options[widest + 1 :]]}
 
 
 def _implied_type(schema: Json) -> str | None:
@@ -93,6 +106,8 @@ def _simple_tool(tool: Tool) -> Tool:
     if not (root := tool.parameters):
         return tool
     simplifier = _Simplifier(root)
+    if target := simplifier.target(root.get("$ref")):
+        root = target | _without(root, "$ref")
     parameters = {key: root[key] for key in root if key in MINOR_KEYWORDS or key == "required"}
     parameters |= {"type": "object", "properties": simplifier.properties(root.get("properties", {}))}
     unused = () if "$ref" in json.dumps(parameters) else ("$defs", "definitions")

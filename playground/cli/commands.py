@@ -79,8 +79,7 @@ def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> i
     opened = _announced(open_reply(file, row))
     reply = opened.parsed_reply(in_thought=in_thought)
     remarks = [each.message for each in reply.notes]
-    if opened.reply and opened.reply.error:
-        remarks.append(f"The server said: {opened.reply.error}")
+    remarks += [each.message for each in checks.check_response(opened.reply, reply)] if opened.reply else []
     if json:
         show_json(results.reply_json(reply) | results.recorded_json(opened) | {"notes": remarks})
     else:

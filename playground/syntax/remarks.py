@@ -6,7 +6,7 @@ from itertools import groupby
 
 from playground.syntax.degenerate import RESERVED_TOKEN, final_loop
 from playground.syntax.foreign import foreign_markup
-from playground.syntax.nodes import InvalidNode, Node, Problem, TextNode, ThoughtNode
+from playground.syntax.nodes import Call, InvalidNode, Node, Problem, TextNode, ThoughtNode
 from playground.syntax.notation import brief
 from playground.syntax.tokens import CALL_OPEN, Part
 
@@ -34,7 +34,8 @@ def _split_text(text: str, start: int, end: int) -> Iterator[Node]:
         yield words(done, begin := start + markup.start)
         done = start + markup.end
         message = f"A call is written as text, in {markup.notation}. Gemma 4's own begin with {CALL_OPEN}."
-        for number, call in enumerate(list(markup.calls) or [None]):
+        repairs: list[Call | None] = [*markup.calls] or [None]
+        for number, call in enumerate(repairs):
             problem = replace(note_on("foreign-call", message, text, begin, done), harmless=False, repair=call)
             # Several calls share one text, which the answer keeps once.
             yield InvalidNode(

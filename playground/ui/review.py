@@ -5,7 +5,6 @@ import re
 from pydantic import BaseModel, NonNegativeInt
 
 from playground import checks, syntax
-from playground.chat import tools as calling
 from playground.conversation import Conversation, Tool, pair_results
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -133,6 +132,7 @@ def _card_notes(context: RequestContext, conversation: Conversation, prompt: Pro
     thoughts = checks.thoughts(prompt) if prompt else {}
     first = context.state.first_card_index(conversation)
     declared = conversation.tools or []
+    checker = checks.CallChecker(declared, context.checkpoint)
     sources = {tool.name: function_label(context, tool) for tool in declared}
     notes = {}
     for index, card in enumerate(context.state.cards):
@@ -140,12 +140,16 @@ def _card_notes(context: RequestContext, conversation: Conversation, prompt: Pro
             thought = thoughts.get(first + index)
             notes[index] = CardNotes(
                 thought=ThoughtNote(reason=thought.reason) if thought else None,
-                calls=[calling.faults(call.function, declared) for call in card.message.tool_calls or ()],
+                calls=[_call_notes(checker.check(call.function)) for call in card.message.tool_calls or ()],
                 sources=[sources.get(call.name, "Answer with that error") for call in card.calls],
                 results=[_result_note(result) for result in card.results],
                 answers=_answered_calls(card),
             )
     return notes
+
+
+def _call_notes(verdict: checks.Verdict) -> list[str]:
+    return [f"This call could not be checked. {verdict.unchecked}"] if verdict.unchecked else list(verdict.errors)
 
 
 def _answered_calls(card: Card) -> list[int | None]:

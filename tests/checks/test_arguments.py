@@ -1,3 +1,5 @@
+import multiprocessing
+
 import pytest
 
 from playground import limits
@@ -63,3 +65,11 @@ def test_many_slow_calls_share_one_allowance(monkeypatch):
         checker.check(FunctionCall(name="count", arguments={"a": f"{n}{SENTENCE}"})).unchecked for n in range(99)
     ]
     assert all(reasons) and sum("takes more" in reason for reason in reasons) == 3
+
+
+def test_a_daemonic_process_can_use_workers():
+    """`datasets.map(num_proc=2)` runs in such processes, which multiprocessing forbids to have children."""
+    assert not verdict({"pattern": "^a"}, "a").errors  # The parent has a worker, which the pool must leave alone.
+    with multiprocessing.Pool(2) as pool:
+        verdicts = pool.starmap(verdict, [({"pattern": "^a"}, "a"), ({"pattern": "^a"}, "b")])
+    assert verdicts == [Verdict([]), Verdict(["a: 'b' does not match '^a'"])]

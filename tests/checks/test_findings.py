@@ -256,6 +256,9 @@ def test_media():
     ("schema", "declared"),
     [
         ({"type": ["string", "null"]}, 'a:{nullable:true,type:<|"|>STRING<|"|>}'),
+        ({"anyOf": [{"type": "integer"}, {"type": "string"}, {"type": "null"}]}, 'nullable:true,type:<|"|>STRING'),
+        ({"type": ["integer", "number"]}, '(also accepts: [{"type": "integer"}])<|"|>,type:<|"|>NUMBER'),
+        ({"anyOf": [{"enum": ["x"]}, {"const": "y"}]}, 'a:{enum:[<|"|>x<|"|>,<|"|>y<|"|>],type:<|"|>STRING<|"|>}'),
         ({"const": "x"}, 'a:{enum:[<|"|>x<|"|>],type:<|"|>STRING<|"|>}'),
         ({"$ref": "#/$defs/Size"}, 'a:{description:<|"|>In cm.<|"|>,type:<|"|>NUMBER<|"|>}'),
         ({"type": "string", "format": "date", "description": "Day."}, 'Day. (format: "date")'),

@@ -1,0 +1,95 @@
+"""What is wrong with a reply that a response, a stream or a log recorded."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks import arguments
+from playground.checks.finding import listed, quoted
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import FunctionCall
+from playground.prompt import Prompt
+from playground.reading import Opened, RecordedReply
+
+# The grammar's problems and notes that have a code of their own. Any other is a malformed or an odd reply.
+_CODES = {
+    "foreign-call": Code.FOREIGN_CALL,
+    "stripped-tokens": Code.STRIPPED_TOKENS,
+    "reserved-token": Code.RESERVED_TOKEN,
+    "loop": Code.LOOP,
+}
+_ADVICE = {
+    Code.RESERVED_TOKEN: " Suspect the weights, their quantisation or the runtime, and try the same prompt elsewhere.",
+    Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
+}
+
+
+def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -> Iterator[RawFinding]:
+    """Check the reply that `opened` holds, if any. `prompt` is the one that it answers, where that is known."""
+    if not (recorded := opened.reply):
+        return
+    if recorded.ids and not (recorded.text or recorded.content) and max(recorded.ids) < checkpoint.vocabulary.size:
+        recorded = replace(recorded, text="".join(map(checkpoint.vocabulary.decoder(), recorded.ids)))
+    reply = recorded.parsed(in_thought=bool(prompt and prompt.state.in_thought and recorded.text is not None))
+    yield from check_response(recorded, reply)
+    tools = arguments.declared_tools(prompt) if prompt else []
+    for problem in (*reply.problems, *reply.notes):
+        code = _CODES.get(problem.code, Code.ODD_REPLY if problem.harmless else Code.MALFORMED_REPLY)
+        detail = problem.message + _ADVICE.get(code, "")
+        if isinstance(problem.repair, syntax.Call):
+            detail += f" It probably means {quoted(f'{problem.repair.name}{problem.repair.arguments}', 120)}."
+        # Where no Gemma 4 tools are declared, the application may well have asked for this notation.
+        yield RawFinding(code, detail, mild=code is Code.FOREIGN_CALL and bool(prompt) and not tools)
+    if prompt:
+        calls = [(FunctionCall(name=name, arguments=given), None) for name, given in reply.tool_calls]
+        yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
+
+
+def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
+    """Check what the server made of the model's output: how it ended, and what it left in `content`."""
+    if recorded.error:
+        yield RawFinding(Code.SERVER_ERROR, f"The server reported an error. It said {quoted(recorded.error, 300)}.")
+    else:
+        yield from _ending(recorded, reply)
+    if recorded.text is None:
+        yield from _left_in_content(recorded.content)
+
+
+def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
+    count, reason = recorded.usage.completion_tokens, recorded.finish_reason
+    limit = f"the token limit ({count:,})" if count else "the token limit"
+    advice = "Raise max_tokens, set a thought budget, or switch thinking off."
+    ended_itself = bool(reason) or any(stop in (recorded.text or "") for stop in syntax.STOPS)
+    if reply.content or reply.tool_calls or reply.problems:
+        if reason == "length":
+            yield RawFinding(Code.CUT_OFF, f"The reply is cut short. It reached {limit}, so raise max_tokens.")
+    elif reason == "length" and reply.thought:
+        yield RawFinding(Code.THOUGHT_USED_LIMIT, f"There is no answer, because the thought used up {limit}. {advice}")
+    elif reason == "length":
+        detail = f"There is no answer, though the reply reached {limit}. Most likely a hidden thought used it up."
+        yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
+    elif reply.thought and not ended_itself:
+        detail = "There is no answer, only a thought. Most likely the thought used up the token limit."
+        yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
+    elif reply.thought:
+        detail = "There is no answer, only a thought. The model ended its turn there, so an answer or a call that it "
+        yield RawFinding(Code.EMPTY_REPLY, detail + f"wrote without {syntax.CHANNEL_CLOSE} is inside the thought.")
+    else:
+        detail = "The reply is empty. It has no answer, thought or call"
+        yield RawFinding(Code.EMPTY_REPLY, detail + (f", and ended with {quoted(reason)}." if reason else "."))
+
+
+def _left_in_content(content: str) -> Iterator[RawFinding]:
+    controls = dict.fromkeys(piece.text for piece in syntax.split(content) if piece.control)
+    has_channel = syntax.CHANNEL_OPEN in controls or syntax.CHANNEL_CLOSE in controls
+    if syntax.CALL_OPEN in controls:
+        detail = "A call is left in content, so the application will show it instead of running it. The server did not "
+        detail += "parse it: check that the request has tools, and that the server's Gemma 4 tool parser is on."
+        yield RawFinding(Code.UNPARSED_CALL, detail)
+    if has_channel or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
+        detail = "A thought is left in content, so the application will show it as the answer. The server did not "
+        yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")
+    elif controls and syntax.CALL_OPEN not in controls:
+        detail = f"The content holds {listed(list(controls))}. A server should stop at or remove control tokens."
+        yield RawFinding(Code.UNPARSED_TOKEN, detail)

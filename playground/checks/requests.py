@@ -1,0 +1,118 @@
+"""Whether a request's settings suit its prompt: the limits on length, the stops, and what a server does differently."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from playground import syntax
+from playground.checks.boundaries import thinking_is_on
+from playground.checks.comparison import compare
+from playground.checks.compatibility import stop_names
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, RawPrompt
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+from playground.reading import Opened
+from playground.syntax import Format
+
+_GENERATION = re.compile(r"{%[-+]?\s*generation\b")
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
+_THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
+_ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
+
+
+def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
+    """Check the prompt's length, and the settings of the request that it came in."""
+    request, checkpoint = opened.request, prompt.checkpoint
+    yield from _length(request, prompt)
+    if opened.kind in ("request", "exchange"):
+        yield from _last_assistant_message(request, prompt)
+    if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
+        return
+    if not opened.reply:  # With a reply, it is known whether the thought fitted.
+        yield from _room_to_think(request, prompt)
+    yield from _other_prompt(request.get("prompt"), prompt)
+    if request.get("return_assistant_tokens_mask") and not _GENERATION.search(checkpoint.template.source):
+        detail = "The assistant mask will be all zeros. transformers needs {% generation %} blocks for it, and this "
+        detail += "template has none. Export the labels from here, or use a training template."
+        yield RawFinding(Code.EMPTY_MASK, detail, field="return_assistant_tokens_mask")
+    words = [each for each in _list(request.get("stop")) if isinstance(each, str)]
+    for word in words:
+        if word in syntax.CONTROLS and word not in checkpoint.controls:
+            detail = f"The stop string {word} is from another Gemma generation. It is ordinary text to this model, and "
+            yield RawFinding(Code.STALE_STOP, detail + "cuts off a reply that mentions it. Remove it.", field="stop")
+    for key in ("stop_token_ids", "eos_token_id"):
+        given = {each for each in _list(request.get(key)) if isinstance(each, int)}
+        stops = given | {checkpoint.controls.get(word) for word in words}
+        if given and (missing := stop_names(checkpoint, checkpoint.stop_ids - stops)):
+            detail = f"The request does not stop at {missing}. Unless the server adds that, the model runs on and "
+            yield RawFinding(Code.MISSING_STOP, detail + "writes what should come from others.", field=key)
+
+
+def _other_prompt(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
+    """A log may hold the prompt that was sent beside its messages. In a dataset, `prompt` is only the question."""
+    formatted = isinstance(text, str) and any(opener in text for opener in syntax.TURN_OPENERS)
+    if formatted and text != prompt.text and not prompt.attachments:
+        with suppress(PlaygroundError):
+            difference = compare(prompt, render(RawPrompt(prompt=text), prompt.checkpoint)).explanation
+            detail = f"The file's own prompt (right) is not what its messages give (left). {difference}"
+            yield RawFinding(Code.OTHER_PROMPT, detail, field="prompt")
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
+    size, context = len(prompt), prompt.checkpoint.context_length
+
+    def beyond(limit: int) -> tuple[int, int]:
+        return int(prompt.starts[limit]), len(prompt.text)
+
+    window = _counts(request, ("num_ctx",)).get("num_ctx")
+    if context and size > context:
+        detail = f"The prompt does not fit. It has {size:,} tokens, and the model's context holds {context:,}."
+        yield RawFinding(Code.CONTEXT_OVERFLOW, detail, beyond(context))
+    elif window and size > window:
+        detail = f"The prompt is beyond num_ctx. It has {size:,} tokens and num_ctx is {window:,}, so Ollama silently "
+        detail += "drops old messages or cuts the prompt."
+        yield RawFinding(Code.BEYOND_NUM_CTX, detail, beyond(window), field="num_ctx")
+    elif room := min(filter(None, [context, window]), default=None):
+        for key, wanted in _counts(request, _REPLY_LIMITS).items():
+            if size + wanted > room:
+                detail = f"The reply may not fit. The context has room for {room - size:,} more tokens, not {wanted:,}."
+                yield RawFinding(Code.REPLY_OVERFLOW, detail, field=key)
+    if isinstance(limit := request.get("max_length"), int) and 0 < limit < size:
+        detail = f"max_length cuts the prompt short. It keeps {limit:,} of {size:,} tokens."
+        if any(each.start + each.count > limit for each in prompt.attachments):
+            needed = sum(each.count for each in prompt.attachments)
+            detail += f" The media alone needs {needed:,}, and the model fails if any of those are cut."
+        yield RawFinding(Code.TRUNCATED, detail, beyond(limit), field="max_length")
+
+
+def _counts(request: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, int]:
+    """The settings among `keys` that hold a count. Servers take a negative one for no limit."""
+    return {key: value for key in keys if type(value := request.get(key)) is int and value >= 0}
+
+
+def _room_to_think(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
+    reply_limits = _counts(request, _REPLY_LIMITS)
+    if not (reply_limits and prompt.state.role == "model" and thinking_is_on(prompt)):
+        return
+    key, limit = next(iter(reply_limits.items()))
+    budget = min(_counts(request, _THOUGHT_BUDGETS).values(), default=None)
+    if (limit < _ROOM_TO_THINK and budget is None) or (budget is not None and limit <= budget):
+        detail = f"The thought may use up {key} ({limit:,}), and leave the answer empty. The limit counts the hidden "
+        detail += "thought too. Raise it, set a thought budget below it, or switch thinking off."
+        yield RawFinding(Code.NO_ROOM_TO_THINK, detail, field=key)
+
+
+def _last_assistant_message(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
+    document = prompt.document
+    if not isinstance(document, Conversation) or request.get("continue_final_message"):
+        return
+    if (last := document.messages[-1]).is_answer and not last.tool_responses:
+        detail = "The request ends with an assistant message, and servers disagree about that. llama.cpp continues it "
+        detail += "as a prefill. The template, and so vLLM, closes it. To continue it anywhere, send a raw prompt."
+        yield RawFinding(Code.LAST_ASSISTANT_MESSAGE, detail, message_index=len(document.messages) - 1)

@@ -1,0 +1,128 @@
+"""Findings on pasted responses, requests and templates, through the front door."""
+
+import json
+
+import pytest
+
+import playground
+from playground.checkpoint import POCKET
+from tests.checks.support import call, model, named, result, tool, user
+
+CALL = '<|tool_call>call:count{n:<|"|>3<|"|>}<tool_call|>'
+TOOLS = [tool({"n": {"type": "integer"}})]
+THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
+
+
+def found(source):
+    return playground.check(source, model=POCKET)
+
+
+def warnings(source):
+    return [each.code for each in found(source) if each.severity != "note"]
+
+
+def response(content="", finish_reason="stop", **more):
+    return {"choices": [{"index": 0, "message": model(content, **more), "finish_reason": finish_reason}]}
+
+
+def request(*messages, **settings):
+    return {"model": "gemma-4", "stream": False, "messages": list(messages or [user()])} | settings
+
+
+def called(name, **arguments):
+    return response(tool_calls=[{"id": "1", "function": {"name": name, "arguments": json.dumps(arguments)}}])
+
+
+@pytest.mark.parametrize(
+    ("source", "codes"),
+    [
+        (response("The Po.", reasoning="A short one."), []),
+        (called("count", n=3), []),
+        (response(reasoning="A short", finish_reason="length"), ["thought-used-limit"]),
+        (response(finish_reason="length"), ["thought-used-limit"]),
+        (model(reasoning="A short"), ["thought-used-limit"]),
+        ("<|channel>thought\nA short", ["thought-used-limit"]),
+        (response(reasoning="The Po."), ["empty-reply"]),
+        (response(), ["empty-reply"]),
+        (response("The P", "length"), ["cut-off"]),
+        (response(CALL), ["unparsed-call"]),
+        (f"<|channel>thought\nCount.<channel|>{CALL}", []),
+        (response("<|channel>thought\nHm.<channel|>The Po."), ["unparsed-thought"]),
+        (response("Hm.<channel|>The Po."), ["unparsed-thought"]),
+        (response("<think>Hm.</think>The Po."), ["unparsed-thought"]),
+        (response("The Po.<turn|>"), ["unparsed-token"]),
+        (response("thought\nHm.The Po."), ["stripped-tokens"]),
+        (response("```tool_code\ncount(n=3)\n```"), ["foreign-call"]),
+        (response("call:count{n:3}"), ["malformed-reply"]),
+        (response("<unused24>" * 3), ["reserved-token"]),
+        (response("The Po. " * 50), ["loop"]),
+        ({"error": {"message": "Out of memory", "type": "server_error", "code": 500}}, ["server-error"]),
+    ],
+)
+def test_a_reply(source, codes):
+    assert warnings(source) == codes
+
+
+@pytest.mark.parametrize(
+    ("tools", "reply", "codes"),
+    [
+        (TOOLS, called("count", n=3), []),
+        (TOOLS, called("count", n="three"), ["invalid-call"]),
+        (TOOLS, called("weigh"), ["undeclared-tool"]),
+        (TOOLS, response(CALL), ["unparsed-call", "invalid-call"]),
+        (TOOLS, response('{"name": "count", "arguments": {"n": 3}}'), ["foreign-call"]),
+        ([], response('{"name": "count", "arguments": {"n": 3}}'), []),
+    ],
+)
+def test_a_reply_beside_its_request(tools, reply, codes):
+    assert warnings({"request": request(tools=tools), "response": reply}) == codes
+
+
+@pytest.mark.parametrize(
+    ("source", "codes"),
+    [
+        (request(max_tokens=24), []),
+        (request(max_tokens=24, **THINKING), ["no-room-to-think"]),
+        (request(max_tokens=24, thinking_token_budget=8, **THINKING), []),
+        (request(max_tokens=24, thinking_token_budget=24, **THINKING), ["no-room-to-think"]),
+        (request(think=True, options={"num_predict": 24}), ["no-room-to-think"]),
+        (request(think=True, options={"num_predict": -1}), []),
+        (request(options={"num_ctx": 8}), ["beyond-num-ctx"]),
+        (request(options={"num_ctx": 99, "num_predict": 99}), ["reply-overflow"]),
+        (request(user(), model("The")), ["last-assistant-message"]),
+        ({"messages": [user(), model("The Po.")]}, []),
+    ],
+)
+def test_a_request(source, codes):
+    assert warnings(source) == codes
+
+
+def test_a_call_that_breaks_its_schema_in_a_conversation_and_in_its_raw_prompt():
+    def asked(n):
+        return {"messages": [user(), model(tool_calls=[call(id="1", n=n)]), result(id="1")], "tools": TOOLS}
+
+    for n, codes in (3, []), ("3", ["invalid-call"]):
+        assert warnings(asked(n)) == warnings(playground.render(asked(n), model=POCKET).text) == codes
+    assert "invalid-call" not in (codes := warnings(asked(3) | {"tools": [tool({"n": {"$ref": "#/no"}})]}))
+    assert "unchecked-call" in codes
+
+
+def test_results_as_strings_are_mentioned_once_and_not_in_a_request():
+    messages = [user(), *[model(tool_calls=[call(id="1")]), result('{"n": 1}', "1")] * 4]
+    assert [each.count for each in found({"messages": messages}) if each.code == "result-as-string"] == [4]
+    assert "result-as-string" not in [each.code for each in found(request(*messages))]
+
+
+def test_system_messages_are_merged():
+    first, second = ({"role": "system", "content": text} for text in ("Be brief.", "Use French."))
+    for messages in [first, second, user()], [first, user(), model("Po."), second, user()]:
+        (late,) = found({"messages": messages})
+        assert late.fix.apply().messages[0].text == "Be brief.\n\nUse French."
+        assert not found(late.fix.apply().plain())
+
+
+def test_a_pasted_template_is_probed():
+    own = named(POCKET).template.source
+    assert not warnings(own) and "same-template" in [each.code for each in found(own)]
+    simple = "{{ bos_token }}{% for m in messages %}<|turn>{{ m.role }}\n{{ m.content }}<turn|>\n{% endfor %}"
+    assert set(warnings(simple)) >= {"different-template", "no-model-turn", "lost-tool", "unknown-role", "idle-switch"}
