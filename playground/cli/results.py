@@ -1,6 +1,7 @@
 """Prompts, replies and findings as the commands print them: as text, and as JSON data."""
 
 import json
+from dataclasses import asdict
 from itertools import pairwise
 
 from playground import checks, syntax
