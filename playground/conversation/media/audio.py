@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from playground.conversation.media.handler import (
     Markers,
     MediaHandler,
     Preview,
+    Region,
     Tensors,
     data_url,
 )
@@ -25,6 +27,7 @@ from playground.errors import PlaygroundError
 from playground.limits import MediaLimits
 
 _PEAKS = 200
+_REGIONS, _REGION_TOKENS = 8, 10  # At most so many, of at least so many tokens of 40 ms
 _TIMES_IN_NAME = re.compile(r" ([0-9]{1,9}(?:\.[0-9]+)?)–[0-9.]+ s\)\Z")
 _MARKERS = Markers(syntax.AUDIO, syntax.AUDIO_OPEN, syntax.AUDIO, syntax.AUDIO_CLOSE)
 
@@ -85,6 +88,27 @@ class AudioHandler(MediaHandler[Samples]):
         # Half a frame of silence leads, a frame needs one sample more than its length, and four make a token.
         frames = (min(length, CLIP_SAMPLES) + frame // 2 - frame - 1) // hop + 1
         return math.ceil(max(frames, 0) / 4)
+
+    def regions(self, media: Media, budget: int | None) -> list[Region]:
+        """Stretches of equal length."""
+        (length,) = self.facts(media).size
+        tokens = self.count(length)
+        count = max(min(_REGIONS, tokens // _REGION_TOKENS), 1)
+        return [
+            Region(
+                _times(length * start // tokens, length * end // tokens),
+                list(range(start, end)),
+                (start / tokens, 0, end / tokens, 1),
+            )
+            for start, end in pairwise(tokens * cut // count for cut in range(count + 1))
+            if end > start
+        ]
+
+    def _blanked_url(self, content: Samples, regions: Sequence[Region]) -> str:
+        samples = content.copy()
+        for start, _, end, _ in (region.box for region in regions):
+            samples[round(start * len(samples)) : round(end * len(samples))] = 0
+        return _wav_url(samples)
 
     @property
     def _takes_samples(self) -> bool:

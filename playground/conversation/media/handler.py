@@ -8,7 +8,7 @@ import base64
 import hashlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -70,6 +70,14 @@ class Cost:
     count: int | None = None
     budget: int | None = None
     obstacle: str | None = None
+
+
+class Region(NamedTuple):
+    """A piece of a picture or clip, which can be blanked to see whether it matters."""
+
+    label: str  # Such as "top left" or "2–4 s"
+    tokens: list[int]  # Its soft tokens, counted from the file's first
+    box: tuple[float, float, float, float]  # Left, top, right and bottom, from 0 to 1. A clip runs from left to right.
 
 
 class Preview(BaseModel):
@@ -207,6 +215,21 @@ class MediaHandler(ABC, Generic[Content]):
         except PlaygroundError as error:
             details = {"obstacle": str(error)}
         return self.preview_class.model_validate(fields | details)
+
+    def regions(self, media: Media, budget: int | None) -> list[Region]:
+        """A few pieces that together cover a file's soft tokens. There are none for a kind that cannot be blanked."""
+        return []
+
+    def blanked(self, media: Media, regions: Sequence[Region]) -> Media:
+        """The file with these of its regions made grey or silent. It takes the same number of soft tokens."""
+        with self._decoded(media) as content:
+            url = self._blanked_url(content, regions)
+        name = f"{media.label} ({', '.join(region.label for region in regions)} blanked)"
+        return Media(type=media.type, url=url, name=name)
+
+    def _blanked_url(self, content: Content, regions: Sequence[Region]) -> str:
+        """Needed by a kind that has `regions`."""
+        raise NotImplementedError
 
     def lossless_url(self, media: Media, budget: int | None, *, resized: bool) -> str:
         """The file as a data URL that leaves a server's decoder no say in rotation, transparency or resampling."""

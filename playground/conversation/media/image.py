@@ -1,8 +1,9 @@
 """The handler of pictures."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from itertools import pairwise, product
 from typing import Any, ClassVar, NamedTuple
 
 from PIL.Image import Image, Resampling
@@ -19,12 +20,17 @@ from playground.conversation.media.handler import (
     MediaHandler,
     ModelInfo,
     Preview,
+    Region,
     Tensors,
     data_url,
 )
 from playground.limits import MediaLimits
 
 _THUMBNAIL_SIDE = 768  # For a model that takes no pictures
+_GREY = (128, 128, 128)
+# The names of a picture's regions, by how many there are down it and across it
+_DOWN = [[], [""], ["top", "bottom"], ["top", "middle", "bottom"]]
+_ACROSS = [[], [""], ["left", "right"], ["left", "centre", "right"]]
 _GEMMA4 = Markers(syntax.IMAGE, syntax.IMAGE_OPEN, syntax.IMAGE, syntax.IMAGE_CLOSE)
 _GEMMA3 = Markers(
     syntax.START_OF_IMAGE, f"\n\n{syntax.START_OF_IMAGE}", syntax.IMAGE_SOFT_TOKEN, f"{syntax.END_OF_IMAGE}\n\n"
@@ -119,6 +125,28 @@ class ImageHandler(MediaHandler[Image]):
             columns, rows = 1, min(height // width, budget)
         return Grid(columns * cell, rows * cell, columns, rows)
 
+    def regions(self, media: Media, budget: int | None) -> list[Region]:
+        """Up to three by three, cut along the grid of soft tokens."""
+        grid = self.grid(self.facts(media).size, budget)
+        return [
+            Region(
+                f"{down} {across}".strip() or "all",
+                [row * grid.columns + column for row, column in product(range(top, bottom), range(left, right))],
+                (left / grid.columns, top / grid.rows, right / grid.columns, bottom / grid.rows),
+            )
+            for down, (top, bottom) in _thirds(grid.rows, _DOWN)
+            for across, (left, right) in _thirds(grid.columns, _ACROSS)
+        ]
+
+    def _blanked_url(self, content: Image, regions: Sequence[Region]) -> str:
+        picture = content.copy()
+        for region in regions:
+            left, top, right, bottom = (
+                round(edge * side) for edge, side in zip(region.box, 2 * picture.size, strict=True)
+            )
+            picture.paste(_GREY, (left, top, right, bottom))
+        return _png_url(picture)
+
     @property
     def resample(self) -> int:
         """The filter with which the model's processor resizes."""
@@ -171,6 +199,12 @@ class ImageHandler(MediaHandler[Image]):
             grid = self.grid(content.size, budget)
             content = content.resize((grid.width, grid.height), self.resample)
         return _png_url(content)
+
+
+def _thirds(cells: int, names: list[list[str]]) -> list[tuple[str, tuple[int, int]]]:
+    """The name, first cell and end of each third of a side. A side of one or two cells has fewer."""
+    count = min(cells, 3)
+    return list(zip(names[count], pairwise(round(cells * cut / count) for cut in range(count + 1)), strict=True))
 
 
 def _png_url(image: Image) -> str:
