@@ -6,6 +6,7 @@ from playground.engines.protocol import (
     Choice,
     Engine,
     Event,
+    Influence,
     Notice,
     Progress,
     Request,
@@ -13,13 +14,17 @@ from playground.engines.protocol import (
     Reused,
     Sampled,
     Sampling,
+    Scored,
+    ScoreRequest,
 )
+from playground.engines.samples import run_samples
 
 __all__ = [
     "Choice",
     "Engine",
     "EngineChooser",
     "Event",
+    "Influence",
     "ModelPool",
     "Notice",
     "Progress",
@@ -28,4 +33,7 @@ __all__ = [
     "Reused",
     "Sampled",
     "Sampling",
+    "ScoreRequest",
+    "Scored",
+    "run_samples",
 ]

@@ -7,7 +7,6 @@ import ctypes
 import mmap
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import psutil
@@ -46,14 +45,40 @@ def pack(model: Any) -> None:
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
     mappings = _file_mappings()
     for module in sorted(linear, key=lambda each: -each.weight.nbytes):  # Each is in memory twice for a moment.
-        packed = torch.ops.mkldnn._reorder_linear_weight(module.weight, _USUAL_ROWS)
-        module.forward = partial(_product, packed, module.bias)  # type: ignore[method-assign]
-        _release(module.weight, mappings)
+        module.forward = _PackedLinear(module, mappings)  # type: ignore[assignment]
 
 
-def _product(packed: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
-    product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
-    return product
+class _PackedLinear:
+    """A linear layer's product, from a packed copy of its weight."""
+
+    def __init__(self, module: torch.nn.Linear, mappings: Sequence[range]) -> None:
+        self._weight, self._bias, self._mappings = module.weight, module.bias, mappings
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(module.weight, _USUAL_ROWS)
+        _release(self._weight, mappings)
+
+    def __call__(self, rows: torch.Tensor) -> Any:
+        if rows.requires_grad and torch.is_grad_enabled():
+            return _Differentiable.apply(rows, self)  # type: ignore[no-untyped-call]
+        return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self._bias, "none", [], "")
+
+    def backward(self, gradient: torch.Tensor) -> torch.Tensor:
+        """The packed copy serves one direction only. So this reads the original, and gives its pages back."""
+        product = gradient @ self._weight
+        _release(self._weight, self._mappings)
+        return product
+
+
+class _Differentiable(torch.autograd.Function):
+    """Tells autograd the derivative of a packed product, which torch's operator lacks."""
+
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, linear: _PackedLinear) -> Any:
+        context.linear = linear
+        return linear(rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.linear.backward(*gradients), None
 
 
 def _file_mappings() -> list[range]:

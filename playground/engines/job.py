@@ -7,7 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from playground.conversation import MediaKind
-from playground.engines.protocol import Request, Sampling
+from playground.engines.protocol import Input, Request, Sampling, ScoreRequest
+from playground.errors import PlaygroundError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,26 +28,70 @@ class MediaInput:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """The IDs, media and settings of one run, without the Prompt that they came from."""
+    """The IDs and media that a model reads, without the Prompt that they came from."""
 
     ids: Sequence[int]
-    sampling: Sampling
     media: Sequence[MediaInput] = ()
-    stop_ids: frozenset[int] = frozenset()
     visitor: str = ""
 
+
+@dataclass(frozen=True, kw_only=True)
+class ReplyJob(Job):
+    """Write a reply for each of `samples`, which differ only in their seeds."""
+
+    samples: Sequence[Sampling]
+    stop_ids: frozenset[int] = frozenset()
+    earlier: Sequence[Sequence[int]] = ()
+
     @classmethod
-    def of(cls, request: Request) -> "Job":
+    def of(cls, request: Request) -> "ReplyJob":
         """The job that a request asks for."""
         return cls(
             ids=request.ids,
-            sampling=request.sampling,
-            media=[
-                MediaInput(
-                    kind=each.kind, start=each.start, end=each.start + each.count, key=each.key, tensors=each.tensors
-                )
-                for each in request.prompt.attachments
-            ],
-            stop_ids=request.prompt.checkpoint.stop_ids,
+            media=_media(request),
             visitor=request.visitor,
+            samples=request.samples,
+            stop_ids=request.prompt.checkpoint.stop_ids,
+            earlier=request.earlier,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreJob(Job):
+    """Give the probability of each of `targets`. The last of them follows the last of `ids`, and so on backwards."""
+
+    targets: Sequence[int]
+    influence: bool = False
+    trial: bool = False
+
+    @property
+    def first(self) -> int:
+        """The position whose logits score the first target."""
+        return len(self.ids) - len(self.targets)
+
+    @classmethod
+    def of(cls, request: ScoreRequest) -> "ScoreJob":
+        """The job that a request asks for. What follows the span is not read."""
+        ids, media = request.ids, _media(request)
+        span = range(len(request.prompt), len(ids)) if request.span is None else request.span
+        if not 0 < span.start < span.stop <= len(ids):
+            raise PlaygroundError("There is nothing to score. Choose at least one token, after the first.")
+        if any(each.start <= edge <= each.end for each in media for edge in (span.start, span.stop)):
+            raise PlaygroundError("The tokens to score cannot begin or end inside media. Choose text.")
+        if (context := request.prompt.checkpoint.context_length) and span.stop > context:
+            raise PlaygroundError(f"These tokens end at {span.stop:,}, past this model's context of {context:,}.")
+        return cls(
+            ids=ids[: span.stop - 1],
+            media=[each for each in media if each.end < span.stop],
+            visitor=request.visitor,
+            targets=ids[span.start : span.stop],
+            influence=request.influence,
+            trial=request.trial,
+        )
+
+
+def _media(request: Input) -> list[MediaInput]:
+    return [
+        MediaInput(kind=each.kind, start=each.start, end=each.start + each.count, key=each.key, tensors=each.tensors)
+        for each in request.prompt.attachments
+    ]

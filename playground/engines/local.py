@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from playground.checkpoint import Checkpoint, hub
 from playground.engines import devices, weights
-from playground.engines.job import Job
-from playground.engines.protocol import Event, Notice, Progress, Request, Requirements
+from playground.engines.job import ReplyJob, ScoreJob
+from playground.engines.protocol import Event, Notice, Progress, Request, Requirements, ScoreRequest
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
@@ -34,7 +34,9 @@ class ModelPool:
         """The loaded model, unless its files have changed since, as they do when a trainer saves again."""
         return self._decoders.get((weights.version(checkpoint), device))
 
-    def run(self, checkpoint: Checkpoint, device: str, job: Job, stop: threading.Event) -> Iterator[Event]:
+    def run(
+        self, checkpoint: Checkpoint, device: str, job: ReplyJob | ScoreJob, stop: threading.Event
+    ) -> Iterator[Event]:
         """Run a job in the worker, one step ahead of the caller, so that the model computes while the caller draws."""
         if stop.is_set():
             return
@@ -51,7 +53,7 @@ class ModelPool:
             step.cancel()
             self._worker.submit(steps.close)
 
-    def _steps(self, checkpoint: Checkpoint, device: str, job: Job) -> Generator[Event, None, None]:
+    def _steps(self, checkpoint: Checkpoint, device: str, job: ReplyJob | ScoreJob) -> Generator[Event, None, None]:
         if not self.get(checkpoint, device):
             yield Progress(stage="load", done=0, total=0)
         # Another run may have loaded it while this one was suspended.
@@ -81,6 +83,8 @@ class ModelPool:
 class LocalEngine:
     """Runs a checkpoint with transformers, on this machine. It is cheap to make, since `pool` keeps the model."""
 
+    scoring_obstacle = None
+
     def __init__(self, checkpoint: Checkpoint, pool: ModelPool | None = None, device: str = devices.AUTO) -> None:
         self.checkpoint = checkpoint
         self._pool = pool or ModelPool()
@@ -108,10 +112,16 @@ class LocalEngine:
         return Requirements(download_bytes=download, shortage=shortage)
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
+        yield from self._run(ReplyJob.of(request), stop)
+
+    def score(self, request: ScoreRequest, stop: threading.Event) -> Iterator[Event]:
+        yield from self._run(ScoreJob.of(request), stop)
+
+    def _run(self, job: ReplyJob | ScoreJob, stop: threading.Event) -> Iterator[Event]:
         with explain_model_errors(self.checkpoint.name):
             if not self._decoder:
                 yield from weights.fetch(self.checkpoint, stop)
-            yield from self._pool.run(self.checkpoint, self._device, Job.of(request), stop)
+            yield from self._pool.run(self.checkpoint, self._device, job, stop)
 
 
 @contextmanager

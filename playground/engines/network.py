@@ -16,6 +16,8 @@ from playground.engines.job import MediaInput
 from playground.engines.protocol import for_kind
 from playground.errors import PlaygroundError
 
+Encoded = Sequence[tuple[MediaInput, torch.Tensor]]  # Media, each with the embeddings of its soft tokens
+
 
 def load_model(checkpoint: Checkpoint) -> Any:
     """Load the weights on the CPU, and refuse any that do not match the config."""
@@ -110,21 +112,29 @@ class Network:
             )
         return rows
 
-    @torch.inference_mode()
     def forward(
-        self, ids: Sequence[int], cache: Cache, encoded: Sequence[tuple[MediaInput, torch.Tensor]] = ()
+        self,
+        rows: Sequence[Sequence[int]],
+        cache: Cache,
+        encoded: Encoded = (),
+        keep: int = 1,
+        **for_attention: torch.Tensor,
     ) -> torch.Tensor:
-        """Add tokens to the cache, and give the logits of the next one."""
-        cpu.choose_threads(self._bytes)
-        tokens = torch.tensor([ids], device=self.model.device)
-        inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
-        last_only = {"logits_to_keep": 1} if "logits_to_keep" in self._arguments else {}
-        logits: torch.Tensor = self.model(**inputs, **last_only, cache=cache, use_cache=True).logits
-        return logits[0, -1].float().cpu()
+        """Add tokens to each row of the cache. Gives the logits after the last `keep` of them, by row and position.
 
-    def _with_media(
-        self, tokens: torch.Tensor, start: int, encoded: Sequence[tuple[MediaInput, torch.Tensor]]
-    ) -> dict[str, torch.Tensor]:
+        Media needs a single row. The pass is recorded for autograd only if a tensor `for_attention` is given.
+        """
+        cpu.choose_threads(self._bytes)
+        with torch.inference_mode(not for_attention):
+            tokens = torch.tensor(rows, device=self.model.device)
+            inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
+            last_only = {"logits_to_keep": keep} if "logits_to_keep" in self._arguments else {}
+            logits: torch.Tensor = self.model(
+                **inputs, **last_only, **for_attention, cache=cache, use_cache=True
+            ).logits
+            return logits[:, -keep:].float().cpu()
+
+    def _with_media(self, tokens: torch.Tensor, start: int, encoded: Encoded) -> dict[str, torch.Tensor]:
         """The model takes no audio that is already encoded, so it gets embeddings in place of IDs."""
         config = self.model.config
         for kind in ("image", "audio", "video"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,20 @@ class RewindableLayer(DynamicLayer):
         super().__init__()  # type: ignore[no-untyped-call]
         self.is_sliding = window is not None
         self.length = 0
+        self.buffers: list[torch.Tensor] = []  # Keys and values, by row, head and position, with room to spare
         self.after_update: Callable[[], None] | None = None
         self._window, self._budget = window, budget
         self._first = 0  # The position of the oldest token held
-        self._buffers: list[torch.Tensor] = []
 
     @property
     def size(self) -> int:
-        return sum(buffer.nbytes for buffer in self._buffers)
+        return sum(buffer.nbytes for buffer in self.buffers)
+
+    def select(self, rows: Sequence[int]) -> "RewindableLayer":
+        """A copy that has these rows of the batch."""
+        layer = copy(self)
+        layer.buffers = [each[list(rows), :, : self.length - self._first + _SPARE_TOKENS] for each in self.buffers]
+        return layer
 
     def can_rewind_to(self, position: int) -> bool:
         """Whether the whole window before `position` is still held."""
@@ -47,12 +54,12 @@ class RewindableLayer(DynamicLayer):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         states = key_states, value_states
         end = self.length + key_states.shape[2]
-        if not self._buffers or end - self._first > self._buffers[0].shape[2]:
+        if not self.buffers or end - self._first > self.buffers[0].shape[2]:
             self._make_room(states, end)
-        for buffer, new in zip(self._buffers, states, strict=True):
+        for buffer, new in zip(self.buffers, states, strict=True):
             buffer[:, :, self.length - self._first : end - self._first] = new
         visible = slice(self._visible_from(self.length) - self._first, end - self._first)
-        self.keys, self.values = (buffer[:, :, visible] for buffer in self._buffers)
+        self.keys, self.values = (buffer[:, :, visible] for buffer in self.buffers)
         self.length, self.is_initialized = end, True
         if self.after_update:
             self.after_update()
@@ -73,9 +80,9 @@ class RewindableLayer(DynamicLayer):
         first = max(self._first, self._visible_from(self.length) - behind)
         capacity = (end - first) * 9 // 8 + _SPARE_TOKENS
         buffers = [each.new_empty(*each.shape[:2], capacity, each.shape[3]) for each in states]
-        for new, old in zip(buffers, self._buffers, strict=False):
+        for new, old in zip(buffers, self.buffers, strict=False):
             new[:, :, : self.length - first] = old[:, :, first - self._first : self.length - self._first]
-        self._buffers, self._first = buffers, first
+        self.buffers, self._first = buffers, first
 
 
 class Prefix:
@@ -87,7 +94,6 @@ class Prefix:
         self.media: set[MediaInput] = set()
         self.chunk_ends: list[int] = []  # Of the leading chunks that were read just as a cold run reads them
         self.logits: dict[int, torch.Tensor] = {}  # Those that follow the last prompt, by its length
-        self._layers: list[RewindableLayer] = []
         # Recurrent state cannot go back, and these kinds of rotary embedding depend on the length of what is read.
         rotary = str(getattr(config.get_text_config(), "rope_parameters", ""))
         kinds = {type(layer) for layer in self.cache.layers} - {DummyLayer}
@@ -96,20 +102,38 @@ class Prefix:
         for index, layer in enumerate(self.cache.layers):
             if self.resumable and isinstance(layer, DynamicLayer):
                 window = getattr(layer, "sliding_window", None)
-                self._layers.append(RewindableLayer(window, budget // 2 // len(self.cache)))
-                self.cache.layers[index] = self._layers[-1]
+                self.cache.layers[index] = RewindableLayer(window, budget // 2 // len(self.cache))
+
+    @property
+    def layers(self) -> list[RewindableLayer]:
+        """Those that have keys and values of their own. There are none unless the prefix is resumable."""
+        return [layer for layer in self.cache.layers if isinstance(layer, RewindableLayer)]
 
     @property
     def size(self) -> int:
-        return sum(layer.size for layer in self._layers)
+        return sum(layer.size for layer in self.layers)
+
+    @property
+    def bytes_per_token(self) -> int:
+        return sum(buffer[:, :, 0].nbytes for layer in self.layers for buffer in layer.buffers)
+
+    def select(self, rows: Sequence[int]) -> "Prefix":
+        """A copy of a resumable prefix, with these rows of its batch. `[0] * 8` lets eight replies go on from it."""
+        prefix = copy(self)
+        prefix.cache = copy(self.cache)
+        prefix.cache.layers = [
+            layer.select(rows) if isinstance(layer, RewindableLayer) else layer for layer in self.cache.layers
+        ]
+        prefix.ids, prefix.media, prefix.chunk_ends = self.ids.copy(), self.media.copy(), self.chunk_ends.copy()
+        return prefix
 
     @contextmanager
     def without_logits(self) -> Iterator[None]:
         """Leave the pass as soon as every layer has its keys. Of E2B, that spares 21 of 35 layers and the output."""
-        last = self._layers[-1]
+        last = self.layers[-1]
 
         def leave() -> None:
-            if all(layer.length == last.length for layer in self._layers):
+            if all(layer.length == last.length for layer in self.layers):
                 raise _CacheFilled
 
         last.after_update = leave
@@ -119,9 +143,9 @@ class Prefix:
         finally:
             last.after_update = None
 
-    def shared_with(self, job: Job) -> int:
-        """How many of the job's first tokens need no reading. It never ends inside a picture or a clip."""
-        most = min(len(self.ids), len(job.ids))
+    def shared_with(self, job: Job, most: int) -> int:
+        """How many of the job's first `most` tokens need no reading. It never ends inside a picture or a clip."""
+        most = min(len(self.ids), most)
         changed = np.flatnonzero(np.not_equal(self.ids[:most], job.ids[:most]))[:1].tolist()
         shared: int = min([most, *changed, *(media.start for media in self.media.symmetric_difference(job.media))])
         if shared == len(job.ids) and shared not in self.logits:
@@ -130,9 +154,9 @@ class Prefix:
 
     def rewind(self, position: int) -> bool:
         """Forget all from `position` on, unless a sliding layer no longer holds the window before it."""
-        if not all(layer.can_rewind_to(position) for layer in self._layers):
+        if not all(layer.can_rewind_to(position) for layer in self.layers):
             return False
-        for layer in self._layers:
+        for layer in self.layers:
             layer.length = position
         del self.ids[position:]
         self.media = {media for media in self.media if media.end <= position}

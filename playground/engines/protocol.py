@@ -1,5 +1,6 @@
 """What every engine does: a Prompt goes in, and a stream of events comes out."""
 
+import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
 ALTERNATIVES = 8  # How many of the likeliest tokens come with each one
+MAX_BATCH = 16  # How many replies are written side by side
 _SEEDS = 2**32 - 1  # llama.cpp takes this one to mean "no seed".
 
 
@@ -56,8 +58,12 @@ class Sampling(BaseModel):
 
     def after(self, written: int) -> "Sampling":
         """The settings for the rest of a reply that has `written` tokens. The same seed would repeat the same draws."""
-        seed = None if self.seed is None else (self.seed + written) % _SEEDS
-        return self.model_copy(update={"seed": seed, "max_tokens": self.max_tokens - written})
+        rest = self if self.seed is None else self.with_seed(self.seed + written)
+        return rest.model_copy(update={"max_tokens": self.max_tokens - written})
+
+    def with_seed(self, seed: int) -> "Sampling":
+        """The same settings with this seed, which wraps around past the largest."""
+        return self.model_copy(update={"seed": seed % _SEEDS})
 
 
 class Choice(NamedTuple):
@@ -69,10 +75,10 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """How far the work before the first token has come."""
+    """How far work has come that yields no tokens."""
 
-    stage: Literal["download", "load", "read"]
-    done: int  # Bytes of a download, tokens of a prompt being read
+    stage: Literal["download", "load", "read", "estimate"]
+    done: int  # Bytes of a download, or tokens of a prompt
     total: int  # 0 where it is not known
 
 
@@ -88,26 +94,50 @@ class Notice:
     """Something about this run that is not exact, was not checked, or is not as the user would expect."""
 
     text: str
+    sample: int | None = None  # The one reply that it is about, as in `Sampled`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sampled:
-    """One token of the reply."""
+    """One token of a reply."""
 
     id: int
     probability: float | None  # None if a server did not say
     alternatives: Sequence[Choice] = ()  # The likeliest tokens, best first
-
-
-Event = Progress | Reused | Notice | Sampled
+    sample: int = 0  # Whose reply it is, as an index into the request's `seeds`
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    """What an engine is asked to continue, and how."""
+class Scored:
+    """One given token, and how likely the model was to write it there."""
+
+    id: int
+    logprob: float  # The natural logarithm of its probability
+    alternatives: Sequence[Choice]  # The likeliest tokens, best first
+
+    @property
+    def probability(self) -> float:
+        return math.exp(self.logprob)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Influence:
+    """An estimate of how much each token before the last scored one supports the scored tokens.
+
+    It has no unit and serves only to rank: add up the values of a part. A negative part speaks against those tokens.
+    """
+
+    values: Sequence[float]  # By position
+
+
+Event = Progress | Reused | Notice | Sampled | Scored | Influence
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """What a model is to read."""
 
     prompt: Prompt
-    sampling: Sampling
     continuation: Sequence[int] = ()  # IDs that follow the prompt: the start of the reply
     visitor: str = ""  # No visitor may learn of another's cached prefix.
 
@@ -115,6 +145,29 @@ class Request:
     def ids(self) -> list[int]:
         """All that the model reads."""
         return [*self.prompt.ids.tolist(), *self.continuation]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Input):
+    """What an engine is asked to continue, and how."""
+
+    sampling: Sampling
+    seeds: Sequence[int] = ()  # In place of `sampling.seed`, to write one reply for each, side by side
+    earlier: Sequence[Sequence[int]] = ()  # The IDs of earlier versions of the reply. They only make it quicker.
+
+    @property
+    def samples(self) -> list[Sampling]:
+        """The settings of each reply."""
+        return [self.sampling.with_seed(seed) for seed in self.seeds] or [self.sampling]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreRequest(Input):
+    """Which given tokens an engine is asked for the probabilities of."""
+
+    span: range | None = None  # Their positions in `ids`. By default they are the continuation.
+    influence: bool = False  # Whether to end with an `Influence`, which takes about twice as long as reading the prompt
+    trial: bool = False  # Leave the cached prefix as it is, so that many edits of one prompt all resume from that one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +185,10 @@ class Engine(Protocol):
     def label(self) -> str:
         """Where it runs, such as "CPU, bfloat16" or "llama.cpp"."""
 
+    @property
+    def scoring_obstacle(self) -> str | None:
+        """Why it cannot `score`, if so."""
+
     def requirements(self) -> Requirements:
         """Say what a first run needs, without downloading or loading anything."""
 
@@ -140,6 +197,12 @@ class Engine(Protocol):
 
         It ends after a stop token (which it yields), at `max_tokens`, or soon after `stop` is set or it is closed.
         The caller has checked that all fits the context. Every failure is a PlaygroundError.
+        """
+
+    def score(self, request: ScoreRequest, stop: threading.Event) -> Iterator[Event]:
+        """Stream a `Scored` for each token of the span, as one plain forward pass gives it.
+
+        It ends early if `stop` is set or it is closed. Every failure is a PlaygroundError.
         """
 
 

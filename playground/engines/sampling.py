@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from playground.engines.protocol import ALTERNATIVES, Choice, Sampled, Sampling
+from playground.engines.protocol import ALTERNATIVES, Choice, Sampled, Sampling, Scored
 from playground.errors import PlaygroundError
 
 
@@ -24,10 +24,10 @@ def distribution(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor
 
 
 class Sampler:
-    """Draws the tokens of one run. It has its own generator, so that other runs cannot disturb a seed."""
+    """Draws the tokens of one reply. It has its own generator, so that other replies cannot disturb a seed."""
 
-    def __init__(self, sampling: Sampling, suppressed: Sequence[int] = ()) -> None:
-        self._sampling = sampling
+    def __init__(self, sampling: Sampling, suppressed: Sequence[int] = (), sample: int = 0) -> None:
+        self._sampling, self._sample = sampling, sample
         self._suppressed = torch.tensor(suppressed, dtype=torch.long)
         self._generator = torch.Generator()
         self._generator.manual_seed(self._generator.seed() if sampling.seed is None else sampling.seed)
@@ -35,14 +35,23 @@ class Sampler:
     def draw(self, logits: torch.Tensor) -> Sampled:
         """Choose the next token, and report the model's own probabilities with it."""
         probabilities = logits.softmax(0)
-        if probabilities[0].isnan():
-            raise PlaygroundError(
-                "The model's output is not a number. Its weights are damaged, or overflow their type."
-            )
+        alternatives = _likeliest(probabilities)
         ids, chances = distribution(logits.index_fill(0, self._suppressed, -torch.inf), self._sampling)
         token = int(ids[torch.multinomial(chances, 1, generator=self._generator)])
-        best = probabilities.topk(min(ALTERNATIVES, len(probabilities)))
-        alternatives = map(Choice, best.indices.tolist(), best.values.tolist())
-        # Ties are common in bfloat16, and greedy decoding takes the lowest ID.
-        ranked = sorted(alternatives, key=lambda choice: (-choice.probability, choice.id))
-        return Sampled(id=token, probability=float(probabilities[token]), alternatives=ranked)
+        return Sampled(
+            id=token, probability=float(probabilities[token]), alternatives=alternatives, sample=self._sample
+        )
+
+
+def score(logits: torch.Tensor, token: int) -> Scored:
+    """How likely a given token is."""
+    return Scored(id=token, logprob=float(logits.log_softmax(0)[token]), alternatives=_likeliest(logits.softmax(0)))
+
+
+def _likeliest(probabilities: torch.Tensor) -> list[Choice]:
+    if probabilities[0].isnan():
+        raise PlaygroundError("The model's output is not a number. Its weights are damaged, or overflow their type.")
+    best = probabilities.topk(min(ALTERNATIVES, len(probabilities)))
+    alternatives = map(Choice, best.indices.tolist(), best.values.tolist())
+    # Ties are common in bfloat16, and greedy decoding takes the lowest ID.
+    return sorted(alternatives, key=lambda choice: (-choice.probability, choice.id))

@@ -49,7 +49,7 @@ def test_a_saved_checkpoint_loads_and_gives_transformers_logits(name, tmp_path):
     network = Network(load_model(tiny.checkpoint(name, tmp_path)))
     job = tiny.job(name, [*TEXT[:9], *((kind, seed) for seed in (1, 2) for kind in tiny.kinds(name)), *TEXT[:9]])
     encoded = [(media, network.encode(media)) for media in job.media]
-    logits = network.forward(job.ids, prefix.Prefix(network.model.config, 10**6).cache, encoded)
+    logits = network.forward([job.ids], prefix.Prefix(network.model.config, 10**6).cache, encoded)[0, 0]
     torch.testing.assert_close(logits, tiny.plain_logits(tiny.model(name), job)[0], atol=2e-4, rtol=0)
 
 

@@ -97,8 +97,8 @@ def test_only_the_table_stays_behind_and_a_pass_crosses_to_it_and_back(tmp_path)
     picture = [(job.media[0], torch.empty(tiny.IMAGE_TOKENS, 32, device="meta"))]
     cache = Prefix(model.config, 10**6).cache
     with ZerosFromMeta():
-        assert len(decoder.network.forward(job.ids, cache, picture)) == tiny.VOCABULARY
-        assert len(decoder.network.forward([200], cache)) == tiny.VOCABULARY
+        assert decoder.network.forward([job.ids], cache, picture).shape == (1, 1, tiny.VOCABULARY)
+        assert decoder.network.forward([[200]], cache).shape == (1, 1, tiny.VOCABULARY)
     assert cache.get_seq_length() == len(job.ids) + 1
 
 

@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
 from playground.engines import Progress, Request, Requirements, Sampling, devices, local, network
-from playground.engines.job import Job
+from playground.engines.job import ReplyJob
 from playground.engines.local import LocalEngine, ModelPool
 from playground.errors import PlaygroundError
 from playground.prompt import render
@@ -91,7 +91,7 @@ def test_a_continuation_is_a_fork_with_the_probabilities_of_a_plain_pass(endless
     fork = replace(asked, continuation=[reply[0].id, reply[1].alternatives[3].id])
     events = list(engine.generate(fork, threading.Event()))
     assert tiny.reused(events) == len(asked.prompt) + 1
-    tiny.assert_plain(tiny.model("shared"), Job.of(fork), events)
+    tiny.assert_plain(tiny.model("shared"), ReplyJob.of(fork), events)
     assert engine.label == "CPU, float32"
 
 
@@ -167,7 +167,7 @@ def test_weights_that_are_saved_again_are_loaded_again(tmp_path):
     list(start(checkpoint))
     rewrite(tmp_path / "model.safetensors", lambda old: old | {NORM: -old[NORM]})
     events = list(start(checkpoint))
-    tiny.assert_plain(AutoModelForCausalLM.from_pretrained(tmp_path), Job.of(request(checkpoint)), events)
+    tiny.assert_plain(AutoModelForCausalLM.from_pretrained(tmp_path), ReplyJob.of(request(checkpoint)), events)
 
 
 def test_running_out_of_memory_is_explained_and_the_next_run_works(endless):

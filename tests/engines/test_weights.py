@@ -18,7 +18,7 @@ from huggingface_hub import HfApi, constants, file_download
 from huggingface_hub.utils import _xet
 
 from playground.engines import Progress, Requirements, weights
-from playground.engines.job import Job
+from playground.engines.job import ReplyJob
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from tests.engines import tiny
@@ -151,7 +151,7 @@ def test_the_first_run_downloads_loads_and_answers(hub):
     events = run(LocalEngine(hub.checkpoint), asked)
     stages = [event.stage for event in events if isinstance(event, Progress)]
     assert list(dict.fromkeys(stages)) == ["download", "load", "read"]
-    tiny.assert_plain(tiny.model("llama"), Job.of(asked), events)
+    tiny.assert_plain(tiny.model("llama"), ReplyJob.of(asked), events)
 
 
 def test_gated_weights_have_no_size_and_their_own_message(hub):

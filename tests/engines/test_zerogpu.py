@@ -47,6 +47,14 @@ def test_a_reply_that_outlasts_a_call_goes_on_in_the_next(seen):
     assert routes(seen["in pieces"]).count("/schedule") > 1
 
 
+def test_samples_that_outlast_a_call_each_go_on(seen):
+    assert seen["samples"] == [seen["greedy"]["ids"]] * 2
+
+
+def test_the_worker_scores_and_estimates(seen):
+    assert seen["scored"] == {"ids": seen["first"]["ids"], "estimated": seen["prompt"] + 19}
+
+
 def test_stop_gives_the_gpu_back(seen):
     assert (seen["stopped"]["ids"], seen["stopped"]["error"]) == (seen["first"]["ids"][:3], None)
     assert routes(seen["stopped"]) == ["/schedule", "/release"]

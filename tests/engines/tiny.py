@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from playground.checkpoint import load
 from playground.checkpoint.hub import POCKET_FOLDER
 from playground.engines import Reused, Sampled, Sampling
-from playground.engines.job import Job, MediaInput
+from playground.engines.job import MediaInput, ReplyJob
 
 VOCABULARY = 2048  # Room for the pocket model's tokenizer
 IMAGE, AUDIO, IMAGE_TOKENS, AUDIO_TOKENS = 109, 112, 9, 5
@@ -106,7 +106,7 @@ def tensors(name, kind, seed):
     return {"pixel_values": noise(len(places), width), "image_position_ids": np.array([places])}
 
 
-def job(name, parts, visitor="", **sampling):
+def job(name, parts, visitor="", seeds=(), **sampling):
     """Each part is an ID, or a kind of media and the seed of its content."""
     ids, media = [], []
     for part in parts:
@@ -119,7 +119,8 @@ def job(name, parts, visitor="", **sampling):
             MediaInput(kind=part[0], start=start, end=len(ids) - 1, key=part, tensors=partial(tensors, name, *part))
         )
     settings = Sampling(**{"temperature": 0, "max_tokens": 3} | sampling)
-    return Job(ids=ids, media=media, sampling=settings, visitor=visitor)
+    samples = [settings.with_seed(seed) for seed in seeds] or [settings]
+    return ReplyJob(ids=ids, media=media, samples=samples, visitor=visitor)
 
 
 def random_parts(name, random, count):
@@ -131,8 +132,7 @@ def random_parts(name, random, count):
     ]
 
 
-def plain_logits(reference, job, reply=()):
-    """One pass with no cache, from IDs and raw media. There is a row for each token of the reply, and one more."""
+def plain_inputs(reference, job, reply=()):
     ids = torch.tensor([[*job.ids, *reply]])
     inputs = {}
     for media in job.media:
@@ -142,8 +142,13 @@ def plain_logits(reference, job, reply=()):
         inputs["token_type_ids"] = (ids == IMAGE).long()
     elif inputs:
         inputs["mm_token_type_ids"] = (ids == IMAGE) + 3 * (ids == AUDIO)
+    return inputs | {"input_ids": ids}
+
+
+def plain_logits(reference, job, reply=()):
+    """One pass with no cache, from IDs and raw media. There is a row for each token of the reply, and one more."""
     with torch.no_grad():
-        return reference(ids, **inputs, use_cache=False).logits[0, len(job.ids) - 1 :].float()
+        return reference(**plain_inputs(reference, job, reply), use_cache=False).logits[0, len(job.ids) - 1 :].float()
 
 
 def sampled(events):

@@ -22,7 +22,7 @@ from PIL import Image
 
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
-from playground.engines import EngineChooser, Request, Sampled, Sampling, devices, zerogpu
+from playground.engines import EngineChooser, Request, Sampled, Sampling, Scored, ScoreRequest, devices, zerogpu
 from playground.errors import PlaygroundError
 from playground.prompt import render
 from scripts.client import Tab, card, desk
@@ -111,6 +111,13 @@ def main(folder):
     seen["stopped"] = outcome(large, long, stop_after=3)
     seen["failed"] = outcome(large, replace(request, continuation=[10**6]))
     seen["again"] = outcome(large, request)
+    scoring = ScoreRequest(prompt=request.prompt, continuation=seen["first"]["ids"], influence=True)
+    *events, estimate = large.score(scoring, threading.Event())
+    seen["scored"] = {
+        "ids": [each.id for each in events if isinstance(each, Scored)],
+        "estimated": len(estimate.values),
+    }
+    seen["prompt"] = len(request.prompt)
     calls.clear()
     with serving(model=folder) as url:  # It loads its models itself, as on a Space.
         asked = desk(card("Hi"), settings={"max_tokens": 5})
@@ -119,6 +126,11 @@ def main(folder):
     greedy = replace(request, sampling=Sampling(temperature=0, max_tokens=20))
     seen["greedy"] = outcome(large, greedy)
     seen["in pieces"] = outcome(with_a_fast_clock(checkpoint, seconds_per_event=0.7), greedy)
+    pieces = with_a_fast_clock(checkpoint, seconds_per_event=0.7).generate(
+        replace(greedy, seeds=[1, 2]), threading.Event()
+    )
+    tokens = [each for each in pieces if isinstance(each, Sampled)]
+    seen["samples"] = [[each.id for each in tokens if each.sample == sample] for sample in range(2)]
     seen["late"] = outcome(with_a_fast_clock(checkpoint, seconds_per_event=100), greedy)
     quota["used up"] = True
     seen["refused"] = outcome(large, request)

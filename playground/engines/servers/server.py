@@ -9,7 +9,8 @@ from typing import Any
 
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation
-from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled
+from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled, ScoreRequest
+from playground.engines.samples import in_parallel
 from playground.engines.servers.connection import Connection
 from playground.engines.servers.spellings import Spellings
 from playground.errors import PlaygroundError
@@ -24,6 +25,10 @@ class Server(ABC):
     """An engine that runs on a server. `model` is its entry in the server's list of models."""
 
     label: str
+    scoring_obstacle = (
+        "Scoring given tokens needs the model's weights in the playground itself: a server is asked only for the "
+        "probabilities of the tokens that it writes. Start the playground without --server."
+    )
     context_length: int
     context_option: str  # The server's own name for that setting
     rendered_routes: tuple[str, ...] = ()  # Those whose requests it can render without running them
@@ -54,7 +59,13 @@ class Server(ABC):
         with explain_malformed_answers():
             return self._render(body, route) if route in self.rendered_routes else None
 
+    def score(self, request: ScoreRequest, stop: threading.Event) -> Iterator[Event]:
+        raise PlaygroundError(self.scoring_obstacle)
+
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
+        return in_parallel(self._reply, request, stop) if request.seeds else self._reply(request, stop)
+
+    def _reply(self, request: Request, stop: threading.Event) -> Generator[Event]:
         length = len(request.prompt) + len(request.continuation)
         budget = min(request.sampling.max_tokens, self.context_length - length)
         full = PlaygroundError(

@@ -268,3 +268,11 @@ else:
         monkeypatch.setenv(KEY_VARIABLE, programs.KEY)
         with programs.running(programs.llama_server()) as address, pytest.raises(PlaygroundError, match="--mmproj"):
             run(connect(address, POCKET), request(media.asking(media.picture(), "What is this?"), POCKET))
+
+
+def test_samples_are_the_replies_of_their_seeds(server):
+    asked = request(asking("Hello"), POCKET, temperature=4, max_tokens=8)
+    events = sampled(run(server, replace(asked, seeds=[1, 2, 3])))
+    replies = [[each.id for each in events if each.sample == sample] for sample in range(3)]
+    assert replies == [ids(run(server, replace(asked, sampling=asked.sampling.with_seed(seed)))) for seed in (1, 2, 3)]
+    assert replies[0] != replies[1]
