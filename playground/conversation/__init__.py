@@ -1,6 +1,7 @@
 """The typed conversation, its media, and the file that it is saved in."""
 
 from playground.conversation.document import (
+    IGNORED_LABEL,
     PLACEHOLDERS,
     Conversation,
     Document,
@@ -20,6 +21,7 @@ from playground.conversation.roles import SYSTEM_ROLES, standard_role, turn_role
 from playground.conversation.saving import save
 
 __all__ = [
+    "IGNORED_LABEL",
     "PLACEHOLDERS",
     "SYSTEM_ROLES",
     "Conversation",

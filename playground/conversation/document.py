@@ -13,6 +13,7 @@ Json = dict[str, Any]
 MediaKind = Literal["image", "audio"]
 Budget = Literal[70, 140, 280, 560, 1120]  # The most soft tokens that a picture may take
 BUDGETS: tuple[int, ...] = get_args(Budget)
+IGNORED_LABEL = -100  # The label that transformers' loss skips
 PLACEHOLDERS: dict[MediaKind, str] = {"image": syntax.IMAGE, "audio": syntax.AUDIO}
 
 
@@ -151,6 +152,11 @@ class Message(JsonModel):
             return False
         return bool(self.text.strip()) if self.tool_responses else not self.tool_calls
 
+    @property
+    def is_excluded(self) -> bool:
+        """Whether it has `weight: 0`, with which a training row keeps an answer as context and does not train on it."""
+        return (self.__pydantic_extra__ or {}).get("weight") == 0
+
     def placed_by_hand(self, kind: MediaKind) -> bool:
         """Whether typed placeholders, and not the order of the parts, say where this kind of media goes."""
         return PLACEHOLDERS[kind] in self.text
@@ -204,6 +210,20 @@ class RawPrompt(JsonModel):
     """A prompt that no template touches: its text, control tokens and all, or its IDs."""
 
     prompt: str | list[NonNegativeInt]
+    # A training row says what is trained with a label for each ID, or with the character where its completion starts.
+    labels: list[int] | None = None
+    completion_start: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _labels_fit(self) -> Self:
+        if self.labels is not None and (isinstance(self.prompt, str) or len(self.labels) != len(self.prompt)):
+            raise PlaygroundError("`labels` needs a prompt of IDs, with one label for each.")
+        return self
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it says itself which of its tokens are trained."""
+        return self.labels is not None or self.completion_start is not None
 
 
 Document = Conversation | RawPrompt

@@ -8,10 +8,8 @@ from playground.checkpoint import TOY_NOTICE
 from playground.conversation import Conversation, Document, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
-from playground.prompt.training import trained
+from playground.prompt.training import labels_of
 from playground.reading import read
-
-IGNORED = -100  # The label that transformers' loss skips
 
 
 def document(prompt: Prompt) -> str:
@@ -31,8 +29,8 @@ def ids(prompt: Prompt) -> str:
 
 
 def labels(prompt: Prompt) -> str:
-    """A training row of `input_ids` and `labels`. They are not shifted: transformers' models do that themselves."""
-    row = {"input_ids": prompt.ids.tolist(), "labels": np.where(trained(prompt), prompt.ids, IGNORED).tolist()}
+    """A training row of `input_ids` and `labels`."""
+    row = {"input_ids": prompt.ids.tolist(), "labels": labels_of(prompt)}
     remarks = notices(prompt)
     return json.dumps(({"notice": " ".join(remarks)} if remarks else {}) | row) + "\n"
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from playground import syntax
 from playground.checkpoint.vocabulary import Encoded, Numbers
-from playground.conversation import Conversation, Message
+from playground.conversation import IGNORED_LABEL, Conversation, Message, RawPrompt
 from playground.prompt.prompt import Author, Prompt, Tokens, pieces
 from playground.syntax import EMPTY_THOUGHT, THOUGHT_OPENER, Format, Part, ThoughtNode, TurnOpenNode
 
@@ -20,8 +20,29 @@ T = TypeVar("T", bound=Tokens)
 
 
 def trained(prompt: Prompt) -> NDArray[np.bool_]:
-    """For each token, whether it is trained. One that lies only partly in the model's output is, as in transformers."""
-    stream = _template_stream(prompt)
+    """For each token, whether it is trained: as a training row's own labels say, and otherwise as it should be."""
+    match prompt.document:
+        case RawPrompt(labels=list(labels)):
+            return np.not_equal(labels, IGNORED_LABEL)
+        case RawPrompt(completion_start=int(start)):
+            return np.greater(np.append(prompt.starts[1:], len(prompt.text)), start)
+    return should_train(prompt)
+
+
+def labels_of(prompt: Prompt) -> list[int]:
+    """The labels of a training row. They are not shifted: transformers' models do that themselves."""
+    if isinstance(prompt.document, RawPrompt) and prompt.document.labels is not None:
+        return prompt.document.labels
+    labels: list[int] = np.where(trained(prompt), prompt.ids, IGNORED_LABEL).tolist()
+    return labels
+
+
+def should_train(prompt: Prompt) -> NDArray[np.bool_]:
+    """For each token, whether the model would have generated it, in an answer that has no `weight: 0`.
+
+    One that lies only partly in the model's output counts, as in transformers.
+    """
+    stream = template_stream(prompt)
     output = _other_output(prompt) if stream.format is Format.OTHER else _gemma_output(prompt, stream.nodes)
     ranges = np.array([(start, end) for start, end in output if start < end], np.int32).reshape(-1, 2)
     holders = np.maximum(np.searchsorted(prompt.starts, ranges[:, 0], "right") - 1, 0)
@@ -32,7 +53,23 @@ def trained(prompt: Prompt) -> NDArray[np.bool_]:
     # A tool's pictures stand in the model's turn. The last entry serves tokens that belong to no message.
     by_model = np.array([*(message.role == "assistant" for message in _messages(prompt)), False])
     mask &= (prompt.parts != Part.MEDIA) | by_model[prompt.messages]
+    if any(excluded := _excluded(_messages(prompt))):
+        mask &= ~np.array([*excluded, False])[_owners(prompt)]
     return mask
+
+
+def _excluded(messages: Sequence[Message]) -> list[bool]:
+    """A result goes with its call, because the token that hands over to the tool is counted as the result's."""
+    flags: list[bool] = []
+    for message in messages:
+        flags.append(flags[-1] if flags and message.role == "tool" else message.is_excluded)
+    return flags
+
+
+def _owners(prompt: Prompt) -> Numbers:
+    """Each token's message. Outside Gemma's formats a marker has none, and goes with the text before it."""
+    last_owned = np.maximum.accumulate(np.where(prompt.messages >= 0, np.arange(len(prompt)), 0))
+    return prompt.messages[last_owned]
 
 
 def with_empty_thought(prompt: Prompt) -> Prompt:
@@ -53,7 +90,7 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
 
 def empty_thought_places(prompt: Prompt) -> list[int]:
     """Where in the text `with_empty_thought` inserts it. There are none if it would change nothing."""
-    nodes = _template_stream(prompt).nodes
+    nodes = template_stream(prompt).nodes
     if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or _thinks(nodes):
         return []
     headers = [node for node in nodes if isinstance(node, TurnOpenNode)]
@@ -94,7 +131,7 @@ def _messages(prompt: Prompt) -> Sequence[Message]:
     return prompt.document.messages if isinstance(prompt.document, Conversation) else ()
 
 
-def _template_stream(prompt: Prompt) -> syntax.Stream:
+def template_stream(prompt: Prompt) -> syntax.Stream:
     """The grammar's reading with typed control tokens taken as text. A trainer's mask follows the template's alone."""
     if not len(prompt.typed):
         return prompt.stream

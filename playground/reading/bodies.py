@@ -8,6 +8,7 @@ from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.reading import events, formats, values
 from playground.reading.contents import Contents
+from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
 from playground.reading.formats.base import error_of, first_object
 from playground.reading.opened import ConversionLog
@@ -22,6 +23,7 @@ def read_data(data: Any, report: ConversionLog, url: str = "") -> Contents:
     """Read one input's JSON data, and account for all its fields. `url` is where it was sent, if that is known."""
     fields = Fields(_as_object(data, report), report)
     contents = _read(fields, url)
+    contents.used_keys = frozenset(fields.taken)
     fields.account()
     return contents
 
@@ -59,10 +61,10 @@ def _read(fields: Fields, url: str) -> Contents:
         return _read_envelope(fields, url)
     if not (format := formats.format_of(fields.data, url)):
         keys = ", ".join(list(fields.data)[:8]) or "none"
-        raise PlaygroundError(
-            f"This JSON holds no conversation, prompt or reply. Its keys are: {keys}. "
-            "Expected messages, contents, conversations, prompt, text, input_ids or choices."
-        )
+        cause = f"This JSON holds no conversation, prompt or reply. Its keys are: {keys}. "
+        cause += "Expected messages, contents, conversations, prompt, text, input_ids or choices."
+        texts = [key for key, value in fields.data.items() if isinstance(value, str)]
+        raise AmbiguousColumnsError(cause, fields.keys) if len(texts) > 1 else PlaygroundError(cause)
     fields.is_output = format.kind == "reply"
     if not fields.is_output:
         fields.report.own_shape = format.own_shape

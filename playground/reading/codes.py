@@ -16,6 +16,8 @@ Code = Literal[
     "content-not-a-list", "tools-not-a-list", "no-content", "content-not-text", "part-type", "openai-media",
     "result-as-data", "thought-list", "two-thoughts", "repeated-key", "system-key", "messages-key", "nested-switch",
     "prompt-completion", "typed-placeholder", "clip-split",
+    # Training rows
+    "columns", "untemplated-pair", "missing-media", "unknown-type", "trained-padding",
     # Turning a raw prompt into a conversation
     "no-turns", "outside-turn", "unfinished-turn", "malformed", "media-lost", "other-format", "renders-differently",
     "cannot-render",

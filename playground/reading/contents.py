@@ -1,6 +1,6 @@
 """What a format finds in an input, and how that becomes an `Opened`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from playground import limits
@@ -25,6 +25,13 @@ class Contents:
     template: str | None = None
     kind: Kind | None = None  # Set only where it differs from the format's own
     format: str = ""  # Likewise
+    # For a training row
+    labels: list[int] | None = None
+    completion_start: int | None = None  # In the characters of `prompt`
+    completion_size: int | None = None  # How many of the last messages are its completion, not counting results
+    rejected: "Contents | None" = None
+    has_media_columns: bool = False
+    used_keys: frozenset[str] = frozenset()
 
     def opened(self, report: ConversionLog, media: MediaAccess) -> Opened:
         """Validate the document, and add all that was reported."""
@@ -32,7 +39,9 @@ class Contents:
         if self.reply and (self.chat is not None or self.prompt is not None):
             kind = "exchange"
         report.for_server = kind in ("request", "exchange")
+        media = media._replace(must_exist=False) if self.has_media_columns else media
         document = self._document(report, media)
+        rejected = replace(self.rejected.opened(report, media), conversions=()) if self.rejected else None
         request = privacy.without_credentials(self.request, report)
         return Opened(
             document=document,
@@ -42,13 +51,24 @@ class Contents:
             request=request,
             reply=self.reply,
             template=self.template,
+            prompt_size=self._prompt_size(document),
+            rejected=rejected,
+            used_keys=self.used_keys,
         )
+
+    def _prompt_size(self, document: Document) -> int | None:
+        """Tidying can move results onto their calls, so the other messages are counted, from the end."""
+        if self.completion_size is None or not isinstance(document, Conversation):
+            return None
+        others = [index for index, message in enumerate(document.messages) if message.role != "tool"]
+        return others[-self.completion_size] if self.completion_size else len(document.messages)
 
     def _document(self, report: ConversionLog, media: MediaAccess) -> Document:
         if self.chat is not None:
             return conversation_of(self.chat, report, media)
         if self.prompt is not None:
-            return RawPrompt(prompt=text_or_ids(self.prompt, "prompt"))
+            prompt = text_or_ids(self.prompt, "prompt")
+            return RawPrompt(prompt=prompt, labels=self.labels, completion_start=self.completion_start)
         if not (reply := self.reply):
             return _SAMPLE
         if raw := reply.ids or reply.text:

@@ -1,7 +1,10 @@
 """Turning bytes into text, and refusing by name what is not text."""
 
 import codecs
+import gzip
+import io
 import re
+import zlib
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, NamedTuple
@@ -18,7 +21,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04": "a ZIP archive, or a Word or Excel file. Unpack it, or save it as text.",
     rb"\xd0\xcf\x11\xe0|\{\\rtf": "a word processor's or a spreadsheet's file. Save it as plain text.",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compressed file. Unpack it.",
-    rb"PAR1\x15|ARROW1\x00|\xff{4}": "a Parquet or Arrow file. Export it as JSON Lines.",
+    rb"PAR1\x15|ARROW1\x00|\xff{4}": "a Parquet or Arrow file. Here it must be exported as JSON Lines.",
     rb"GGUF.\x00|.{4}\x00{4}\{\"": "a model's weights. Choose it as the model.",
     rb"SQLite format 3\x00": "an SQLite database. Export its rows as JSON Lines.",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|RIFF.{4}WEBP|BM.{4}\x00{4}": f"a picture. {_MEDIA}",
@@ -37,10 +40,19 @@ class Decoded(NamedTuple):
     encoding: str  # "UTF-8", "UTF-16" or "Windows-1252"
 
 
-def decode(file: IO[bytes]) -> Decoded:
+def first_bytes(file: IO[bytes]) -> bytes:
+    """The start of a file, which stays unread."""
+    if hasattr(file, "peek"):
+        return bytes(file.peek(8)[:8])
+    start = file.read(8)
+    file.seek(-len(start), io.SEEK_CUR)
+    return start
+
+
+def decode(file: IO[bytes] | gzip.GzipFile) -> Decoded:
     """The start of the file decides its encoding. A bad byte further on is kept for its row to report."""
-    head = bytearray(file.read(2 * CHUNK))
-    while head[-1:] >= b"\x80" and len(head) < 8 * CHUNK and (more := file.read(2)):  # Not inside a character
+    head = bytearray(_read(file, 2 * CHUNK))
+    while head[-1:] >= b"\x80" and len(head) < 8 * CHUNK and (more := _read(file, 2)):  # Not inside a character
         head += more
     for signature, name in _NOT_TEXT.items():
         if re.match(signature, head, re.DOTALL):
@@ -50,9 +62,16 @@ def decode(file: IO[bytes]) -> Decoded:
     match = min(matches, key=lambda each: list(_ENCODINGS).index(each.encoding), default=None)
     if match is None or "\0" in str(match):
         raise NotTextError("This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, save it as UTF-8.")
-    pieces = chain([bytes(head)], iter(lambda: file.read(CHUNK), b""))
+    pieces = chain([bytes(head)], iter(lambda: _read(file, CHUNK), b""))
     codec = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return Decoded(_chunks(pieces, codec), _ENCODINGS[match.encoding])
+
+
+def _read(file: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
+    try:
+        return file.read(size)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise PlaygroundError(f"The gzip file is damaged or cut short. {error}") from error
 
 
 def _chunks(pieces: Iterator[bytes], codec: str) -> Iterator[str]:

@@ -27,6 +27,8 @@ class Fields:
     def __init__(self, data: Any, report: ConversionLog, path: str = "") -> None:
         self.report, self.path = report, path
         self.data = values.record(data, path or "the file")
+        self.keys = list(self.data)  # All that it had
+        self.taken: set[str] = set()  # Those that were read, or passed over as repeats
         self.is_output = False  # A response is full of counts and timings, which are not worth a word.
         self._children: list[Fields] = []
 
@@ -118,6 +120,7 @@ class Fields:
         for key in keys:
             for spelling in (key, _camel_case(key)):
                 if spelling in self.data:
+                    self.taken.add(spelling)
                     return self.path_of(spelling), self.data.pop(spelling)
         return self.path, None
 

@@ -37,6 +37,10 @@ class Opened:
     request: Mapping[str, Any] = field(default_factory=dict)  # Its settings, under OpenAI's names: model, stop, …
     reply: RecordedReply | None = None
     template: str | None = None  # The source of a pasted chat template
+    # For a training row
+    prompt_size: int | None = None  # How many messages come before its completion, if it is split in two
+    rejected: "Opened | None" = None  # The other side of a preference pair
+    used_keys: frozenset[str] = frozenset()  # The columns that the document was made of
 
     @property
     def has_prompt(self) -> bool:

@@ -1,11 +1,13 @@
 """The front door: anything that is pasted or opened goes through `rows`, or through `read` for a single row."""
 
+import gzip
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from playground import limits
 from playground.conversation import Json
@@ -14,10 +16,13 @@ from playground.limits import MEDIA_LIMITS, MediaLimits
 from playground.reading import bodies, decoding, overruling, splitting, text, tools, values
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.contents import Contents
+from playground.reading.datasets import columns, objects, spreadsheet
+from playground.reading.datasets.objects import as_json
 from playground.reading.opened import Conversion, ConversionLog, Kind, Opened
 from playground.reading.text import fences, plain
 
-Input = IO[bytes] | bytes | str | Json | list[Any]
+# A file, its bytes, a text, JSON data, a batch of tensors, or an iterable of rows such as a `datasets.Dataset`
+Input = IO[bytes] | bytes | str | Mapping[str, Any] | Iterable[Any]
 
 # These are shown as they were written, so that there is no need to say what they were taken for.
 _AS_WRITTEN = ("a conversation", "a raw prompt", "an OpenAI chat request", "a completion request")
@@ -31,10 +36,12 @@ class Row:
     line: int = 1
     text: str = ""  # As the file has it
     collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
-    # Either what it has been opened to, or how to read it. Without both, `text` is read as JSON.
+    # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
     read: Callable[[ConversionLog], Contents] | None = None
     kind: Kind | None = None  # What the user says that it is
+    data: Any = None  # Its columns, if it comes from a table or from Python and not from JSON text
+    columns: Mapping[str, str] | None = None  # The user's name for each of `datasets.columns.ROLES` that is in use
     encoding: str = "UTF-8"
     media: MediaAccess = field(default_factory=MediaAccess)
 
@@ -50,7 +57,7 @@ class Row:
             contents = overruling.as_kind(contents, self.kind, report)
         elif contents.format not in _AS_WRITTEN and (self.number == 1 or not self.collection):
             report.note("taken-for", f"Read as {contents.format}.")
-        return contents.opened(report, self.media)
+        return contents.opened(report, self.media._replace(must_exist=self.collection != "dataset"))
 
     def contents(self, report: ConversionLog) -> Contents:
         """What its format finds in it, before messages are tidied and media is decoded."""
@@ -58,7 +65,14 @@ class Row:
             raise PlaygroundError(f"This is not {self.encoding} text, unlike the start of the file. Save it as UTF-8.")
         if self.read:
             return self.read(report)
-        return bodies.read_data(values.parse(self.text, report, line=self.line), report)
+        data = values.parse(self.text, report, line=self.line) if self.text else values.checked(as_json(self.data))
+        if not self.columns:
+            return bodies.read_data(data, report)
+        named, others = columns.renamed(data, self.columns)
+        for key in others:
+            report.unused(key, warning=False)
+        contents = bodies.read_data(named, report)
+        return replace(contents, used_keys=frozenset(self.columns.get(key, key) for key in contents.used_keys))
 
 
 def read(
@@ -69,23 +83,45 @@ def read(
 
 
 def rows(
-    source: Input, *, folder: Path | None = None, kind: Kind | None = None, media_limits: MediaLimits = MEDIA_LIMITS
+    source: Input,
+    *,
+    folder: Path | None = None,
+    kind: Kind | None = None,
+    columns: Mapping[str, str] | None = None,
+    media_limits: MediaLimits = MEDIA_LIMITS,
+    unpack: bool = True,
 ) -> Iterator[Row]:
     """The inputs that a source holds, at least one, as they are needed. The content decides what each is.
 
-    `kind` overrules that. Media paths are read relative to `folder`, and without one never.
+    `kind` overrules that, and `columns` says which column is what, as in {"prompt": "Frage"}. Media paths are read
+    relative to `folder`, and without one never. Without `unpack`, gzip and Parquet are refused: a small file of
+    either can fill the memory.
     """
-    blank = Row(number=1, kind=kind, media=MediaAccess(folder, media_limits))
-    if isinstance(source, dict | list):
-        return _collected(_data_rows(source, blank))
+    blank = Row(number=1, kind=kind, columns=columns, media=MediaAccess(folder, media_limits))
     if isinstance(source, str):
         limits.refuse_above(len(source), limits.MAX_FILE_BYTES, "bytes")
         chunks: Iterator[str] = iter([source.removeprefix("\ufeff")])
-    else:
-        chunks, encoding = decoding.decode(io.BytesIO(source) if isinstance(source, bytes) else source)
+    elif isinstance(source, bytes | io.IOBase):
+        file = io.BytesIO(source) if isinstance(source, bytes) else cast(IO[bytes], source)
+        signature = decoding.first_bytes(file) if unpack else b""
+        if signature.startswith(b"PAR1\x15"):
+            from playground.reading.datasets import arrow  # Slow to import
+
+            return _collected(_data_rows(arrow.parquet_rows(file), replace(blank, collection="dataset")))
+        chunks, encoding = decoding.decode(gzip.GzipFile(fileobj=file) if signature[:2] == b"\x1f\x8b" else file)
         blank = replace(blank, encoding=encoding)
+    elif (examples := objects.examples(source)) is not None:
+        return _collected(_data_rows(examples, replace(blank, collection="dataset")))
+    else:
+        data = source if isinstance(source, Mapping | list) else as_json(source)
+        several = isinstance(data, list) and bool(data) and splitting.is_row(as_json(data[0]))
+        return _collected(_data_rows(data if several else [data], blank))
+    start = next(chunks, "")
+    chunks = chain([start], chunks)
     if kind in overruling.AS_IT_STANDS:
         return _collected(_rows_of_kind(splitting.Window("", chunks).everything(), blank))
+    if delimiter := spreadsheet.delimiter_of(start[: decoding.CHUNK], is_table=kind == "dataset" or bool(columns)):
+        return _collected(_table_rows(spreadsheet.records(chunks, delimiter), replace(blank, collection="dataset")))
     return _collected(_text_rows(chunks, blank))
 
 
@@ -111,7 +147,9 @@ def first_row(found: Iterator[Row], wanted: Callable[[Opened], bool] = lambda _:
 
 def _collected(found: Iterator[Row]) -> Iterator[Row]:
     """The rows, marked as those of a dataset or of a recording if there are several."""
-    first, second = next(found), next(found, None)
+    first, second = next(found, None), next(found, None)
+    if first is None:
+        raise PlaygroundError("There is nothing to open: the table has no rows.")
     collection = first.kind if first.kind in ("dataset", "recording") else first.collection
     if second and not collection:
         collection = "recording" if _holds_a_reply(first) or _holds_a_reply(second) else "dataset"
@@ -126,20 +164,34 @@ def _holds_a_reply(row: Row) -> bool:
         return False
 
 
-def _data_rows(data: Any, blank: Row) -> Iterator[Row]:
-    def row(number: int, item: Any) -> Row:
-        return replace(blank, number=number, read=lambda report: bodies.read_data(values.checked(item), report))
+def _data_rows(items: Iterable[Any], blank: Row) -> Iterator[Row]:
+    numbers = count(1)
+    for item in items:
+        if sequences := objects.unbatched(item):
+            yield from (replace(blank, number=next(numbers), data=each) for each in sequences)
+        else:
+            yield replace(blank, number=next(numbers), data=item)
 
-    several = isinstance(data, list) and bool(data) and splitting.is_row(data[0])
-    return (row(number, item) for number, item in enumerate(data if several else [data], 1))
+
+def _table_rows(records: Iterator[spreadsheet.Record], blank: Row) -> Iterator[Row]:
+    def refuse(record: spreadsheet.Record, _: ConversionLog) -> Contents:
+        raise values.error_at(f"line {record.line}", record.error)
+
+    for number, record in enumerate(records, 1):
+        read = partial(refuse, record) if record.error else None
+        yield replace(blank, number=number, line=record.line, data=record.cells, read=read)
 
 
 def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
     pieces = splitting.split(chunks)
     first = next(pieces)
     if first.is_json:
-        for number, piece in enumerate(chain([first], pieces), 1):
-            yield replace(blank, number=number, line=piece.line, text=piece.text)
+        numbers = count(1)
+        for piece in chain([first], pieces):
+            if sequences := objects.unbatched(piece.value):
+                yield from (replace(blank, number=next(numbers), data=each) for each in sequences)
+            else:
+                yield replace(blank, number=next(numbers), line=piece.line, text=piece.text)
         return
     whole, line, position = first.text, first.line, 0
     if not whole.strip():
@@ -159,19 +211,19 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
 
 def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
     """The rows that are of the kind which the user named. If there are none, the whole text is taken for it."""
-    kind, other, count = blank.kind or "prompt", None, 0
+    kind, other, found = blank.kind or "prompt", None, 0
     # A model writes fences too, so they are part of a raw reply.
     if whole.strip() and not plain.MARKER.match(whole.lstrip()) and not _is_fenced_answer(whole, kind):
         try:
             for row in _text_rows(iter([whole]), replace(blank, kind=None)):
                 contents = row.contents(ConversionLog())
                 if getattr(contents, kind) is not None:
-                    count += 1
+                    found += 1
                     yield replace(row, kind=kind, collection=None)
                 elif contents.kind in ("conversation", "request"):
                     other = contents.format
         except PlaygroundError:
-            if count or (kind == "reply" and _is_from_a_server(whole)):
+            if found or (kind == "reply" and _is_from_a_server(whole)):
                 raise
 
     def read(report: ConversionLog) -> Contents:
@@ -179,7 +231,7 @@ def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
             report.loss("other-kind", f"This looks like {other}. It holds no reply, so all of it was taken for one.")
         return overruling.as_it_stands(whole, kind, report)
 
-    if not count:
+    if not found:
         yield replace(blank, text=whole, read=read)
 
 

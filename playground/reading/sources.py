@@ -3,10 +3,11 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, get_args
 
@@ -17,14 +18,15 @@ from playground.reading.opened import Kind, Opened
 from playground.reading.reader import Row, first_row, rows
 from playground.reading.splitting import Window
 
-Source = Document | Opened | Iterator[Row] | os.PathLike[str] | str | dict[str, Any] | list[Any]
+Source = Document | Opened | os.PathLike[str] | str | Mapping[str, Any] | Iterable[Any]
+Columns = Mapping[str, str] | None
 
 _ENDS_IN_EXTENSION = re.compile(r"""[^\n<>{"|?*]{1,1000}\.[A-Za-z][A-Za-z0-9]{0,7}""")
 
 
-def open_prompt(source: Source, kind: Kind | None = None, row: int | None = None) -> Opened:
+def open_prompt(source: Source, kind: Kind | None = None, row: int | None = None, columns: Columns = None) -> Opened:
     """Open a source. Of several rows that is number `row`, or else the first that holds a prompt."""
-    return first_row(rows_of(source, kind, row), lambda opened: opened.has_prompt)
+    return first_row(rows_of(source, kind, row, columns), lambda opened: opened.has_prompt)
 
 
 def open_reply(source: Source, row: int | None = None) -> Opened:
@@ -32,11 +34,11 @@ def open_reply(source: Source, row: int | None = None) -> Opened:
     return first_row(rows_of(rows(source, kind="reply") if isinstance(source, str) else source, "reply", row))
 
 
-def rows_of(source: Source, kind: Kind | None = None, row: int | None = None) -> Iterator[Row]:
+def rows_of(source: Source, kind: Kind | None = None, row: int | None = None, columns: Columns = None) -> Iterator[Row]:
     """The rows of any source, or only number `row`. Media paths are relative to the file or the working directory."""
     if kind not in (None, *get_args(Kind)):
         raise PlaygroundError(f"There is no kind {kind!r}. Choose from {', '.join(get_args(Kind))}.")
-    found = _all_rows(source, kind)
+    found = _all_rows(source, kind, columns)
     if row is None:
         yield from found
     elif chosen := next((each for each in found if each.number == row), None):
@@ -45,18 +47,24 @@ def rows_of(source: Source, kind: Kind | None = None, row: int | None = None) ->
         raise PlaygroundError(f"There is no row {row:,}{f' that can be opened as `{kind}`' if kind else ''}.")
 
 
-def _all_rows(source: Source, kind: Kind | None) -> Iterator[Row]:
+def _all_rows(source: Source, kind: Kind | None, columns: Columns) -> Iterator[Row]:
     if isinstance(source, Document):
         source = Opened(document=source)
     if isinstance(source, Opened):
         yield Row(number=1, opened=source)
-    elif isinstance(source, Iterator):
-        yield from source
     elif isinstance(source, os.PathLike) or (isinstance(source, str) and is_file_name(source)):
-        with open_file(Path(source)) as file:
-            yield from rows(file, folder=Path(source).parent, kind=kind)
+        path = Path(source)
+        is_table = path.suffix.lower() in (".csv", ".tsv")  # Even if its first line does not look like names
+        with open_file(path) as file:
+            yield from rows(file, folder=path.parent, kind=kind or ("dataset" if is_table else None), columns=columns)
+    elif isinstance(source, Iterator):
+        first = list(islice(source, 1))
+        items = chain(first, source)
+        yield from (
+            items if first and isinstance(first[0], Row) else rows(items, folder=Path(), kind=kind, columns=columns)
+        )
     else:
-        yield from rows(source, folder=Path(), kind=kind)
+        yield from rows(source, folder=Path(), kind=kind, columns=columns)
 
 
 def is_file_name(text: str) -> bool:

@@ -272,7 +272,7 @@ def test_a_path_is_read_only_from_a_folder(tmp_path):
         *[(text, text) for text in ("Three rivers are", '"A quotation"', "[INST] Hi", "1984", "```py\nx\n```\nWhy?")],
         *[(text, text) for text in [f"<|turn>user\nFix this:\n```json\n{CLEAN}\n```<turn|>\n", "Windows: C:\\new"]],
         *[(text, [2, 105, 7]) for text in ("[2, 105, 7]", "2 105\n7\n", "2,105,7", "tensor([[  2, 105, 7]])")],
-        ('{"input_ids": [[2, 105, 7]], "labels": [-100]}', [2, 105, 7]),
+        ('{"input_ids": [[2, 105, 7]], "attention_mask": [[1, 1, 1]]}', [2, 105, 7]),
         ('{"tokens": [{"id": 2, "text": "<bos>"}]}', [2]),
     ],
 )

@@ -1,6 +1,7 @@
 """A message's content: its texts, pictures and clips. No URL is fetched, and a path is read only from a folder."""
 
 import base64
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ class MediaAccess(NamedTuple):
 
     folder: Path | None = None
     limits: MediaLimits = MEDIA_LIMITS
+    must_exist: bool = True  # In a dataset a missing file is a warning, so that the rest of its row is still checked.
 
 
 def is_part(value: Any) -> bool:
@@ -93,8 +95,11 @@ def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) ->
     elif media.folder is None:
         report.note("path-not-read", "Paths are not read here. Attach the file to count its tokens.", place)
         return [{"name": source} | part]
-    else:
+    elif media.must_exist or os.path.isfile(media.folder / source.removeprefix("file://")):  # noqa: PTH113  It never raises.
         data, name = _file(media.folder / source.removeprefix("file://"), place), name or Path(source).name
+    else:
+        report.loss("missing-media", f"There is no file at {source[:200]}. Paths are relative to the dataset.", place)
+        return [{"name": source} | part]
     # Its decoders are slow to import, and text needs none.
     from playground.conversation.media import attach
 

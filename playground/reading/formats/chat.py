@@ -6,8 +6,9 @@ from playground.conversation import Json, saving
 from playground.reading import values
 from playground.reading.chat import saved
 from playground.reading.contents import Contents
+from playground.reading.datasets import columns
 from playground.reading.fields import Fields, drop_transport
-from playground.reading.formats.base import Format, chat_contents, first_object, joined_text
+from playground.reading.formats.base import Format, chat_contents, first_object, joined_text, objects
 
 _MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents")
 _ONLY_FOR_SERVERS = ("stream", "tool_choice", "max_tokens", "max_completion_tokens", "n_predict", "response_format")
@@ -45,7 +46,9 @@ def read_conversation(fields: Fields, messages: list[Any]) -> Contents:
     if system := joined_text(fields.children("system", text_key="text")):
         report.warn("system-key", "`system` was made the first message.", "The template would leave it out.")
     functions = fields.take("functions") if "tools" not in fields else None
-    contents = chat_contents(fields, messages, system=system)
+    placed = columns.with_media(fields, messages)
+    contents = chat_contents(fields, messages if placed is None else placed, system=system)
+    contents.has_media_columns = placed is not None
     is_request = not own_file and _is_request(contents.request, messages)
     if is_request:
         contents.kind, contents.format = "request", "an OpenAI chat request"
@@ -54,7 +57,10 @@ def read_conversation(fields: Fields, messages: list[Any]) -> Contents:
         contents.request["prompt"] = fields.take("prompt")
     if not own_file:
         drop_transport(fields.data, report)
-    contents.chat = fields.rest() | (contents.chat or {})
+    # A dataset often repeats a message in a column of its own.
+    texts = [each.get("content") for each in objects(messages)]
+    rest = {key: value for key, value in fields.rest().items() if own_file or not (value and value in texts)}
+    contents.chat = rest | (contents.chat or {})
     if functions:
         said = "`functions` was read as `tools`."
         if is_request:
@@ -73,16 +79,6 @@ def _is_request(request: Json, messages: list[Any]) -> bool:
     return "model" in request and first_object(messages[-1:]).get("role") != "assistant"
 
 
-def _is_pair(data: Json) -> bool:
-    return "messages" not in data and any("role" in first_object(data.get(key)) for key in ("prompt", "chosen"))
-
-
-def _read_pair(fields: Fields) -> Contents:
-    keys = [key for key in ("prompt", "completion", "chosen") if isinstance(fields.data.get(key), list)]
-    fields.report.note("prompt-completion", f"The messages are those of {' and '.join(f'`{key}`' for key in keys)}.")
-    return read_conversation(fields, [message for key in keys for message in fields.take(key)])
-
-
 CONVERSATION = Format(
     name="a conversation",
     kind="conversation",
@@ -92,4 +88,3 @@ CONVERSATION = Format(
     endpoint="/chat/completions",
     is_item=is_message,
 )
-PAIR = Format(name="a conversation", kind="conversation", recognises=_is_pair, read=_read_pair, own_shape=True)

@@ -20,10 +20,8 @@ def _read_prompt(fields: Fields) -> Contents:
     settings.merge_extra_body(fields)
     key = next((key for key in _KEYS if key in fields), "prompt")
     prompt = text_or_ids(fields.take(key), key)
-    if isinstance(prompt, str) and isinstance(fields.data.get("completion"), str):
-        fields.report.note("prompt-completion", "`prompt` and `completion` were joined as they are.")
-        prompt += fields.take("completion")
-    contents = Contents(prompt=prompt, request=settings.take_request(fields))
+    start = fields.count("completion_start")
+    contents = Contents(prompt=prompt, completion_start=start, request=settings.take_request(fields))
     if key in _ID_KEYS and (text := fields.take("prompt", "text")):
         contents.request["logged_text"] = text
     if any(each in contents.request for each in _ONLY_FOR_SERVERS):

@@ -15,10 +15,11 @@ def _is_turn(item: Json) -> bool:
 
 
 def _read(fields: Fields) -> Contents:
-    return read_conversation(fields, [_message(turn) for turn in fields.children(*_KEYS)])
+    return read_conversation(fields, [message(turn) for turn in fields.children(*_KEYS)])
 
 
-def _message(turn: Fields) -> Json:
+def message(turn: Fields) -> Json:
+    """One turn as a message of chat JSON."""
     role, value = values.expect(turn.take("from", "role"), str, turn.path_of("from")), turn.take("value", "content")
     if role != "function_call":
         return turn.rest() | {"role": standard_role(role), "content": value}

@@ -1,0 +1,109 @@
+"""Rows in which only the end is trained: a `prompt` with its `completion`, or with a `chosen` and a `rejected` one."""
+
+from itertools import takewhile
+from typing import Any
+
+from playground import syntax
+from playground.conversation import Json, standard_role
+from playground.reading import values
+from playground.reading.contents import Contents
+from playground.reading.fields import Fields
+from playground.reading.formats import instruction, sharegpt
+from playground.reading.formats.base import Format, first_object
+from playground.reading.formats.chat import read_conversation
+
+_PROMPT_KEYS = ("prompt", "messages", "conversations")
+
+
+def _is_preference(data: Json) -> bool:
+    return all(isinstance(data.get(key), str | list | dict) for key in ("chosen", "rejected"))
+
+
+def _is_pair(data: Json) -> bool:
+    if "messages" in data:
+        return False
+    if any("role" in first_object(data.get(key)) for key in ("prompt", "chosen")):
+        return True
+    return isinstance(data.get("prompt"), str) and data.get("completion") is not None
+
+
+def _read(fields: Fields) -> Contents:
+    endings = [key for key in ("completion", "chosen") if key in fields][:1]
+    keys = ["chosen", "rejected"] if _is_preference(fields.data) else endings
+    text = fields.data.get("prompt", "")
+    if isinstance(text, str) and all(isinstance(fields.data[key], str) for key in keys) and not _has_question(fields):
+        return _read_formatted(fields, keys)
+    sides = [_messages(fields, key) for key in keys]
+    prompt = _prompt(fields, sides)
+    if not sides:
+        return read_conversation(fields, prompt)
+    fields.report.note("prompt-completion", f"The messages are those of the prompt, and then those of `{keys[0]}`.")
+    # An answer inside the prompt is not trained, which OpenAI's files say with a weight.
+    prompt = [each | {"weight": 0} if _role(each) == "assistant" else each for each in prompt]
+    contents = read_conversation(fields, [*prompt, *sides[0]])
+    contents.completion_size = sum(_role(each) != "tool" for each in sides[0])
+    if sides[1:] and contents.chat:
+        chat = contents.chat | {"messages": [*contents.chat["messages"][: len(prompt)], *sides[1]]}
+        size = sum(_role(each) != "tool" for each in sides[1])
+        contents.rejected = Contents(chat=chat, completion_size=size, has_media_columns=contents.has_media_columns)
+    return contents
+
+
+def _has_question(fields: Fields) -> bool:
+    """Whether the prompt is messages or a plain question, and not a text that already has its turns."""
+    if any(isinstance(fields.data.get(key), list) for key in _PROMPT_KEYS):
+        return True
+    questions = [str(fields.data[key]) for key in instruction.columns_named(fields.data, instruction.QUESTION_KEYS)]
+    return bool(questions) and not any(opener in questions[0] for opener in (*syntax.TURN_OPENERS, "<|im_start|>"))
+
+
+def _read_formatted(fields: Fields, keys: list[str]) -> Contents:
+    fields.report.note("prompt-completion", f"`prompt` and `{keys[0]}` were joined as they are.")
+    prompt = fields.text("prompt") or ""
+    first, *rest = [Contents(prompt=prompt + fields.take(key), completion_start=len(prompt) or None) for key in keys]
+    first.rejected = rest[0] if rest else None
+    first.kind, first.format = "prompt", "a raw prompt"
+    return first
+
+
+def _prompt(fields: Fields, sides: list[list[Json]]) -> list[Json]:
+    """Read the messages before the completion. Those that both sides begin with are taken out of them."""
+    if sides and sides[0] and _role(sides[0][0]) in ("system", "user"):
+        same = len(list(takewhile(lambda pair: pair[0] == pair[-1], zip(*sides, strict=False))))
+        shared = sides[0][: min(same, len(sides[0]) - 1)]
+        if not isinstance(fields.data.get("prompt"), list):
+            if fields.data.get("messages") == sides[0]:
+                fields.skip("messages")
+            if fields.data.get("prompt") in [each.get("content") for each in shared]:
+                fields.skip("prompt")
+            sides[:] = [side[len(shared) :] for side in sides]
+            return shared
+    if key := next((key for key in _PROMPT_KEYS if isinstance(fields.data.get(key), list)), None):
+        return _messages(fields, key)
+    if isinstance(fields.data.get("prompt"), str) and "completion" in fields.keys:
+        said = "`prompt` and `completion` are plain text, and were read as a question and its answer."
+        fields.report.warn("untemplated-pair", said, "TRL would join them as they are, with no chat template.")
+        # These names leave no doubt, whatever else the row has.
+        own = {key: fields.take(key) for key in ("prompt", "system", "context", "history") if key in fields}
+        return instruction.question_messages(fields.adopt(own, ""))
+    return instruction.question_messages(fields)
+
+
+def _messages(fields: Fields, key: str) -> list[Json]:
+    value: Any = fields.data[key]
+    if not isinstance(value, list | dict):
+        return [instruction.answer_message(fields, str(fields.take(key)))]
+    if "from" in (first_object(value) or value):
+        return [sharegpt.message(turn) for turn in fields.children(key)]
+    fields.skip(key)
+    return [values.record(each, key) for each in (value if isinstance(value, list) else [value])]
+
+
+def _role(message: Json) -> str:
+    return standard_role(str(message.get("role")))
+
+
+PREFERENCE = Format(
+    name="a preference pair", kind="conversation", recognises=_is_preference, read=_read, own_shape=True
+)
+PAIR = Format(name="a conversation", kind="conversation", recognises=_is_pair, read=_read, own_shape=True)
