@@ -34,13 +34,14 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
     reply = recorded.parsed(in_thought=bool(prompt and prompt.state.in_thought and recorded.text is not None))
     yield from check_response(recorded, reply)
     tools = arguments.declared_tools(prompt) if prompt else []
+    # Where no Gemma 4 tools are declared, the application may well have asked for a notation of its own.
+    own_notation = checkpoint.format is not syntax.Format.GEMMA4 or (prompt is not None and not tools)
     for problem in (*reply.problems, *reply.notes):
         code = _CODES.get(problem.code, Code.ODD_REPLY if problem.harmless else Code.MALFORMED_REPLY)
         detail = problem.message + _ADVICE.get(code, "")
         if isinstance(problem.repair, syntax.Call):
             detail += f" It probably means {quoted(f'{problem.repair.name}{problem.repair.arguments}', 120)}."
-        # Where no Gemma 4 tools are declared, the application may well have asked for this notation.
-        yield RawFinding(code, detail, mild=code is Code.FOREIGN_CALL and bool(prompt) and not tools)
+        yield RawFinding(code, detail, mild=code is Code.FOREIGN_CALL and own_notation)
     if prompt:
         calls = [(FunctionCall(name=name, arguments=given), None) for name, given in reply.tool_calls]
         yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")

@@ -114,5 +114,5 @@ def _last_assistant_message(request: Mapping[str, Any], prompt: Prompt) -> Itera
         return
     if (last := document.messages[-1]).is_answer and not last.tool_responses:
         detail = "The request ends with an assistant message, and servers disagree about that. llama.cpp continues it "
-        detail += "as a prefill. The template, and so vLLM, closes it. To continue it anywhere, send a raw prompt."
+        detail += "as a prefill. The template, and so vLLM, closes it unless continue_final_message is set."
         yield RawFinding(Code.LAST_ASSISTANT_MESSAGE, detail, message_index=len(document.messages) - 1)

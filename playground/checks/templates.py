@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import Checkpoint, TemplateError
 from playground.checks import compatibility, runner
 from playground.checks.comparison import compare
 from playground.checks.finding import listed
@@ -45,7 +45,8 @@ _PROBES: dict[str, Json] = {
 def check_template(source: str, checkpoint: Checkpoint) -> Iterator[RawFinding]:
     """Report each kind of finding once, with the first probe that has it, and compare with the model's template."""
     theirs = checkpoint.with_template(source)
-    yield from compatibility.check_checkpoint(theirs, templated=True)
+    general = compatibility.check_checkpoint(theirs, templated=True)
+    yield from (finding for finding in general if finding.code is Code.OUTDATED_TEMPLATE)
     told: set[Code] = set()
     differences: dict[str, str] = {}
     for name, data in _PROBES.items():
@@ -54,8 +55,8 @@ def check_template(source: str, checkpoint: Checkpoint) -> Iterator[RawFinding]:
             prompt = render(conversation, theirs, keep=False)
         except PlaygroundError as error:
             yield RawFinding(Code.TEMPLATE_ERROR, f"With {name}: there is no prompt. {error}")
-            if name == "one question":
-                return  # It may be a template that never ends, and each probe would wait for it again.
+            if name == "one question" or not isinstance(error, TemplateError):
+                return  # It renders nothing at all, or it went past a limit that each probe would wait for again.
             differences[name] = "It gives no prompt."
             continue
         for finding in runner.without_symptoms(runner.run_checks(prompt), prompt):

@@ -1,12 +1,17 @@
 """Turns a finished declaration, call, result or stretch of text into nodes."""
 
+import re
+
 from playground.syntax import tokens as t
 from playground.syntax.nodes import Call, HandOverNode, TextNode, ThoughtNode
-from playground.syntax.notation import BlockText, Malformed, Parser
+from playground.syntax.notation import BlockText, NotationError, Parser
 from playground.syntax.repair import LooseCall, is_prose, loose_calls, repair_call
 from playground.syntax.runs import BLOCKS
 from playground.syntax.tokens import CONTROLS, Part, Piece
 from playground.syntax.writer import NodeWriter
+
+# A name, and then a line that does not open the arguments. More text would not mend that, so it is not just cut short.
+_NO_BRACE = re.compile(r"\s*+\w++:[^{}()<\n]++\n\s*+[^{]")
 
 
 def write_block(
@@ -29,7 +34,7 @@ def write_block(
 
     try:
         call = Parser(source).block(kind.word)
-    except Malformed as error:
+    except NotationError as error:
         message, position = error.message, error.position
     else:
         if closed:
@@ -53,7 +58,7 @@ def write_block(
             record.node(ThoughtNode, len(raw), Part.THOUGHT, text=raw, opened=False, closed=False)
             return None
         message, position, repair = f"{opener} is not followed by a {kind.noun}.", 0, raw
-    elif truncated:
+    elif truncated and not _NO_BRACE.match(source.text):
         code, message, position = f"truncated-{kind.noun}", f"The text ends inside a {kind.noun}.", len(source.text)
     elif opener == t.CALL_OPEN:
         repair = repair_call(source, closed=closed)

@@ -42,7 +42,7 @@ class BlockText(NamedTuple):
         return BlockText(self.text[start:end], self.shape[start:end])
 
 
-class Malformed(Exception):
+class NotationError(Exception):
     """The notation is broken at `position` in a block's text."""
 
     def __init__(self, message: str, position: int) -> None:
@@ -57,7 +57,7 @@ def brief(text: str) -> str:
 
 
 class Parser:
-    """Reads exactly the notation, and raises Malformed at the first thing that is not."""
+    """Reads exactly the notation, and raises NotationError at the first thing that is not."""
 
     def __init__(self, source: BlockText) -> None:
         self.text, self.shape = source
@@ -208,6 +208,6 @@ class Parser:
         self.scan(_SPACE)
         return self.position == len(self.shape)
 
-    def error(self, message: str, position: int | None = None) -> Malformed:
+    def error(self, message: str, position: int | None = None) -> NotationError:
         """The error to raise for a mistake here, or at `position`."""
-        return Malformed(message, self.position if position is None else position)
+        return NotationError(message, self.position if position is None else position)

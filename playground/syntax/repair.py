@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from playground.syntax.nodes import Call
-from playground.syntax.notation import LITERALS, NUMBER, BlockText, Malformed, Parser, Q
+from playground.syntax.notation import LITERALS, NUMBER, BlockText, NotationError, Parser, Q
 from playground.syntax.tokens import CALL_CLOSE, CALL_OPEN, QUOTE
 
 _WORD = r"[\w$@.-]++"
@@ -126,7 +126,7 @@ def repair_call(body: BlockText, *, closed: bool) -> Call | None:
         body = BlockText(body.text, body.text)
     try:
         return _Lenient(body, closed=closed).call()
-    except Malformed:
+    except NotationError:
         return None
 
 

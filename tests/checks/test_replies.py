@@ -1,11 +1,14 @@
 """Findings on pasted responses, requests and templates, through the front door."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import playground
 from playground.checkpoint import POCKET
+from playground.checks import check
+from playground.reading import read
 from tests.checks.support import call, model, named, result, tool, user
 
 CALL = '<|tool_call>call:count{n:<|"|>3<|"|>}<tool_call|>'
@@ -126,3 +129,24 @@ def test_a_pasted_template_is_probed():
     assert not warnings(own) and "same-template" in [each.code for each in found(own)]
     simple = "{{ bos_token }}{% for m in messages %}<|turn>{{ m.role }}\n{{ m.content }}<turn|>\n{% endfor %}"
     assert set(warnings(simple)) >= {"different-template", "no-model-turn", "lost-tool", "unknown-role", "idle-switch"}
+    assert warnings("{% for m in messages %}{{ m.content }{% endfor %}") == ["template-error"]
+
+
+def test_text_without_markers_gets_one_finding_which_its_fix_clears():
+    opened, checkpoint = read("Name a river."), named(POCKET)
+    (only,) = check(opened.document, checkpoint, opened=opened).findings
+    assert (only.code, only.severity) == ("plain-text", "warning")
+    assert not check(only.fix.apply(), checkpoint, opened=opened).findings
+    on_base = check(opened.document, replace(checkpoint, template=None), opened=opened).findings
+    assert [(each.code, each.severity) for each in on_base] == [("plain-text", "note")]
+
+
+def test_a_reference_at_the_root_of_a_schema_is_written_out():
+    schema = {"$ref": "#/$defs/A", "$defs": {"A": TOOLS[0]["function"]["parameters"]}}
+    (only,) = found(
+        {
+            "messages": [user()],
+            "tools": [{"type": "function", "function": TOOLS[0]["function"] | {"parameters": schema}}],
+        }
+    )
+    assert only.fix.apply().plain()["tools"] == TOOLS

@@ -61,6 +61,11 @@ def test_gemma_3_has_no_notation_of_its_own():
     assert not reader.finish().problems
 
 
+def test_a_call_that_more_text_would_not_mend_is_malformed_and_not_cut_short():
+    assert [each.code for each in read("<|tool_call>call:tide\n").problems] == ["truncated-call"]
+    assert "brace" in read("<|tool_call>call:tide:\nBEGIN_ARG:\nWick").problems[0].message
+
+
 def test_a_thought():
     thought, call = foreign_markup(f"<think>\nHm.\n</think>\n{JSON}")
     assert (thought.kind, thought.thought, thought.end, call.calls) == ("thought", "Hm.", 20, [TIDE])
