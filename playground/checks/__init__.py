@@ -5,7 +5,7 @@ from playground.checks.comparison import Comparison, Hunk, as_text, compare
 from playground.checks.dataset import check_rows
 from playground.checks.finding import Finding, Fix, Report, Severity
 from playground.checks.replies import check_response
-from playground.checks.report import check
+from playground.checks.report import check, lasting_warnings
 from playground.checks.rows import CheckedRow, Summary
 from playground.checks.thought_status import ThoughtStatus, thoughts
 
@@ -26,5 +26,6 @@ __all__ = [
     "check_response",
     "check_rows",
     "compare",
+    "lasting_warnings",
     "thoughts",
 ]

@@ -75,6 +75,7 @@ class Code(StrEnum):
     TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
     PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT
     OTHER_PROMPT = "other-prompt", WARNING
+    OTHER_TOKENIZER = "other-tokenizer", WARNING
 
     # Ill-formed stream. The grammar's problems keep their codes.
     MISSING_BOS = "missing-bos", WARNING, text_edits.ONE_BOS

@@ -11,7 +11,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
-from playground.reading import Opened
+from playground.reading import Conversion, Opened
 from playground.syntax import Format
 
 _PER_KIND = 3
@@ -22,6 +22,23 @@ def check(document: Document, checkpoint: Checkpoint, *, opened: Opened | None =
     """Render a document and find what is wrong with it. `opened` adds its conversions, request and reply."""
     extra = compatibility.check_checkpoint(checkpoint, templated=isinstance(document, Conversation))
     return build_report(document, checkpoint, opened, extra, fixes=True)
+
+
+def lasting_warnings(opened: Opened, checkpoint: Checkpoint) -> list[Conversion]:
+    """The warnings that an editor must keep from opening, because it holds only the document and the request.
+
+    They are those on the reply, on a pasted template and on being a request, besides the conversions' own.
+    """
+    kept = [each for each in opened.conversions if each.warning]
+    if opened.kind in ("conversation", "prompt", "tools"):
+        return kept
+    held = Opened(document=opened.document, conversions=kept, request=opened.request)
+    found_again = {each.message for each in check(opened.document, checkpoint, opened=held).findings}
+    return kept + [
+        Conversion(code=each.code, message=each.message, warning=True)
+        for each in check(opened.document, checkpoint, opened=opened).findings
+        if each.severity != "note" and each.message not in found_again
+    ]
 
 
 def build_report(

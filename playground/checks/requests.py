@@ -9,6 +9,7 @@ from playground import syntax
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.comparison import compare
 from playground.checks.compatibility import stop_names
+from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
@@ -17,6 +18,7 @@ from playground.reading import Opened
 from playground.syntax import Format
 
 _GENERATION = re.compile(r"{%[-+]?\s*generation\b")
+_NOT_WORDS = re.compile(r"<[^<>\s]{1,40}>|\[img-\d+\]|[^A-Za-z0-9]")
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
@@ -26,6 +28,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     """Check the prompt's length, and the settings of the request that it came in."""
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
+    yield from _other_tokenizer(request.get("logged_text"), prompt)
     if opened.kind in ("request", "exchange"):
         yield from _last_assistant_message(request, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
@@ -48,6 +51,14 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
         if given and (missing := stop_names(checkpoint, checkpoint.stop_ids - stops)):
             detail = f"The request does not stop at {missing}. Unless the server adds that, the model runs on and "
             yield RawFinding(Code.MISSING_STOP, detail + "writes what should come from others.", field=key)
+
+
+def _other_tokenizer(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
+    """A log may cut its text short, respell markers and break characters, so only its first words count."""
+    if isinstance(text, str) and _NOT_WORDS.sub("", text)[:60] not in _NOT_WORDS.sub("", prompt.text):
+        detail = f"The IDs do not spell the text beside them, {quoted(text)}. They are probably another tokenizer's, "
+        detail += "so what is shown is not what the model got. Choose the model that they were made for."
+        yield RawFinding(Code.OTHER_TOKENIZER, detail, (0, len(prompt.text)), cause=True)
 
 
 def _other_prompt(text: Any, prompt: Prompt) -> Iterator[RawFinding]:

@@ -7,7 +7,7 @@ import pytest
 
 import playground
 from playground.checkpoint import POCKET
-from playground.checks import check
+from playground.checks import check, lasting_warnings
 from playground.reading import read
 from tests.checks.support import call, model, named, result, tool, user
 
@@ -142,11 +142,20 @@ def test_text_without_markers_gets_one_finding_which_its_fix_clears():
 
 
 def test_a_reference_at_the_root_of_a_schema_is_written_out():
-    schema = {"$ref": "#/$defs/A", "$defs": {"A": TOOLS[0]["function"]["parameters"]}}
-    (only,) = found(
-        {
-            "messages": [user()],
-            "tools": [{"type": "function", "function": TOOLS[0]["function"] | {"parameters": schema}}],
-        }
-    )
+    function = TOOLS[0]["function"]
+    function = function | {"parameters": {"$ref": "#/$defs/A", "$defs": {"A": function["parameters"]}}}
+    (only,) = found({"messages": [user()], "tools": [{"type": "function", "function": function}]})
     assert only.fix.apply().plain()["tools"] == TOOLS
+
+
+def test_logged_ids_must_spell_the_logged_text():
+    prompt = playground.render([user()], model=POCKET)
+    logged = {"prompt_token_ids": prompt.ids.tolist(), "prompt": prompt.text.removeprefix("<bos>")}
+    assert not warnings(logged)
+    assert warnings(logged | {"prompt": "<|turn>user\nName a town."}) == ["other-tokenizer"]
+
+
+def test_an_editor_keeps_only_what_it_cannot_find_again():
+    exchange = {"request": request(user("<turn|>")), "response": response("The P", "length")}
+    assert warnings(exchange) == ["typed-control", "cut-off"]
+    assert [each.code for each in lasting_warnings(read(exchange), named(POCKET))] == ["cut-off"]
