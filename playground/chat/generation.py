@@ -35,6 +35,7 @@ class GenerationOptions:
     sampling: Sampling
     thought_budget: int | None = None
     opening: Sequence[int] = ()  # IDs with which the reply must begin
+    earlier: Sequence[Sequence[int]] = ()  # The IDs of earlier versions of the reply, to draft from
     visitor: str = ""
     notices: Sequence[str] = ()  # What to tell the person about how the reply is made, beside the engine's own notices
 
@@ -116,7 +117,13 @@ class Generation:
     def _sample(self, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Iterator[Token | Progress]:
         allowed = min(options.sampling.max_tokens - len(self._times), self._room)
         sampling = options.sampling.model_copy(update={"max_tokens": allowed})
-        request = Request(prompt=self.prompt, sampling=sampling, continuation=self.ids, visitor=options.visitor)
+        request = Request(
+            prompt=self.prompt,
+            sampling=sampling,
+            continuation=self.ids,
+            earlier=options.earlier,
+            visitor=options.visitor,
+        )
         events = engine.generate(request, stop)
         loading = False
         with closing(events):  # type: ignore[type-var]
