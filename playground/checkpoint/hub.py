@@ -15,13 +15,14 @@ LISTED_MODELS = (
     POCKET,
 )
 
+ADAPTER_CONFIG = "adapter_config.json"
 _PATIENCE_SECONDS = 4
 
 # Enough to inspect a prompt. No code and no weights.
 LIGHT_FILES = [
     *["config.json", "generation_config.json", "processor_config.json", "preprocessor_config.json"],
     *["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"],
-    *["vocab.json", "merges.txt", "chat_template.jinja", "chat_template.json"],
+    *["vocab.json", "merges.txt", "chat_template.jinja", "chat_template.json", ADAPTER_CONFIG],
 ]
 
 
@@ -37,17 +38,20 @@ def locate(name: str) -> Path:
         if not path.exists():
             raise PlaygroundError(f"There is no folder or file at {name}.")
         return path
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, snapshot_download
 
     try:
         with explained(name):
             # A download retries for a long time, and a gated repository's listing succeeds. This says why at once.
-            get_hf_file_metadata(hf_hub_url(name, "tokenizer_config.json"), timeout=_PATIENCE_SECONDS)
+            try:
+                get_hf_file_metadata(hf_hub_url(name, "tokenizer_config.json"), timeout=_PATIENCE_SECONDS)
+            except errors.RemoteEntryNotFoundError:  # An adapter may leave the tokenizer to its base.
+                get_hf_file_metadata(hf_hub_url(name, ADAPTER_CONFIG), timeout=_PATIENCE_SECONDS)
     except PlaygroundError:
         # This refuses a copy whose download broke off, which might lack the template and pass for a base model.
         with suppress(OSError, ValueError):
             cached = Path(snapshot_download(name, allow_patterns=LIGHT_FILES, local_files_only=True))
-            if (cached / "tokenizer_config.json").is_file():
+            if (cached / "tokenizer_config.json").is_file() or (cached / ADAPTER_CONFIG).is_file():
                 return cached
         raise
     with explained(name):

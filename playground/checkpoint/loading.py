@@ -31,13 +31,15 @@ _LOADED: Cache[_Loaded] = Cache(capacity=4)
 
 
 def load(name: str = hub.DEFAULT_MODEL) -> Checkpoint:
-    """A model by Hub ID, folder, `.gguf` file or `pocket`. Its weights are neither fetched nor read.
+    """A model or LoRA adapter by Hub ID, folder, `.gguf` file or `pocket`. Its weights are neither fetched nor read.
 
     The last four are kept, each until one of its files changes.
     """
     loaded = _LOADED.get(name)
     if loaded and loaded.versions == _versions(loaded.checkpoint.path):
-        return loaded.checkpoint
+        base = loaded.checkpoint.base
+        if not base or load(base.name) is base:
+            return loaded.checkpoint
     needs_room = loaded is not None or _LOADED.is_full
     path = hub.locate(name)
     versions = _versions(path)  # Taken first, so that an edit during the reading is noticed the next time.
@@ -61,11 +63,23 @@ def _versions(path: Path) -> FileVersions:
 
 
 def _read(name: str, folder: Path) -> Checkpoint:
-    settings = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
+    """An adapter has its own tokenizer, template and settings where it saved them, and otherwise those of its base."""
+    base = _base_of(name, folder)
+    inherited = base.path if base else folder
+    has_tokenizer = any((folder / file).is_file() for file in ("tokenizer.json", "tokenizer_config.json"))
+    tokenizer_folder = folder if has_tokenizer else inherited
+    settings = read_json(tokenizer_folder / "special_tokens_map.json") | read_json(
+        tokenizer_folder / "tokenizer_config.json"
+    )
     special_tokens = _special_tokens(settings)
-    source = _template_source(folder, settings)
-    vocabulary, config = _vocabulary(folder, settings), read_json(folder / "config.json")
-    model = ModelInfo(name=name, config=config, processor_config=_processor_config(folder), tokens=vocabulary.added)
+    source = _template_source(folder, settings if has_tokenizer else {})
+    if not source and base and base.template:
+        source = base.template.source
+    vocabulary = base.vocabulary if base and not has_tokenizer else _vocabulary(folder, settings)
+    config, processor_config = (
+        read_json(inherited / "config.json"),
+        _processor_config(folder) or _processor_config(inherited),
+    )
     return Checkpoint(
         name=name,
         path=folder,
@@ -73,9 +87,35 @@ def _read(name: str, folder: Path) -> Checkpoint:
         special_tokens=special_tokens,
         template=Template(source, special_tokens) if source else None,
         config=config,
-        generation_config=read_json(folder / "generation_config.json"),
-        media=handlers_for(model),
+        generation_config=read_json(folder / "generation_config.json")
+        or read_json(inherited / "generation_config.json"),
+        media=handlers_for(
+            ModelInfo(name=name, config=config, processor_config=processor_config, tokens=vocabulary.added)
+        ),
+        base=base,
     )
+
+
+def _base_of(name: str, folder: Path) -> Checkpoint | None:
+    """The model that an adapter applies to. None if the folder is not an adapter's."""
+    if not (adapter := read_json(folder / hub.ADAPTER_CONFIG)):
+        return None
+    base = adapter.get("base_model_name_or_path")
+    try:
+        if not base or not isinstance(base, str):
+            raise PlaygroundError("It names none.")
+        if hub.is_local(base) and not hub.is_local(name):
+            raise PlaygroundError(f"{base} is a folder on the machine where it was trained.")
+        if adapter.get("revision") not in (None, "main"):
+            raise PlaygroundError(f"It asks for revision {adapter['revision']} of {base}, and only main is fetched.")
+        if (hub.locate(base) / hub.ADAPTER_CONFIG).is_file():
+            raise PlaygroundError(f"{base} is an adapter too.")
+        return load(base)
+    except PlaygroundError as error:
+        raise PlaygroundError(
+            f"{name} is an adapter, and its base model cannot be opened. {error} "
+            f"The base is set in {hub.ADAPTER_CONFIG}, as base_model_name_or_path."
+        ) from error
 
 
 def _processor_config(folder: Path) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Checkpoint:
     config: Mapping[str, Any]
     generation_config: Mapping[str, Any]
     media: Mapping[MediaKind, MediaHandler[Any]]
+    base: "Checkpoint | None" = None  # If this is an adapter, the model that it applies to
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     def derived(self, make: Callable[["Checkpoint"], Value]) -> Value:
@@ -53,8 +54,8 @@ class Checkpoint:
 
     @cached_property
     def is_toy(self) -> bool:
-        """Whether this is the pocket model."""
-        return self.path.resolve() == POCKET_FOLDER.resolve()
+        """Whether this is the pocket model, or an adapter for it."""
+        return (self.base or self).path.resolve() == POCKET_FOLDER.resolve()
 
     @property
     def template_label(self) -> str:

@@ -69,7 +69,7 @@ class Decoder:
 
     @property
     def _vocabulary_size(self) -> int:
-        return int(self.network.model.get_input_embeddings().num_embeddings)
+        return len(self.network.model.get_input_embeddings().weight)
 
     # Writing
 

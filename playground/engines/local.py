@@ -106,7 +106,7 @@ class LocalEngine:
             files = weights.sizes(self.checkpoint)
         except PlaygroundError:  # A run meets the same error, and reports it.
             return Requirements(download_bytes=0 if hub.is_local(self.checkpoint.name) else None)
-        download = sum(files[name] for name in weights.missing(self.checkpoint, files))
+        download = sum(files[file] for file in weights.missing(files))
         shortage = weights.disk_shortage(self.checkpoint, download)
         shortage = shortage or devices.memory_shortage(self.checkpoint, sum(files.values()), self._device)
         return Requirements(download_bytes=download, shortage=shortage)

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, Cache
+from transformers import AutoModelForCausalLM, Cache, GenerationConfig
 from transformers.utils import logging
 
 from playground.checkpoint import Checkpoint
@@ -21,6 +22,8 @@ Encoded = Sequence[tuple[MediaInput, torch.Tensor]]  # Media, each with the embe
 
 def load_model(checkpoint: Checkpoint) -> Any:
     """Load the weights on the CPU, and refuse any that do not match the config."""
+    if checkpoint.base:
+        return _with_adapter(load_model(checkpoint.base), checkpoint)
     logging.disable_progress_bar()
     try:
         loaded: Any = AutoModelForCausalLM.from_pretrained(
@@ -50,6 +53,30 @@ def load_model(checkpoint: Checkpoint) -> Any:
                 f"such as {min(names)}. Download or save the model again."
             )
     return model.requires_grad_(False)
+
+
+def _with_adapter(model: Any, checkpoint: Checkpoint) -> Any:
+    """peft puts its layers into the model. They stay unmerged, since 16-bit weights would round small changes away."""
+    from peft import PeftConfig, PeftModel
+
+    config = PeftConfig.from_pretrained(str(checkpoint.path))
+    # The other kinds work through peft's own `forward`, which has no use for our cache.
+    if config.peft_type != "LORA" or getattr(config, "alora_invocation_tokens", None):
+        raise PlaygroundError(
+            f"{checkpoint.name} is not a plain LoRA adapter. Merge it into its base, or use --server."
+        )
+    try:
+        adapted = PeftModel.from_pretrained(
+            model, checkpoint.path, config=config, torch_device="cpu", strict_adapter_check="error"
+        )
+    except (SafetensorError, RuntimeError, ValueError) as error:
+        raise PlaygroundError(
+            f"The adapter {checkpoint.name} is damaged, or does not fit {config.base_model_name_or_path}. "
+            f"If its training resized the embeddings, merge it first. peft says: {shorten(str(error), 300)}"
+        ) from error
+    if (checkpoint.path / "generation_config.json").is_file():
+        model.generation_config = GenerationConfig.from_pretrained(checkpoint.path)
+    return adapted.get_base_model().requires_grad_(False)
 
 
 def move_model(model: Any, placement: Placement) -> Any:

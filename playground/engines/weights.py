@@ -5,9 +5,10 @@ import io
 import os
 import shutil
 import threading
-from collections.abc import Collection, Generator, Hashable
+from collections.abc import Generator, Hashable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from playground.checkpoint import Checkpoint, hub
 from playground.checkpoint.loading import read_json
@@ -16,36 +17,49 @@ from playground.errors import PlaygroundError
 
 _SINGLE = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
+_ADAPTER = "adapter_model.safetensors"
 _MORE_DISK = "Free some space, or set HF_HOME to a larger disk."
 POLL_SECONDS = 0.1
 
 
-def sizes(checkpoint: Checkpoint) -> dict[str, int]:
+class File(NamedTuple):
+    """A file of weights, and the checkpoint whose folder or repository has it."""
+
+    owner: Checkpoint
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.owner.path / self.name
+
+
+def sizes(checkpoint: Checkpoint) -> dict[File, int]:
     """The bytes of each file that the model needs. The Hub is asked only about files that are not here yet."""
     if checkpoint.path.is_file():
         raise PlaygroundError(
             f"{checkpoint.path.name} is a GGUF file, which the local engine cannot run. "
             "Start llama-server with it and pass its address with --server."
         )
-    names = _file_names(checkpoint)
-    absent = missing(checkpoint, names)
-    found = {name: (checkpoint.path / name).stat().st_size for name in names if name not in absent}
+    files = [File(checkpoint, name) for name in _file_names(checkpoint)]
+    absent = missing(files)
+    found = {file: file.path.stat().st_size for file in files if file not in absent}
     if absent and hub.is_local(checkpoint.name):
-        raise PlaygroundError(f"{checkpoint.name} lacks {absent[0]}, which {_INDEX} lists. Copy the folder again.")
+        raise PlaygroundError(f"{checkpoint.name} lacks {absent[0].name}, which {_INDEX} lists. Copy the folder again.")
     with hub.explained(checkpoint.name), ThreadPoolExecutor() as pool:
-        asked = pool.map(lambda name: _download(checkpoint, name, dry_run=True).file_size, absent)
-        return found | dict(zip(absent, asked, strict=True))
+        found |= zip(absent, pool.map(lambda file: _download(*file, dry_run=True).file_size, absent), strict=True)
+    return found | (sizes(checkpoint.base) if checkpoint.base else {})
 
 
-def missing(checkpoint: Checkpoint, names: Collection[str]) -> list[str]:
-    """Those of the named files that are not on this disk yet."""
-    return [name for name in names if not (checkpoint.path / name).is_file()]
+def missing(files: Iterable[File]) -> list[File]:
+    """Those that are not on this disk yet."""
+    return [file for file in files if not file.path.is_file()]
 
 
 def version(checkpoint: Checkpoint) -> Hashable:
     """A value that changes whenever the model's weights or settings are saved again."""
     files = [*checkpoint.path.glob("*.safetensors"), *checkpoint.path.glob("*config.json")]
-    return checkpoint.path.resolve(), frozenset((file.name, file.stat().st_mtime_ns) for file in files if file.exists())
+    times = frozenset((file.name, file.stat().st_mtime_ns) for file in files if file.exists())
+    return checkpoint.path.resolve(), times, checkpoint.base and version(checkpoint.base)
 
 
 def disk_shortage(checkpoint: Checkpoint, download: int) -> str | None:
@@ -64,16 +78,16 @@ def gigabytes(size: int) -> str:
 def fetch(checkpoint: Checkpoint, stop: threading.Event) -> Generator[Progress, None, None]:
     """Download what is missing. Files that were complete before a stop are kept."""
     files = sizes(checkpoint)
-    absent = missing(checkpoint, files)
-    total, done = sum(files[name] for name in absent), 0
+    absent = missing(files)
+    total, done = sum(files[file] for file in absent), 0
     if shortage := disk_shortage(checkpoint, total):
         raise PlaygroundError(shortage)
-    for name in absent:
-        for received in _download_with_progress(checkpoint, name):
-            yield Progress(stage="download", done=done + min(received, files[name]), total=total)
+    for file in absent:
+        for received in _download_with_progress(*file):
+            yield Progress(stage="download", done=done + min(received, files[file]), total=total)
             if stop.is_set():
                 return
-        done += files[name]
+        done += files[file]
 
 
 def _download_with_progress(checkpoint: Checkpoint, name: str) -> Generator[int, None, None]:
@@ -120,24 +134,29 @@ def _download_error(checkpoint: Checkpoint, name: str, error: BaseException) -> 
 
 
 def _file_names(checkpoint: Checkpoint) -> list[str]:
-    """As transformers chooses: the single file, or else the shards that the index lists."""
+    """As transformers chooses: the single file, or else the shards that the index lists. An adapter has one."""
     listing = {path.name for path in checkpoint.path.iterdir()}
-    if not listing & {_SINGLE, _INDEX} and not hub.is_local(checkpoint.name):
+    wanted = {_ADAPTER} if checkpoint.base else {_SINGLE, _INDEX}
+    if not listing & wanted and not hub.is_local(checkpoint.name):
         from huggingface_hub import list_repo_files
 
         with hub.explained(checkpoint.name):
             listing = set(list_repo_files(checkpoint.name, revision=checkpoint.path.name))
-            if _INDEX in listing and _SINGLE not in listing:
+            if listing & wanted == {_INDEX}:
                 _download(checkpoint, _INDEX)
-    if _SINGLE in listing:
-        return [_SINGLE]
-    if _INDEX in listing:
+    if single := listing & wanted - {_INDEX}:
+        return list(single)
+    if listing & wanted:
         shards = sorted(set(read_json(checkpoint.path / _INDEX).get("weight_map", {}).values()))
         if not shards or not all(name.endswith(".safetensors") for name in shards):
             raise PlaygroundError(f"{_INDEX} of {checkpoint.name} is damaged: it must list safetensors files only.")
         return shards
-    if any(name.startswith("adapter_model.") for name in listing):
-        raise PlaygroundError(f"{checkpoint.name} is an adapter. Merge it into its base model and open the result.")
+    if _ADAPTER in listing:
+        raise PlaygroundError(f"{checkpoint.name} is an adapter without its {hub.ADAPTER_CONFIG}. Copy that file too.")
+    if checkpoint.base and "adapter_model.bin" not in listing:
+        raise PlaygroundError(
+            f"{checkpoint.name} has no {_ADAPTER}. If the adapter was merged into it, delete its {hub.ADAPTER_CONFIG}."
+        )
     if any(name.endswith((".bin", ".pt", ".pth", ".ckpt")) for name in listing):
         raise PlaygroundError(
             f"{checkpoint.name} has only pickled weights, which can run code as they load. "

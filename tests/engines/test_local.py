@@ -211,7 +211,7 @@ NORM = "model.norm.weight"
 DAMAGE = {
     "has no weights": lambda file: file.unlink(),
     "only pickled weights": lambda file: file.rename(file.with_name("pytorch_model.bin")),
-    "is an adapter": lambda file: file.rename(file.with_name("adapter_model.safetensors")),
+    "is an adapter without": lambda file: file.rename(file.with_name("adapter_model.safetensors")),
     "safetensors files only": index_of("shard.bin"),
     "lacks lost.safetensors": index_of("lost.safetensors"),
     "weights of .* are damaged": lambda file: file.write_bytes(file.read_bytes()[:-100]),
