@@ -38,10 +38,10 @@ class LessonRequest(PageRequest):
 
 
 class LessonProgress(BaseModel):
-    """Which of a lesson's goals are met, and which tokens it highlights."""
+    """Which of a lesson's goals are met, and which ranges of tokens it highlights."""
 
     met: list[bool]
-    lit: list[int]
+    lit: list[tuple[int, int]]
 
 
 @router.post("/lessons")
