@@ -118,7 +118,7 @@ def _links() -> list[bytes]:
     fragments = []
     for file in _files():
         with suppress(PlaygroundError):
-            fragments.append(links.write(state_of(read(file)), POCKET)[0])
+            fragments.append(links.write(state_of(read(file)), links.MadeWith(name=POCKET))[0])
     return [fragments[0].encode(), *(zlib.decompress(base64.urlsafe_b64decode(each + "==")) for each in fragments)]
 
 

@@ -1,7 +1,7 @@
 """A model's turn: generate, read, answer the calls, and continue from the re-rendered conversation."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field, replace
 
 from playground import syntax
@@ -10,12 +10,15 @@ from playground.chat.generation import Generation, GenerationOptions, Token
 from playground.chat.tools import Toolbox
 from playground.checkpoint import Checkpoint
 from playground.checks import CallChecker
-from playground.conversation import Conversation, Document
+from playground.conversation import Conversation, Document, FunctionCall
 from playground.engines import Engine, Progress
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 
 MAX_ROUNDS = 8
+
+# A round begins, a token or progress arrives, or a call is about to be answered.
+TurnEvent = Generation | Token | Progress | FunctionCall
 
 
 @dataclass(kw_only=True)
@@ -36,8 +39,8 @@ class Turn:
     replies: list[syntax.Reply] = field(default_factory=list, init=False)  # One for each finished round
     pause: str | None = field(default=None, init=False)  # Why the loop waits for a person
 
-    def __iter__(self) -> Iterator[Generation | Token | Progress]:
-        if not self._answer_calls():
+    def __iter__(self) -> Iterator[TurnEvent]:
+        if not (yield from self._answer_calls()):
             raise PlaygroundError(self.pause)
         options = self.options
         while True:
@@ -58,10 +61,10 @@ class Turn:
             if len(self.rounds) >= self.max_rounds:
                 self.pause = f"The model is still calling tools after {self.max_rounds} rounds, which is the limit."
                 return
-            if not self._answer_calls() or self.stop.is_set():
+            if not (yield from self._answer_calls()) or self.stop.is_set():
                 return
 
-    def _answer_calls(self) -> bool:
+    def _answer_calls(self) -> Generator[FunctionCall, None, bool]:
         """All of the waiting calls or none, so that their results stay in order."""
         if not isinstance(self.document, Conversation) or not (calls := history.unanswered(self.document)):
             return True
@@ -74,7 +77,10 @@ class Turn:
             if reason := checker.check(call).unchecked:
                 self.pause = f"The call to {call.name} could not be checked, so it was not run. {reason}"
                 return False
-        results = [self.toolbox.answer(call, tools, self.stop) for call in calls]
+        results = []
+        for call in calls:
+            yield call
+            results.append(self.toolbox.answer(call, tools, self.stop))
         self.document = history.with_results(self.document, results)
         return True
 

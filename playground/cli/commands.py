@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from playground import api, checks
-from playground.chat.generation import Generation
+from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn
 from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.cli import results
@@ -168,7 +168,7 @@ def _follow(turn: Turn, *, live: bool) -> None:
                 print(f"\r{event.stage} {event.done / event.total:.0%}\x1b[K\r", end="", file=sys.stderr)
         elif live and isinstance(event, Generation):
             print("\x1b[K" if len(turn.rounds) == 1 else "\n", end="", file=sys.stderr)
-        elif live and not isinstance(event, Generation):
+        elif live and isinstance(event, Token):
             tell(event.text, end="")
     if live:
         tell("\n")

@@ -30,9 +30,12 @@ from playground.reading import read
 def write(prompt: Prompt, settings: Json | None = None) -> str:
     """The request as a JSON file. `settings` are its other keys, such as the model's name and the temperature."""
     body = request_body(prompt) | (settings or {})
+    if isinstance(prompt.document, Conversation):
+        body |= {key: value for key, value in (prompt.document.model_extra or {}).items() if key not in body}
     holds_toy_ids = prompt.checkpoint.is_toy and "prompt" in body
     if remark := TOY_NOTICE if holds_toy_ids else caveat(prompt):
-        body["metadata"] = {"notice": remark}
+        metadata = body.get("metadata")
+        body["metadata"] = (metadata if isinstance(metadata, dict) else {}) | {"notice": remark}
     return json.dumps(body, ensure_ascii=False, indent=2 if "messages" in body else None) + "\n"
 
 

@@ -132,6 +132,18 @@ class Card(FrozenModel):
     def is_blank(self) -> bool:
         return not any(isinstance(part, Media) or part.text.strip() for part in self.parts)
 
+    def with_broken_calls_aside(self) -> Self:
+        """The card with each call that is not valid JSON kept as malformed text, from which it can be restored."""
+        calls, malformed = [], list(self.malformed)
+        for call in self.calls:
+            try:
+                call.tool_call()
+                calls.append(call)
+            except PlaygroundError as error:
+                raw = f"{call.name} {call.arguments}"
+                malformed.append(Malformed(code="half-typed", message=str(error), raw=raw, position=0, repair=call))
+        return self.replace(calls=calls, malformed=malformed)
+
     @cached_property
     def message(self) -> Message:
         """The message that the card stands for. Raises `PlaygroundError` if some of its JSON is not valid."""

@@ -16,6 +16,7 @@ from playground.conversation import Document, Media
 from playground.conversation.document import ContentPart
 from playground.conversation.media import check_limits
 from playground.prompt import Prompt, render
+from playground.prompt.training import with_empty_thought
 from playground.ui.cards import Card, fingerprint
 from playground.ui.config import ServerConfig
 from playground.ui.editor_state import EditorOptions, EditorState
@@ -102,7 +103,9 @@ class RequestContext:
 
     @cached_property
     def prompt(self) -> Prompt:
-        return render(self.document, self.checkpoint)
+        """The prompt that the page shows, and that every export and comparison starts from."""
+        prompt = render(self.document, self.checkpoint)
+        return with_empty_thought(prompt) if self.state.empty_thought else prompt
 
     def load(self, model: str) -> Checkpoint:
         """The checkpoint with this name, if the caller may use it."""

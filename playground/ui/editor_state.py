@@ -14,7 +14,6 @@ from playground.conversation import Conversation, Document, Json, Message, RawPr
 from playground.conversation.document import Budget
 from playground.engines import Sampling
 from playground.reading import Conversion, Opened
-from playground.reading.settings import REQUEST_KEYS
 from playground.ui.cards import Card, FrozenModel, json_text, parse, parse_object
 
 # The options that have the same name and meaning in a Conversation
@@ -107,10 +106,15 @@ class EditorState(EditorOptions):
             | {name: getattr(self, name) for name in SWITCHES}
             | {
                 "messages": messages,
-                "tools": [each.tool for each in self.tools if self.tools_on] or None,
+                "tools": [each.tool for each in self.declared_tools] or None,
                 "enable_thinking": self.think != "off" if can_think else None,
             }
         )
+
+    @property
+    def declared_tools(self) -> list[EditableTool]:
+        """The tools that the model is told of: none while Tools is off."""
+        return self.tools if self.tools_on else []
 
     @property
     def includes_draft(self) -> bool:
@@ -123,15 +127,13 @@ class EditorState(EditorOptions):
 
     def opened(self, document: Document) -> Opened:
         """`document`, with the warnings and the request of the file that this state was opened from."""
-        return Opened(document=document, conversions=self.warnings, request=parse_object(self.request, "the request"))
+        budget = self.settings.model_dump(include={"thought_budget"}, exclude_none=True)
+        return Opened(document=document, conversions=self.warnings, request=self.request_settings() | budget)
 
     def request_settings(self) -> Json:
-        """The settings of the opened request, with the page's own sampling settings in place of that request's."""
-        request = parse_object(self.request, "the request")
-        kept = {
-            key: value for key, value in request.items() if key in REQUEST_KEYS and not Sampling.requested({key: value})
-        }
-        return kept | self.settings.sampling
+        """The settings of the opened request, where the page's own sampling settings do not replace them."""
+        request, own = parse_object(self.request, "the request settings"), self.settings.sampling
+        return {key: value for key, value in request.items() if not Sampling.requested({key: value}).keys() & own} | own
 
     def _system_message(self, *, think_briefly: bool) -> Message | None:
         message = self.system.message if self.system_on else None

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from playground.chat import experiments
 from playground.chat.generation import Generation, GenerationOptions, Token
-from playground.chat.phrases import CARRIED_OVER
 from playground.checkpoint import Checkpoint
 from playground.engines import Engine, Progress
 from playground.errors import PlaygroundError
@@ -54,8 +53,10 @@ def summarise(prompt: Prompt, engine: Engine, options: GenerationOptions, stop: 
     """Run a prompt that asks for a summary, and yield the job's updates."""
     generation = Generation(prompt)
     yield from _with_statuses(generation.run(engine, options, stop), "Summarising")
-    summary = generation.reader.finish().content
-    yield Outcome(error=generation.error, text=CARRIED_OVER.format(summary=summary) if summary else "")
+    try:
+        yield Outcome(error=None, text=experiments.carried_over(generation))
+    except PlaygroundError as error:
+        yield Outcome(error=str(error))
 
 
 def thinking_prompts(state: EditorState, checkpoint: Checkpoint) -> dict[str, Prompt]:

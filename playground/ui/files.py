@@ -11,14 +11,13 @@ from playground.conversation import RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
 from playground.lessons import examples
-from playground.prompt import render
 from playground.prompt.recover import to_conversation
-from playground.prompt.training import with_empty_thought
 from playground.reading import Opened, rows
 from playground.ui import dataset, links
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
 from playground.ui.editor_state import BLANK_DRAFT, EditorState
 from playground.ui.loading import state_of, with_document
+from playground.ui.models import model_fingerprint
 from playground.ui.routing import Upload, page_router
 from playground.ui.tools import with_samples_running
 
@@ -49,7 +48,6 @@ class ExportRequest(PageRequest):
     """One of `EXPORTS` by its key."""
 
     key: str
-    empty_thought: bool = False
 
 
 class ExportedFile(BaseModel):
@@ -77,7 +75,7 @@ class FollowRequest(PageRequest):
 class LinkedState(StateResponse):
     """What a link holds: a state, and the model that it was made with."""
 
-    model: str | None
+    made_with: links.MadeWith
 
 
 @router.post("/open")
@@ -120,7 +118,8 @@ def ready_to_run(opened: Opened) -> EditorState:
 def to_raw(body: PageRequest, caller: Caller) -> StateResponse:
     """Switch to Raw, starting from the conversation's prompt."""
     context = RequestContext(caller, body)
-    prompt = render(context.state.replace(raw_on=False).document(context.checkpoint), context.checkpoint)
+    context.state = context.state.replace(raw_on=False)
+    prompt = context.prompt
     ids = prompt.ids.tolist()
     # Text cannot say that a spelt control token is to stay plain, but IDs can.
     raw = RawPrompt(prompt=prompt.text if context.checkpoint.vocabulary.ids(prompt.text) == ids else ids)
@@ -142,17 +141,21 @@ def export(body: ExportRequest, caller: Caller) -> ExportedFile:
     if not (kind := EXPORTS.get(key)):
         raise PlaygroundError(f"There is no export {key}. Choose from {', '.join(EXPORTS)}.")
     try:
-        prompt = with_empty_thought(context.prompt) if body.empty_thought and key == "labels" else context.prompt
+        prompt = context.prompt
     except PlaygroundError:
         if key != "conversation":
             raise
-        # Work can be saved even while the template refuses it.
-        return ExportedFile(name=kind.file_name, type=kind.media_type, text=save(context.document))
+        # Work can be saved even while the template refuses it, or while arguments are half typed.
+        state = context.state.replace(cards=[card.with_broken_calls_aside() for card in context.state.cards])
+        return ExportedFile(name=kind.file_name, type=kind.media_type, text=save(state.document(context.checkpoint)))
     toy = TOY_NOTICE if context.checkpoint.is_toy and key not in ("conversation", "openai") else None
     text = openai.write(prompt, context.state.request_settings()) if key == "openai" else kind.write(prompt)
     if context.shown(prompt.text) == prompt.text:  # Otherwise the path is the visitor's own text, which must stay.
         text = context.shown(text)
-    remark = context.shown(" ".join(filter(None, [toy, kind.caveat(prompt)])))
+    state = context.state
+    is_steered = key == "openai" and (state.opening.text or state.settings.thought_budget is not None)
+    unsent = "A request has no place for a begun reply or a thought budget." if is_steered else None
+    remark = context.shown(" ".join(filter(None, [toy, kind.caveat(prompt), unsent])))
     return ExportedFile(name=kind.file_name, type=kind.media_type, text=text, remark=remark)
 
 
@@ -163,8 +166,8 @@ def link(body: PageRequest, caller: Caller) -> Link:
     checkpoint = context.checkpoint
     state = context.state if checkpoint.template else context.state.replace(raw_on=True)
     # A folder's path means nothing elsewhere, and is private.
-    model = checkpoint.name if checkpoint.is_toy or not is_local(checkpoint.name) else None
-    fragment, left_out = links.write(state, model)
+    name = checkpoint.name if checkpoint.is_toy or not is_local(checkpoint.name) else None
+    fragment, left_out = links.write(state, links.MadeWith(name=name, fingerprint=model_fingerprint(checkpoint)))
     return Link(fragment=fragment, left_out=left_out)
 
 
@@ -172,8 +175,8 @@ def link(body: PageRequest, caller: Caller) -> Link:
 def follow(body: FollowRequest, caller: Caller) -> LinkedState:
     """Open a link."""
     context = RequestContext(caller, body)
-    state, model = links.read(body.fragment)
-    return LinkedState(state=context.pack_state(state), media=context.new_media, model=model)
+    state, made_with = links.read(body.fragment)
+    return LinkedState(state=context.pack_state(state), media=context.new_media, made_with=made_with)
 
 
 def _opened_state(context: RequestContext, state: EditorState, opened: Opened) -> OpenedState:

@@ -4,7 +4,7 @@ import base64
 import json
 import zlib
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from playground import limits
 from playground.conversation import Media
@@ -16,7 +16,14 @@ from playground.ui.editor_state import EditorState
 VERSION = 1
 
 
-def write(state: EditorState, model: str | None) -> tuple[str, list[str]]:
+class MadeWith(BaseModel):
+    """The model of a link's sender. One from a folder has no name, and the first release wrote no fingerprint."""
+
+    name: str | None = None
+    fingerprint: str | None = None
+
+
+def write(state: EditorState, model: MadeWith) -> tuple[str, list[str]]:
     """The fragment of a link to `state`, and the names of the media that were too large to go along."""
     left_out = []
     room = limits.LINK_MEDIA_BYTES
@@ -36,15 +43,15 @@ def write(state: EditorState, model: str | None) -> tuple[str, list[str]]:
 
     shown = _without_hidden(state)
     fitting = shown.replace(system=card(shown.system), cards=list(map(card, shown.cards)), draft=card(shown.draft))
-    data = fitting.model_dump()
-    text = json.dumps({"version": VERSION, "model": model, "desk": data}, ensure_ascii=False, separators=(",", ":"))
+    data = {"version": VERSION, "model": model.name, "fingerprint": model.fingerprint, "desk": fitting.model_dump()}
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     fragment = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
     return fragment, left_out
 
 
-def read(fragment: str) -> tuple[EditorState, str | None]:
-    """The state in a link's fragment, and the name of its model."""
+def read(fragment: str) -> tuple[EditorState, MadeWith]:
+    """The state in a link's fragment, and the model that it was made with."""
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
     damaged = PlaygroundError("This link is damaged or was cut short. Ask for it again, or for an exported file.")
     try:
@@ -57,9 +64,10 @@ def read(fragment: str) -> tuple[EditorState, str | None]:
     match parse_object(text, "the link"):
         case {"version": int(version)} if version > VERSION:
             raise PlaygroundError("This link was made by a newer playground. Upgrade this one.")
-        case {"desk": dict(data), "model": str() | None as model}:
+        case {"desk": dict(data), "model": name, **others}:
             try:
                 state = EditorState.model_validate(data)
+                model = MadeWith(name=name, fingerprint=others.get("fingerprint"))
             except ValidationError as error:
                 raise damaged from error
             limits.refuse_above(len(state.cards), limits.MAX_MESSAGES, "messages")
@@ -74,7 +82,7 @@ def _without_hidden(state: EditorState) -> EditorState:
     """What is switched off is out of sight, so a sender would not expect to be sharing it."""
     blank = EditorState()
     if state.raw_on:
-        shown = ("raw_on", "raw", "raw_is_ids", "settings", "opening", "request", "warnings")
+        shown = ("raw_on", "raw", "raw_is_ids", "settings", "opening", "empty_thought", "request", "warnings")
         return blank.replace(**{name: getattr(state, name) for name in shown})
     return state.replace(
         raw=blank.raw,

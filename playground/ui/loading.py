@@ -9,9 +9,10 @@ from playground.ui.editor_state import BLANK_DRAFT, SWITCHES, EditableTool, Edit
 
 def state_of(opened: Opened) -> EditorState:
     """A new state that holds an opened file, with the settings that it asks for."""
+    others = {key: value for key, value in opened.request.items() if not Sampling.requested({key: value})}
     state = EditorState(
         warnings=[each for each in opened.conversions if each.warning],
-        request=json_text(dict(opened.request), indent=2),
+        request=json_text(others, indent=2),
         settings=Settings(**Sampling.requested(opened.request)),
     )
     return with_document(state, opened.document)
@@ -31,7 +32,7 @@ def with_document(state: EditorState, document: Document) -> EditorState:
         state = state.replace(draft=Card.of(messages.pop()) if ends_in_question else BLANK_DRAFT)
     unchanged = {card.message.key: card for card in state.cards}
     cards = [unchanged.pop(each.key) if each.key in unchanged else Card.of(each) for each in messages]
-    if messages and unanswered_calls(messages[-1]):
+    if messages and unanswered_calls(messages[-1]) and len(cards[-1].results) < len(cards[-1].calls):
         cards[-1] = Card.of(messages[-1], ask_for_results=True)
     if document.tools or state.tools_on:
         answers = {each.tool.name: each.model_dump(exclude={"text"}) for each in state.tools}

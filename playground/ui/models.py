@@ -57,6 +57,7 @@ class ModelInfo(BaseModel):
     """A checkpoint as the page shows it."""
 
     name: str
+    fingerprint: str
     fallback: str | None  # Why this is not the default model
     toy: str | None
     template: str
@@ -107,6 +108,7 @@ def model(body: PageRequest, caller: Caller) -> ModelInfo:
     switches = {name: checkpoint.unsupported_reason(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
     return ModelInfo(
         name=context.shown(checkpoint.name),
+        fingerprint=model_fingerprint(checkpoint),
         fallback=fallback,
         toy=TOY_NOTICE if checkpoint.is_toy else None,
         template=checkpoint.template_label,
@@ -118,6 +120,12 @@ def model(body: PageRequest, caller: Caller) -> ModelInfo:
         unsupported=switches | {kind: handler.unsupported_reason for kind, handler in checkpoint.media.items()},
         controls=_control_tokens(checkpoint),
     )
+
+
+def model_fingerprint(checkpoint: Checkpoint) -> str:
+    """Tells apart models without naming them, by their template, control tokens and size of vocabulary."""
+    template = checkpoint.template.source if checkpoint.template else None
+    return fingerprint(json_text([template, sorted(checkpoint.controls.items()), checkpoint.vocabulary.size]))
 
 
 def _control_tokens(checkpoint: Checkpoint) -> list[ControlToken]:

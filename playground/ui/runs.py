@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 from fastapi import Request
@@ -19,6 +20,7 @@ from playground.engines import Engine, Requirements, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.ui import experiments, gradio_queue
+from playground.ui.cards import Card
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.editor_state import Opening
 from playground.ui.jobs import Job
@@ -139,11 +141,20 @@ def _allowed(context: RequestContext, prompt: Prompt, opening_tokens: int = 0) -
     return runnable(prompt)
 
 
+def _refuse_skipped_results(card: Card) -> None:
+    """Results are matched to calls in order, so one that follows a blank one would be taken for the earlier call's."""
+    for number, (result, following) in enumerate(pairwise(card.results), 1):
+        if not result.text.strip() and following.text.strip():
+            raise PlaygroundError(f"Give the result of call {number} first, or remove that call and its result.")
+
+
 def _turn(context: RequestContext, engine: Engine, options: GenerationOptions, stop: threading.Event) -> Turn:
     document, tools = context.document, toolbox(context)
     if isinstance(document, Conversation):
         if context.state.includes_draft:
             raise PlaygroundError("Add the composer's text to the conversation first.")
+        for card in context.state.cards[-1:]:
+            _refuse_skipped_results(card)
         for call in unanswered_calls(document.messages[-1]):
             if not tools.can_answer(call.function, document.tools or []):
                 raise PlaygroundError(f"Type the result of {call.function.name} first.")

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Conversation
-from playground.prompt.training import trained, with_empty_thought
+from playground.prompt.training import trained
 from playground.ui import tokens
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.explanations import explain
@@ -22,7 +22,6 @@ class StreamRequest(PageRequest):
     base: str | None = None
     text: bool = False  # Whether the prompt's text is wanted too
     training: bool = False  # Whether to mark the tokens that would be trained on
-    empty_thought: bool = False
 
 
 class StreamUpdate(tokens.PackedTokens):
@@ -41,7 +40,6 @@ class TokenRequest(PageRequest):
     """A token of the prompt by its position."""
 
     position: int
-    empty_thought: bool = False
 
 
 class TokenExplanation(BaseModel):
@@ -54,7 +52,7 @@ class TokenExplanation(BaseModel):
 def stream(body: StreamRequest, caller: Caller) -> StreamUpdate:
     """Render the editor's state. This is what every key press calls."""
     context = RequestContext(caller, body)
-    prompt = with_empty_thought(context.prompt) if body.empty_thought else context.prompt
+    prompt = context.prompt
     marks, text = tokens.marks_of(prompt), prompt.text if body.text else None
     if body.training:
         marks[trained(prompt)] |= tokens.TRAINED
@@ -78,8 +76,7 @@ def stream(body: StreamRequest, caller: Caller) -> StreamUpdate:
 @router.post("/token")
 def token(body: TokenRequest, caller: Caller) -> TokenExplanation:
     """Explain one token."""
-    context = RequestContext(caller, body)
-    prompt = with_empty_thought(context.prompt) if body.empty_thought else context.prompt
+    prompt = RequestContext(caller, body).prompt
     return TokenExplanation(about=explain(prompt, body.position) if 0 <= body.position < len(prompt) else "")
 
 

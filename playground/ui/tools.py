@@ -102,7 +102,7 @@ def declare_tools(body: ToolsRequest) -> ToolList:
 def answer(body: AnswerRequest, caller: Caller) -> Answer:
     """Run the function for one call, because a person asked for it."""
     context = RequestContext(caller, body)
-    declared = [each.tool for each in context.state.tools]
+    declared = [each.tool for each in context.state.declared_tools]
     functions, call = _functions(context, declared), body.call.tool_call().function
     if call.name not in functions and any(tool.name == call.name for tool in declared):
         raise PlaygroundError(f"No function answers {call.name}. Type its result.")
@@ -149,7 +149,7 @@ def with_samples_running(state: EditorState) -> EditorState:
 
 def toolbox(context: RequestContext) -> Toolbox:
     """What answers calls during a run without asking: the functions and saved results that the person chose."""
-    tools = context.state.tools if context.state.tools_on else []
+    tools = context.state.declared_tools
     return Toolbox(
         functions=_functions(context, [each.tool for each in tools if each.answer == "function"]),
         saved={each.tool.name: json_or_string(each.saved) for each in tools if each.answer == "saved" and each.saved},

@@ -25,8 +25,8 @@ from tests.serving import serving
 def test_a_conversation_survives_the_editor_and_a_link(seed):
     data, checkpoint = conversations.conversation(Random(seed), controls=seed % 2), reference.checkpoint()
     opened = state_of(Opened(document=Conversation.model_validate(data)))
-    followed, model = links.read(links.write(opened, "pocket")[0])
-    assert model == "pocket"
+    followed, model = links.read(links.write(opened, links.MadeWith(name="pocket"))[0])
+    assert model.name == "pocket"
     assert render(followed.document(checkpoint), checkpoint).ids.tolist() == reference.apply(data)
 
 
@@ -35,7 +35,7 @@ def test_a_link_leaves_out_what_is_switched_off():
     off = desk(card("Hi"), system=card("Secret", "system"), raw="Secret", low_instruction="Secret", tools=[tool])
     raw = desk(card("Secret"), raw_on=True, raw="Hi", rest='{"Secret": 1}')
     for state in (off, raw):
-        shared = links.read(links.write(EditorState.model_validate(state), None)[0])[0].model_dump_json()
+        shared = links.read(links.write(EditorState.model_validate(state), links.MadeWith())[0])[0].model_dump_json()
         assert "Hi" in shared and "Secret" not in shared
 
 
@@ -46,7 +46,7 @@ def packed(data):
 @pytest.mark.parametrize(
     ("fragment", "cause"),
     [
-        (links.write(EditorState(), None)[0][:-9], "cut short"),
+        (links.write(EditorState(), links.MadeWith())[0][:-9], "cut short"),
         ("%%%", "damaged"),
         (packed(b" " * (limits.MAX_CHARACTERS + 9)), "damaged"),
         (packed(json.dumps({"version": 2}).encode()), "newer"),

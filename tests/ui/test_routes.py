@@ -60,12 +60,12 @@ def bodies(rng):
     parameter = {"name": "a", "type": "string", "description": "", "values": "b", "required": True}
     sides = [{"text": "Hi"}, {"other": state()}, {"template": "{{ messages }}"}, {"other_model": "pocket"}]
     own = {
-        "stream": {"base": None, "text": True, "training": True, "empty_thought": True},
+        "stream": {"base": None, "text": True, "training": True},
         "token": {"position": 3},
         "fix": {"index": 0, "code": "a"},
         "compare": rng.choice(sides),
         "example": {"id": next(iter(examples()))},
-        "export": {"key": rng.choice(list(EXPORTS)), "empty_thought": True},
+        "export": {"key": rng.choice(list(EXPORTS))},
         "follow": {"fragment": link(mutated(state(), rng)).decode()},
         "lesson": {"id": lesson},
         "progress": {"id": lesson, "selected": 1},
@@ -160,7 +160,7 @@ def test_a_visitors_media_has_lower_limits_however_it_arrives(url, monkeypatch):
             tab.http.post(f"page/attach?tab={tab.name}&name=a.png", content=picture),
             tab.post("describe", part=part, media=media),
             tab.post("stream", desk=desk(card() | {"parts": [part]}), media=media),
-            tab.post("stream", desk=tab.call("follow", fragment=links.write(linked, None)[0])["desk"]),
+            tab.post("stream", desk=tab.call("follow", fragment=links.write(linked, links.MadeWith())[0])["desk"]),
         ]
 
     assert ["the limit is 100" in each.text for each in answers(Tab(url))] == [False] * 4

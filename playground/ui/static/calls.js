@@ -85,9 +85,12 @@ export function malformedRow(card, { raw, position, message, repair }, index) {
   const accept = (accepted) =>
     editCard(card.id, (now) => ({
       malformed: now.malformed.toSpliced(index, 1),
-      ...(typeof accepted === "string"
-        ? { parts: withLastText(now, (text) => text + accepted) }
-        : { calls: [...now.calls, accepted], results: [...now.results, { name: accepted.name, text: "" }] }),
+      ...(typeof accepted === "string" ? { parts: withLastText(now, (text) => text + accepted) } : {
+        calls: [...now.calls, accepted],
+        results: now.results.length > now.calls.length
+          ? now.results
+          : [...now.results, { name: accepted.name, text: "" }],
+      }),
     }));
   return h(
     "div.block.finding.error",

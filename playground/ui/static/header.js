@@ -14,8 +14,7 @@ const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons" 
 
 /** @param {string} key */
 async function exportAs(key) {
-  const { desk } = state;
-  const { name, type, text, remark } = await call("export", { desk, key, empty_thought: desk.empty_thought });
+  const { name, type, text, remark } = await call("export", { desk: state.desk, key });
   download(name, new Blob([text], { type }));
   if (remark) toast(remark);
 }

@@ -69,7 +69,7 @@ follow(
     const { desk, model, stream } = state;
     const source = { desk, modelName: model.name, inputs: inputs() };
     const wanted = { text: options.view === "text", training: options.colour === "training" };
-    const next = await call("stream", { desk, base: stream?.version, empty_thought: desk.empty_thought, ...wanted })
+    const next = await call("stream", { desk, base: stream?.version, ...wanted })
       .then(
         (update) => applied(update, model.name, stream),
         (error) => /** @type {Stream} */ ({ ...stream, finished: false, error: error.message }),

@@ -33,12 +33,12 @@ export function reportConversions(conversions) {
 
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
- * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], model?: string}} opened
+ * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"]}} opened
  * @param {string | null} lesson
  */
-export async function adopt({ desk, conversions = [], made_with, model: name }, lesson = null) {
+export async function adopt({ desk, conversions = [], made_with }, lesson = null) {
   const model = state.conversation?.model ?? null;
-  const madeWith = made_with ?? (name ? { name } : null);
+  const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   await show({ ...newConversation(newId(), reviveDesk(desk)), model, madeWith, lesson });
   reportConversions(conversions);
 }

@@ -11,7 +11,7 @@ import { isLoadingModel } from "./models.js";
 import { revive } from "./server.js";
 import { blankCard, isBlank, isToolStep } from "./state/cards.js";
 import { askedBefore } from "./state/replies.js";
-import { dispatch, isRaw, newId, set, shownVersion, state, until } from "./store.js";
+import { assign, dispatch, isRaw, newId, set, shownVersion, state, until } from "./store.js";
 import { isUploading } from "./uploads.js";
 
 /** @type {(round: any, desk: Desk, model: string) => Prompt} */
@@ -91,7 +91,7 @@ const whenReady = (work) =>
     const { signal } = job.abort;
     signal.addEventListener("abort", () => set());
     await stopRecording();
-    if (isUploading()) job.status = { text: "Waiting for your files" };
+    if (isUploading()) assign(job, { status: { text: "Waiting for your files" } });
     await until(() => (!isUploading() && !isLoadingModel()) || signal.aborted);
     if (!signal.aborted) await work(job);
   });

@@ -43,7 +43,7 @@ follow(
     const [position, tokens] = [selection(), shownTokens()];
     if (position === null || !tokens?.ids || tokens.error || position >= tokens.length) return;
     const { desk, modelName: model } = tokens;
-    const answer = await call("token", { desk, model, position, empty_thought: desk.empty_thought }).catch(() => null);
+    const answer = await call("token", { desk, model, position }).catch(() => null);
     if (position === selection()) assign(picked, { about: answer?.about ?? "" });
   },
 );

@@ -134,7 +134,7 @@
  * @property {Branch} rawReplies The replies to the raw prompt, as versions of a single place
  * @property {string | null} rawFilled What Raw was last filled with. Any other raw prompt is the user's own.
  * @property {{name: string, insteadOf: string} | null} model Chosen in place of the server's default
- * @property {{name: string | null, fingerprint?: string} | null} madeWith The model that a link or IDs came from
+ * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string | null} lesson
  */
 
