@@ -20,7 +20,7 @@ def visit(chromium):
     """Opens a URL in a new browser profile, or in another tab of `beside`. No script may fail or reach elsewhere."""
     contexts, faults = [], []
 
-    def opened(url, beside=None, **options):
+    def opened(url, beside=None, script="", **options):
         options = {"viewport": {"width": 1440, "height": 900}} | options
         if not beside:
             contexts.append(chromium.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
@@ -28,6 +28,7 @@ def visit(chromium):
         own = (url.partition("#")[0], "blob:", "data:")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.add_init_script(script)
         page.goto(url)
         person = Person(page)
         person.settle()

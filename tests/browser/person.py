@@ -5,6 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.serving import eventually
+
 expect.set_options(timeout=30_000)
 
 
@@ -14,6 +16,7 @@ class Person:
         self.composer, self.thought, self.answer = map(page.get_by_test_id, ("composer", "thought", "answer"))
         self.cards, self.tokens, self.toast = map(page.locator, ("#cards [data-role]", "#tokens .token", "#toast"))
         self.details, self.findings, self.notices = map(page.locator, ("#details", "#findings", "#notices"))
+        self.versions = page.locator(".versions")
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
@@ -38,9 +41,15 @@ class Person:
         self.composer.fill(text)
         self.run()
 
-    def run(self):
+    def run(self, button=None):
         with self.running():
-            self.page.get_by_test_id("run").click()
+            (self.button(button) if button else self.page.get_by_test_id("run")).click()
+        self.finish()
+
+    def stop(self, model, requests):
+        """Presses Stop once the model has had that many requests."""
+        eventually(lambda: len(model.requests) == requests)
+        self.page.get_by_test_id("stop").click()
         self.finish()
 
     def running(self):
@@ -48,6 +57,28 @@ class Person:
 
     def finish(self):
         expect(self.page.get_by_test_id("run")).to_be_enabled(timeout=120_000)
+
+    def saved(self):
+        self.page.evaluate("import('./static/autosave.js').then(({flush}) => flush())")
+
+    def reload(self):
+        self.saved()
+        self.page.reload()
+        self.settle()
+
+    def hold(self, route):
+        """Keeps the page's calls to a route waiting, as a slow server would. Returns what lets them through."""
+        pattern, held = re.compile(f"/page/{route}"), []
+        self.page.route(pattern, lambda request: held.append(request))
+
+        def release():
+            while not held:
+                self.page.wait_for_timeout(20)
+            self.page.route(pattern, lambda request: request.continue_())
+            for request in held:
+                request.continue_()
+
+        return release
 
     def open(self, data):
         self.press("Open")

@@ -112,3 +112,15 @@ def test_the_large_models_empty_channel_is_explained(person):
     person.token("<|channel>").click()
     expect(person.details).to_contain_text("as an empty thought, because Think is off")
     expect(person.button("Audio")).to_be_disabled()
+
+
+def test_a_double_click_deletes_one_message(person):
+    person.load(said(("user", "one"), ("assistant", "two"), ("user", "three")))
+    person.button("Delete message").first.dblclick()
+    expect(person.cards).to_have_count(2)
+
+
+def test_a_system_message_alone_gets_no_empty_user_turn(person):
+    alone = said(("system", "Be brief."), add_generation_prompt=False)
+    person.load(alone)
+    person.sees_ids(reference.apply(alone))

@@ -94,3 +94,35 @@ def test_markup_stays_text(person, model):
     exported = person.page.context.new_page()
     exported.set_content(person.export("HTML page"))
     expect(exported.locator("img, script")).to_have_count(0)
+
+
+def test_a_fix_leaves_the_text_box_of_a_composer_that_holds_only_media(person):
+    person.load([{"role": "user", "content": "a<|think|>b"}, {"role": "assistant", "content": "Yes"}])
+    person.choose("Image", "a.png", media.saved(media.noise(8, 8)))
+    expect(person.token("<|image>")).to_be_visible()
+    person.press("Keep as plain text")
+    expect(person.token("<|think|>")).to_have_count(0)
+    person.composer.fill("Still here")
+    person.sees_part("<image|>Still here")
+
+
+def test_a_requests_findings_go_when_its_settings_are_changed(person):
+    person.load({"messages": HELLO, "stop": ["<end_of_turn>"], "max_tokens": 200_000})
+    overflow, stop = (person.findings.locator(f"[data-code*={code}]") for code in ("reply-overflow", "stop"))
+    expect(overflow).to_be_visible()
+    person.menu("Sampling")
+    person.field("Length in tokens").fill("100")
+    person.page.keyboard.press("Escape")
+    expect(overflow).to_have_count(0)
+    expect(stop.first).to_be_visible()
+    person.field("Request settings").fill("{ }")
+    expect(stop).to_have_count(0)
+
+
+def test_a_conversions_warning_and_notice_go_with_its_message(person):
+    person.load([*HELLO, {"role": "assistant", "content": "Hi."}, {"role": "human", "content": "More"}])
+    expect(person.notices).to_contain_text("Converted while opening")
+    expect(person.findings.locator(".warning, .error")).to_have_count(1)
+    person.button("Delete message").last.click()
+    expect(person.notices).to_be_empty()
+    expect(person.findings.locator(".warning, .error")).to_have_count(0)

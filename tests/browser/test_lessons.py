@@ -1,5 +1,7 @@
 """Each lesson, solved as a learner would."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -57,3 +59,13 @@ def test_the_reference_has_the_checkpoints_ids(person):
     )
     tokenizer = reference.tokenizer()
     assert len(rows) == 25 and all(tokenizer.convert_tokens_to_ids(text) == int(id) for text, id, _ in rows[1:])
+
+
+def test_undo_does_not_solve_an_untouched_lesson(person):
+    task = person.page.locator("#task")
+    person.press("Lessons", course()["03-system"].title, "Next lesson")
+    expect(person.page.locator("#lesson h2")).to_contain_text(course()["04-thinking"].title)
+    SOLUTIONS["04-thinking"](person)
+    expect(task).to_contain_text("Solved.")
+    person.press("Undo", "Undo")
+    expect(task).to_have_text(re.compile(f"^{re.escape(course()['03-system'].task)}"))

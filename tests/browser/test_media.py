@@ -6,6 +6,18 @@ from playwright.sync_api import expect
 from playground.chat import speech
 from tests import media
 
+KEEP_TRACKS = """window.tracks = [];
+const ask = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+navigator.mediaDevices.getUserMedia = async (wanted) => {
+    const stream = await ask(wanted);
+    tracks.push(...stream.getTracks());
+    return stream;
+}"""
+
+
+def picture(name):
+    return {"name": name, "mimeType": "image/png", "buffer": media.saved(media.noise(8, 8))}
+
 
 def test_a_picture_its_budget_and_its_cells(person):
     person.composer.fill("What?")
@@ -30,6 +42,8 @@ def test_a_long_recording_is_split_trimmed_and_transcribed(person):
     expect(person.token("<|audio|> ×750")).to_have_count(2)
     expect(person.page.locator(".clip").first).to_contain_text("positions 5 to 754")
     assert person.composer.bounding_box()["height"] > 20
+    person.press("+ user message")
+    person.page.locator(".wave").last.click()
     person.page.locator("summary", has_text="Trim").last.click()
     person.field("To (seconds)").last.fill("62")  # It is part 3, which its name says starts at 60 s.
     person.press("Keep this part")
@@ -73,3 +87,54 @@ def test_a_damaged_file_and_a_wrong_count_are_explained(person, model):
     person.page.get_by_test_id("run").click()
     expect(person.toast).to_contain_text("<|image|>")
     assert not model.requests
+
+
+def test_a_double_click_leaves_no_device_on_and_raw_keeps_stop(visit, url):
+    person = visit(url, script=KEEP_TRACKS)
+    person.button("Record").dblclick()
+    expect(person.button("■ Stop recording")).to_be_visible()
+    person.press("Raw")
+    expect(person.field("Raw prompt")).to_be_visible()
+    person.press("■ Stop recording", "Raw")
+    person.button("Camera").dblclick()
+    person.press("Close")
+    person.page.wait_for_function("() => tracks.length === 2 && tracks.every(track => track.readyState === 'ended')")
+
+
+def test_a_recording_waits_for_a_server_that_is_away(person):
+    person.press("Record")
+    person.page.wait_for_timeout(700)
+    person.page.context.set_offline(True)
+    person.press("■ Stop recording")
+    expect(person.notices).to_contain_text("will be added when the server is back")
+    person.page.context.set_offline(False)
+    expect(person.token("<|audio>")).to_be_visible()
+
+
+def test_run_waits_for_an_upload_and_a_recording(person, model):
+    model.say("Seen<turn|>")
+    release = person.hold("attach")
+    person.composer.fill("What?")
+    person.page.locator("#image-file").evaluate("picker => picker.onclick = (event) => event.preventDefault()")
+    person.press("Image", "Record")
+    person.page.set_input_files("#image-file", picture("a.png"))
+    person.page.wait_for_timeout(700)
+    person.page.get_by_test_id("run").click()
+    expect(person.page.locator("#ending")).to_have_text("Waiting for your files")
+    release()
+    expect(person.answer).to_have_text("Seen")
+    assert [each.kind for each in model.requests[0].prompt.attachments] == ["image", "audio"]
+
+
+def test_a_damaged_file_does_not_drop_the_next(person):
+    with person.page.expect_file_chooser() as chooser:
+        person.press("Image")
+    chooser.value.set_files([picture("cut.png") | {"buffer": b"cut"}, picture("whole.png")])
+    expect(person.toast).to_contain_text("cut.png")
+    expect(person.page.locator(".attachment .name")).to_have_text(["whole.png"])
+
+
+def test_a_preview_that_failed_comes_back(person):
+    person.page.route("**/page/describe", lambda route: route.abort(), times=1)
+    person.choose("Image", "a.png", picture("a.png")["buffer"])
+    expect(person.page.locator(".picture img")).to_be_visible()

@@ -151,3 +151,25 @@ def test_running_again_keeps_an_edited_reply_as_a_version(person, model):
         expect(person.field("Model text")).to_have_value(text)
         person.press("Previous version")
     expect(person.answer).to_have_text("One")
+
+
+def test_a_summary_that_is_cut_off_is_not_used(person, model):
+    model.say(f"{THOUGHT}<channel|>Yes<turn|>", "I looked at it for long.<turn|>")
+    person.ask("Hi")
+    person.menu("Sampling")
+    person.field("Length in tokens").fill("2")
+    person.page.keyboard.press("Escape")
+    person.press("Carry over")
+    expect(person.toast).to_contain_text("reached the length limit")
+    expect(person.composer).to_be_empty()
+
+
+def test_the_comparison_says_when_a_budget_cut_the_thoughts(person, model):
+    model.say("A<turn|>", *[f"{THOUGHT} one two three", "B<turn|>"] * 2)
+    person.composer.fill("Hi")
+    person.menu("Sampling")
+    person.field("Thought budget").fill("2")
+    person.press("Off · Low · On")
+    person.field("Seeds").fill("1")
+    person.run("Run all three")
+    expect(person.page.locator("dialog .columns strong", has_text="budget")).to_have_count(2)
