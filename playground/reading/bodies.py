@@ -128,7 +128,7 @@ def _read_response(response: Any, parent: Fields, path: str) -> Contents:
     if isinstance(response, str):
         text, response = response, values.decoded(response)
         if not isinstance(response, dict | list):
-            response = events.in_text(text, parent.report)
+            response = (payloads := events.payloads_in(text)) and events.response_of(payloads, parent.report)
         if not response or not is_recognised(response):
             return Contents(reply=RecordedReply(text=text), kind="reply", format="a raw reply")
     fields = parent.adopt(_as_object(response, parent.report), path)

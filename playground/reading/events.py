@@ -1,35 +1,65 @@
 """The events of a streamed response, from server-sent events or from one JSON object a line."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
-from playground.reading import values
+from playground.reading import formats, values
+from playground.reading.formats.base import first_object
 from playground.reading.opened import ConversionLog
+
+T = TypeVar("T")
 
 DONE = "[DONE]"
 _LINE = re.compile(r"^(?:data: ?)?(\{.*|\[DONE\])", re.MULTILINE)
 _LAST_TYPES = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 
 
-def in_text(text: str, report: ConversionLog) -> list[Any]:
-    """The events in the body of one streamed response."""
-    return decoded([found[1].strip() for found in _LINE.finditer(text)], report)
+def payloads_in(text: str) -> list[str]:
+    """The text of each event in the body of a streamed response."""
+    return [found[1].strip() for found in _LINE.finditer(text)]
 
 
-def decoded(payloads: Iterable[str], report: ConversionLog) -> list[Any]:
-    """The events that these JSON texts hold. One that is broken or cut short is reported, and stops no other."""
+def response_of(payloads: Iterable[str], report: ConversionLog) -> Any:
+    """One stream's events as data for `read_data`. One that is broken or cut short is reported, and stops no other."""
     events = []
     for number, payload in enumerate(payloads, 1):
         if isinstance(event := values.decoded(payload), dict):
             events.append(event)
         elif payload != DONE:
             report.loss("unfinished-stream", "It is not valid JSON, and was left out.", f"event {number}")
-    return events
+    return events[0] if len(events) == 1 else {"events": events}
 
 
 def is_last(event: Any) -> bool:
     """Whether an event closes its stream, so that whatever follows belongs to another."""
     if not isinstance(event, dict):
         return bool(event == DONE)
-    return event.get("done") is True or event.get("stop") is True or event.get("type") in _LAST_TYPES
+    if event.get("done") is True or event.get("stop") is True or event.get("error"):
+        return True
+    candidate = first_object(event.get("candidates"))
+    return event.get("type") in _LAST_TYPES or bool(candidate.get("finishReason") or candidate.get("finish_reason"))
+
+
+def grouped(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T]]:
+    """The items one to a list, except that the events of one stream share a list."""
+    stream: list[T] = []
+    for item in items:
+        value = value_of(item)
+        if formats.list_key(value) == "events" or (stream and _may_follow_events(value)):
+            stream.append(item)
+            if is_last(value):
+                yield stream
+                stream = []
+        else:
+            yield from filter(None, [stream, [item]])
+            stream = []
+    if stream:
+        yield stream
+
+
+def _may_follow_events(value: Any) -> bool:
+    """A stream's last event can look like a whole response, and a keep-alive like nothing. A request is neither."""
+    if not isinstance(value, dict) or "request" in value:
+        return False
+    return (format := formats.format_of(value)) is None or format.kind == "reply"

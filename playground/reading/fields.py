@@ -11,7 +11,7 @@ from playground.reading.opened import ConversionLog
 
 # Fields that label or time their neighbours. No server and no template would put them in a prompt.
 _BOOKKEEPING = re.compile(
-    r"(?:^|_)(?:id|uuid|idx|index|source|timestamp|metadata)$|_at$|(?-i:[a-z]Id$)|^(?:object|created|time|date|duration"
+    r"(?:^|[_.])(?:id|uuid|idx|index|source|timestamp|metadata)$|_at$|(?-i:[a-z]Id$)|^(?:object|created|time|date|duration"
     r"|status|split|dataset|category|subset|task|topic|domain|tags|lang|language|license|difficulty|score|weight"
     r"|cache_control|detail|signature)$",
     re.IGNORECASE,

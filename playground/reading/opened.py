@@ -59,7 +59,8 @@ class Opened:
 class ConversionLog:
     """Gathers the conversions of one input. One that recurs is listed once, with its places."""
 
-    def __init__(self) -> None:
+    def __init__(self, line: int = 1) -> None:
+        self.line = line  # On which the input starts in its file, for errors
         self.own_shape = True  # Whether the input is in the shape that somebody would hand to transformers
         self.for_server = False  # Whether it is a request, which a server reads before the template does
         self._places: dict[tuple[Code, str, bool], dict[str, None]] = {}

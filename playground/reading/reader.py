@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,6 +27,10 @@ Input = IO[bytes] | bytes | str | Mapping[str, Any] | Iterable[Any]
 
 # These are shown as they were written, so that there is no need to say what they were taken for.
 _AS_WRITTEN = ("a conversation", "a raw prompt", "an OpenAI chat request", "a completion request")
+_FROM_A_SERVER = re.compile(
+    r'"(?:finish_?[rR]eason|stop_reason|done_reason|tool_calls|delta)"\s*+:|"role"\s*+:\s*+"(?:assistant|model)"'
+    r"|\bdata: \{|level=[A-Z]++ source=|\[GIN\] |\bsrv [ \w()]{12}: |[A-Z]{4} \d\d-\d\d \d"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +54,7 @@ class Row:
         """Read the row, or raise a PlaygroundError that says why it cannot be."""
         if self.opened:
             return self.opened
-        report = ConversionLog()
+        report = ConversionLog(self.line)
         if self.encoding != "UTF-8" and self.number == 1:
             report.note("encoding", f"The file is not UTF-8, and was read as {self.encoding}.")
         contents = self.contents(report)
@@ -212,18 +217,20 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
 def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
     """The rows that are of the kind which the user named. If there are none, the whole text is taken for it."""
     kind, other, found = blank.kind or "prompt", None, 0
-    # A model writes fences too, so they are part of a raw reply.
-    if whole.strip() and not plain.MARKER.match(whole.lstrip()) and not _is_fenced_answer(whole, kind):
+    # A model writes JSON and fences too. They are its raw reply unless a server plainly wrote them.
+    is_from_a_server = kind == "reply" and bool(_FROM_A_SERVER.search(whole))
+    is_fenced_answer = kind == "reply" and not is_from_a_server and fences.unfenced(whole)[0] is not whole
+    if whole.strip() and not plain.MARKER.match(whole.lstrip()) and not is_fenced_answer:
         try:
             for row in _text_rows(iter([whole]), replace(blank, kind=None)):
-                contents = row.contents(ConversionLog())
+                contents = row.contents(ConversionLog(row.line))
                 if getattr(contents, kind) is not None:
                     found += 1
                     yield replace(row, kind=kind, collection=None)
                 elif contents.kind in ("conversation", "request"):
                     other = contents.format
         except PlaygroundError:
-            if found or (kind == "reply" and _is_from_a_server(whole)):
+            if found or is_from_a_server:
                 raise
 
     def read(report: ConversionLog) -> Contents:
@@ -233,12 +240,3 @@ def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
 
     if not found:
         yield replace(blank, text=whole, read=read)
-
-
-def _is_fenced_answer(whole: str, kind: Kind) -> bool:
-    return kind == "reply" and fences.unfenced(whole)[0] is not whole and not _is_from_a_server(whole)
-
-
-def _is_from_a_server(whole: str) -> bool:
-    marks = ('"choices"', '"candidates"', '"done"', '"role"', '"stop_reason"', "data: {", "level=", "[GIN]", " srv ")
-    return any(mark in whole for mark in marks)

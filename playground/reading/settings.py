@@ -34,7 +34,8 @@ _SERVER_OPTIONS = (
     *("service_tier", "store", "modalities", "verbosity", "prediction", "prompt_cache_retention", "provider"),
     *("grammar", "json_schema", "samplers", "reasoning_format", "dry_sequence_breakers", "response_fields", "lora"),
     *("structured_outputs", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "bad_words"),
-    *("keep_alive", "format", "include", "output_config", "truncation_side", "vllm_xargs"),
+    *("keep_alive", "format", "include", "output_config", "truncation_side", "vllm_xargs", "audio", "moderation"),
+    *("prompt_cache_options", "access_programs", "background_options", "storage_routing", "diagnostics", "container"),
 )
 
 

@@ -84,19 +84,7 @@ def _listed(pieces: list[RowText]) -> RowText:
 
 def _with_streams_joined(rows: Iterator[RowText]) -> Iterator[RowText]:
     """A broken event ends its stream and is a row of its own, so that the events before it are still read."""
-    stream: list[RowText] = []
-    for row in rows:
-        if row.value is not None and (stream or formats.list_key(row.value) == "events"):
-            stream.append(row)
-            if not events.is_last(row.value):
-                continue
-        if stream:
-            yield _listed(stream)
-        if not stream or stream[-1] is not row:
-            yield row
-        stream = []
-    if stream:
-        yield _listed(stream)
+    return (_listed(group) if group[1:] else group[0] for group in events.grouped(rows, lambda row: row.value))
 
 
 class Window:

@@ -161,6 +161,8 @@ def usage_of(usage: Fields) -> Usage:
 
 def error_of(fields: Fields) -> str | None:
     """Read the error that a server gave in place of a reply."""
+    if str(fields.data.get("type") or fields.data.get("object")).lower().endswith("error") and "error" not in fields:
+        return str(fields.take("message") or fields.take("type", "object"))
     match fields.take("error"):
         case None:
             return None

@@ -41,11 +41,13 @@ def _read_request(fields: Fields) -> Contents:
         chat["tools"] = config.take("tools")
     if (thinking := config.child("thinking_config")).data:
         budget, level = thinking.count("thinking_budget"), str(thinking.take("thinking_level"))
-        chat["enable_thinking"] = budget != 0 and level.lower() != "minimal"
+        chat["enable_thinking"] = on = budget != 0 and level.lower() != "minimal"
         thinking.skip("include_thoughts")
+        fields.report.note("nested-switch", f"`{thinking.path}` switches thinking {'on' if on else 'off'}.")
     for owner in (fields, config):
         owner.mention("safety_settings", "tool_config", "response_mime_type", "response_modalities", "media_resolution")
-        owner.mention("response_schema", "response_json_schema", "automatic_function_calling")
+        owner.mention("response_schema", "response_json_schema", "automatic_function_calling", "routing_config")
+        owner.mention("model_selection_config", "model_armor_config", "speech_config", "image_config")
     return contents
 
 

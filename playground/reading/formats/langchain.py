@@ -55,6 +55,7 @@ def _messages(item: Fields) -> list[Json]:
         result = {"tool_call_id": message.take("tool_call_id"), "name": message.take("name")}
         return [{"role": "tool", "content": turn.content} | result]
     message.mention("name")
+    message.skip("response_metadata", "usage_metadata")
     # Servers get text and calls in one message, as OpenAI's API has them.
     thought = "\n".join(turn.thoughts) or None
     return [

@@ -19,7 +19,8 @@ def is_lone_answer(data: Json) -> bool:
 
 def _is_response(data: Json) -> bool:
     if isinstance(data.get("choices"), list) and "messages" not in data:
-        return bool(first_object(data["choices"])) or "usage" in data or "object" in data
+        marks = {"message", "delta", "finish_reason", "index"}  # A quiz has `choices` too.
+        return not marks.isdisjoint(first_object(data["choices"])) or "usage" in data or "object" in data
     return is_lone_answer(data) or ("finish_reason" in data and isinstance(data.get("message"), dict))
 
 
@@ -72,6 +73,9 @@ class _Pieces:
         self._calls_by_index: dict[int | None, Json] = {}
 
     def add_choice(self, choice: Fields) -> None:
+        delta = first_object([choice.data.get("delta")])
+        if self.finish_reason and any(delta.get(key) for key in ("content", "tool_calls", *_THOUGHT_KEYS)):
+            choice.report.loss("mixed-replies", "The stream goes on after its end, so this may be several replies.")
         self.finish_reason = choice.take("finish_reason") or self.finish_reason
         self.ids += ids_of(choice.take("token_ids") or [], choice.path_of("token_ids"))
         self._content.append(choice.text("text") or "")
@@ -120,7 +124,7 @@ def _is_error(data: Json) -> bool:
 
 
 def _read_error(fields: Fields) -> Contents:
-    reply = RecordedReply(error=error_of(fields) or fields.text("message"))
+    reply = RecordedReply(error=error_of(fields))
     fields.skip("type")
     fields.mention_rest()
     return Contents(reply=reply)

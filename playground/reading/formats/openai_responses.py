@@ -127,15 +127,13 @@ def _read_events(events: list[Fields]) -> Contents:
     """The last event repeats the whole response. The pieces before it count where that is missing or empty."""
     pieces: dict[str, list[str]] = {"text": [], "thought": [], "arguments": []}
     calls: list[tuple[object, list[str]]] = []
-    last, path, error = None, "", None
+    last, path = None, ""
     for event in events:
         kind, data = str(event.take("type")), event.rest()
         if "response" in data:
             last, path = data["response"], event.path_of("response")
         elif kind in _DELTAS:
             pieces[_DELTAS[kind]].append(str(data.get("delta", "")))
-        elif kind == "error":
-            error = str(data.get("message"))
         elif kind == "response.output_item.added" and (item := first_object([data.get("item")])).get("name"):
             pieces["arguments"] = []
             calls.append((item["name"], pieces["arguments"]))
@@ -144,9 +142,7 @@ def _read_events(events: list[Fields]) -> Contents:
     turn.add_text("".join(pieces["text"]))
     for name, arguments in calls:
         turn.add_call(name, "".join(arguments))
-    contents = _read_response(events[0].adopt(last or {}, path), turn)
-    contents.reply = contents.reply and contents.reply.with_error(error)
-    return contents
+    return _read_response(events[0].adopt(last or {}, path), turn)
 
 
 REQUEST = Format(

@@ -6,7 +6,9 @@ To add a kind of text, write a module with a function from text to a list of `Fo
 import re
 from collections.abc import Callable
 
-from playground.reading.text import curl, embedded, llama_cpp_log, ollama_log, plain, python, sse, vllm_log
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+from playground.reading.text import curl, embedded, llama_cpp_log, ollama_log, plain, python, quoted, sse, vllm_log
 from playground.reading.text.found import Found
 
 Finder = Callable[[str], list[Found]]
@@ -17,26 +19,59 @@ _WHOLE: tuple[Finder, ...] = (
     plain.template,
     plain.marked_from_the_start,
     lambda text: [each for log in (ollama_log, llama_cpp_log, vllm_log) for each in log.find(text)],
-    python.find,
-    plain.formatted,
+    python.program,
+    plain.with_turns,
 )
 # Otherwise each of these searches what the earlier ones have left, since a report may hold a command and its output.
-_SCATTERED: tuple[Finder, ...] = (curl.find, sse.find, embedded.objects, embedded.labelled_ids, embedded.quoted_prompts)
+_SCATTERED: tuple[Finder, ...] = (
+    python.fenced_programs,
+    plain.fenced_prompts,
+    curl.find,
+    sse.find,
+    embedded.printed_models,
+    embedded.objects,
+    quoted.labelled_ids,
+    quoted.prompts,
+)
+# A field that reaches the model, up to the start of its value, or a control token
+_MATTERS = re.compile(
+    r"\b(?:(?P<holder>messages|content|response)|tools|tool_calls|system|instructions|extra_body|think|enable_thinking"
+    rf"""|reasoning_effort)(?=["']?\s*+[:=]\s*+(?P<value>[\[{{"']|[tT]rue|[fF]alse))|{plain.MARKER.pattern}"""
+)
 
 
 def find(text: str) -> list[Found]:
     """All the inputs in a text, in order. It is empty if the text holds nothing but itself."""
-    found = next((each for finder in _WHOLE if (each := finder(text))), [])
-    for finder in () if found else _SCATTERED:
-        new = finder(text)
-        found, text = found + new, _blanked(text, new)
-    return sorted(found, key=lambda each: each.start)
+    if found := next((each for finder in _WHOLE if (each := finder(text))), None):
+        return sorted(found, key=lambda each: each.start)
+    found, rest = [], text
+    for finder in _SCATTERED:
+        new = finder(rest)
+        found, rest = found + new, _blanked(rest, new)
+    found.sort(key=lambda each: each.start)
+    return found and [_with_warning(found[0], _unread(text, rest)), *found[1:]]
 
 
 def _blanked(text: str, found: list[Found]) -> str:
     """The text with spaces where something was found, so that lines and columns stay true."""
     pieces, done = [], 0
-    for start, end, _ in found:
+    for start, end in dict.fromkeys((start, end) for start, end, _ in found):
         pieces += [text[done:start], re.sub(".+", lambda line: " " * len(line[0]), text[start:end])]
         done = end
     return "".join([*pieces, text[done:]])
+
+
+def _unread(text: str, rest: str) -> list[str]:
+    """The fields and tokens of `text` that still stand in `rest`, other than the names of what was found."""
+    matches = _MATTERS.finditer(text) if rest.strip() else ()
+    left = (each for each in matches if rest[each.start("value") if each["holder"] else each.start()] != " ")
+    return list(dict.fromkeys(each[0] for each in left))
+
+
+def _with_warning(found: Found, unread: list[str]) -> Found:
+    def read(report: ConversionLog) -> Contents:
+        names = ", ".join(f"`{each}`" for each in unread[:6])
+        report.loss("unused-field", f"Not read, since the text round them is cut short or of no known form: {names}.")
+        return found.read(report)
+
+    return found._replace(read=read) if unread else found

@@ -14,9 +14,11 @@ from playground.reading.opened import ConversionLog
 LONGEST = 2_000_000  # Python's parser takes several hundred times the memory of its text.
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}  # JSON's and JavaScript's
 _LANGCHAIN_CLASS = re.compile(r"(?:Human|AI|System|Tool|Chat)Message(?:Chunk)?")
-_STRING = r"""\"\"\"(?:[^\\]|\\.)*?\"\"\"|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_PYDANTIC_AI_CLASS = re.compile(r"((?:System|User|Retry)Prompt|Tool(?:Call|Return)|Text|Thinking)Part")
+ONE_LINE_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+STRING = rf'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"""|{ONE_LINE_STRING}'
 # `repr` writes an enum as <Reason.STOP: 'STOP'>, and other objects as <dict len=3>.
-_STRING_OR_OBJECT = re.compile(rf"({_STRING})|<[\w.]++: ('\w*+')>|<\w[^<>\n]*+>", re.DOTALL)
+_STRING_OR_OBJECT = re.compile(rf"({STRING})|<[\w.]++: ('\w*+')>|<\w[^<>\n]*+>")
 
 
 class Unknown(str):
@@ -80,6 +82,8 @@ class Scope:
         match node:
             case ast.Constant(value=str() | int() | float() | None as constant):
                 return constant
+            case ast.Constant(value=bytes()) | ast.Call(func=ast.Attribute(attr="datetime")):
+                return None  # A printed object's signatures and timestamps
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
                 return -number
             case ast.Name(id=name) if name in self.variables:
@@ -111,10 +115,13 @@ class Scope:
         return self._object([each.arg for each in call.keywords], [each.value for each in call.keywords], depth)
 
     def _call(self, call: ast.Call, depth: int) -> Any:
+        options: Json
         name, arguments = name_of(call), [self.value(each, depth) for each in call.args]
         match name, arguments, call.func:
             case ("dumps" | "stringify", [data], _) if not _unknown_in(data):
-                return json.dumps(data, ensure_ascii=name == "dumps" and not self._has(call, "ensure_ascii"))
+                options = {"ensure_ascii": name == "dumps"} | self.keywords(call, depth)
+                if options.keys() <= {"ensure_ascii", "indent"} and options.get("indent") in (None, 2, 4):
+                    return json.dumps(data, **options)
             case ("dedent", [str(text)], _) if not isinstance(text, Unknown):
                 return textwrap.dedent(text)
             case ("strip" | "lstrip" | "rstrip", [], ast.Attribute(value=owner)):
@@ -124,12 +131,11 @@ class Scope:
             case _ if _LANGCHAIN_CLASS.fullmatch(name):
                 content = {"content": arguments[0]} if arguments else {}
                 return {"type": name} | content | self.keywords(call, depth)
+            case (_, [], _) if part := _PYDANTIC_AI_CLASS.fullmatch(name):
+                return {"part_kind": re.sub(r"\B(?=[A-Z])", "-", part[1]).lower()} | self.keywords(call, depth)
             case (_, [], _) if name[:1].isupper() or name in ("dict", "from_text"):
                 return self.keywords(call, depth)
         return None
-
-    def _has(self, call: ast.Call, keyword: str) -> bool:
-        return any(each.arg == keyword for each in call.keywords)
 
     def _key(self, node: ast.expr, depth: int) -> str:
         if isinstance(node, ast.Name) and node.id not in self.variables:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from playground.reading import events, values
@@ -13,13 +14,17 @@ from playground.reading.text.found import Found, found_in
 _PLACE = "llama.cpp's log"
 # A token's text is printed as it is, newlines and quotes included.
 _TOKEN = r"(?P<id>\d{1,12}) '(?P<text>.{0,200}?)'\r?$"
+_NEXT_LINE = r"\r?\n[^\n]{0,60}?(?:\d\.\d{3} [DIWE] |(?:srv|slot|que|res) [ \w()]{12}: |common_chat_peg_parse: )"
 _LINE = re.compile(
     r"\blog_server_r: (?:(?:done )?request: POST (?P<url>\S++)|(?P<body>request|response): ++(?=[{\[]))"
     r"|(?:streamed chunk|to_send): (?P<chunk>(?:(?:event|data): [^\n]*+\s*+)++)"
     rf"|\| task (?P<task>\d++) \| (?:prompt token ++(?P<position>\d++)|[^\n|]{{0,80}}next token): ++{_TOKEN}"
-    r"|Parsed message: (?P<parsed>(?=\{))",
+    r"|(?:Parsed message|got exception): (?=\{)"
+    rf"|unparsed [\w-]++ output: (?P<unparsed>.*?)(?={_NEXT_LINE}|\s*+\Z)",
     re.DOTALL | re.MULTILINE,
 )
+_MARKS = ("log_server_r", "| task ", "streamed chunk", "to_send", "Parsed message", "got exception", "unparsed ")
+_FOLLOWING = re.compile(_NEXT_LINE + r"|\n[^\n]{0,60}?(?:log_server_r|Parsed message|got exception): ")
 _DECODER = json.JSONDecoder()
 
 
@@ -42,70 +47,91 @@ class _Tokens:
 
 def find(text: str) -> list[Found]:
     """A row for each request, each prompt and each reply."""
-    if not any(mark in text for mark in ("log_server_r", "| task ", "streamed chunk", "to_send", "Parsed message")):
+    if not any(mark in text for mark in _MARKS):
         return []
-    found: list[Found] = []
-    prompts: dict[str, _Tokens] = {}
-    generated: dict[str, _Tokens] = {}  # Of the tasks whose response has not come yet
-    streams: dict[object, list[tuple[re.Match[str], str]]] = {}
-    parsed: list[Found] = []
-    url = ""
-
-    def answer(response: Found) -> None:
-        """The log does not say which task a response is of, so its tokens are known only if there is just one."""
-        parsed.clear()
-        found.append(_with_tokens(response, generated.popitem()[1]) if len(generated) == 1 else response)
-
+    log = _Log(text)
     for line in _LINE.finditer(text):
+        log.add(line)
+    return log.rows()
+
+
+class _Log:
+    """Gathers the lines of a log into rows."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._url = ""
+        self._found: list[Found] = []
+        self._prompts: dict[str, _Tokens] = {}
+        self._generated: dict[str, _Tokens] = {}  # Of the tasks whose response has not come yet
+        self._streams: dict[str, list[tuple[re.Match[str], str]]] = {}
+        # These count only where no response is logged after them.
+        self._parsed: list[Found] = []
+        self._errors: list[Found] = []
+
+    def add(self, line: re.Match[str]) -> None:
         if line["url"]:
-            url = line["url"]
+            self._url = line["url"]
         elif line["body"] == "request":
-            found.append(_body(text, line, url or "/"))
-        elif line["body"] and (not url or re.search("complet|messages|responses|chat|template", url)):
-            answer(_body(text, line, ""))
-        elif line["parsed"] is not None:
-            parsed.append(_body(text, line, ""))
+            self._found.append(self._body(line, self._url or "/"))
+        elif line["body"]:
+            if not self._url or re.search("complet|messages|responses|chat|template", self._url):
+                self._answer(self._body(line))
         elif line["task"]:
-            tasks = generated if line["position"] is None else prompts
+            tasks = self._generated if line["position"] is None else self._prompts
             tokens = tasks.setdefault(line["task"], _Tokens(line.span()))
             tokens.ids.append(int(line["id"]))
             tokens.texts.append(line["text"].replace("\r\n", "\n"))
-        for payload in re.findall(r"(?m)^data: (.*?)\r?$", line["chunk"] or ""):
-            event = values.decoded(payload)
-            key = (
-                event["id"]
-                if isinstance(event, dict) and isinstance(event.get("id"), str)
-                else next(reversed(streams), None)
-            )
-            streams.setdefault(key, []).append((line, payload))
-            ends = events.is_last(event) or (isinstance(event, dict) and "error" in event)
-            if ends and (len(chunks := streams.pop(key)) > 1 or payload != events.DONE):
-                answer(_stream(chunks))
-    for chunks in streams.values():
-        answer(_stream(chunks))
-    found += [Found(*each.span, each.read_reply) for each in generated.values()] or parsed
-    return found + [Found(*each.span, each.read_prompt) for each in prompts.values()]
+        elif line["chunk"]:
+            for payload in events.payloads_in(line["chunk"]):
+                self._add_event(line, payload)
+        elif line["unparsed"] is not None:
+            self._found.append(_unparsed(line))
+        elif line[0].startswith("Parsed"):
+            self._parsed = [self._body(line)]
+        else:
+            self._errors.append(self._body(line))
 
+    def rows(self) -> list[Found]:
+        for chunks in self._streams.values():
+            self._answer(_stream(chunks))
+        replies = [Found(*each.span, each.read_reply) for each in self._generated.values()]
+        prompts = [Found(*each.span, each.read_prompt) for each in self._prompts.values()]
+        return [*self._found, *(replies or self._parsed), *self._errors, *prompts]
 
-def _body(text: str, line: re.Match[str], url: str) -> Found:
-    start = line.end()
-    try:
-        end = _DECODER.raw_decode(text, start)[1]
-    except (ValueError, RecursionError):
-        end = text.find("\n", start) % (len(text) + 1)
+    def _add_event(self, line: re.Match[str], payload: str) -> None:
+        """An event without an ID belongs to the stream that began last."""
+        event = values.decoded(payload)
+        id = event.get("id") if isinstance(event, dict) else None
+        key = id if isinstance(id, str) else next(reversed(self._streams), "")
+        self._streams.setdefault(key, []).append((line, payload))
+        if events.is_last(event) and (len(chunks := self._streams.pop(key)) > 1 or payload != events.DONE):
+            self._answer(_stream(chunks))
 
-    def data(report: ConversionLog) -> object:
-        return values.parse(text[start:end], report, line=text.count("\n", 0, start) + 1)
+    def _answer(self, response: Found) -> None:
+        """The log does not say which task a response is of, so its tokens are known only if there is just one."""
+        self._parsed, self._errors = [], []
+        one = len(self._generated) == 1
+        self._found.append(_with_tokens(response, self._generated.popitem()[1]) if one else response)
 
-    return found_in(_PLACE, line.start(), end, data, url)
+    def _body(self, line: re.Match[str], url: str = "") -> Found:
+        """The JSON after the start of a line. A request stands as it was sent, so it may go on for several lines."""
+        following = _FOLLOWING.search(self._text, line.end())
+        source = self._text[line.end() : following.start() if following else None]
+        with suppress(ValueError, RecursionError):
+            source = source[: _DECODER.raw_decode(source)[1]]
+        end = line.end() + len(source)
+        return found_in(_PLACE, line.start(), end, lambda report: values.parse(source, report, line=report.line), url)
 
 
 def _stream(chunks: list[tuple[re.Match[str], str]]) -> Found:
-    def data(report: ConversionLog) -> object:
-        found = events.decoded([payload for _, payload in chunks], report)
-        return found[0] if len(found) == 1 else {"events": found}
+    start, end, payloads = chunks[0][0].start(), chunks[-1][0].end(), [payload for _, payload in chunks]
+    return found_in(_PLACE, start, end, lambda report: events.response_of(payloads, report))
 
-    return found_in(_PLACE, chunks[0][0].start(), chunks[-1][0].end(), data)
+
+def _unparsed(line: re.Match[str]) -> Found:
+    reply = RecordedReply(text=line["unparsed"], error="llama.cpp could not parse the reply from here on.")
+    return Found(*line.span(), lambda _: Contents(reply=reply, kind="reply", format=f"part of a reply in {_PLACE}"))
 
 
 def _with_tokens(response: Found, tokens: _Tokens) -> Found:

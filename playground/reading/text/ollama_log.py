@@ -7,8 +7,8 @@ from playground import syntax
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
-from playground.reading.text.embedded import unquoted
 from playground.reading.text.found import Found
+from playground.reading.text.quoted import ids_in, unquoted
 
 _LINE = re.compile(
     r'\bmsg="?(?P<event>(?:completion|chat|generate) request|encoded|decoded|builtin parser input|computeBatch: EOS'
@@ -38,7 +38,7 @@ class _Request:
         request: dict[str, object] = {"logged_text": text} if self.ids else {}
         if self.context and self.context.isdecimal():
             request["num_ctx"] = int(self.context[:12])
-        prompt = _numbers(self.ids) if self.ids else text
+        prompt = ids_in(self.ids) if self.ids else text
         return Contents(prompt=prompt, request=request, kind="prompt", format="a prompt in Ollama's log")
 
     def read_reply(self, report: ConversionLog) -> Contents:
@@ -50,7 +50,7 @@ class _Request:
             text = syntax.CALL_OPEN + _text(failure["content"]) + syntax.CALL_CLOSE
         reply = RecordedReply(
             text=text,
-            ids=[each for _, ids in self.tokens for each in _numbers(ids)] or None,
+            ids=[each for _, ids in self.tokens for each in ids_in(ids)] or None,
             finish_reason="stop" if self.stopped else None,
             error=f"Ollama could not parse the call: {_text(failure.get('error', ''))}" if failure else None,
         )
@@ -61,6 +61,7 @@ def find(text: str) -> list[Found]:
     """A row for each prompt, and one for each reply."""
     requests: list[_Request] = []
     encoded = []  # Every text that the tokenizer saw, in case the log has no line for a request
+    logs_endings = "[GIN]" in text
     for line in _LINE.finditer(text) if "msg=" in text else ():
         if line["done"]:
             if requests:
@@ -75,11 +76,12 @@ def find(text: str) -> list[Found]:
                 last and last.prompt == prompt and not (last.reply_span or last.answered)
             ):
                 requests.append(_Request(line.span(), prompt))
-                if last and last.prompt and not last.answered and "[GIN]" in text:
+                if last and last.prompt and not last.answered and logs_endings:
                     last.overlaps = requests[-1].overlaps = True
         elif event == "encoded":
             # The server encodes a prompt to count it. The runner does so again, and only then adds its own <bos>.
-            if last and last.prompt == pairs.get("string") and not last.reply_span:
+            # It is another process, so its line can come after the first of the reply's.
+            if last and last.prompt == pairs.get("string") and not last.ids:
                 last.ids = pairs.get("ids")
             encoded.append(_Request(line.span(), pairs.get("string"), pairs.get("ids")))
         elif event.startswith("truncating"):
@@ -109,7 +111,3 @@ def _add_to_reply(request: _Request, event: str, pairs: dict[str, str], span: tu
 
 def _text(value: str) -> str:
     return unquoted(value) if value.startswith('"') else value
-
-
-def _numbers(value: str) -> list[int]:
-    return [int(each) for each in re.findall(r"\d{1,12}", value)]

@@ -7,7 +7,7 @@ from playground.errors import PlaygroundError
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
-from playground.reading.text.fences import fences
+from playground.reading.text.fences import Fence, fences
 from playground.reading.text.found import Found
 
 MARKER = re.compile(r"<\|[\w\"]+\|?>|<\w+\|>|<｜|</?s>|\[/?INST\]|<(?:bos|eos|pad|unused\d+|(?:start|end)_\w+)>")
@@ -19,8 +19,12 @@ _OF_A_REPLY = re.compile(r"<\|?(?:channel|tool_call)\|?>|<turn\|>|<(?:end_of_tur
 _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
 _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
-_LOG_LINE = re.compile(
-    r"(?m)^(?:time=\d|\[GIN\] |(?:\(\w+ pid=\d+\) )?[A-Z]{4,7} \d\d-\d\d \d|[\d.]{9,} [DIWE] |s(?:rv|lot) .*: )"
+_LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
+    r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
+    r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |\bs(?:rv|lot) [ \w()]{12}: )"
+)
+_BODY_ELSEWHERE = re.compile(
+    r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""
 )
 
 
@@ -50,22 +54,28 @@ def marked_from_the_start(text: str) -> list[Found]:
     return [whole(text)] if MARKER.match(text.lstrip()) and not escaped else []
 
 
-def formatted(text: str) -> list[Found]:
-    """Text with Gemma's turns in it. If they are all in fenced blocks, each of those is a prompt."""
-    if not _REAL_TURN.search(text):
-        return []
-    blocks = [fence for fence in fences(text) if _REAL_TURN.search(fence.inside)]
-    if sum(len(_REAL_TURN.findall(fence.inside)) for fence in blocks) < len(_REAL_TURN.findall(text)):
-        return [whole(text)]
+def with_turns(text: str) -> list[Found]:
+    """Text that has Gemma's turns outside any fenced block is a prompt as it stands."""
+    turns = len(_REAL_TURN.findall(text))
+    return [whole(text)] if turns and turns > sum(len(_REAL_TURN.findall(each.inside)) for each in fences(text)) else []
 
-    def block(inside: str, start: int, end: int) -> Found:
+
+def fenced_prompts(text: str) -> list[Found]:
+    """Each fenced block that holds a prompt or a raw reply."""
+
+    def block(fence: Fence) -> Found:
         def read(report: ConversionLog) -> Contents:
-            report.note("surrounding-text", "The prompt was taken out of the text round it.")
-            return contents_of(inside, report)
+            report.note("surrounding-text", "It was taken out of the text round it.")
+            return contents_of(fence.inside, report)
 
-        return Found(start, end, read)
+        return Found(fence.start, fence.end, read)
 
-    return [block(fence.inside, fence.start, fence.end) for fence in blocks]
+    return [block(each) for each in fences(text) if marked_from_the_start(each.inside) or with_turns(each.inside)]
+
+
+def read_string(text: str, report: ConversionLog) -> Contents:
+    """The value of a string in code or in a log: a template, a prompt or a raw reply."""
+    return template_contents(text) if template(text) else contents_of(text, report)
 
 
 def whole(text: str) -> Found:
@@ -80,7 +90,9 @@ def whole(text: str) -> Found:
 
 
 def refuse_unsupported(text: str) -> None:
-    """Raise a PlaygroundError if the text is a Go template, or a server's log in which nothing was found."""
+    """Raise a PlaygroundError if the text is a Go template, or a command or a log that holds no input."""
+    if command := _BODY_ELSEWHERE.search(text):
+        raise PlaygroundError(f"This curl command takes its body from {command[1][:80]}. Open that instead.")
     if _GO_TEMPLATE.search(text):
         raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
     if 2 * len(_LOG_LINE.findall(text)) > text.strip().count("\n") + 1:

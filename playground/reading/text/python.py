@@ -1,4 +1,4 @@
-"""Python code that sends a request or assigns a prompt, and an SDK's response as `print` shows it."""
+"""Python code that sends a request, or that assigns a conversation or a prompt. It is never run."""
 
 import ast
 import re
@@ -15,6 +15,8 @@ from playground.reading.text.fences import fences
 from playground.reading.text.found import Found, found_in
 from playground.reading.text.literals import Scope, Unknown
 
+Span = tuple[int, int]
+
 # The end of a client's method, and the endpoint that it calls
 _ENDPOINTS = {
     r"\bresponses\.\w+": "/v1/responses",
@@ -26,31 +28,29 @@ _ENDPOINTS = {
 }
 _OF_THE_CLIENT = ("model", "stream", "device", "return_tensors", "response_model")
 _NOTEBOOK = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)|^[!%](?:pip|uv|%)\b.*")
-_KEYWORDS = re.compile(r"\w++=\S")
 
 
-def find(text: str) -> list[Found]:
+def program(text: str) -> list[Found]:
     """Each request that the code sends. If it sends none, the conversations and prompts that it spells out."""
-    if "=" not in text and "(" not in text:
+    return _in_code(text, Scope(), (0, len(text)))
+
+
+def fenced_programs(text: str) -> list[Found]:
+    """The same for each fenced block of a text. A block may use the variables of earlier ones."""
+    scope = Scope()
+    return [found for start, end, code in fences(text) for found in _in_code(code, scope, (start, end))]
+
+
+def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
+    if "=" not in code or len(code) > literals.LONGEST or not (tree := literals.parse(_NOTEBOOK.sub("", code))):
         return []
-    code = "\n".join(fence.inside for fence in fences(text))
-    tree = literals.parse(_NOTEBOOK.sub("", text)) or _printed_model(text) or literals.parse(_NOTEBOOK.sub("", code))
-    if not tree:
-        return []
-    scope, sent, printed = Scope(), [], []
+    earlier, sent = dict(scope.variables), []
     for statement in _statements(tree):
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-            sent += _request(call, scope, len(text))
-        printed += _run(statement, scope)
-    return sent or _spelt_out([*printed, *_assigned(scope.variables)], len(text))
-
-
-def _printed_model(text: str) -> ast.Module | None:
-    """pydantic prints a model as `a=1 b=2`, which with commas is the inside of a call."""
-    if not _KEYWORDS.match(text := text.strip()):
-        return None
-    with_commas = re.sub(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|(?<!,) (?=\w++=)""", lambda m: m[1] or ", ", text)
-    return literals.parse(f"dict({with_commas})")
+            sent += _request(call, scope, span)
+        _run(statement, scope)
+    assigned = {name: value for name, value in scope.variables.items() if earlier.get(name) is not value}
+    return sent or _spelt_out(_assigned(assigned), span)
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -67,8 +67,8 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _statements(child)
 
 
-def _run(statement: ast.stmt, scope: Scope) -> list[Any]:
-    """Follow an assignment or an append. For a bare expression, return its value."""
+def _run(statement: ast.stmt, scope: Scope) -> None:
+    """Follow an assignment or an append."""
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)], value=node) | ast.AnnAssign(
             ast.Name(id=name), _, ast.expr() as node
@@ -83,12 +83,9 @@ def _run(statement: ast.stmt, scope: Scope) -> list[Any]:
             if isinstance(items := scope.variables.get(name), list):
                 value = scope.value(node)
                 items += value if method == "extend" and isinstance(value, list) else [value]
-        case ast.Expr(value=ast.Call() | ast.List() | ast.Dict() as node):
-            return [scope.value(node)]
-    return []
 
 
-def _request(call: ast.Call, scope: Scope, length: int) -> list[Found]:
+def _request(call: ast.Call, scope: Scope, span: Span) -> list[Found]:
     """The request that a call sends, if it sends one."""
     name, given = literals.name_of(call), {each.arg for each in call.keywords}
     if name == "apply_chat_template":
@@ -111,7 +108,7 @@ def _request(call: ast.Call, scope: Scope, length: int) -> list[Found]:
         return []
     if not isinstance(body, dict):
         return []
-    return [found_in("Python code", 0, length, lambda report: _known_body(body, report), url)]
+    return [found_in("Python code", *span, lambda report: _known_body(body, report), url)]
 
 
 def _known_body(body: Json, report: ConversionLog) -> Json:
@@ -136,7 +133,7 @@ def _assigned(variables: Json) -> list[Any]:
     return list(variables.values())
 
 
-def _spelt_out(candidates: list[Any], length: int) -> list[Found]:
+def _spelt_out(candidates: list[Any], span: Span) -> list[Found]:
     """Of values that may be parts of one another, those of the most complete sort."""
     texts = [
         each for each in candidates if isinstance(each, str) and (plain.MARKER.search(each) or plain.template(each))
@@ -147,15 +144,15 @@ def _spelt_out(candidates: list[Any], length: int) -> list[Found]:
 
     def of_data(value: Any) -> Found:
         read = _known_body if isinstance(value, dict) else literals.reported
-        return found_in("Python's notation", 0, length, lambda report: read(value, report))
+        return found_in("Python code", *span, lambda report: read(value, report))
 
     def of_text(text: str) -> Found:
         def read(report: ConversionLog) -> Contents:
             literals.reported(text, report)
-            contents = (plain.template(text) or [plain.whole(str(text))])[0].read(report)
+            contents = plain.read_string(str(text), report)
             contents.format += " in Python code"
             return contents
 
-        return Found(0, length, read)
+        return Found(*span, read)
 
     return [*map(of_data, wholes or lists)] or [*map(of_text, texts)] or [*map(of_data, data[:1])]

@@ -3,7 +3,6 @@
 import re
 
 from playground.reading import events, values
-from playground.reading.opened import ConversionLog
 from playground.reading.text.found import Found, found_in
 
 _DATA = re.compile(r"\bdata: ?(\{\s*+\".*+|\[DONE\])")
@@ -22,8 +21,5 @@ def find(text: str) -> list[Found]:
 
 
 def _stream(lines: list[re.Match[str]]) -> Found:
-    def data(report: ConversionLog) -> object:
-        found = events.decoded([line[1].strip() for line in lines], report)
-        return found[0] if len(found) == 1 else {"events": found}
-
-    return found_in("", lines[0].start(), lines[-1].end(), data)
+    payloads = [line[1].strip() for line in lines]
+    return found_in("", lines[0].start(), lines[-1].end(), lambda report: events.response_of(payloads, report))

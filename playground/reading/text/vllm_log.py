@@ -1,16 +1,15 @@
 """vLLM's log. `--enable-log-requests` adds each prompt and its IDs, and `--enable-log-outputs` each reply."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from playground.errors import PlaygroundError
 from playground.reading import values
 from playground.reading.contents import Contents
-from playground.reading.formats.base import standard_finish_reason
+from playground.reading.formats.base import Turn
 from playground.reading.opened import ConversionLog
-from playground.reading.reply import RecordedReply
-from playground.reading.text.embedded import unquoted
 from playground.reading.text.found import Found, found_in
+from playground.reading.text.quoted import ids_in, unquoted
 
 _PLACE = "vLLM's log"
 _LINE = re.compile(
@@ -18,6 +17,8 @@ _LINE = re.compile(
     r"(?: \(streaming (?P<stream>delta|complete)\))?(?: details| (?P<body>JSON body))?: (?P<rest>.*)"
 )
 _PAIR = re.compile(r"""(\w++)(?:: |=)("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\[[\d, ]*+\]|['"]|-?[\w.]*+)""")
+_LABEL = re.compile(r"(?:^| )\[(reasoning|tool_calls): (.*?)\](?= \[tool_calls: |\Z)", re.DOTALL)
+_CALL = re.compile(r"(?:^|\), )([\w.:-]++)\((?=\{)")
 _SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "seed")
 
 
@@ -30,21 +31,22 @@ class _Entry:
     deltas: list[dict[str, str]] = field(default_factory=list)
 
     def read_prompt(self, _: ConversionLog) -> Contents:
-        text, ids = _text(self.pairs.get("prompt")), _ids(self.pairs.get("prompt_token_ids"))
+        text, ids = _text(self.pairs.get("prompt")), ids_in(self.pairs.get("prompt_token_ids", ""))
         request = {key: values.decoded(self.pairs[key]) for key in _SETTINGS if self.pairs.get(key, "None") != "None"}
         if ids and text:
             request["logged_text"] = text
         return Contents(prompt=ids or text, request=request, kind="prompt", format=f"a prompt in {_PLACE}")
 
-    def read_reply(self, _: ConversionLog) -> Contents:
+    def read_reply(self, report: ConversionLog) -> Contents:
         pieces = [self.pairs] if "output" in self.pairs else self.deltas
-        ids = _ids(self.pairs.get("output_token_ids")) or [
-            each for delta in self.deltas for each in _ids(delta.get("output_token_ids"))
+        ids = ids_in(self.pairs.get("output_token_ids", "")) or [
+            each for delta in self.deltas for each in ids_in(delta.get("output_token_ids", ""))
         ]
         reasons = [each["finish_reason"] for each in (*self.deltas, self.pairs) if "finish_reason" in each]
         reason = next((each for each in reversed(reasons) if each not in ("None", "streaming_complete")), None)
-        content = "".join(_text(each.get("output")) for each in pieces)
-        reply = RecordedReply(content=content, ids=ids or None, finish_reason=standard_finish_reason(reason))
+        reply = replace(
+            _turn([_text(each.get("output")) for each in pieces], report).reply(report, reason), ids=ids or None
+        )
         return Contents(reply=reply, kind="reply", format=f"a reply in {_PLACE}")
 
 
@@ -64,21 +66,36 @@ def find(text: str) -> list[Found]:
         else:
             entry.pairs |= pairs
     for entry in prompts.values():
-        if any(entry.pairs.get(key, "None") != "None" for key in ("prompt", "prompt_token_ids")):
+        if any(entry.pairs.get(key, "None") not in ("None", "[]") for key in ("prompt", "prompt_token_ids")):
             found.append(Found(*entry.span, entry.read_prompt))
     answered = [each for each in replies.values() if each.deltas or {"output", "output_token_ids"} & each.pairs.keys()]
     return found + [Found(*each.span, each.read_reply) for each in answered]
 
 
+def _turn(outputs: list[str], report: ConversionLog) -> Turn:
+    """vLLM logs what its parsers split off as `[reasoning: …]` and `[tool_calls: name({…})]`, after the content."""
+    pieces: dict[str, list[str]] = {"content": [], "reasoning": [], "tool_calls": []}
+    for output in outputs:
+        content, *labelled = _LABEL.split(output) if output.endswith("]") else [output]
+        pieces["content"].append(content)
+        for label, text in zip(labelled[::3], labelled[1::3], strict=True):
+            pieces[label].append(text)
+    turn = Turn("assistant")
+    turn.add_text("".join(pieces["content"]))
+    turn.add_thought("".join(pieces["reasoning"]))
+    unnamed, *calls = _CALL.split("".join(pieces["tool_calls"]).removesuffix(")"))
+    for name, arguments in zip(calls[::2], calls[1::2], strict=True):
+        turn.add_call(name, arguments)
+    if unnamed:
+        report.loss("broken-arguments", f"A call was left out, since the log has only its arguments: {unnamed[:400]}")
+    return turn
+
+
 def _body(line: re.Match[str]) -> Found:
-    return found_in(_PLACE, *line.span(), lambda report: values.parse(line["rest"], report), "/")
+    return found_in(_PLACE, *line.span(), lambda report: values.parse(line["rest"], report, line=report.line), "/")
 
 
 def _text(value: str | None) -> str:
     if value in ("'", '"'):
         raise PlaygroundError("The logged text has no closing quote. Copy the whole line.")
     return unquoted(value) if value and value[0] in "'\"" else ""
-
-
-def _ids(value: str | None) -> list[int]:
-    return [int(each) for each in re.findall(r"\d{1,12}", value or "")]
