@@ -13,7 +13,8 @@ from playground.reading.values import error_at, expect
 
 # Anthropic's, MCP's and Gemini's names for `parameters`.
 SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
-_GROUP_KEYS = ("functionDeclarations", "function_declarations", "tools", "functions", "result")
+_GEMINI_KEYS = ("functionDeclarations", "function_declarations")
+_GROUP_KEYS = (*_GEMINI_KEYS, "tools", "functions", "result")
 _TOOL_KEYS = ("type", "function")
 _FUNCTION_KEYS = ("name", "description", "parameters", "response", "strict")
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
@@ -76,8 +77,8 @@ def _definitions(data: Any) -> list[Any]:
         for key in _GROUP_KEYS:
             if isinstance(data.get(key), list | dict):
                 # Gemini lists built-in tools beside the declarations of functions.
-                beside = [{name: each} for name, each in data.items() if name != key and each == {}]
-                return _definitions(data[key]) + beside
+                beside = [{name: each} for name, each in data.items() if name != key and each is not None]
+                return _definitions(data[key]) + (beside if key in _GEMINI_KEYS else [])
     return [data]
 
 

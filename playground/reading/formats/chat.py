@@ -18,6 +18,8 @@ _RAW_KEYS = ("prompt", "input_ids", "text")
 def is_message(item: Json) -> bool:
     """Whether an object is a message, if only one with a key misspelt or missing."""
     keys = {key.strip().lower() for key in item}
+    if "stop_reason" in keys:  # A whole response of Anthropic's
+        return False
     return "role" in keys or ("content" in keys and keys.isdisjoint(_MESSAGE_KEYS))
 
 

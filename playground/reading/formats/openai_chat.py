@@ -26,7 +26,7 @@ def _is_response(data: Json) -> bool:
 
 def _is_chunk(event: Json) -> bool:
     choice = first_object(event.get("choices"))
-    unfinished = "text" in choice and not choice.get("finish_reason") and not event.get("usage")
+    unfinished = {"text", "index"} <= choice.keys() and not choice.get("finish_reason") and not event.get("usage")
     return "delta" in choice or unfinished or event.get("object") == "chat.completion.chunk"
 
 

@@ -14,6 +14,8 @@ from playground.reading.formats.base import (
     stream_format,
     usage_of,
 )
+from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
 
 _OWN_ITEMS = ("reasoning", "function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output")
 # A response repeats its request's settings.
@@ -129,12 +131,13 @@ def _read_events(events: list[Fields]) -> Contents:
     calls: list[tuple[object, list[str]]] = []
     last, path = None, ""
     for event in events:
-        kind, data = str(event.take("type")), event.rest()
-        if "response" in data:
-            last, path = data["response"], event.path_of("response")
+        kind, item = str(event.take("type")), first_object([event.take("item")])
+        event.skip("text", "refusal", "part", "name", "arguments", "logprobs", "obfuscation")
+        if "response" in event:
+            last, path = event.take("response"), event.path_of("response")
         elif kind in _DELTAS:
-            pieces[_DELTAS[kind]].append(str(data.get("delta", "")))
-        elif kind == "response.output_item.added" and (item := first_object([data.get("item")])).get("name"):
+            pieces[_DELTAS[kind]].append(event.text("delta") or "")
+        elif kind == "response.output_item.added" and item.get("name"):
             pieces["arguments"] = []
             calls.append((item["name"], pieces["arguments"]))
     turn = Turn("assistant")
@@ -142,7 +145,21 @@ def _read_events(events: list[Fields]) -> Contents:
     turn.add_text("".join(pieces["text"]))
     for name, arguments in calls:
         turn.add_call(name, "".join(arguments))
-    return _read_response(events[0].adopt(last or {}, path), turn)
+    contents = _read_response(events[0].adopt(last or {}, path), turn)
+    if contents.reply and _differs(turn.reply(ConversionLog()), contents.reply):
+        said = "The last event is shown. The `delta` fields before it add up to something else."
+        events[0].report.loss("mixed-replies", said)
+    return contents
+
+
+def _differs(streamed: RecordedReply, final: RecordedReply) -> bool:
+    """Apart from white space, and from what was not streamed at all."""
+    pairs = (
+        (streamed.thought, final.thought),
+        (streamed.content, final.content),
+        (streamed.tool_calls, final.tool_calls),
+    )
+    return any(first and "".join(str(first).split()) != "".join(str(second).split()) for first, second in pairs)
 
 
 REQUEST = Format(

@@ -106,9 +106,7 @@ def _row(text: str, value: _Value, *, alone: bool) -> Found:
         data = literals.reported(values.checked(value.data), report)
         if data is None:
             if text[value.start].isupper():
-                raise PlaygroundError(
-                    f"Line {report.line}: part of this printed Python object is missing."
-                )
+                raise PlaygroundError(f"Line {report.line}: part of this printed Python object is missing.")
             indent = " " * (value.start - text.rfind("\n", 0, value.start) - 1)  # It keeps the error's column true.
             data = values.parse(indent + text[value.start : value.end], report, line=report.line)
         if not alone:

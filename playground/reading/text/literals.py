@@ -133,6 +133,10 @@ class Scope:
                 return {"type": name} | content | self.keywords(call, depth)
             case (_, [], _) if part := _PYDANTIC_AI_CLASS.fullmatch(name):
                 return {"part_kind": re.sub(r"\B(?=[A-Z])", "-", part[1]).lower()} | self.keywords(call, depth)
+            case ("from_function_call" | "from_function_response", [], _):  # google-genai's `Part`
+                return {name.removeprefix("from_"): self.keywords(call, depth)}
+            case ("from_uri", [], _):
+                return {"file_data": self.keywords(call, depth)}
             case (_, [], _) if name[:1].isupper() or name in ("dict", "from_text"):
                 return self.keywords(call, depth)
         return None
