@@ -17,7 +17,7 @@ SAMPLES = Path(__file__).with_name("samples")
 # These name, time or shape their neighbours, or say how to decode. None is text that a model reads or writes.
 CANNOT_MATTER = re.compile(
     r"(^|[_.])(id|timestamp|kind|model)$|^(created_at|duration|object|type|status|state|outcome|role|model_name)$"
-    r"|^(model_version|signature|stopping_word)$"
+    r"|^(model_version|signature|stopping_word|truncation)$"
     r"|^(thought_signature|system_fingerprint|service_tier|(finish|done|stop)_reason|stop_type|modality)$"
     r"|^(stop|stop_?[sS]equences|tool_choice|response_format|cache_control|effort|think|thinking_level)$"
     r"|metadata$|^(usage|timings|generation_settings|sdk_http_response|__verbose)$"

@@ -160,7 +160,8 @@ def test_llama_cpps_log():
 
 def test_llama_cpps_failures():
     log = (
-        "app-1  | 1.50.918.060 W common_chat_peg_parse: unparsed peg-gemma4 output: <|tool_call>call:f{a:\n1}<tool_call|>\n"
+        "app-1  | 1.50.918.060 W common_chat_peg_parse: unparsed peg-gemma4 output: "
+        "<|tool_call>call:f{a:\n1}<tool_call|>\n"
         'app-1  | 1.50.918.090 W srv    operator(): got exception: {"error":{"code":500,"message":"No match."}}\n'
     )
     unparsed, error = [row.open() for row in rows(log)]

@@ -14,7 +14,6 @@ from playground.reading.formats.base import (
     stream_format,
     usage_of,
 )
-from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
 
 _OWN_ITEMS = ("reasoning", "function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output")
@@ -146,7 +145,7 @@ def _read_events(events: list[Fields]) -> Contents:
     for name, arguments in calls:
         turn.add_call(name, "".join(arguments))
     contents = _read_response(events[0].adopt(last or {}, path), turn)
-    if contents.reply and _differs(turn.reply(ConversionLog()), contents.reply):
+    if contents.reply and _differs(turn.reply(events[0].report), contents.reply):
         said = "The last event is shown. The `delta` fields before it add up to something else."
         events[0].report.loss("mixed-replies", said)
     return contents
@@ -154,12 +153,10 @@ def _read_events(events: list[Fields]) -> Contents:
 
 def _differs(streamed: RecordedReply, final: RecordedReply) -> bool:
     """Apart from white space, and from what was not streamed at all."""
-    pairs = (
-        (streamed.thought, final.thought),
-        (streamed.content, final.content),
-        (streamed.tool_calls, final.tool_calls),
-    )
-    return any(first and "".join(str(first).split()) != "".join(str(second).split()) for first, second in pairs)
+    texts = [(streamed.thought, final.thought or ""), (streamed.content, final.content)]
+    if any(first and "".join(first.split()) != "".join(second.split()) for first, second in texts):
+        return True
+    return streamed.tool_calls not in ([], final.tool_calls)
 
 
 REQUEST = Format(
