@@ -1,4 +1,4 @@
-"""The JSON formats that can be opened. To add one, write a module like ollama.py and list its `Format` below."""
+"""The JSON formats that can be opened. To add one, write a module like ollama.py and list its `InputFormat` below."""
 
 import re
 from typing import Any
@@ -24,7 +24,7 @@ from playground.reading.formats import (
     tool_list,
     xlam,
 )
-from playground.reading.formats.base import Format
+from playground.reading.formats.base import InputFormat
 
 # The first that recognises an object reads it, so the more particular come first.
 FORMATS = (
@@ -64,7 +64,7 @@ FORMATS = (
 )
 
 
-def format_of(data: Json, url: str = "") -> Format | None:
+def format_of(data: Json, url: str = "") -> InputFormat | None:
     """The format that reads an object. If it is a request, the `url` that it was sent to decides."""
     own = next((each for each in FORMATS if each.recognises(data)), None)
     if not url or (own and own.kind == "reply"):

@@ -3,7 +3,7 @@
 from playground.conversation import Json
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, Turn, chat_contents, joined_text, objects, stream_format
+from playground.reading.formats.base import BlockTurn, InputFormat, chat_contents, joined_text, objects, stream_format
 from playground.reading.reply import Usage
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")
@@ -34,14 +34,14 @@ def _read_request(fields: Fields) -> Contents:
     return chat_contents(fields, messages, system=joined_text(fields.children("system", text_key="text")))
 
 
-def _turn(message: Fields) -> Turn:
-    turn = Turn(message.take("role"))
+def _turn(message: Fields) -> BlockTurn:
+    turn = BlockTurn(message.take("role"))
     for block in message.children("content", text_key="text"):
         add_block(turn, block)
     return turn
 
 
-def add_block(turn: Turn, block: Fields) -> None:
+def add_block(turn: BlockTurn, block: Fields) -> None:
     """Read one block of a message's content."""
     match block.take("type"):
         case "text" | None:
@@ -102,16 +102,16 @@ def _read_events(events: list[Fields]) -> Contents:
             starts[index] = events[0].adopt({"type": kind}, events[0].path)
         start = starts[index].data.get(name)
         starts[index].data[name] = (start if isinstance(start, str) else "") + "".join(pieces)
-    turn = Turn("assistant")
+    turn = BlockTurn("assistant")
     for block in starts.values():
         add_block(turn, block)
     return Contents(reply=turn.reply(events[0].report, reason, usage))
 
 
-REQUEST = Format(
+REQUEST = InputFormat(
     name="an Anthropic request", kind="request", recognises=_is_request, read=_read_request, endpoint="/v1/messages"
 )
-RESPONSE = Format(
+RESPONSE = InputFormat(
     name="an Anthropic response",
     kind="reply",
     recognises=lambda data: data.get("role") == "assistant" and "stop_reason" in data,

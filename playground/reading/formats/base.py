@@ -21,7 +21,7 @@ _FINISH_REASONS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Format:
+class InputFormat:
     """One shape of JSON that can be opened. `formats.FORMATS` lists them all."""
 
     name: str  # To end the sentence "Read as …"
@@ -35,7 +35,7 @@ class Format:
     list_key: str = "messages"
 
 
-def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[list[Fields]], Contents]) -> Format:
+def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[list[Fields]], Contents]) -> InputFormat:
     """The format of a streamed response. `read` gets its events, without any that only report an error."""
 
     def recognises(data: Json) -> bool:
@@ -53,11 +53,13 @@ def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[l
             fields.report.note("unfinished-stream", "The stream does not say why it ended, so it may be incomplete.")
         return contents
 
-    return Format(name=name, kind="reply", recognises=recognises, read=read_events, is_item=is_event, list_key="events")
+    return InputFormat(
+        name=name, kind="reply", recognises=recognises, read=read_events, is_item=is_event, list_key="events"
+    )
 
 
 @dataclass
-class Turn:
+class BlockTurn:
     """One turn of an API that keeps text, thoughts, calls and results in a single list of blocks."""
 
     role: Any

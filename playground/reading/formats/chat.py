@@ -8,7 +8,7 @@ from playground.reading.chat import saved
 from playground.reading.contents import Contents
 from playground.reading.datasets import columns
 from playground.reading.fields import Fields, drop_transport
-from playground.reading.formats.base import Format, chat_contents, first_object, joined_text, objects
+from playground.reading.formats.base import InputFormat, chat_contents, first_object, joined_text, objects
 
 _MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents")
 _ONLY_FOR_SERVERS = ("stream", "tool_choice", "max_tokens", "max_completion_tokens", "n_predict", "response_format")
@@ -81,7 +81,7 @@ def _is_request(request: Json, messages: list[Any]) -> bool:
     return "model" in request and first_object(messages[-1:]).get("role") != "assistant"
 
 
-CONVERSATION = Format(
+CONVERSATION = InputFormat(
     name="a conversation",
     kind="conversation",
     recognises=_is_conversation,

@@ -4,7 +4,14 @@ from playground.conversation import Json, standard_role
 from playground.reading import settings
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, Turn, chat_contents, first_object, joined_text, stream_format
+from playground.reading.formats.base import (
+    BlockTurn,
+    InputFormat,
+    chat_contents,
+    first_object,
+    joined_text,
+    stream_format,
+)
 from playground.reading.reply import Usage
 
 
@@ -19,7 +26,7 @@ def _is_request(data: Json) -> bool:
 
 
 def _read_request(fields: Fields) -> Contents:
-    turns: list[Turn] = []
+    turns: list[BlockTurn] = []
     loose = None  # The client takes parts without a turn round them, as one turn of the user's.
     for item in fields.children("contents", "messages", text_key="text"):
         if "parts" in item or "role" in item:
@@ -27,7 +34,7 @@ def _read_request(fields: Fields) -> Contents:
             loose = None
         else:
             if loose is None:
-                turns.append(loose := Turn("user"))
+                turns.append(loose := BlockTurn("user"))
             _add_part(loose, item)
     config = fields.child("generation_config", "config")
     system = [
@@ -58,14 +65,14 @@ def _system_instruction(owner: Fields) -> list[Fields]:
     return found
 
 
-def _turn(content: Fields, default_role: str) -> Turn:
-    turn = Turn(standard_role(content.text("role") or default_role))
+def _turn(content: Fields, default_role: str) -> BlockTurn:
+    turn = BlockTurn(standard_role(content.text("role") or default_role))
     for part in content.children("parts", text_key="text"):
         _add_part(turn, part)
     return turn
 
 
-def _add_part(turn: Turn, part: Fields) -> None:
+def _add_part(turn: BlockTurn, part: Fields) -> None:
     part.skip("thought_signature")
     if "function_call" in part:
         call = part.child("function_call")
@@ -96,7 +103,7 @@ def _is_chunk(event: Json) -> bool:
 
 def _read_chunks(chunks: list[Fields]) -> Contents:
     """A whole response reads like a stream of one chunk."""
-    turn, reason, usage, error = Turn("assistant"), None, Usage(), None
+    turn, reason, usage, error = BlockTurn("assistant"), None, Usage(), None
     for chunk in chunks:
         for position, candidate in enumerate(chunk.children("candidates")):
             if candidate.count("index") or position:
@@ -130,7 +137,7 @@ def _usage(data: Json, chunk: Fields) -> Usage:
     return Usage(prompt_tokens=counts.count("prompt_token_count"), completion_tokens=completion, thought_tokens=thought)
 
 
-REQUEST = Format(
+REQUEST = InputFormat(
     name="a Gemini request",
     kind="request",
     recognises=_is_request,
@@ -138,7 +145,7 @@ REQUEST = Format(
     endpoint="[gG]enerateContent",
     is_item=_is_content,
 )
-RESPONSE = Format(
+RESPONSE = InputFormat(
     name="a Gemini response", kind="reply", recognises=_is_response, read=lambda fields: _read_chunks([fields])
 )
 STREAM = stream_format("a Gemini stream", _is_chunk, _read_chunks)

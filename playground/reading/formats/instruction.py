@@ -7,7 +7,7 @@ from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format
+from playground.reading.formats.base import InputFormat
 from playground.reading.formats.chat import read_conversation
 
 QUESTION_KEYS = ("prompt", "instruction", "question", "query", "problem", "input", "inputs", "human")
@@ -72,4 +72,4 @@ def _read(fields: Fields) -> Contents:
     return read_conversation(fields, [*messages, answer_message(fields, _one_of(fields, answers, "answer"))])
 
 
-ROW = Format(name="a question with its answer", kind="conversation", recognises=_is_instruction, read=_read)
+ROW = InputFormat(name="a question with its answer", kind="conversation", recognises=_is_instruction, read=_read)

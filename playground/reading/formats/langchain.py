@@ -6,7 +6,7 @@ from playground.conversation import Json, standard_role
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
 from playground.reading.formats import anthropic
-from playground.reading.formats.base import Format, Turn, chat_contents, first_object, usage_of
+from playground.reading.formats.base import BlockTurn, InputFormat, chat_contents, first_object, usage_of
 
 _TYPE = re.compile(r"(?i)(human|ai|system|tool|function|chat)(?:Message(?:Chunk)?)?")
 
@@ -70,8 +70,8 @@ def _unwrapped(item: Fields) -> Fields:
     return message
 
 
-def _turn(message: Fields, role: str) -> Turn:
-    turn, extra = Turn(role), message.child("additional_kwargs")
+def _turn(message: Fields, role: str) -> BlockTurn:
+    turn, extra = BlockTurn(role), message.child("additional_kwargs")
     for call in message.children("tool_calls"):
         turn.add_call(call.take("name"), call.take("args"), call.take("id"))
         call.skip("type")
@@ -100,7 +100,7 @@ def _turn(message: Fields, role: str) -> Turn:
     return turn
 
 
-MESSAGES = Format(
+MESSAGES = InputFormat(
     name="LangChain messages",
     kind="conversation",
     recognises=_recognises,

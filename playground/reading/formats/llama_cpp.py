@@ -3,7 +3,7 @@
 from playground.conversation import Json
 from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, standard_finish_reason, stream_format
+from playground.reading.formats.base import InputFormat, standard_finish_reason, stream_format
 from playground.reading.reply import RecordedReply, Usage
 
 
@@ -28,7 +28,7 @@ def read_events(events: list[Fields]) -> Contents:
     return Contents(reply=reply, prompt=prompt)
 
 
-RESPONSE = Format(
+RESPONSE = InputFormat(
     name="a llama.cpp response", kind="reply", recognises=_is_response, read=lambda fields: read_events([fields])
 )
 STREAM = stream_format("a llama.cpp stream", lambda event: _is_response(event) and not event["stop"], read_events)

@@ -5,7 +5,7 @@ from playground.conversation import Json
 from playground.reading import settings
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, Turn, chat_contents, objects, stream_format
+from playground.reading.formats.base import BlockTurn, InputFormat, chat_contents, objects, stream_format
 from playground.reading.reply import Usage
 
 _OWN_KEYS = ("think", "options", "keep_alive", "_debug_render_only")
@@ -49,7 +49,7 @@ def _read_generate(fields: Fields) -> Contents:
 
 def _with_images(fields: Fields, text: str | None) -> str | list[Json]:
     """Ollama puts pictures before the text. Its API takes base64, and its Python client a path too."""
-    turn = Turn("user")
+    turn = BlockTurn("user")
     for image in fields.children("images", text_key="value"):
         source = image.text("value") or ""
         if "." in source[-6:]:
@@ -78,7 +78,7 @@ def _is_response(data: Json) -> bool:
 
 def _read_events(events: list[Fields]) -> Contents:
     """A whole response reads like a stream of one event."""
-    turn, texts, thought, reason, usage, prompt = Turn("assistant"), [], [], None, Usage(), None
+    turn, texts, thought, reason, usage, prompt = BlockTurn("assistant"), [], [], None, Usage(), None
     for event in events:
         message = event.child("message") if "message" in event else event
         texts.append(message.text("content", "response") or "")
@@ -105,11 +105,11 @@ def _is_event(event: Json) -> bool:
     return event.get("done") is False and "_debug_info" not in event
 
 
-CHAT = Format(name="an Ollama request", kind="request", recognises=_is_chat, read=_read_chat, endpoint="/api/chat")
-GENERATE = Format(
+CHAT = InputFormat(name="an Ollama request", kind="request", recognises=_is_chat, read=_read_chat, endpoint="/api/chat")
+GENERATE = InputFormat(
     name="an Ollama request", kind="request", recognises=_is_generate, read=_read_generate, endpoint="/api/generate"
 )
-RESPONSE = Format(
+RESPONSE = InputFormat(
     name="an Ollama response", kind="reply", recognises=_is_response, read=lambda fields: _read_events([fields])
 )
 STREAM = stream_format("an Ollama stream", _is_event, _read_events)

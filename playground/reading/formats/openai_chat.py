@@ -6,7 +6,15 @@ from playground.conversation import Json
 from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
 from playground.reading.formats import llama_cpp
-from playground.reading.formats.base import Format, Turn, error_of, first_object, joined_text, stream_format, usage_of
+from playground.reading.formats.base import (
+    BlockTurn,
+    InputFormat,
+    error_of,
+    first_object,
+    joined_text,
+    stream_format,
+    usage_of,
+)
 from playground.reading.reply import RecordedReply, Usage
 
 _THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
@@ -109,8 +117,8 @@ class _Pieces:
         known["name"] = known["name"] or name
         known["pieces"] += [arguments] if arguments else []
 
-    def turn(self) -> Turn:
-        turn = Turn("assistant")
+    def turn(self) -> BlockTurn:
+        turn = BlockTurn("assistant")
         turn.add_thought("".join(self._thought))
         turn.add_text("".join(self._content))
         for call in self._calls:
@@ -130,6 +138,6 @@ def _read_error(fields: Fields) -> Contents:
     return Contents(reply=reply)
 
 
-RESPONSE = Format(name="an OpenAI response", kind="reply", recognises=_is_response, read=_read_response)
+RESPONSE = InputFormat(name="an OpenAI response", kind="reply", recognises=_is_response, read=_read_response)
 STREAM = stream_format("an OpenAI stream", _is_chunk, _read_chunks)
-ERROR = Format(name="a server's error", kind="reply", recognises=_is_error, read=_read_error)
+ERROR = InputFormat(name="a server's error", kind="reply", recognises=_is_error, read=_read_error)

@@ -4,8 +4,8 @@ from playground.conversation import Json
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
 from playground.reading.formats.base import (
-    Format,
-    Turn,
+    BlockTurn,
+    InputFormat,
     chat_contents,
     error_of,
     first_object,
@@ -51,21 +51,21 @@ def _read_request(fields: Fields) -> Contents:
     return chat_contents(fields, messages, system=fields.text("instructions"))
 
 
-def _turns(items: list[Fields]) -> list[Turn]:
+def _turns(items: list[Fields]) -> list[BlockTurn]:
     """A thought, a text and the calls that follow one another are one turn of the model's."""
-    turns: list[Turn] = []
+    turns: list[BlockTurn] = []
 
-    def models_turn(*, adds_call: bool = False) -> Turn:
-        last = turns[-1] if turns else Turn(None)
+    def models_turn(*, adds_call: bool = False) -> BlockTurn:
+        last = turns[-1] if turns else BlockTurn(None)
         if last.role != "assistant" or not (adds_call or not (last.parts or last.calls)):
-            turns.append(Turn("assistant"))
+            turns.append(BlockTurn("assistant"))
         return turns[-1]
 
     for item in items:
         match item.take("type"):
             case "message" | None:
                 if (role := item.take("role") or "user") != "assistant":
-                    turns.append(Turn(role))
+                    turns.append(BlockTurn(role))
                 _add_content(models_turn() if role == "assistant" else turns[-1], item, "content")
                 item.skip("phase")
             case "reasoning":
@@ -79,15 +79,15 @@ def _turns(items: list[Fields]) -> list[Turn]:
                 arguments = {"input": item.take("input")} if "input" in item else item.take("arguments")
                 models_turn(adds_call=True).add_call(item.take("name"), arguments, item.take("call_id"))
             case "function_call_output" | "custom_tool_call_output":
-                turns.append(Turn("tool"))
-                _add_content(output := Turn("tool"), item, "output")
+                turns.append(BlockTurn("tool"))
+                _add_content(output := BlockTurn("tool"), item, "output")
                 turns[-1].add_result(output.content, id=item.take("call_id"), name=item.take("name"))
             case _:
                 item.leave_out()
     return turns
 
 
-def _add_content(turn: Turn, item: Fields, key: str) -> None:
+def _add_content(turn: BlockTurn, item: Fields, key: str) -> None:
     for part in item.children(key, text_key="text"):
         match part.take("type"):
             case "input_text" | "output_text" | "text" | "refusal" | None:
@@ -107,8 +107,8 @@ def _is_response(data: Json) -> bool:
     return data.get("object") == "response" or first_object(data.get("output")).get("type") in ("message", *_OWN_ITEMS)
 
 
-def _read_response(fields: Fields, streamed: Turn | None = None) -> Contents:
-    whole = Turn("assistant")
+def _read_response(fields: Fields, streamed: BlockTurn | None = None) -> Contents:
+    whole = BlockTurn("assistant")
     for turn in _turns(fields.children("output")) or filter(None, [streamed]):
         whole.parts += turn.parts
         whole.thoughts += turn.thoughts
@@ -139,7 +139,7 @@ def _read_events(events: list[Fields]) -> Contents:
         elif kind == "response.output_item.added" and item.get("name"):
             pieces["arguments"] = []
             calls.append((item["name"], pieces["arguments"]))
-    turn = Turn("assistant")
+    turn = BlockTurn("assistant")
     turn.add_thought("".join(pieces["thought"]))
     turn.add_text("".join(pieces["text"]))
     for name, arguments in calls:
@@ -159,7 +159,7 @@ def _differs(streamed: RecordedReply, final: RecordedReply) -> bool:
     return streamed.tool_calls not in ([], final.tool_calls)
 
 
-REQUEST = Format(
+REQUEST = InputFormat(
     name="an OpenAI Responses request",
     kind="request",
     recognises=_is_request,
@@ -167,7 +167,7 @@ REQUEST = Format(
     endpoint="/responses",
     is_item=_is_item,
 )
-RESPONSE = Format(name="an OpenAI Responses response", kind="reply", recognises=_is_response, read=_read_response)
+RESPONSE = InputFormat(name="an OpenAI Responses response", kind="reply", recognises=_is_response, read=_read_response)
 STREAM = stream_format(
     "an OpenAI Responses stream", lambda event: str(event.get("type")).startswith("response."), _read_events
 )

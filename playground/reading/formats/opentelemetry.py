@@ -4,7 +4,7 @@ from playground.conversation import Json
 from playground.reading import settings, values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, Turn, chat_contents, first_object, joined_text
+from playground.reading.formats.base import BlockTurn, InputFormat, chat_contents, first_object, joined_text
 from playground.reading.reply import Usage
 
 _INPUT, _OUTPUT, _SETTING = "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.request."
@@ -51,8 +51,8 @@ def _messages(messages: list[Fields]) -> list[Json]:
     return [each for message in messages for each in _turn(message).messages()]
 
 
-def _turn(message: Fields) -> Turn:
-    turn = Turn(message.take("role"))
+def _turn(message: Fields) -> BlockTurn:
+    turn = BlockTurn(message.take("role"))
     for part in message.children("parts"):
         match part.take("type"):
             case "text":
@@ -71,4 +71,4 @@ def _turn(message: Fields) -> Turn:
     return turn
 
 
-MESSAGES = Format(name="OpenTelemetry messages", kind="conversation", recognises=_recognises, read=_read)
+MESSAGES = InputFormat(name="OpenTelemetry messages", kind="conversation", recognises=_recognises, read=_read)

@@ -9,7 +9,7 @@ from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
 from playground.reading.formats import instruction, sharegpt
-from playground.reading.formats.base import Format, first_object
+from playground.reading.formats.base import InputFormat, first_object
 from playground.reading.formats.chat import read_conversation
 
 _PROMPT_KEYS = ("prompt", "messages", "conversations")
@@ -103,7 +103,7 @@ def _role(message: Json) -> str:
     return standard_role(str(message.get("role")))
 
 
-PREFERENCE = Format(
+PREFERENCE = InputFormat(
     name="a preference pair", kind="conversation", recognises=_is_preference, read=_read, own_shape=True
 )
-PAIR = Format(name="a conversation", kind="conversation", recognises=_is_pair, read=_read, own_shape=True)
+PAIR = InputFormat(name="a conversation", kind="conversation", recognises=_is_pair, read=_read, own_shape=True)

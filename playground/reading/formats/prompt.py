@@ -5,7 +5,7 @@ from playground.reading import settings, values
 from playground.reading.chat import saved
 from playground.reading.contents import Contents, text_or_ids
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format
+from playground.reading.formats.base import InputFormat
 from playground.reading.formats.chat import read_conversation
 from playground.reading.reply import RecordedReply
 
@@ -54,14 +54,14 @@ def _is_prompt(data: Json) -> bool:
     return any(data.get(key) is not None for key in _KEYS)
 
 
-PROMPT = Format(name="a raw prompt", kind="prompt", recognises=_is_prompt, read=_read_prompt, own_shape=True)
-TEMPLATE = Format(
+PROMPT = InputFormat(name="a raw prompt", kind="prompt", recognises=_is_prompt, read=_read_prompt, own_shape=True)
+TEMPLATE = InputFormat(
     name="a chat template",
     kind="template",
     recognises=lambda data: isinstance(data.get("chat_template"), str),
     read=_read_template,
 )
-PIPELINE_OUTPUT = Format(
+PIPELINE_OUTPUT = InputFormat(
     name="a pipeline's output",
     kind="conversation",
     recognises=lambda data: "generated_text" in data,

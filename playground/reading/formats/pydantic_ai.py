@@ -5,7 +5,7 @@ import json
 from playground.conversation import Json
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, Turn, chat_contents, first_object
+from playground.reading.formats.base import BlockTurn, InputFormat, chat_contents, first_object
 
 _ABOUT_THE_RUN = (
     *("kind", "state", "usage", "model_name", "finish_reason", "provider_name", "provider_url", "provider_details"),
@@ -24,17 +24,17 @@ def _read(fields: Fields) -> Contents:
         if instructions and message.data.get("instructions") not in (None, instructions):
             fields.report.note("reworded", "`instructions` change during the run. Only the last are sent, and shown.")
         instructions = message.text("instructions") or instructions
-        answer = Turn("assistant")
+        answer = BlockTurn("assistant")
         for part in message.children("parts"):
             messages += _read_part(part, answer)
             part.skip(*_ABOUT_THE_RUN)
-        if answer != Turn("assistant"):
+        if answer != BlockTurn("assistant"):
             messages += answer.messages()
         message.skip(*_ABOUT_THE_RUN)
     return chat_contents(fields, messages, system=instructions)
 
 
-def _read_part(part: Fields, answer: Turn) -> list[Json]:
+def _read_part(part: Fields, answer: BlockTurn) -> list[Json]:
     """A request's part is a message of its own. A response's is added to `answer`."""
     match part.take("part_kind"):
         case "system-prompt":
@@ -62,8 +62,8 @@ def _read_part(part: Fields, answer: Turn) -> list[Json]:
     return []
 
 
-def _question(part: Fields) -> Turn:
-    turn = Turn("user")
+def _question(part: Fields) -> BlockTurn:
+    turn = BlockTurn("user")
     for item in part.children("content", text_key="content"):
         kind = item.text("kind") or ""
         if "url" in item or "data" in item:
@@ -78,7 +78,7 @@ def _question(part: Fields) -> Turn:
     return turn
 
 
-MESSAGES = Format(
+MESSAGES = InputFormat(
     name="pydantic-ai messages",
     kind="conversation",
     recognises=lambda data: _is_message(first_object(data.get("messages"))),

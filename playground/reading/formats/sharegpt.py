@@ -4,7 +4,7 @@ from playground.conversation import Json, standard_role
 from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, first_object
+from playground.reading.formats.base import InputFormat, first_object
 from playground.reading.formats.chat import read_conversation
 
 _KEYS = ("messages", "conversations", "conversation")
@@ -28,7 +28,7 @@ def message(turn: Fields) -> Json:
     return turn.rest() | {"role": "assistant", "tool_calls": made}
 
 
-CONVERSATION = Format(
+CONVERSATION = InputFormat(
     name="a ShareGPT conversation",
     kind="conversation",
     recognises=lambda data: any(_is_turn(first_object(data.get(key))) for key in _KEYS),

@@ -4,7 +4,7 @@ from playground.conversation import Json
 from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, objects
+from playground.reading.formats.base import InputFormat, objects
 from playground.reading.formats.chat import read_conversation
 
 
@@ -27,4 +27,4 @@ def _read(fields: Fields) -> Contents:
     return read_conversation(fields, messages)
 
 
-CONVERSATION = Format(name="a conversation of ms-swift", kind="conversation", recognises=_is_swift, read=_read)
+CONVERSATION = InputFormat(name="a conversation of ms-swift", kind="conversation", recognises=_is_swift, read=_read)

@@ -5,7 +5,7 @@ from playground.reading import values
 from playground.reading.chat import saved
 from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format
+from playground.reading.formats.base import InputFormat
 
 _MASKS = ("completion_mask", "assistant_masks")
 _SOURCES = ("messages", "conversations", "prompt", "completion", "text", "tools", "chat_template_kwargs")
@@ -53,4 +53,4 @@ def _column(fields: Fields, name: str, size: int) -> list[int]:
     return column
 
 
-ROW = Format(name="a tokenised row", kind="prompt", recognises=_is_tokenized, read=_read, own_shape=True)
+ROW = InputFormat(name="a tokenised row", kind="prompt", recognises=_is_tokenized, read=_read, own_shape=True)

@@ -4,7 +4,7 @@ from playground.conversation import Json
 from playground.reading import tools
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format, chat_contents, first_object
+from playground.reading.formats.base import InputFormat, chat_contents, first_object
 
 
 def _is_tool(item: Json) -> bool:
@@ -31,7 +31,7 @@ def _read(fields: Fields) -> Contents:
     return chat_contents(fields, [{"role": "user", "content": ""}])
 
 
-TOOLS = Format(
+TOOLS = InputFormat(
     name="a list of tools, shown with an empty question",
     kind="tools",
     recognises=_recognises,

@@ -7,7 +7,7 @@ from playground.conversation import Json
 from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
-from playground.reading.formats.base import Format
+from playground.reading.formats.base import InputFormat
 from playground.reading.formats.chat import read_conversation
 
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object"}
@@ -59,7 +59,7 @@ def _schema(fields: Fields, written: str) -> Json:
     return {"type": kind} | ({"items": _schema(fields, inner)} if name in ("list", "set") and inner else {})
 
 
-ROW = Format(
+ROW = InputFormat(
     name="a row of xLAM",
     kind="conversation",
     recognises=lambda data: all(data.get(key) is not None for key in ("query", "answers", "tools")),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from playground.errors import PlaygroundError
 from playground.reading import values
 from playground.reading.contents import Contents
-from playground.reading.formats.base import Turn
+from playground.reading.formats.base import BlockTurn
 from playground.reading.opened import ConversionLog
 from playground.reading.text.found import Found, found_in
 from playground.reading.text.quoted import ids_in, unquoted
@@ -72,7 +72,7 @@ def find(text: str) -> list[Found]:
     return found + [Found(*each.span, each.read_reply) for each in answered]
 
 
-def _turn(outputs: list[str], report: ConversionLog) -> Turn:
+def _turn(outputs: list[str], report: ConversionLog) -> BlockTurn:
     """vLLM logs what its parsers split off as `[reasoning: …]` and `[tool_calls: name({…})]`, after the content."""
     pieces: dict[str, list[str]] = {"content": [], "reasoning": [], "tool_calls": []}
     for output in outputs:
@@ -80,7 +80,7 @@ def _turn(outputs: list[str], report: ConversionLog) -> Turn:
         pieces["content"].append(content)
         for label, text in zip(labelled[::3], labelled[1::3], strict=True):
             pieces[label].append(text)
-    turn = Turn("assistant")
+    turn = BlockTurn("assistant")
     turn.add_text("".join(pieces["content"]))
     turn.add_thought("".join(pieces["reasoning"]))
     unnamed, *calls = _CALL.split("".join(pieces["tool_calls"]).removesuffix(")"))
