@@ -2,6 +2,7 @@
 
 from playground.engines.choice import EngineChooser
 from playground.engines.local import ModelPool
+from playground.engines.process import PocketProcess
 from playground.engines.protocol import (
     Choice,
     Engine,
@@ -27,6 +28,7 @@ __all__ = [
     "Influence",
     "ModelPool",
     "Notice",
+    "PocketProcess",
     "Progress",
     "Request",
     "Requirements",

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import POCKET, Checkpoint
 from playground.engines import devices, zerogpu
 from playground.engines.local import LocalEngine, ModelPool
+from playground.engines.process import PocketProcess
 from playground.engines.protocol import Engine
 from playground.errors import PlaygroundError
 
@@ -27,6 +28,7 @@ class EngineChooser:
     device: str | None = None  # "auto" (the default), "cpu", "mps", "cuda" or "cuda:N"
     pool: ModelPool = field(default_factory=ModelPool)
     preloaded: dict[str, Engine] = field(default_factory=dict)  # By the checkpoint's name
+    pocket: PocketProcess | None = None  # Where the pocket model runs, if not in this process
 
     def __post_init__(self) -> None:
         devices.check_name(self.device or devices.AUTO)
@@ -43,7 +45,16 @@ class EngineChooser:
         """
         if self.server_url and (is_default or not checkpoint.is_toy):
             return self.server(checkpoint)
-        return self.preloaded.get(checkpoint.name) or LocalEngine(checkpoint, self.pool, self.device or devices.AUTO)
+        elsewhere = self.preloaded.get(checkpoint.name) or self._pocket_for(checkpoint)
+        return elsewhere or LocalEngine(checkpoint, self.pool, self.device or devices.AUTO)
+
+    def warm_up(self, checkpoint: Checkpoint, *, is_default: bool = True) -> None:
+        """Get the pocket model ready, and return at once. Any other may be large, and waits until it is run."""
+        if (pocket := self._pocket_for(checkpoint)) and not (self.server_url and is_default):
+            pocket.start()
+
+    def _pocket_for(self, checkpoint: Checkpoint) -> PocketProcess | None:
+        return self.pocket if checkpoint.name == POCKET and self.device in (None, devices.AUTO, "cpu") else None
 
     def server(self, checkpoint: Checkpoint) -> "Server":
         """Connect anew each time, since the server may have been restarted with another model."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -33,6 +34,10 @@ class Job:
     ids: Sequence[int]
     media: Sequence[MediaInput] = ()
     visitor: str = ""
+
+    def portable(self) -> Self:
+        """An equal job for another process: its media is prepared now, and travels as plain arrays."""
+        return replace(self, media=[replace(each, tensors=partial(dict, each.tensors())) for each in self.media])
 
 
 @dataclass(frozen=True, kw_only=True)

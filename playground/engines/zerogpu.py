@@ -7,8 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from playground.checkpoint import Checkpoint
 from playground.engines import weights
@@ -30,8 +29,6 @@ _READ_PER_SECOND = 2000
 _WRITTEN_PER_SECOND = 10
 _PASSES_FOR_INFLUENCE = 4
 
-AnyJob = TypeVar("AnyJob", ReplyJob, ScoreJob)
-
 
 def is_space() -> bool:
     """Whether this process is a ZeroGPU Space, as `spaces` itself decides it."""
@@ -46,11 +43,6 @@ def duration(job: ReplyJob | ScoreJob) -> int:
     else:
         work = reading + min(job.samples[0].max_tokens / _WRITTEN_PER_SECOND, _WRITING_SECONDS)
     return min(math.ceil(_START_SECONDS + work), MAX_SECONDS)
-
-
-def _portable(job: AnyJob) -> AnyJob:
-    """Media is prepared before the call, where it costs no quota, and travels as plain arrays."""
-    return replace(job, media=[replace(each, tensors=partial(dict, each.tensors())) for each in job.media])
 
 
 def _too_long(job: ReplyJob | ScoreJob) -> PlaygroundError:
@@ -84,7 +76,7 @@ class ZeroGpuEngine:
 
     def generate(self, request: Request, stop: threading.Event) -> Iterator[Event]:
         """The replies begin as one batch. Each that outlasts that call goes on by itself."""
-        name, job = request.prompt.checkpoint.name, _portable(ReplyJob.of(request))
+        name, job = request.prompt.checkpoint.name, ReplyJob.of(request).portable()
         replies: list[list[int]] = [[] for _ in job.samples]
 
         def call(part: ReplyJob, first_sample: int) -> Iterator[Event]:
@@ -108,7 +100,7 @@ class ZeroGpuEngine:
                 yield from call(replace(job, ids=[*job.ids, *reply], samples=[sampling.after(len(reply))]), sample)
 
     def score(self, request: ScoreRequest, stop: threading.Event) -> Iterator[Event]:
-        job = _portable(ScoreJob.of(request))
+        job = ScoreJob.of(request).portable()
         missing = len(job.targets) + int(job.influence)
         with closing(self._one_call(request.prompt.checkpoint.name, job, stop)) as events:
             for event in events:

@@ -114,3 +114,7 @@ class ServerConfig:
     def engine(self, checkpoint: Checkpoint) -> Engine:
         """What runs `checkpoint` here."""
         return self.engines.choose(checkpoint, is_default=checkpoint.name == self.default_model)
+
+    def warm_up(self, checkpoint: Checkpoint) -> None:
+        """Have `checkpoint` ready by its first run, if that is cheap. It returns at once."""
+        self.engines.warm_up(checkpoint, is_default=checkpoint.name == self.default_model)

@@ -70,6 +70,7 @@ def stream(body: StreamRequest, caller: Caller) -> StreamUpdate:
         update.finished = not conversation.asks_for_reply and conversation.messages[-1].is_answer
         if prompt.traced:
             update.counts = np.bincount(prompt.messages + 1, minlength=len(conversation.messages) + 1)[1:].tolist()
+    context.config.warm_up(prompt.checkpoint)
     return update
 
 

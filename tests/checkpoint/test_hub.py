@@ -9,15 +9,18 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import HfApi, constants
 
 from playground.caching import Cache
 from playground.checkpoint import POCKET, hub, load, loading
+from playground.engines import weights
+from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 
 COMMIT = "a" * 40
 FILES = {file.name: file.read_bytes() for file in hub.POCKET_FOLDER.glob("*.j*")}
 FILES |= {"model.safetensors": b"weights", "modeling.py": b"code"}
+ADAPTER = {"adapter_config.json": b'{"base_model_name_or_path": "mock/model"}', "adapter_model.safetensors": b"few"}
 REFUSALS = {"gated": (401, "GatedRepo"), "missing": (404, "RepoNotFound"), "gguf": (404, "EntryNotFound")}
 REFUSALS |= {"private": (401, "RepoNotFound"), "down": (503, "")}
 
@@ -32,17 +35,20 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlsplit(self.path).path
         self.server.requests.append(path)
+        files = ADAPTER if "/mock/adapter" in path else FILES
         match path.strip("/").split("/"):
             case [_, name, "resolve", *_] if name in REFUSALS:
                 self.answer(b"", REFUSALS[name][0], {"X-Error-Code": REFUSALS[name][1]})
             case [_, "broken", "resolve", _, "chat_template.jinja"]:
                 self.answer(b"", 403)
+            case [_, _, "resolve", _, file] if file not in files:
+                self.answer(b"", 404, {"X-Error-Code": "EntryNotFound"})
             case [_, _, "resolve", _, file]:
-                self.answer(FILES[file], 200, {"ETag": hashlib.sha1(FILES[file]).hexdigest(), "X-Repo-Commit": COMMIT})
+                self.answer(files[file], 200, {"ETag": hashlib.sha1(files[file]).hexdigest(), "X-Repo-Commit": COMMIT})
             case ["api", "models", _, _, "tree", _]:
                 tree = [
                     {"type": "file", "path": file, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-                    for file, data in FILES.items()
+                    for file, data in files.items()
                 ]
                 self.answer(json.dumps(tree).encode())
             case ["api", "models", owner, name, *_]:
@@ -96,6 +102,16 @@ def closed():
         yield port
 
 
+def test_an_adapter_takes_its_tokenizer_from_its_base_and_needs_the_weights_of_both(server, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.list_repo_files", HfApi().list_repo_files)
+    adapter = fetch("mock/adapter")
+    assert (adapter.base.name, adapter.template) == ("mock/model", load(POCKET).template)
+    assert LocalEngine(adapter).requirements().download_bytes == len(b"few" + b"weights")
+    list(weights.fetch(adapter, threading.Event()))
+    assert (adapter.path / "adapter_model.safetensors").read_bytes() == b"few"
+    assert (adapter.base.path / "model.safetensors").read_bytes() == b"weights"
+
+
 def test_all_but_weights_and_code_is_fetched(server):
     checkpoint = fetch("mock/model")
     assert checkpoint.template == load(POCKET).template
@@ -113,10 +129,10 @@ def test_all_but_weights_and_code_is_fetched(server):
         ("down", "could not be reached for mock/down .*503"),
     ],
 )
-def test_a_refusal_is_explained_after_one_request(server, name, message):
+def test_a_refusal_is_explained_without_a_retry(server, name, message):
     with pytest.raises(PlaygroundError, match=message):
         fetch(f"mock/{name}")
-    assert len(server.requests) == 1
+    assert len(server.requests) == (2 if name == "gguf" else 1)  # Without a tokenizer, it may yet be an adapter.
 
 
 @pytest.mark.parametrize(("listens", "cause"), [(False, "refused"), (True, "timed out")])
