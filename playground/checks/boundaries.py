@@ -46,9 +46,11 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
         detail = "The prompt has no turns. An instruction model will go on with the text instead of answering it."
         yield RawFinding(Code.NO_TURNS, detail, (0, size), last, symptom=True)
     elif prompt.state.role != "model":
-        speaker = next((node.role for node in reversed(tail.nodes) if node.role is not None), None)
-        if speaker == "model" and not (isinstance(document, Conversation) and document.asks_for_reply):
-            return  # A finished transcript
+        is_finished = next((node.role for node in reversed(tail.nodes) if node.role is not None), None) == "model"
+        if isinstance(document, Conversation):  # A template may print the model's role under another name.
+            is_finished = (is_finished or document.messages[-1].is_answer) and not document.asks_for_reply
+        if is_finished:
+            return
         detail = "No model turn is open at the end. The model has to guess that it is its turn to speak."
         yield RawFinding(Code.NO_MODEL_TURN, detail, (size - 1, size), last, symptom=True)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel
 
+from playground import checks
 from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
 from playground.conversation import RawPrompt, save
@@ -180,5 +181,8 @@ def follow(body: FollowRequest, caller: Caller) -> LinkedState:
 
 
 def _opened_state(context: RequestContext, state: EditorState, opened: Opened) -> OpenedState:
+    state = state.replace(warnings=checks.lasting_warnings(opened, context.checkpoint))
+    if opened.kind == "reply" and opened.reply and opened.reply.thought:
+        state = state.replace(think="on")  # Its request is not here, but the thought shows what that asked for.
     conversions = [context.shown(each.message) for each in opened.conversions]
     return OpenedState(state=context.pack_state(state), media=context.new_media, conversions=conversions)
