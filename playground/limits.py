@@ -10,6 +10,9 @@ MAX_MESSAGES = 10_000
 MAX_TOOLS = 2_000
 MAX_NESTING = 64
 MAX_FILE_BYTES = 500_000_000
+MAX_FRAME_PIXELS = 36_000_000
+MAX_VIDEO_FRAMES = 1_000_000
+MAX_SAMPLED_FRAMES = 256
 MAX_LINK_CHARACTERS = 1_000_000
 LINK_MEDIA_BYTES = 24_000
 MAX_TEMPLATE_CHARACTERS = 200_000
@@ -31,10 +34,11 @@ class MediaLimits(NamedTuple):
     pixels: int
     seconds: int
     samples: int
+    video_pixels: int  # Of all the frames together, which may all have to be decoded
 
 
-MEDIA_LIMITS = MediaLimits(pixels=250_000_000, seconds=3_600, samples=3_600 * 192_000)
-VISITOR_MEDIA_LIMITS = MediaLimits(pixels=70_000_000, seconds=900, samples=900 * 48_000)
+MEDIA_LIMITS = MediaLimits(pixels=250_000_000, seconds=3_600, samples=3_600 * 192_000, video_pixels=2 * 10**12)
+VISITOR_MEDIA_LIMITS = MediaLimits(pixels=70_000_000, seconds=900, samples=900 * 48_000, video_pixels=2 * 10**10)
 
 
 def refuse_above(amount: float, limit: float, what: str) -> None:

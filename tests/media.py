@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import tempfile
+from fractions import Fraction
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -169,3 +170,31 @@ def processed(conversation, checkpoint):
 
 def describe(part, checkpoint, budget=None):
     return checkpoint.media[part.type].preview(part, budget).model_dump()
+
+
+def filmed(
+    frames=40, size=(64, 48), container="mp4", codec="libx264", *, rate=10, times=None, turn=0, sound=0, **options
+):
+    """A video whose frames all differ. `times` are in milliseconds, `turn` in degrees and `sound` in seconds."""
+    buffer, background = io.BytesIO(), np.asarray(noise(*size))
+    with av.open(buffer, "w", format=container, options=options.pop("muxer", {})) as file:
+        stream = file.add_stream(codec, rate, options=options)
+        (stream.width, stream.height), unit = size, Fraction(1, 1000) if times else 1 / Fraction(rate)
+        stream.codec_context.time_base = unit
+        if turn:
+            stream.set_display_rotation(turn)
+        if sound:
+            track = file.add_stream("libopus" if container == "webm" else "aac", 48_000, layout="mono")
+            block = av.AudioFrame.from_ndarray(tone(48_000 * sound, 48_000).reshape(1, -1), "flt", "mono")
+            block.sample_rate, block.pts = 48_000, 0
+            file.mux([*track.encode(block), *track.encode(None)])
+        for index, pts in enumerate(times or range(frames)):
+            frame = av.VideoFrame.from_ndarray(np.roll(background, index, axis=1))
+            frame.pts, frame.time_base = pts, unit
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return buffer.getvalue()
+
+
+def video(data=None, **options):
+    return attach(data or filmed(), "video.mp4")[0].replace(**options)

@@ -10,11 +10,11 @@ from playground.caching import cached_property
 from playground.errors import PlaygroundError
 
 Json = dict[str, Any]
-MediaKind = Literal["image", "audio"]
+MediaKind = Literal["image", "audio", "video"]
 Budget = Literal[70, 140, 280, 560, 1120]  # The most soft tokens that a picture may take
 BUDGETS: tuple[int, ...] = get_args(Budget)
 IGNORED_LABEL = -100  # The label that transformers' loss skips
-PLACEHOLDERS: dict[MediaKind, str] = {"image": syntax.IMAGE, "audio": syntax.AUDIO}
+PLACEHOLDERS: dict[MediaKind, str] = {"image": syntax.IMAGE, "audio": syntax.AUDIO, "video": syntax.VIDEO}
 
 
 class JsonModel(BaseModel):
@@ -44,7 +44,7 @@ class Text(JsonModel):
 
 
 class Media(JsonModel):
-    """A picture or a clip in a message's content."""
+    """A picture, a clip or a video in a message's content."""
 
     type: MediaKind
     url: str | None = None  # A data URL. Datasets often leave it out, and then only the placeholder is known.

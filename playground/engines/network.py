@@ -108,8 +108,12 @@ def _encode_audio(model: Any, inputs: dict[str, torch.Tensor]) -> Any:
     return output.pooler_output[output.attention_mask]
 
 
+def _encode_video(model: Any, inputs: dict[str, torch.Tensor]) -> Any:
+    return model.get_video_features(**inputs, return_dict=True).pooler_output[0]
+
+
 # For each kind of media: what makes its soft tokens, and its number in transformers' `mm_token_type_ids`
-_MEDIA = {"image": (_encode_image, 1), "audio": (_encode_audio, 3)}
+_MEDIA = {"image": (_encode_image, 1), "video": (_encode_video, 2), "audio": (_encode_audio, 3)}
 
 
 class Network:

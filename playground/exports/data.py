@@ -8,6 +8,7 @@ from playground.checkpoint import TOY_NOTICE
 from playground.conversation import Conversation, Document, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
+from playground.prompt.media import by_part
 from playground.prompt.training import labels_of
 from playground.reading import read
 
@@ -41,14 +42,14 @@ def notices(prompt: Prompt) -> list[str]:
 
 
 def media_count(prompt: Prompt) -> int:
-    """How many pictures and clips the prompt's conversation has."""
+    """How many media parts the prompt's conversation has."""
     document = prompt.document
     return sum(len(message.media) for message in document.messages) if isinstance(document, Conversation) else 0
 
 
 def media_caveat(prompt: Prompt) -> str | None:
     """What a file of tokens alone lacks of the prompt's media, if anything."""
-    if len(prompt.attachments) < media_count(prompt):
+    if len(by_part(prompt.attachments)) < media_count(prompt):
         return "Some media could not be counted, so its soft tokens are missing."
     return "The soft tokens only hold the places of the media, which is not included." if prompt.attachments else None
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from playground.checkpoint import TOY_NOTICE, Checkpoint, hub, load
-from playground.conversation import Conversation, Document
-from playground.conversation.media import HANDLERS
+from playground.conversation import Conversation, Document, Json
+from playground.conversation.media import HANDLERS, VideoHandler
 from playground.exports.data import gives, media_caveat, media_count
 from playground.prompt import Prompt, render
+from playground.prompt.media import Attachment, by_part
 from playground.prompt.template_input import fold_system, template_message
 from playground.prompt.training import empty_thought_places, with_empty_thought
 from playground.syntax import EMPTY_THOUGHT
@@ -21,6 +22,13 @@ _WITHOUT_VIDEO = """from transformers import Gemma4Processor
 
 class Processor(Gemma4Processor):  # Leaves out video, which needs torchvision. With that, use AutoProcessor.
     def check_argument_for_proper_class(self, *_): ...
+"""
+_LOAD_VIDEO = """import av, io, numpy, urllib.request
+
+def load_video(url, indices):  # transformers' own loader takes no data URL.
+    frames = av.open(io.BytesIO(urllib.request.urlopen(url).read())).decode(video=0)
+    chosen = (frame for index, frame in enumerate(frames) if index in indices)
+    return numpy.stack([numpy.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)) for frame in chosen])
 """
 
 
@@ -64,6 +72,8 @@ def conversation_caveat(prompt: Prompt) -> str | None:
         return "transformers ignores `plain_text` on a result, and would read the control tokens that it spells."
     if any(message.placed_by_hand(part.type) for message in document.messages for part in message.media):
         return "Media with typed placeholders is saved under `attachments`. Hand it to the processor yourself."
+    if any(each.kind == "video" for each in prompt.attachments):
+        return "transformers reads no video from a data URL, nor a video part's options. Use the Python snippet."
     if _texts(_template_messages(document, prompt.checkpoint)) != _texts(document.plain()["messages"]):
         return "This template takes no system message or no lists of parts. The Python snippet has them folded in."
     return None
@@ -76,8 +86,13 @@ def _texts(messages: list[dict[str, Any]]) -> list[str | None]:
 def _why_listed(prompt: Prompt) -> str | None:
     if prompt.checkpoint.path.is_file():
         return "transformers does not read a GGUF file's tokenizer as llama.cpp does"
-    if prompt.attachments and (prompt.obstacles or len(prompt.attachments) < media_count(prompt)):
+    if prompt.attachments and (prompt.obstacles or len(by_part(prompt.attachments)) < media_count(prompt)):
         return "transformers' processor refuses media that does not match its placeholders"
+    budgets = {each.budget for each in prompt.attachments if each.kind == "video"}
+    if len(budgets) > 1:
+        return "transformers' processor has one budget for all videos"
+    if budgets and not find_spec("torchvision"):
+        return "transformers' processor needs torchvision for video"
     return None
 
 
@@ -123,7 +138,8 @@ def _making(document: Document, prompt: Prompt) -> Iterator[str]:
         return
     kinds = {each.kind for each in prompt.attachments}
     if kinds:
-        yield from (f"from transformers.{kind}_utils import load_{kind}" for kind in sorted(kinds))
+        for kind in sorted(kinds):
+            yield _LOAD_VIDEO if kind == "video" else f"from transformers.{kind}_utils import load_{kind}"
         yield from _loading(checkpoint, "AutoProcessor", "processor")
         yield "tokenizer = processor.tokenizer"
     else:
@@ -143,16 +159,32 @@ def _making(document: Document, prompt: Prompt) -> Iterator[str]:
         return
     yield "text = tokenizer.apply_chat_template(messages, tokenize=False, **options)"
     arguments = ["text=text", "add_special_tokens=False"]
-    for kind, handler in HANDLERS.items():
-        if kind in kinds:
-            name = handler.argument
-            urls = [each.media.url for each in prompt.attachments if each.kind == kind]
-            yield f"{name} = [load_{kind}(url) for url in {urls!r}]"
-            arguments.append(f"{name}={name}")
-    if budget := next((each.budget for each in prompt.attachments if each.budget), None):
-        arguments.append(f"max_soft_tokens={budget}")
+    for kind in sorted(kinds):
+        name, parts = HANDLERS[kind].argument, by_part([each for each in prompt.attachments if each.kind == kind])
+        loaded, settings = _videos(parts) if kind == "video" else _files(parts)
+        if budget := parts[0][0].budget:
+            settings["max_soft_tokens"] = budget
+        yield f"{name} = {loaded}"
+        arguments += [f"{name}={name}", f"{name}_kwargs={settings!r}"] if settings else [f"{name}={name}"]
     yield f"inputs = processor({', '.join(arguments)})"
     yield 'ids = [int(token) for token in inputs["input_ids"][0]]'
+
+
+def _files(parts: list[list[Attachment]]) -> tuple[str, Json]:
+    """The code that loads pictures or clips, and the processor's settings for them."""
+    return f"[load_{parts[0][0].kind}(url) for url in {[each.media.url for (each,) in parts]!r}]", {}
+
+
+def _videos(parts: list[list[Attachment]]) -> tuple[str, Json]:
+    """The code that loads the sampled frames, and the settings that tell the processor their times."""
+    sources, metadata = [], []
+    for frames in parts:
+        handler, media, indices = frames[0].handler, frames[0].media, [each.frame for each in frames]
+        assert isinstance(handler, VideoHandler)
+        timeline = handler.timeline(media)
+        sources.append((media.url, indices))
+        metadata.append({"total_num_frames": len(timeline.times), "fps": timeline.fps, "frames_indices": indices})
+    return f"[load_video(*each) for each in {sources!r}]", {"do_sample_frames": False, "video_metadata": metadata}
 
 
 def _loading(checkpoint: Checkpoint, loader: str, variable: str) -> Iterator[str]:

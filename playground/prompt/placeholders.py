@@ -1,4 +1,4 @@
-"""Pairing each placeholder with its picture or clip, and replacing it by as many tokens as that takes."""
+"""Pairing each placeholder with its media, and replacing it by as many tokens as that takes."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,9 +19,7 @@ from playground.prompt.media import Attachment
 
 # Tokens that mean nothing to the model without media behind them
 _SOFT = {
-    syntax.IMAGE: "image",
-    syntax.AUDIO: "audio",
-    syntax.VIDEO: "video",
+    **{token: kind for kind, token in PLACEHOLDERS.items()},
     syntax.START_OF_IMAGE: "image",
     syntax.IMAGE_SOFT_TOKEN: "image",
 }
@@ -97,21 +95,24 @@ class Expansion:
             self.obstacles.append(Obstacle(item.message, media.type, cost.obstacle))
         if cost.count is None:
             return []
-        if cost.count:
-            attachment = Attachment(
-                kind=media.type,
-                message=item.message,
-                part=item.part,
-                start=0,
-                count=cost.count,
-                key=f"{handler.facts(media).digest}-{cost.budget or media.type}",
-                media=media,
-                budget=cost.budget,
-                handler=handler,
-            )
-            self.placements.append(Placement(position + 1, attachment))
-        markers = handler.markers
-        return [Segment(markers.before), Segment(markers.soft * cost.count), Segment(markers.after)]
+        markers, segments = handler.markers, list[Segment]()
+        for lead, frame in cost.runs:
+            segments += [Segment(lead + markers.before), Segment(markers.soft * cost.count), Segment(markers.after)]
+            if cost.count:
+                attachment = Attachment(
+                    kind=media.type,
+                    message=item.message,
+                    part=item.part,
+                    start=0,
+                    count=cost.count,
+                    key=f"{handler.facts(media).digest}-{cost.budget or media.type}-{frame}",
+                    media=media,
+                    budget=cost.budget,
+                    handler=handler,
+                    frame=frame,
+                )
+                self.placements.append(Placement(position + len(segments) - 2, attachment))
+        return segments
 
     def _pairs(self, draft: Draft, kind: MediaKind) -> Iterator[tuple[_Spot, _Item]]:
         by_template: list[list[_Item]] = []
@@ -178,10 +179,8 @@ def strays(
             for each in attachments:
                 empty[each.start - 1 : each.start + each.count] = False  # With the opener, Gemma 3's placeholder
             for message, count in zip(*np.unique(messages[empty], return_counts=True), strict=True):
-                remedy = "Remove each"
-                if kind in PLACEHOLDERS:
-                    remedy += f", or attach its {kind} to {'this' if message >= 0 else 'a'} message"
-                    remedy += "" if message >= 0 else " of a conversation"
+                place = "this message" if message >= 0 else "a message of a conversation"
+                remedy = f"Remove each, or attach its {kind} to {place}"
                 yield Obstacle(int(message), kind, f"There is no {kind} behind {count} {token}. {remedy}.")
 
 

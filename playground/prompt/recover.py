@@ -15,6 +15,8 @@ from playground.reading.tools import lower_types
 
 _MEDIA = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS.values()))})")
 _EXPANDED = re.compile(r"<\|(image|audio)>(?:<\|\1\|>)*+<\1\|>")
+_FRAME = r"[0-9]{2}:[0-9]{2} <\|image>(?:<\|video\|>)++<image\|>"
+_FRAMES = re.compile(f"{_FRAME}(?: {_FRAME})*+")  # One expanded video
 _NOTHING, _THOUGHT, _CALLS, _RESULTS, _TEXT, _HANDED_OVER = range(6)  # In the order in which a message is printed
 _STAGES = {syntax.ThoughtNode: _THOUGHT, syntax.CallNode: _CALLS, syntax.ResultNode: _RESULTS}
 _KINDS = {placeholder: kind for kind, placeholder in PLACEHOLDERS.items()}
@@ -55,7 +57,7 @@ def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, 
     except PlaygroundError as error:
         report.note("cannot-render", f"{prompt.checkpoint.name} cannot render the conversation. {error}")
         return
-    old, new = (_EXPANDED.sub(r"<|\1|>", each.text) for each in (prompt, again))
+    old, new = (_FRAMES.sub(syntax.VIDEO, _EXPANDED.sub(r"<|\1|>", each.text)) for each in (prompt, again))
     if old == new or format is syntax.Format.OTHER:
         return
     if format is not prompt.checkpoint.format and format is not again.stream.format:
@@ -176,7 +178,7 @@ class _Reader:
             message["content"] += self._words(node)
 
     def _content(self, message: Json, place: str) -> Any:
-        text: str = message["content"]
+        text = _FRAMES.sub(syntax.VIDEO, message["content"])
         if len(split := _MEDIA.split(text)) > 1:
             self.report.note("media-lost", "A prompt holds only the places of its media. Attach the files.", place)
             if self.typed and any(piece != piece.strip() for piece in split):  # The template would trim each part.

@@ -9,7 +9,7 @@ Code = Literal[
     "surrounding-text", "not-evaluated", "unfinished-stream", "mixed-replies",
     # What was left out
     "unused-field", "ignored-switch", "tool-left-out", "part-left-out", "broken-arguments", "credential-dropped",
-    "transport-dropped", "url-not-fetched", "path-not-read", "server-default", "reworded",
+    "transport-dropped", "url-not-fetched", "path-not-read", "server-default", "reworded", "sound-left-out",
     # What was changed
     "role-spelling", "key-spelling", "string-arguments", "messages-string", "tools-string", "switch-as-text",
     "flat-call", "function-call", "flat-tool", "functions-key", "schema-key", "single-message", "not-a-list",

@@ -6,8 +6,9 @@ from fastapi import Query
 from pydantic import BaseModel, FiniteFloat, SerializeAsAny
 
 from playground.chat import speech
-from playground.conversation import Media, audio, media
+from playground.conversation import Media, media
 from playground.conversation.document import Budget, ContentPart
+from playground.conversation.media import audio_files
 from playground.conversation.media.handler import Preview
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.routing import Done, Upload, page_router
@@ -59,7 +60,7 @@ class SpeechPrompt(BaseModel):
 @router.post("/expect_audio")
 def expect_audio() -> Done:
     """Load the audio libraries while the person is still recording or choosing a file."""
-    audio.warm_up()
+    audio_files.warm_up()
     return Done()
 
 

@@ -9,9 +9,9 @@ from random import Random
 from playground import syntax
 from playground.chat.generation import Generation, GenerationOptions
 from playground.conversation import Conversation
-from playground.conversation.audio import wav
-from playground.conversation.images import png
 from playground.conversation.media import attach
+from playground.conversation.media.audio_files import wav
+from playground.conversation.media.image_files import png
 from playground.engines import Sampling
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError

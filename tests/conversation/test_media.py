@@ -18,8 +18,17 @@ from transformers.image_utils import load_image, load_image_as_tensor
 
 from playground import limits
 from playground.checkpoint import load
-from playground.conversation import Conversation, Media, Message, audio, images
-from playground.conversation.media import AudioHandler, ImageHandler, attach, check_limits, data_url, trim
+from playground.conversation import Conversation, Media, Message
+from playground.conversation.media import (
+    AudioHandler,
+    ImageHandler,
+    attach,
+    audio_files,
+    check_limits,
+    data_url,
+    image_files,
+    trim,
+)
 from playground.errors import LimitError, PlaygroundError
 from playground.prompt import render
 from tests.media import HAS_TORCHVISION, clip, encoded, noise, recorded, saved, tone
@@ -41,7 +50,9 @@ def seen(data):
     [media] = attach(data, "no-extension")
     ours = np.asarray(pixels(media))
     assert np.array_equal(ours, np.asarray(load_image(media.url)))
-    assert np.array_equal(ours, np.asarray(images.decode(images.identify(base64.b64decode(media.url.split(",")[1])))))
+    assert np.array_equal(
+        ours, np.asarray(image_files.decode(image_files.identify(base64.b64decode(media.url.split(",")[1]))))
+    )
     if HAS_TORCHVISION:
         assert np.array_equal(ours, load_image_as_tensor(media.url).permute(1, 2, 0).numpy())
     return ours.astype(int)
@@ -311,7 +322,7 @@ def test_a_visitors_picture_is_refused_from_its_header_however_it_arrives():
 
 
 def test_one_file_is_decoded_at_a_time(monkeypatch):
-    busy, most, decode = [], [], images.decode
+    busy, most, decode = [], [], image_files.decode
 
     def slowly(image):
         busy.append(image)
@@ -323,15 +334,15 @@ def test_one_file_is_decoded_at_a_time(monkeypatch):
         [part] = attach(saved(flag(left=(shade, 1, 2))), "flag.png")
         return load("pocket").media["image"].preview(part).size
 
-    monkeypatch.setattr(images, "decode", slowly)
+    monkeypatch.setattr(image_files, "decode", slowly)
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(use, range(6))) == [[64, 32]] * 6
     assert set(most) == {1}
 
 
 def test_media_is_decoded_once_even_if_damaged(monkeypatch):
-    calls, decode, handler = [], audio.decode, load("pocket").media["audio"]
-    monkeypatch.setattr(audio, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
+    calls, decode, handler = [], audio_files.decode, load("pocket").media["audio"]
+    monkeypatch.setattr(audio_files, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
     good, bad = data_url("audio/wav", recorded(tone(1_234))), data_url("audio/wav", b"once")
     for name in ("a", "b"):
         assert handler.facts(Media(type="audio", url=good)).size == (1_234,)
@@ -348,7 +359,7 @@ def test_running_out_of_memory_does_not_mark_a_picture_as_damaged(monkeypatch):
 
     conversation = Conversation(messages=[Message(role="user", content=attach(saved(flag((1, 2, 3))), "a.png"))])
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(images, "decode", exhausted)
+        patch.setattr(image_files, "decode", exhausted)
         render(conversation, load("pocket"))
     prompt = render(conversation, load("pocket"))
     assert prompt.attachments and not prompt.obstacles

@@ -322,7 +322,7 @@ def test_errors_name_the_place_and_cause(source, message):
 
 def test_nothing_is_lost_silently():
     assert codes(read('[{"role": "user", "content": "a", "content": "b"}]')) == ["repeated-key"]
-    assert codes(read([USER | {"content": [{"type": "video"}]}])) == ["part-left-out"]
+    assert codes(read([USER | {"content": [{"type": "file"}]}])) == ["part-left-out"]
     assert codes(read(f"{CLEAN}\n{CLEAN}")) == ["more-rows"]
     (conversion,) = read([USER | {"role": "USER"}] * 7).conversions
     assert conversion.message.startswith("Message 1; message 2; message 3; message 4 and 3 more: ")

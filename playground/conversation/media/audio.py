@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import Field, computed_field
 
 from playground import syntax
-from playground.conversation import audio
-from playground.conversation.audio import CLIP_SAMPLES, CLIP_SECONDS, RATE, Samples
 from playground.conversation.document import Json, Media
+from playground.conversation.media import audio_files
+from playground.conversation.media.audio_files import CLIP_SAMPLES, CLIP_SECONDS, RATE, Samples
+from playground.conversation.media.data_urls import data_of, data_url
 from playground.conversation.media.handler import (
     Architecture,
     Cost,
@@ -21,7 +22,6 @@ from playground.conversation.media.handler import (
     Preview,
     Region,
     Tensors,
-    data_url,
 )
 from playground.errors import PlaygroundError
 from playground.limits import MediaLimits
@@ -60,9 +60,9 @@ class AudioHandler(MediaHandler[Samples]):
 
     @classmethod
     def parts_of(cls, data: bytes, name: str, limits: MediaLimits) -> list[Media]:
-        if (samples := audio.decode(data, limits)) is None:
+        if (samples := audio_files.decode(data, limits)) is None:
             return []
-        ranges = audio.split(samples)
+        ranges = audio_files.split(samples)
         if len(ranges) == 1:
             return [_clip(samples, name)]
         return [
@@ -71,8 +71,8 @@ class AudioHandler(MediaHandler[Samples]):
         ]
 
     @staticmethod
-    def decode(data: bytes, limits: MediaLimits) -> Samples | None:
-        return audio.decode(data, limits)
+    def decode(url: str, limits: MediaLimits) -> Samples | None:
+        return audio_files.decode(data_of(url), limits)
 
     @staticmethod
     def openai_part(url: str) -> Json:
@@ -104,11 +104,11 @@ class AudioHandler(MediaHandler[Samples]):
             if end > start
         ]
 
-    def _blanked_url(self, content: Samples, regions: Sequence[Region]) -> str:
+    def _blanked(self, content: Samples, media: Media, regions: Sequence[Region]) -> Media:
         samples = content.copy()
         for start, _, end, _ in (region.box for region in regions):
             samples[round(start * len(samples)) : round(end * len(samples))] = 0
-        return _wav_url(samples)
+        return media.replace(url=_wav_url(samples))
 
     @property
     def _takes_samples(self) -> bool:
@@ -137,11 +137,11 @@ class AudioHandler(MediaHandler[Samples]):
             obstacle = f"{media.label} lasts {seconds * 1000:g} ms, too short to give a token. Use a longer clip."
         return Cost(count=count, obstacle=obstacle)
 
-    def _tensors(self, content: Samples, budget: int | None) -> tuple[Tensors, int]:
+    def _tensors(self, content: Samples, budget: int | None, frame: int | None) -> tuple[Tensors, int]:
         tensors = dict(self._processor([content], return_tensors="np"))
         return tensors, tensors["input_features_mask"][0, :: 1 if self._takes_samples else 4].sum()
 
-    def _preview(self, content: Samples, budget: int | None) -> Json:
+    def _preview(self, content: Samples, media: Media, budget: int | None) -> Json:
         peaks = [round(float(np.abs(each).max()), 3) for each in np.array_split(content, min(_PEAKS, len(content)))]
         return {"seconds": len(content) / RATE, "peaks": peaks, "preview": _wav_url(content)}
 
@@ -173,7 +173,7 @@ def _clip(samples: Samples, name: str) -> Media:
 
 
 def _wav_url(samples: Samples) -> str:
-    return data_url("audio/wav", audio.wav(samples))
+    return data_url("audio/wav", audio_files.wav(samples))
 
 
 def _times(start: int, end: int) -> str:

@@ -4,8 +4,7 @@ Tensors come from transformers' own image processors and feature extractors. Tho
 out the number of soft tokens from the same settings, and checks every tensor against that number.
 """
 
-import base64
-import hashlib
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,13 +16,17 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from playground.caching import Cache, cached_property
-from playground.conversation.document import Json, Media, MediaKind
+from playground.conversation.document import Json, Media, MediaKind, frozen
+from playground.conversation.media import data_urls
 from playground.errors import LimitError, PlaygroundError
 from playground.limits import MAX_FILE_BYTES, MEDIA_LIMITS, MediaLimits, refuse_above
 
 Tensors = dict[str, NDArray[Any]]
 Content = TypeVar("Content")  # A decoded file, such as pixels or samples
 
+_DATA_URL = re.compile("data:[^,]*;base64,")
+CACHE_BYTES = 350_000_000
+_MOST_CONTENT_BYTES = 300_000_000  # A larger file counts as this much, so that it is kept, though no other beside it.
 _REMEMBERED_FILES = 100_000
 # A file of a few kilobytes can take a gigabyte once it is decoded, so the whole process works on one at a time.
 _ONE_AT_A_TIME = threading.RLock()
@@ -57,27 +60,35 @@ class Architecture(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """A file's hash, and its size: a picture's upright width and height, or a clip's number of samples."""
+    """A file's hash, and its size: an upright width and height, or a clip's number of samples."""
 
     digest: str
     size: tuple[int, ...]
 
 
+class Run(NamedTuple):
+    """One unbroken run of a file's soft tokens. A picture or clip has one, and a video one for each frame."""
+
+    lead: str = ""  # The text before its opener
+    frame: int | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cost:
-    """How many soft tokens a file takes (None if that is unknown), at which budget, and why it cannot be run, if so."""
+    """How many soft tokens a file takes, at which budget, and why it cannot be run, if so."""
 
-    count: int | None = None
+    count: int | None = None  # In each run. It is None if that is unknown.
+    runs: Sequence[Run] = (Run(),)
     budget: int | None = None
     obstacle: str | None = None
 
 
 class Region(NamedTuple):
-    """A piece of a picture or clip, which can be blanked to see whether it matters."""
+    """A piece of a file, which can be blanked to see whether it matters."""
 
     label: str  # Such as "top left" or "2–4 s"
-    tokens: list[int]  # Its soft tokens, counted from the file's first
-    box: tuple[float, float, float, float]  # Left, top, right and bottom, from 0 to 1. A clip runs from left to right.
+    tokens: list[int]  # Its soft tokens, counted among the file's own
+    box: tuple[float, float, float, float]  # Left, top, right and bottom, from 0 to 1. Time runs from left to right.
 
 
 class Preview(BaseModel):
@@ -112,13 +123,20 @@ class MediaHandler(ABC, Generic[Content]):
 
     @staticmethod
     @abstractmethod
-    def decode(data: bytes, limits: MediaLimits) -> Content | None:
-        """A file's content, or None if the file is of another kind."""
+    def decode(url: str, limits: MediaLimits) -> Content | None:
+        """The content of a data URL's file, or None if the file is of another kind."""
 
     @staticmethod
     @abstractmethod
     def openai_part(url: str) -> Json:
         """A data URL as a content part of an OpenAI chat request."""
+
+    @abstractmethod
+    def regions(self, media: Media, budget: int | None) -> list[Region]:
+        """A few pieces that together cover a file's soft tokens."""
+
+    @abstractmethod
+    def _blanked(self, content: Content, media: Media, regions: Sequence[Region]) -> Media: ...
 
     @abstractmethod
     def _measure(self, content: Content) -> tuple[tuple[int, ...], int]:
@@ -128,11 +146,11 @@ class MediaHandler(ABC, Generic[Content]):
     def _cost(self, media: Media, size: tuple[int, ...], budget: int | None) -> Cost: ...
 
     @abstractmethod
-    def _tensors(self, content: Content, budget: int | None) -> tuple[Tensors, int]:
+    def _tensors(self, content: Content, budget: int | None, frame: int | None) -> tuple[Tensors, int]:
         """What transformers makes of the content, and how many soft tokens that amounts to."""
 
     @abstractmethod
-    def _preview(self, content: Content, budget: int | None) -> Json:
+    def _preview(self, content: Content, media: Media, budget: int | None) -> Json:
         """The fields of `preview_class` that depend on the content."""
 
     @abstractmethod
@@ -142,19 +160,15 @@ class MediaHandler(ABC, Generic[Content]):
     def read(cls, media: Media, limits: MediaLimits = MEDIA_LIMITS) -> Content:
         """Decode a part's data URL, without a cache."""
         with decoding(media.label):
-            return cls._read(media.url, limits)
-
-    @classmethod
-    def _read(cls, url: str | None, limits: MediaLimits) -> Content:
-        header, _, payload = (url or "").partition(",")
-        if not (header.startswith("data:") and header.endswith(";base64")):
-            cause = "Its url is not a base64 data URL, and nothing is fetched" if url else "The part holds no data"
-            raise PlaygroundError(f"{cause}. Attach the file, or remove the part.")
-        refuse_above(len(payload) * 3 // 4, MAX_FILE_BYTES, "bytes")
-        content = cls.decode(base64.b64decode(payload), limits)
-        if content is None:
-            raise PlaygroundError(f"It is damaged, or it is not {cls.file_types}.")
-        return content
+            url = media.url or ""
+            if not _DATA_URL.match(url):
+                cause = "Its url is not a base64 data URL, and nothing is fetched" if url else "The part holds no data"
+                raise PlaygroundError(f"{cause}. Attach the file, or remove the part.")
+            refuse_above((len(url) - url.index(",")) * 3 // 4, MAX_FILE_BYTES, "bytes")
+            content = cls.decode(url, limits)
+            if content is None:
+                raise PlaygroundError(f"It is damaged, or it is not {cls.file_types}.")
+            return content
 
     def __init__(self, model: ModelInfo, cache: Cache[Any]) -> None:
         self.model = model
@@ -169,12 +183,12 @@ class MediaHandler(ABC, Generic[Content]):
 
     def facts(self, media: Media) -> Facts:
         """A file's hash and size. It is decoded only the first time, even if it is damaged."""
-        if isinstance(known := self._facts.get(_key(media)), Facts):
+        if isinstance(known := self._facts.get(content_key(media)), Facts):
             return known
         with self._decoded(media) as content:
-            digest = hashlib.sha256((media.url or "").encode()).hexdigest()[:16]
+            digest = data_urls.digest(media.url or "")[:16]
             facts = Facts(digest, self._measure(content)[0])
-        self._facts.put(_key(media), facts)
+        self._facts.put(content_key(media), facts)
         return facts
 
     def cost(self, media: Media, budget: int | None = None) -> Cost:
@@ -186,14 +200,14 @@ class MediaHandler(ABC, Generic[Content]):
         except PlaygroundError as error:
             return Cost(obstacle=str(error))
 
-    def tensors(self, media: Media, budget: int | None) -> Tensors:
+    def tensors(self, media: Media, budget: int | None, frame: int | None = None) -> Tensors:
         """A batch of one, under the model's own argument names. The arrays are shared: do not write to them."""
         if self.unsupported_reason:
             raise PlaygroundError(self.unsupported_reason)
-        key = "tensors", _key(media), budget
+        key = "tensors", content_key(media), budget, frame
         if (tensors := self._cache.get(key)) is None:
             with self._decoded(media) as content:
-                tensors, count = self._tensors(content, budget)
+                tensors, count = self._tensors(content, budget, frame)
             if count != (shown := self.cost(media, budget).count):
                 raise PlaygroundError(
                     f"This model's processor made {count} soft tokens where {shown} were shown. "
@@ -205,31 +219,23 @@ class MediaHandler(ABC, Generic[Content]):
     def preview(self, media: Media, budget: int | None = None) -> Preview:
         """The file as the model gets it, for the page."""
         cost = self.cost(media, budget)
-        fields = {"kind": media.type, "name": media.name, "tokens": cost.count, "obstacle": cost.obstacle}
-        key = "preview", _key(media), cost.budget
+        tokens = cost.count and cost.count * len(cost.runs)
+        fields = {"kind": media.type, "name": media.name, "tokens": tokens, "obstacle": cost.obstacle}
+        key = "preview", content_key(media), cost.budget, frozen(media.model_extra)
         try:
             if (details := self._cache.get(key)) is None:
                 with self._decoded(media) as content:
-                    details = self._preview(content, cost.budget)
-                self._cache.put(key, details, len(details["preview"]))
+                    details = self._preview(content, media, cost.budget)
+                self._cache.put(key, details, len(str(details)))
         except PlaygroundError as error:
             details = {"obstacle": str(error)}
         return self.preview_class.model_validate(fields | details)
 
-    def regions(self, media: Media, budget: int | None) -> list[Region]:
-        """A few pieces that together cover a file's soft tokens. There are none for a kind that cannot be blanked."""
-        return []
-
     def blanked(self, media: Media, regions: Sequence[Region]) -> Media:
         """The file with these of its regions made grey or silent. It takes the same number of soft tokens."""
-        with self._decoded(media) as content:
-            url = self._blanked_url(content, regions)
         name = f"{media.label} ({', '.join(region.label for region in regions)} blanked)"
-        return Media(type=media.type, url=url, name=name)
-
-    def _blanked_url(self, content: Content, regions: Sequence[Region]) -> str:
-        """Needed by a kind that has `regions`."""
-        raise NotImplementedError
+        with self._decoded(media) as content:
+            return self._blanked(content, media, regions).replace(name=name)
 
     def lossless_url(self, media: Media, budget: int | None, *, resized: bool) -> str:
         """The file as a data URL that leaves a server's decoder no say in rotation, transparency or resampling."""
@@ -239,7 +245,7 @@ class MediaHandler(ABC, Generic[Content]):
     @contextmanager
     def _decoded(self, media: Media) -> Iterator[Content]:
         """The content of a part. No other file is decoded until the block ends."""
-        key = _key(media)
+        key = content_key(media)
         if isinstance(damage := self._facts.get(key), str):
             raise PlaygroundError(f"{media.label} cannot be read. {damage}")
         with _ONE_AT_A_TIME:
@@ -249,7 +255,7 @@ class MediaHandler(ABC, Generic[Content]):
                 except PlaygroundError as error:
                     self._facts.put(key, _cause(error.__cause__))
                     raise
-                self._cache.put(key, content, self._measure(content)[1])
+                self._cache.put(key, content, min(self._measure(content)[1], _MOST_CONTENT_BYTES))
             yield content
 
     @cached_property
@@ -281,11 +287,6 @@ class MediaHandler(ABC, Generic[Content]):
         return None
 
 
-def data_url(media_type: str, data: bytes) -> str:
-    """The bytes as a base64 data URL."""
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-
-
 @contextmanager
 def decoding(name: str) -> Iterator[None]:
     """Wait for the turn to decode a file, and name the file in whatever error its decoder raises."""
@@ -303,6 +304,6 @@ def _cause(error: BaseException | None) -> str:
     return str(error) if isinstance(error, PlaygroundError) else f"It is damaged ({error}). Export it again."
 
 
-def _key(media: Media) -> tuple[str, int, int]:
+def content_key(media: Media) -> tuple[str, int, int]:
     """Stands for a part's content without keeping its megabytes alive. Python hashes a string only once."""
     return media.type, len(media.url or ""), hash(media.url)

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 
 from playground import syntax
 from playground.caching import Cache
-from playground.conversation import images
 from playground.conversation.document import BUDGETS, Json, Media
+from playground.conversation.media import image_files
+from playground.conversation.media.data_urls import data_of, data_url
 from playground.conversation.media.handler import (
     Architecture,
     Cost,
@@ -22,12 +23,11 @@ from playground.conversation.media.handler import (
     Preview,
     Region,
     Tensors,
-    data_url,
 )
 from playground.limits import MediaLimits
 
 _THUMBNAIL_SIDE = 768  # For a model that takes no pictures
-_GREY = (128, 128, 128)
+GREY = (128, 128, 128)
 # The names of a picture's regions, by how many there are down it and across it
 _DOWN = [[], [""], ["top", "bottom"], ["top", "middle", "bottom"]]
 _ACROSS = [[], [""], ["left", "right"], ["left", "centre", "right"]]
@@ -85,17 +85,17 @@ class ImageHandler(MediaHandler[Image]):
 
     @classmethod
     def parts_of(cls, data: bytes, name: str, limits: MediaLimits) -> list[Media]:
-        if not (image := images.identify(data, limits)):
+        if not (image := image_files.identify(data, limits)):
             return []
-        frames, media_type = images.frames(image), images.portable_type(image, data)
-        decoded = images.decode(image)  # Also for a file that is kept as it is, since only decoding shows damage.
+        frames, media_type = image_files.frames(image), image_files.portable_type(image, data)
+        decoded = image_files.decode(image)  # Also for a file that is kept as it is, since only decoding shows damage.
         url = data_url(media_type, data) if media_type else _png_url(decoded)
         return [Media(type=cls.kind, url=url, name=f"{name} (first of {frames} frames)" if frames > 1 else name)]
 
     @staticmethod
-    def decode(data: bytes, limits: MediaLimits) -> Image | None:
-        image = images.identify(data, limits)
-        return images.decode(image) if image else None
+    def decode(url: str, limits: MediaLimits) -> Image | None:
+        image = image_files.identify(data_of(url), limits)
+        return image_files.decode(image) if image else None
 
     @staticmethod
     def openai_part(url: str) -> Json:
@@ -125,6 +125,19 @@ class ImageHandler(MediaHandler[Image]):
             columns, rows = 1, min(height // width, budget)
         return Grid(columns * cell, rows * cell, columns, rows)
 
+    def layout(self, size: tuple[int, ...], budget: int | None) -> Json:
+        """The fields of `ImagePreview` for a picture of this width and height."""
+        grid = self.grid(size, budget)
+        costs = [BudgetCost(budget=each, tokens=self.grid(size, each).tokens) for each in BUDGETS]
+        return {
+            "size": size,
+            "resized": (grid.width, grid.height),
+            "columns": grid.columns,
+            "rows": grid.rows,
+            "budget": budget,
+            "budgets": costs if budget else [],
+        }
+
     def regions(self, media: Media, budget: int | None) -> list[Region]:
         """Up to three by three, cut along the grid of soft tokens."""
         grid = self.grid(self.facts(media).size, budget)
@@ -138,14 +151,14 @@ class ImageHandler(MediaHandler[Image]):
             for across, (left, right) in _thirds(grid.columns, _ACROSS)
         ]
 
-    def _blanked_url(self, content: Image, regions: Sequence[Region]) -> str:
+    def _blanked(self, content: Image, media: Media, regions: Sequence[Region]) -> Media:
         picture = content.copy()
         for region in regions:
             left, top, right, bottom = (
                 round(edge * side) for edge, side in zip(region.box, 2 * picture.size, strict=True)
             )
-            picture.paste(_GREY, (left, top, right, bottom))
-        return _png_url(picture)
+            picture.paste(GREY, (left, top, right, bottom))
+        return media.replace(url=_png_url(picture))
 
     @property
     def resample(self) -> int:
@@ -165,7 +178,7 @@ class ImageHandler(MediaHandler[Image]):
     def _cost(self, media: Media, size: tuple[int, ...], budget: int | None) -> Cost:
         return Cost(count=self.grid(size, budget).tokens, budget=self._budget(budget), obstacle=self.unsupported_reason)
 
-    def _tensors(self, content: Image, budget: int | None) -> tuple[Tensors, int]:
+    def _tensors(self, content: Image, budget: int | None, frame: int | None) -> tuple[Tensors, int]:
         # Gemma3Processor switches pan and scan off, whatever the settings say.
         options = {"do_pan_and_scan": False} if self._is_square else {"max_soft_tokens": self._budget(budget)}
         tensors = dict(self._processor([content], return_tensors="np", **options))
@@ -177,22 +190,12 @@ class ImageHandler(MediaHandler[Image]):
         """The class that AutoProcessor takes on this machine."""
         return super()._processor_class() + ("" if find_spec("torchvision") else "Pil")
 
-    def _preview(self, content: Image, budget: int | None) -> Json:
+    def _preview(self, content: Image, media: Media, budget: int | None) -> Json:
         if not self.can_count:
             scale = min(1, _THUMBNAIL_SIDE / max(content.size))
             thumbnail = content.resize((math.ceil(content.width * scale), math.ceil(content.height * scale)))
             return {"size": content.size, "preview": _png_url(thumbnail)}
-        grid = self.grid(content.size, budget)
-        costs = [BudgetCost(budget=each, tokens=self.grid(content.size, each).tokens) for each in BUDGETS]
-        return {
-            "size": content.size,
-            "resized": (grid.width, grid.height),
-            "columns": grid.columns,
-            "rows": grid.rows,
-            "budget": budget,
-            "budgets": costs if budget else [],
-            "preview": self._lossless_url(content, budget, resized=True),
-        }
+        return self.layout(content.size, budget) | {"preview": self._lossless_url(content, budget, resized=True)}
 
     def _lossless_url(self, content: Image, budget: int | None, *, resized: bool) -> str:
         if resized:
@@ -208,4 +211,4 @@ def _thirds(cells: int, names: list[list[str]]) -> list[tuple[str, tuple[int, in
 
 
 def _png_url(image: Image) -> str:
-    return data_url("image/png", images.png(image))
+    return data_url("image/png", image_files.png(image))

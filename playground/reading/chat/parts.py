@@ -1,4 +1,4 @@
-"""A message's content: its texts, pictures and clips. No URL is fetched, and a path is read only from a folder."""
+"""A message's content: its texts and media. No URL is fetched, and a path is read only from a folder."""
 
 import base64
 import os
@@ -18,9 +18,12 @@ _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_TYPES = {
     **dict.fromkeys(("image", "image_url", "input_image"), "image"),
     **dict.fromkeys(("audio", "input_audio", "audio_url"), "audio"),
+    **dict.fromkeys(("video", "video_url", "input_video"), "video"),
 }
-_SOURCE_KEYS = ("url", "path", "base64", "image", "audio", "image_url", "audio_url", "input_audio", "source")
+_SERVER_TYPES = ("audio_url", "video_url", "input_video")  # Not OpenAI's, but servers take them.
+_SOURCE_KEYS = ("url", "path", "base64", *_MEDIA_TYPES, "source")
 _KNOWN = ("type", "text", "url", "name", "format", "mime_type", "media_type")
+_OPTIONS = {"video": ("start", "end", "num_frames", "max_soft_tokens")}
 
 
 class MediaAccess(NamedTuple):
@@ -33,7 +36,7 @@ class MediaAccess(NamedTuple):
 
 def is_part(value: Any) -> bool:
     """Whether a value is a part of a message's content, and not a tool's data."""
-    return isinstance(value, dict) and value.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES, "video")
+    return isinstance(value, dict) and value.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES)
 
 
 def content(value: Any, report: ConversionLog, index: int, media: MediaAccess) -> str | list[Json]:
@@ -50,7 +53,7 @@ def content(value: Any, report: ConversionLog, index: int, media: MediaAccess) -
     if not isinstance(value, list):
         raise error_at(f"{place}, content", f"expected text or a list of parts, but got {values.shown(value)}.")
     return [
-        keep_unknown(new, _KNOWN, f"messages[{index}].content[{n}]", report)
+        keep_unknown(new, (*_KNOWN, *_OPTIONS.get(new["type"], ())), f"messages[{index}].content[{n}]", report)
         for n, old in enumerate(value)
         for new in _parts(old, report, f"{place}, part {n + 1}", media)
     ]
@@ -64,12 +67,12 @@ def _parts(value: Any, report: ConversionLog, place: str, media: MediaAccess) ->
     if kind == "refusal":  # OpenAI's word for an answer that declines
         return [{"type": "text", "text": expect(part.get("refusal"), str, f"{place}, refusal")}]
     if kind not in (*_TEXT_TYPES, *_MEDIA_TYPES):
-        message = f"A part of type {values.shown(kind)} was left out: only text, images and audio are read."
+        message = f"A part of type {values.shown(kind)} was left out: only text, images, audio and video are read."
         report.loss("part-left-out", message, place)
         return []
     plain = _MEDIA_TYPES.get(kind, "text")
-    if written in ("image_url", "input_audio") or (written == "audio_url" and report.for_server):
-        report.note("openai-media", f"`{written}` was read as an `{plain}` part.", place)
+    if written in ("image_url", "input_audio") or (written in _SERVER_TYPES and report.for_server):
+        report.note("openai-media", f"`{written}` was read as a part of type `{plain}`.", place)
     elif written != plain:
         report.warn("part-type", f'Read as a part of type "{plain}".', "The template would skip it or fail.", place)
     if plain == "text":
@@ -85,6 +88,9 @@ def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) ->
         source = take(values.record(source, place), "data", "url", "path")
     if not source:
         return [part]
+    if part["type"] == "video" and isinstance(source, list):
+        report.loss("part-left-out", "A video given as a list of frames was left out. Give its file.", place)
+        return []
     source = expect(source, str, f"{place}, source")
     name = expect(part.get("name", ""), str, f"{place}, name")
     if source.startswith(("http://", "https://", "gs://", "s3://")):
@@ -104,11 +110,13 @@ def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) ->
     from playground.conversation.media import attach
 
     try:
-        attached = attach(data, name or f"the {part['type']}", media.limits)
+        attached = attach(data, name or f"the {part['type']}", media.limits, prefer=part["type"])
     except PlaygroundError as error:
         raise type(error)(str(error_at(place, str(error)))) from error
     if attached[0].type != part["type"]:
         raise error_at(place, f"the part's type is {part['type']}, but its file is {attached[0].type}.")
+    if attached[0].type == "video":
+        report.note("sound-left-out", "The model gets a video's frames and none of its sound.", place)
     if len(attached) == 1:
         return [part | {"url": attached[0].url, "name": attached[0].name if name else None}]
     message = f"The clip was split into {len(attached)}, because the model hears 30 seconds at a time."

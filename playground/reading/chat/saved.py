@@ -11,7 +11,10 @@ from playground.reading.values import expect
 def with_attachments(message: Any) -> Any:
     """The message with its `attachments` back among its parts. Other programs' use of that key is left alone."""
     match message:
-        case {"attachments": [{"type": "image" | "audio"}, *_] as attachments, "content": str() | list() as content}:
+        case {
+            "attachments": [{"type": "image" | "audio" | "video"}, *_] as attachments,
+            "content": str() | list() as content,
+        }:
             parts = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
             for attachment in attachments:
                 part = dict(expect(attachment, dict, "attachments"))

@@ -90,7 +90,7 @@ def _turn(message: Fields, role: str) -> BlockTurn:
         elif kind == "reasoning":
             block.skip("type")
             turn.add_thought(block.text("reasoning"))
-        elif kind in ("image", "audio") and "source" not in block:
+        elif kind in ("image", "audio", "video") and "source" not in block:
             block.skip("type", "mime_type", "source_type")
             block.leave_out("file_id")
             turn.add_media(kind, data=block.take("base64", "data"), url=block.take("url"))
