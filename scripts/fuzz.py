@@ -7,6 +7,7 @@ is saved under .cache/fuzz, and giving that file in place of the options replays
 import base64
 import json
 import random
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -30,22 +31,9 @@ ROOT = Path(__file__).parent.parent
 DEFAULTS = ["-max_total_time=600", "-timeout=10", "-max_len=4096", "-rss_limit_mb=4096", "-print_final_stats=1"]
 STARTS = [syntax.State(), syntax.State(role="model"), syntax.State(role="model", in_thought=True)]
 ODD_VALUES: list[Any] = [None, True, 0, -1, 1.5, 10**30, "", " ", "[]", "{}", "\ud800", "data:,", [], {}, [[]], [{}]]
+SAMPLES = ROOT / "tests" / "reading" / "samples"
 DIALECTS = [
-    {
-        "systemInstruction": {"parts": [{"text": "Be brief."}]},
-        "contents": [
-            {"role": "user", "parts": [{"text": "Hi"}, {"fileData": {"mimeType": "image/png", "fileUri": "a"}}]},
-            {"role": "model", "parts": [{"text": "Hm", "thought": True}, {"functionCall": {"name": "f", "args": {}}}]},
-            {"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {"a": 1}}}]},
-        ],
-        "tools": [{"functionDeclarations": [{"name": "f", "parameters": {"type": "OBJECT"}}]}],
-        "generationConfig": {"maxOutputTokens": 5, "thinkingConfig": {"thinkingBudget": 0}},
-    },
     {"conversations": [{"from": "human", "value": "Hi"}, {"from": "function_call", "value": '{"name": "f"}'}]},
-    [
-        {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "1"}]},
-    ],
     {
         "messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}],
         "chat_template_kwargs": {"enable_thinking": True},
@@ -80,6 +68,13 @@ def importers(data: bytes) -> None:
                 _again(saved)
 
 
+def replies(data: bytes) -> None:
+    """As `parse` reads it, and then as `check` does."""
+    with suppress(PlaygroundError):
+        read(data, kind="reply").parsed_reply()
+    importers(data)
+
+
 def _again(saved: bytes) -> None:
     try:
         read(saved)
@@ -101,7 +96,7 @@ def _cases(name: str) -> list[Any]:
     return [json.loads(line)["input"] for line in (ROOT / "tests" / name).read_bytes().splitlines()]
 
 
-def _replies() -> list[bytes]:
+def _raw_replies() -> list[bytes]:
     prompts = [case.get("prompt") for case in _cases("checks/prompts.jsonl")]
     return [text.encode() for text in [*_cases("syntax/replies.jsonl"), *prompts] if isinstance(text, str)]
 
@@ -111,7 +106,31 @@ def _files() -> list[bytes]:
     prompt = "<bos><|turn>user\nHi<turn|>\n"
     shapes = [f"{cases[0]}\n{cases[1]}", f"[{cases[0]},\n{cases[1]}]", f"```json\n{cases[0]}\n```", f"-d '{cases[0]}'"]
     shapes += [f"-d $'{cases[0]}'", f"options: {json.loads(cases[0])!r}"]
-    return [text.encode() for text in [*cases, *shapes, prompt, f"prompt: {prompt!r}", "tensor([[2, 105]])"]]
+    texts = [*cases, *shapes, prompt, f"prompt: {prompt!r}", "tensor([[2, 105]])", *_cases("reading/pasted.jsonl")]
+    return [text.encode() for text in texts] + _samples("*/*.json")
+
+
+def _samples(pattern: str) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(SAMPLES.glob(pattern))]
+
+
+def _responses() -> list[bytes]:
+    """Each sample, and the events of each stream as a JSON list, whose values can be mutated."""
+    samples = _samples("replies/*")
+    streams = [re.findall(rb"(?m)^(?:data: )?(\{.*\})$", sample) for sample in samples]
+    return samples + [b"[" + b",".join([*each[:3], *each[-5:]]) + b"]" for each in streams if each]
+
+
+def _logs() -> list[bytes]:
+    """A few lines at a time, since a whole log is longer than an input may be."""
+    logs = [log.splitlines(keepends=True) for log in _samples("logs/*")]
+    return [b"".join(lines[start : start + 8]) for lines in logs for start in range(0, len(lines), 6)]
+
+
+def _code() -> list[bytes]:
+    commands = [b"curl localhost/v1/messages \\\n -d '" + body + b"'" for body in _samples("requests/*.json")]
+    programs = _samples("requests/*.txt") + _samples("*/*printed*")
+    return commands + programs + [b"See:\n```\n" + each + b"\n```" for each in programs]
 
 
 def _links() -> list[bytes]:
@@ -146,7 +165,14 @@ def _mutated(data: bytes, size: int, rng: random.Random, seeds: list[bytes]) -> 
 
 
 def main() -> None:
-    targets = {"grammar": (grammar, _replies), "importers": (importers, _files), "links": (link, _links)}
+    targets = {
+        "grammar": (grammar, _raw_replies),
+        "importers": (importers, _files),
+        "replies": (replies, _responses),
+        "logs": (replies, _logs),
+        "code": (importers, _code),
+        "links": (link, _links),
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in targets:
         sys.exit(f"Name a target: {', '.join(targets)}.")
     name, *options = sys.argv[1:]

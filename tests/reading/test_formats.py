@@ -1,15 +1,19 @@
 """Each format against what its own servers and clients wrote. samples/README.md says where that came from."""
 
 import json
+import re
 import shlex
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import playground
 from playground.errors import PlaygroundError
 from playground.reading import read, rows
+from playground.reading.codes import Code
 from tests import reference
+from tests.serving import ROOT
 
 SAMPLES = Path(__file__).with_name("samples")
 CALL = ("get_weather", {"city": "Paris"})
@@ -182,11 +186,29 @@ def test_a_report_with_code_a_prompt_and_two_outputs():
     assert [row.open().kind for row in rows(report)] == ["request", "prompt", "reply", "reply"]
 
 
+@pytest.mark.parametrize("form", ["I run this:\n\n{}\nIt's empty.", "In [2]: {}\nNameError: it's missing"])
+def test_code_among_other_words(form):
+    code = sample("requests/ollama.txt")
+    quoted = code.strip().replace("\n", "\n   ...: ") + "\n" if form.startswith("In") else code
+    assert read(form.format(quoted)) == read(code)
+
+
+def test_calls_copied_out_of_a_response():
+    calls = [{"id": "c1", "function": {"name": "get_weather", "arguments": '{"city": "Paris"}'}}]
+    assert said(read(f"tool_calls: {json.dumps(calls)}")) == (None, "", [CALL])
+
+
 def test_a_command_copied_from_a_terminal():
     body = json.dumps(json.loads(sample("requests/ollama.json")), indent=1)
     assert read(f"$ curl localhost/api/chat -d '{body}'".replace("\n", "\n> ")).document == read(body).document
     output = "$ curl localhost/api/chat -d @body.json\n" + sample("replies/ollama-api-chat-response.txt")
     assert playground.parse(output).content == "The answer is 42."
+
+
+def test_the_manual_explains_every_conversion():
+    manual = (ROOT / "docs" / "files.md").read_text(encoding="utf-8")
+    cells = re.findall(r"(?m)^\| (`[^|]+) \|", manual.partition("## Conversions")[2].partition("\n## ")[0])
+    assert set(re.findall(r"`([a-z-]+)`", "".join(cells))) == set(get_args(Code))
 
 
 def test_what_stands_beside_a_body_and_was_not_read_is_named():
@@ -218,6 +240,7 @@ def test_what_is_recognised_and_cannot_be_opened_is_refused_by_name(source, mess
         '{"role": "admin"}',
         '{"question": "Which?", "choices": [{"text": "Wick"}]}',
         '```json\n{"error": "None found."}\n```',
+        '{"tool_calls": [{"name": "tide"}]}',
         "[1, 2, 3]",
         "Use `curl localhost -d @body.json`.",
     ],

@@ -12,7 +12,7 @@ from PIL import Image
 from playground import limits
 from playground.conversation import Conversation, Media, Message, RawPrompt, Text, save
 from playground.conversation.media import data_url
-from playground.errors import PlaygroundError
+from playground.errors import LimitError, PlaygroundError
 from playground.prompt import render
 from playground.reading import read
 from tests import conversations, reference
@@ -238,6 +238,12 @@ def test_gemini_settings_and_media():
     opened = read({"contents": [{"parts": [inline]}], "generationConfig": config})
     assert opened.request == {"top_k": 3, "max_tokens": 9}
     assert (opened.document.enable_thinking, opened.document.messages[0].media[0].url) == (True, URL)
+
+
+def test_media_is_held_to_the_callers_limits():
+    question = [USER | {"content": [{"type": "image", "url": URL}]}]
+    with pytest.raises(LimitError, match="pixels"):
+        read(question, media_limits=limits.MEDIA_LIMITS._replace(pixels=63))
 
 
 def test_a_path_is_read_only_from_a_folder(tmp_path):

@@ -20,8 +20,15 @@ from playground.reading.reply import RecordedReply, Usage
 _THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
-def is_lone_answer(data: Json) -> bool:
-    """Whether an object is a response's message, copied out by itself."""
+def _is_call(item: Json) -> bool:
+    """Only a server puts the arguments in a string."""
+    return isinstance(first_object([item.get("function")]).get("arguments"), str)
+
+
+def _is_lone_answer(data: Json) -> bool:
+    """Whether an object is a response's message or its calls, copied out by themselves."""
+    if data.keys() == {"tool_calls"}:
+        return _is_call(first_object(data["tool_calls"]))
     return data.get("role") == "assistant" and data.keys().isdisjoint(("parts", "type", "messages"))
 
 
@@ -29,7 +36,7 @@ def _is_response(data: Json) -> bool:
     if isinstance(data.get("choices"), list) and "messages" not in data:
         marks = {"message", "delta", "finish_reason", "index"}  # A quiz has `choices` too.
         return not marks.isdisjoint(first_object(data["choices"])) or "usage" in data or "object" in data
-    return is_lone_answer(data) or ("finish_reason" in data and isinstance(data.get("message"), dict))
+    return _is_lone_answer(data) or ("finish_reason" in data and isinstance(data.get("message"), dict))
 
 
 def _is_chunk(event: Json) -> bool:
@@ -138,6 +145,13 @@ def _read_error(fields: Fields) -> Contents:
     return Contents(reply=reply)
 
 
-RESPONSE = InputFormat(name="an OpenAI response", kind="reply", recognises=_is_response, read=_read_response)
+RESPONSE = InputFormat(
+    name="an OpenAI response",
+    kind="reply",
+    recognises=_is_response,
+    read=_read_response,
+    is_item=_is_call,
+    list_key="tool_calls",
+)
 STREAM = stream_format("an OpenAI stream", _is_chunk, _read_chunks)
 ERROR = InputFormat(name="a server's error", kind="reply", recognises=_is_error, read=_read_error)

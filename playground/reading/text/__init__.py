@@ -24,7 +24,7 @@ _WHOLE: tuple[Finder, ...] = (
 )
 # Otherwise each of these searches what the earlier ones have left, since a report may hold a command and its output.
 _SCATTERED: tuple[Finder, ...] = (
-    python.fenced_programs,
+    python.quoted_programs,
     plain.fenced_prompts,
     curl.find,
     sse.find,

@@ -39,6 +39,16 @@ def parse(source: str) -> ast.Module | None:
     return None
 
 
+def first_bad_line(source: str) -> int | None:
+    """The number of the line, from 1, at which a text stops being Python. None if it never does."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, MemoryError, RecursionError) as error:
+        return getattr(error, "lineno", None) or 1
+    return None
+
+
 def value_of(source: str) -> Any:
     """The value of one expression, or None if the source is not one."""
     match parse(source):

@@ -21,7 +21,7 @@ _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
 _LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
-    r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |\bs(?:rv|lot) [ \w()]{12}: )"
+    r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: )"
 )
 _BODY_ELSEWHERE = re.compile(
     r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""

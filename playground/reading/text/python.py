@@ -11,7 +11,7 @@ from playground.reading import bodies, formats, privacy, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.text import literals, plain
-from playground.reading.text.fences import fences
+from playground.reading.text.fences import Fence, fences
 from playground.reading.text.found import Found, found_in
 from playground.reading.text.literals import Scope, Unknown
 
@@ -27,7 +27,8 @@ _ENDPOINTS = {
     r"completions\.\w+|completion": "/",
 }
 _OF_THE_CLIENT = ("model", "stream", "device", "return_tensors", "response_model")
-_NOTEBOOK = re.compile(r"(?m)^(?:>>>|\.\.\.)(?: |$)|^[!%](?:pip|uv|%)\b.*")
+_NOTEBOOK = re.compile(r"(?m)^(?:>>>|\.\.\.|In \[\d++\]:| ++\.\.\.:)(?: |$)|^[!%](?:pip|uv|%)\b.*")
+_FIRST_LINE = re.compile(r"(?m)^(?:>>> |In \[\d++\]: )?(?:import \w|from [\w.]++ import |\w++ = )")
 
 
 def program(text: str) -> list[Found]:
@@ -35,10 +36,21 @@ def program(text: str) -> list[Found]:
     return _in_code(text, Scope(), (0, len(text)))
 
 
-def fenced_programs(text: str) -> list[Found]:
-    """The same for each fenced block of a text. A block may use the variables of earlier ones."""
-    scope = Scope()
-    return [found for start, end, code in fences(text) for found in _in_code(code, scope, (start, end))]
+def quoted_programs(text: str) -> list[Found]:
+    """The same for code among other words. A fenced block may use the variables of earlier ones."""
+    scope, blocks = Scope(), list(fences(text)) or _unfenced_code(text)
+    return [found for start, end, code in blocks for found in _in_code(code, scope, (start, end))]
+
+
+def _unfenced_code(text: str) -> list[Fence]:
+    """From the first line that looks like Python up to the paragraph that is not."""
+    if len(text) > literals.LONGEST or not (first := _FIRST_LINE.search(text)):
+        return []
+    lines = text[first.start() :].splitlines(keepends=True)
+    if bad := literals.first_bad_line(_NOTEBOOK.sub("", "".join(lines))):
+        lines = lines[: max((n for n, line in enumerate(lines[:bad]) if not line.strip()), default=bad - 1)]
+    code = "".join(lines)
+    return [Fence(first.start(), first.start() + len(code), code)]
 
 
 def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
