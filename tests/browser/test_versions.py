@@ -185,3 +185,15 @@ def test_a_reload_keeps_this_tabs_model(person, visit, url):
     for tab, name in ((other, "gemma4_v10"), (person, "gemma4_v5")):
         tab.reload()
         expect(tab.page.locator("#model summary")).to_contain_text(name)
+
+
+def test_a_reply_with_tool_rounds_is_one_version_that_flips_in_the_reply_pane_too(person, model):
+    call = '<|tool_call>call:get_weather{city:<|"|>Oslo<|"|>}<tool_call|><|tool_response>'
+    model.say(call, "<channel|>One<turn|>", call, "<channel|>Two<turn|>")
+    person.press("Open", "A tool round")
+    expect(person.button("get_weather(city)")).to_be_visible()
+    person.run()
+    person.run("Regenerate")
+    person.button("Previous version", person.page.locator("#reply")).click()
+    expect(person.answer).to_have_text("One")
+    expect(person.field("Result")).to_have_count(1)

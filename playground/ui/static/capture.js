@@ -68,7 +68,9 @@ export const openCamera = () =>
 
 async function takePhoto() {
   const video = /** @type {HTMLVideoElement} */ (document.querySelector("dialog video"));
-  if (!video.videoWidth) return;
+  if (video.readyState < video.HAVE_CURRENT_DATA) {
+    await new Promise((resolve) => (video.onloadeddata = resolve)); // The camera is still starting.
+  }
   const canvas = new OffscreenCanvas(video.videoWidth, video.videoHeight);
   canvas.getContext("2d")?.drawImage(video, 0, 0);
   set({ dialog: null });

@@ -57,13 +57,17 @@ function head(version) {
   const compare = () => set({ dialog: { kind: "thinking" } });
   return [
     h("h2", null, "Reply"),
-    isRaw() && version && !running && versionPicker(version),
-    h("span.quiet", { id: "ending", role: "status" }, running ? status?.text : ending),
-    status?.total !== undefined &&
-    h("progress", status.total ? { max: status.total, value: status.done } : { key: "unknown" }),
-    h("span.quiet", { id: "figures" }, reply?.figures),
-    h("span.quiet", { id: "made-with" }, reply && madeWith(reply)),
-    h("span.gap"),
+    // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.
+    version && (isRaw() || version.cards.length > 1) && !running && versionPicker(version),
+    h(
+      "div.line.quiet",
+      { id: "reply-facts" },
+      h("span", { id: "ending", role: "status" }, running ? status?.text : ending),
+      status?.total !== undefined &&
+        h("progress", status.total ? { max: status.total, value: status.done } : { key: "unknown" }),
+      h("span", { id: "figures" }, reply?.figures),
+      h("span", { id: "made-with" }, reply && madeWith(reply)),
+    ),
     reply && !running ? continuations(reply) : [null, null],
     stepper(),
     canRegenerate() && link("Regenerate", regenerate),

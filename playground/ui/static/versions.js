@@ -40,7 +40,6 @@ export function emptyVersion(version, key) {
   const running = state.editor.running?.id === id;
   if (!hasOthers(version) && (running || isEmpty(version))) return null;
   const select = () => dispatch({ type: "select", id });
-  const name = reply ? "Delete this reply" : "Delete the other versions";
   return h(
     "article.card.empty",
     { key, onclick: select },
@@ -48,9 +47,9 @@ export function emptyVersion(version, key) {
       "div.line",
       null,
       versionPicker(version),
-      h("span.quiet", null, running ? "Waiting for the model" : reply ? "An empty reply" : "Nothing in this version"),
-      h("span.gap"),
-      link("✕", () => dispatch({ type: "deleteVersion", id }), { "aria-label": name, title: name }),
+      h("span.quiet", null, running ? "Waiting for the model" : reply ? "An empty reply" : "Nothing here"),
+      // Not at the right, where the pointer still is after deleting a message.
+      link(reply ? "Delete it" : "Delete the others", () => dispatch({ type: "deleteVersion", id })),
     ),
   );
 }
