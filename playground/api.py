@@ -23,6 +23,8 @@ from playground.prompt import Prompt
 from playground.prompt import render as render_document
 from playground.reading import Kind, Opened, read
 from playground.reading.sources import Source, open_prompt, open_reply, rows_of, text_of
+from playground.traffic.settings import unapplied_notices
+from playground.traffic.steps import check_steps
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
 
@@ -148,7 +150,9 @@ def turn(
         document=document,
         checkpoint=checkpoint,
         engine=chooser.choose(checkpoint),
-        options=GenerationOptions(sampling=chosen, thought_budget=thought_budget),
+        options=GenerationOptions(
+            sampling=chosen, thought_budget=thought_budget, notices=unapplied_notices(opened.request)
+        ),
         toolbox=calling.Toolbox(functions=functions),
     )
 
@@ -187,7 +191,8 @@ def check_source(
     found = rows_of(source, kind, row)
     first = next(found)
     if first.collection:
-        rows = checks.check_rows(chain([first], found), _checkpoint(model, template))
+        check_all = check_steps if first.collection == "recording" else checks.check_rows
+        rows = check_all(chain([first], found), _checkpoint(model, template))
         return CheckedSource(first.collection, f"a {first.collection}", rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
     rows = checks.check_rows([replace(first, opened=opened)], _checkpoint(model, template), fixes=True)
@@ -238,6 +243,7 @@ def serve(
     server_model: str | None = None,
     device: str | None = None,
     tools: Tools = (),
+    record: Path | str | None = None,
     browse: bool = False,
 ) -> None:
     """Serve the page until interrupted."""
@@ -261,6 +267,7 @@ def serve(
         engines=EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS),
         functions=functions,
         file=None if source is None else open_prompt(source),
+        record=Path(record).expanduser().absolute() if record else None,
         loopback=is_loopback(address),
     )
     app.serve(config, address, port, browse=browse)

@@ -26,6 +26,10 @@ VISITOR_SEEDS = 3
 VISITOR_HEAVY_REQUESTS = 3  # Uploads, previews and large requests that are handled at once
 JOBS_BYTES = 300_000_000  # All that waiting and running jobs may hold, before a visitor's is refused
 UNFOLLOWED_JOB_SECONDS = 30
+MAX_STEP_BYTES = 100_000_000  # A request and its response, for them to be recorded
+MAX_STEPS = 10_000  # In the list of traffic
+STEPS_BYTES = 150_000_000  # The compressed steps that can still be opened
+UNCHECKED_STEPS_BYTES = 100_000_000  # The compressed steps that wait to be checked
 
 
 class MediaLimits(NamedTuple):

@@ -1,18 +1,24 @@
-"""Visitors type and run at once on the pocket model, on loopback: python -m scripts.load_test"""
+"""Visitors type and run at once on the pocket model, on loopback: python -m scripts.load_test [--abuse]"""
 
 import argparse
+import io
+import json
 import random
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from statistics import median, quantiles
 
 import psutil
+from PIL import Image
 
 from scripts.client import Tab, card, desk
 from tests.serving import program
 
 SECONDS_PER_KEY = 0.25
 FLAT_BYTES = 25_000_000  # The most that memory may grow after the first quarter of the time
+MOST_BYTES, SLOWEST_KEY_SECONDS = 2_000_000_000, 0.1  # The second is for the 95th percentile.
 
 
 class Visitor:
@@ -50,19 +56,79 @@ class Visitor:
             self.runs.append(time.monotonic() - began)
 
 
+def queue_many_runs(tab: Tab) -> None:
+    """Forty runs from one tab, all of them followed."""
+    with ExitStack() as streams:
+        for _ in range(40):
+            if job := _start(tab, "Count."):
+                streams.enter_context(tab.http.stream("POST", "page/updates", json={"job": job}))
+
+
+def leave_a_run(tab: Tab) -> None:
+    """A run whose client goes away at the first update."""
+    if job := _start(tab, "Count."):
+        next(tab.follow(job), None)
+
+
+def start_large_jobs(tab: Tab) -> None:
+    """Jobs that each hold megabytes, from ever new tabs, which nobody follows."""
+    _start(tab, "Hi", raw="x" * 10_000_000)
+
+
+def _start(tab: Tab, text: str, **fields: str) -> str | None:
+    started = tab.post("start", kind="reply", desk=desk(card(text), settings={"temperature": 5}, **fields))
+    return started.json().get("job") if started.is_success else None
+
+
+def send_a_slow_schema(tab: Tab) -> None:
+    """A pattern that backtracks for hours."""
+    schema = {"type": "object", "properties": {"title": {"type": "string", "pattern": r"^(\w+\s?)*$"}}}
+    call = {"function": {"name": "book", "arguments": {"title": f"{'word ' * 8}{random.getrandbits(99)}!"}}}
+    messages = [{"role": "user", "content": "Book it"}, {"role": "assistant", "tool_calls": [call]}]
+    file = {"messages": messages, "tools": [{"type": "function", "function": {"name": "book", "parameters": schema}}]}
+    tab.call("review", desk=tab.http.post(f"page/open?tab={tab.name}", content=json.dumps(file)).json()["desk"])
+
+
+def large_pictures() -> Callable[[Tab], None]:
+    """Small files that decode to just under and far over a visitor's limit."""
+    files = [io.BytesIO(), io.BytesIO()]
+    for file, side in zip(files, (8_300, 15_700), strict=True):
+        Image.new("1", (side, side)).save(file, "PNG", transparency=0)
+
+    def send(tab: Tab) -> None:
+        for file in files:
+            tab.http.post(f"page/attach?tab={tab.name}&name=a.png", content=file.getvalue())
+
+    return send
+
+
+def repeat(abuse: Callable[[Tab], None], url: str, until: float) -> None:
+    while time.monotonic() < until:
+        abuse(Tab(url))
+        time.sleep(0.5)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visitors", type=int, default=30)
     parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--abuse", action="store_true", help="add visitors who try to stop everybody else")
     arguments = parser.parse_args()
-    with program("--model", "pocket", PLAYGROUND_PUBLIC="1") as url, ThreadPoolExecutor(arguments.visitors) as pool:
+    abuses: list[Callable[[Tab], None]] = []
+    if arguments.abuse:
+        abuses = [queue_many_runs, leave_a_run, start_large_jobs, send_a_slow_schema, large_pictures()]
+    threads = arguments.visitors + len(abuses)
+    with program("--model", "pocket", PLAYGROUND_PUBLIC="1") as url, ThreadPoolExecutor(threads) as pool:
         [server] = psutil.Process().children()
         visitors = [Visitor(url, number) for number in range(arguments.visitors)]
-        stays = [pool.submit(each.stay, time.monotonic() + arguments.seconds) for each in visitors]
-        memory = []
-        for _ in range(4):
-            time.sleep(arguments.seconds / 4)
-            memory.append(server.memory_info().rss)
+        until = time.monotonic() + arguments.seconds
+        stays = [pool.submit(each.stay, until) for each in visitors]
+        stays += [pool.submit(repeat, each, url, until) for each in abuses]
+        samples = []
+        for _ in range(400):
+            time.sleep(arguments.seconds / 400)
+            samples.append(server.memory_info().rss)
+        memory = samples[99::100]
         for stay in stays:
             stay.result()
     keys, runs = [t for each in visitors for t in each.keys], [t for each in visitors for t in each.runs]
@@ -71,7 +137,10 @@ def main() -> None:
             f"{len(times):,} {name}: median {median(times):.3f} s, 95th percentile {quantiles(times, n=20)[-1]:.3f} s"
         )
     print("Memory after each quarter:", ", ".join(f"{each / 1e6:.0f} MB" for each in memory))
-    if memory[-1] - memory[0] > FLAT_BYTES:
+    print(f"Memory at most: {max(samples) / 1e6:.0f} MB")
+    if max(samples) > MOST_BYTES or quantiles(keys, n=20)[-1] > SLOWEST_KEY_SECONDS:
+        raise AssertionError("The server took too much memory, or key presses took too long.")
+    if not abuses and memory[-1] - memory[0] > FLAT_BYTES:
         raise AssertionError("Memory is not flat.")
 
 

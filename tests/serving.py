@@ -18,18 +18,19 @@ def free_port():
 
 
 @contextmanager
-def serving(*, server_url=None, engines=None, **config):
+def serving(*, server_url=None, server_model=None, engines=None, **config):
     """`engines` are by the name of their model."""
     from playground.engines import EngineChooser
     from playground.ui.app import launch
     from playground.ui.config import ServerConfig
 
-    chooser = EngineChooser(server_url=server_url, preloaded=engines or {})
+    chooser = EngineChooser(server_url=server_url, server_model=server_model, preloaded=engines or {})
     server, url = launch(ServerConfig(engines=chooser, **config), "127.0.0.1", free_port())
     try:
         yield url
     finally:
         server.get_blocks().close(verbose=False)
+        server.state.server.recorder.close()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ LAYERS = [
     ["engines"],
     ["checks"],
     ["chat"],
-    ["lessons"],
+    ["lessons", "traffic"],
     ["ui"],
     ["api"],
     ["cli", "__init__"],

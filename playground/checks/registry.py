@@ -137,6 +137,20 @@ class Code(StrEnum):
     TEMPLATE_ERROR = "template-error", ERROR, edits.RENAME_ROLES, edits.JOIN_NEIGHBOURS, edits.MERGE_PARTS
     CANNOT_RENDER = "cannot-render", ERROR
 
+    # Traffic
+    SERVER_RENDERING = "server-rendering", WARNING_OR_NOTE
+    SERVER_COUNT = "server-count", WARNING
+    DROPPED_HISTORY = "dropped-history", WARNING
+    NOT_COMPARED = "not-compared", WARNING_OR_NOTE
+    DROPPED_THOUGHT = "dropped-thought", WARNING
+    ALTERED_CALL = "altered-call", WARNING
+    ALTERED_RESULT = "altered-result", WARNING
+    CACHE_LOST = "cache-lost", WARNING_OR_NOTE
+    REPEATED_CALL = "repeated-call", WARNING
+    CONTEXT_GROWTH = "context-growth", NOTE
+    INTERRUPTED = "interrupted", WARNING_OR_NOTE
+    UNCHECKED_STEP = "unchecked-step", WARNING
+
     # Datasets
     UNREADABLE_ROW = "unreadable-row", ERROR
     EMPTY_ANSWER = "empty-answer", WARNING

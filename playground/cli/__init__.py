@@ -44,10 +44,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print JSON"},
     "--host": {"metavar": "H", "help": "the address to listen on (default: 127.0.0.1)"},
     "--port": {"metavar": "P", "type": int},
+    "--record": {"metavar": "FILE.jsonl", "type": Path, "help": "add each request of an application to this file"},
     "--browse": {"action": "store_true", "help": "open the page in a browser"},
 }
 _COMMANDS = {
-    "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --browse"),
+    "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --record --browse"),
     "render": ("print the exact tokens of a prompt", "--model --template --think --format --as --row"),
     "run": (
         "run the model",

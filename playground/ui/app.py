@@ -11,25 +11,38 @@ from pathlib import Path
 import gradio as gr
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
 
 from playground.checkpoint import load
 from playground.errors import PlaygroundError
-from playground.ui import compare, files, gradio_queue, lessons, media, models, review, runs, stream, tools
+from playground.traffic.proxy import is_client_path
+from playground.ui import compare, files, gradio_queue, lessons, media, models, review, runs, stream, tools, traffic
 from playground.ui.config import ServerConfig
 from playground.ui.context import ServerState
-from playground.ui.guard import Guard
+from playground.ui.guard import Guard, admit_client
 
-PAGE_MODULES = (stream, review, compare, files, lessons, media, models, runs, tools)  # Each has a `router`.
+PAGE_MODULES = (stream, review, compare, files, lessons, media, models, runs, tools, traffic)  # Each has a `router`.
 _STATIC = Path(__file__).with_name("static")
 # Python takes these from Windows' registry, which may say text/plain. A browser then refuses to load the file.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
+
+
+class _Application(gr.Server):
+    """Takes applications' requests before Gradio's middleware can, which would compress a stream and add headers."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and is_client_path(scope["path"]):
+            server: ServerState = self.state.server
+            await admit_client(server.clients, server.config, scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
 
 
 def build(config: ServerConfig) -> gr.Server:
     """The application, with all of its routes, ready to be launched."""
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    app = gr.Server(docs_url=None, redoc_url=None, openapi_url=None)
+    app = _Application(docs_url=None, redoc_url=None, openapi_url=None)
     app.state.server = server = ServerState(config)
     app.add_middleware(Guard, config=config)
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -69,15 +82,19 @@ def launch(config: ServerConfig, address: str, port: int | None) -> tuple[gr.Ser
             f"Cannot listen on {address}, port {port or 7860}. Choose another with --port."
         ) from error
     gradio_queue.poll_less_often(app)
+    if config.record:
+        app.state.server.recorder.start()
     return app, share_url or local_url
 
 
 def serve(config: ServerConfig, address: str, port: int | None, *, browse: bool) -> None:
     """Run the server until Ctrl+C."""
-    _, url = launch(config, address, port)
+    app, url = launch(config, address, port)
     with suppress(KeyboardInterrupt):
         print(f"The playground is at {url}", file=sys.stderr, flush=True)
         if browse:
             webbrowser.open(url)
         while True:
             time.sleep(1)  # On Windows, Ctrl+C interrupts a sleep but not a wait for a lock or an event.
+    with suppress(KeyboardInterrupt):
+        app.state.server.recorder.close()

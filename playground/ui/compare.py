@@ -50,7 +50,7 @@ class Side(BaseModel):
     tokens: list[Chip | int]
 
 
-class Hunk(BaseModel):
+class ShownHunk(BaseModel):
     """A stretch in which the two prompts are the same, or differ."""
 
     same: bool
@@ -59,13 +59,13 @@ class Hunk(BaseModel):
     right: Side
 
 
-class Comparison(BaseModel):
+class ShownComparison(BaseModel):
     """Two prompts side by side. `more` counts the hunks that are not sent."""
 
     same: bool
     explanation: str
     titles: tuple[str, str]
-    hunks: list[Hunk]
+    hunks: list[ShownHunk]
     more: int
 
 
@@ -84,7 +84,7 @@ def template(body: PageRequest, caller: Caller) -> TemplateSource:
 
 
 @router.post("/compare")
-def compare(body: CompareRequest, caller: Caller) -> Comparison | TemplateFailure:
+def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateFailure:
     """Compare the editor's prompt with another, token by token."""
     context = RequestContext(caller, body)
     left = context.prompt
@@ -103,9 +103,11 @@ def compare(body: CompareRequest, caller: Caller) -> Comparison | TemplateFailur
         remark = "The vocabularies differ, so the texts are compared."
     else:
         remark = f"A cache could reuse the first {comparison.common_prefix:,} tokens."
+    if body.server:
+        remark = " ".join([remark, *context.config.engines.server(checkpoint).rendering_caveats])
     left_marks, right_marks = tokens.marks_of(left), tokens.marks_of(right)
     hunks = [
-        Hunk(
+        ShownHunk(
             same=hunk.equal,
             explanation=hunk.explanation,
             left=_side(left, left_marks, hunk.left, equal=hunk.equal),
@@ -113,7 +115,7 @@ def compare(body: CompareRequest, caller: Caller) -> Comparison | TemplateFailur
         )
         for hunk in comparison.hunks[:_MOST_HUNKS]
     ]
-    return Comparison(
+    return ShownComparison(
         same=comparison.same,
         explanation=f"{comparison.explanation} {remark}",
         titles=(_title("Left: this conversation", left), _title(f"Right: {title}", right)),
@@ -124,7 +126,7 @@ def compare(body: CompareRequest, caller: Caller) -> Comparison | TemplateFailur
 
 def _right_side(context: RequestContext, body: CompareRequest, checkpoint: Checkpoint) -> tuple[str, Document]:
     if body.text is not None:
-        return "the pasted prompt", read(body.text).document
+        return "the pasted prompt", read(body.text, media_limits=context.media_limits).document
     if body.server:
         if not isinstance(context.document, Conversation):
             raise PlaygroundError("A server renders conversations, and this is a raw prompt.")

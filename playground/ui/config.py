@@ -14,6 +14,7 @@ from playground.conversation import Tool
 from playground.engines import Engine, EngineChooser, Sampling
 from playground.errors import PlaygroundError
 from playground.reading import Opened
+from playground.ui.access_key import from_environment
 
 
 def _number(variable: str, default: int) -> int:
@@ -40,6 +41,8 @@ class ServerConfig:
     functions: Mapping[str, Implementation] = field(default_factory=dict)  # From the `--tools` file, by name
     file: Opened | None = None
     loopback: bool = True  # Whether it listens on a loopback address
+    record: Path | None = None  # The file of `--record`
+    access_key: str | None = field(default_factory=from_environment, repr=False)
     offered: tuple[str, ...] = field(default_factory=_offered)
     # The rest concerns visitors only.
     public: bool = field(default_factory=lambda: _switch("PLAYGROUND_PUBLIC") or "SPACE_ID" in os.environ)

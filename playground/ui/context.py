@@ -11,12 +11,17 @@ from pydantic import BaseModel, Field
 
 from playground import limits
 from playground.caching import cached_property
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import Checkpoint, load
 from playground.conversation import Document, Media
 from playground.conversation.document import ContentPart
 from playground.conversation.media import check_limits
+from playground.engines import Engine
 from playground.prompt import Prompt, render
 from playground.prompt.training import with_empty_thought
+from playground.traffic.completions import OwnCompletions
+from playground.traffic.proxy import ClientApi, Upstream
+from playground.traffic.recorder import Recorder
+from playground.traffic.worker import WorkerSettings
 from playground.ui.cards import Card, fingerprint
 from playground.ui.config import ServerConfig
 from playground.ui.editor_state import EditorOptions, EditorState
@@ -61,6 +66,14 @@ class ServerState:
         self.jobs = Jobs()
         self.operator_sessions = Sessions(4 * limits.MAX_FILE_BYTES)
         self.visitor_sessions = Sessions(6 * config.max_upload_bytes)
+        url, model = config.engines.server_url, config.default_model
+        self.recorder = Recorder(WorkerSettings(model, url, config.engines.server_model, config.record))
+        backend = Upstream(url) if url else OwnCompletions(config.shown(model, is_operator=False), self._own_model)
+        self.clients = ClientApi(backend, self.recorder.add)
+
+    def _own_model(self) -> tuple[Checkpoint, Engine]:
+        checkpoint = load(self.config.default_model)
+        return checkpoint, self.config.engine(checkpoint)
 
 
 @dataclass(frozen=True)

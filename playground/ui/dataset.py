@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import nsmallest
-from itertools import islice, tee
+from itertools import chain, islice, tee
 
 from pydantic import BaseModel
 
@@ -10,6 +10,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Summary, check_rows
 from playground.checks.finding import SEVERITIES
 from playground.reading import Row
+from playground.traffic.steps import check_steps
 
 _LISTED, _CHECKED, _CHECKED_FOR_A_VISITOR = 200, 5_000, 500
 
@@ -34,5 +35,7 @@ def overview(rows: Iterator[Row], count: int, checkpoint: Checkpoint, *, is_oper
         return rank, (row.number, " ".join(row.text[:400].split())[:160], codes)
 
     previewed, checked = tee(islice(rows, _CHECKED if is_operator else _CHECKED_FOR_A_VISITOR))
-    worst = nsmallest(_LISTED, map(ranked, previewed, check_rows(checked, checkpoint)))
+    first = next(checked)
+    check = check_steps if first.collection == "recording" else check_rows
+    worst = nsmallest(_LISTED, map(ranked, previewed, check(chain([first], checked), checkpoint)))
     return Overview(rows=count, checked=summary.rows, summary=str(summary), previews=[each for _, each in worst])

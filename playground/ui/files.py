@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from playground import checks
 from playground.checkpoint import TOY_NOTICE
@@ -13,9 +13,10 @@ from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
 from playground.lessons import examples
 from playground.prompt.recover import to_conversation
-from playground.reading import Opened, rows
+from playground.reading import Opened, Row, rows
+from playground.traffic import replay
 from playground.ui import dataset, links
-from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
+from playground.ui.context import Caller, PackedState, PageRequest, RequestContext, StateResponse
 from playground.ui.editor_state import BLANK_DRAFT, EditorState
 from playground.ui.loading import state_of, with_document
 from playground.ui.models import model_fingerprint
@@ -31,12 +32,21 @@ class OpenQuery(PageRequest):
     row: int | None = None
 
 
+class ShownReplay(BaseModel):
+    """How an opened request compares with the server's rendering. If it differs, `state` gives that prompt."""
+
+    same: bool | None  # None if the two could not be compared
+    explanation: str
+    state: PackedState | None = Field(serialization_alias="desk")
+
+
 class OpenedState(StateResponse):
     """A document in the editor, with what was changed to open it, and which of its file's rows it is."""
 
     conversions: list[str]
     rows: int = 1
     row: int = 1
+    replay: ShownReplay | None = None
 
 
 class ExampleRequest(PageRequest):
@@ -84,15 +94,30 @@ def open_file(query: Annotated[OpenQuery, Query()], data: Upload, caller: Caller
     """Open a file or a paste. Of several rows, open the one asked for, or else list them."""
     context = RequestContext(caller, query)
     wanted, count = None, 0
-    for count, row in enumerate(rows(data), 1):
+    for count, row in enumerate(rows(data, media_limits=context.media_limits), 1):
         if count == (query.row or 1):
             wanted = row
     if count > 1 and not query.row:
-        return dataset.overview(rows(data), count, context.checkpoint, is_operator=context.is_operator)
+        found = rows(data, media_limits=context.media_limits)
+        return dataset.overview(found, count, context.checkpoint, is_operator=context.is_operator)
     if not wanted:
         raise PlaygroundError(f"There is no row {query.row}. The file has {count:,}.")
-    opened = wanted.open()
-    return _opened_state(context, state_of(opened), opened).model_copy(update={"rows": count, "row": wanted.number})
+    return open_row(context, wanted).model_copy(update={"rows": count, "row": wanted.number})
+
+
+def open_row(context: RequestContext, row: Row) -> OpenedState:
+    """Put a row into the editor. A request is compared with a server's rendering: the recorded one, or one made now."""
+    opened, engines = row.open(), context.config.engines
+    state, compared = state_of(opened), None
+    if opened.kind in ("request", "exchange") and context.is_operator:
+        compared = replay.replay(opened, row.text, context.checkpoint, engines)
+    if compared is None:
+        return _opened_state(context, state, opened)
+    server_state = compared.document and context.pack_state(with_document(state, compared.document))
+    response = _opened_state(context, state, opened)
+    response.conversions.append(compared.explanation)
+    response.replay = ShownReplay(same=compared.same, explanation=compared.explanation, state=server_state)
+    return response
 
 
 @router.post("/example")

@@ -5,10 +5,12 @@ from contextlib import nullcontext
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground import limits
+from playground.traffic.proxy import error_response, send_response
+from playground.ui import access_key
 from playground.ui.config import ServerConfig
 
 INTERNAL = "playground.internal"  # Set in the ASGI scope of a request that this process makes to itself
@@ -39,19 +41,37 @@ def is_loopback(name: str | None) -> bool:
 
 
 def is_operator(scope: Scope, config: ServerConfig) -> bool:
-    """True only for a request made on this machine, straight to this server, by this page or by no page."""
+    """True only for a request by this page or by no page, which has the access key or is made on this machine."""
     headers = Headers(scope=scope)
     host = headers.get("host", "")
+    is_own_page = headers.get("origin", f"http://{host}") in (f"http://{host}", f"https://{host}")
+    # A browser sends no Origin with a picture or a script, but it does say whose page wants it.
+    if config.public or not is_own_page or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        return False
+    if config.access_key and access_key.is_given(scope, config.access_key):
+        return True
     name, _, port = host.rpartition(":")
     return (
         config.loopback
-        and not config.public
         and is_loopback(name.strip("[]").lower())
         and port == str(scope["server"][1])
-        and headers.get("origin", f"http://{host}") == f"http://{host}"
         and not any(header.startswith(_RELAYED) for header in headers)
         and scope["http_version"] != "1.0"  # Left to its defaults, nginx gives no other sign of itself.
     )
+
+
+async def admit_client(app: ASGIApp, config: ServerConfig, scope: Scope, receive: Receive, send: Send) -> None:
+    """Give `app` an application's request if it is the operator's, and without the access key. Refuse any other."""
+    if is_operator(scope, config):
+        await app(access_key.without_key(scope, config.access_key) if config.access_key else scope, receive, send)
+    elif config.public:
+        await send_response(error_response("A public playground takes no requests from applications.", 403), send)
+    else:
+        refusal = (
+            "The playground takes requests only from its own machine, and none from a web page. From elsewhere, "
+            f"start it with {access_key.VARIABLE} set, and send that as the API key."
+        )
+        await send_response(error_response(refusal, 401), send)
 
 
 class Guard:
@@ -70,9 +90,12 @@ class Guard:
         if scope["type"] == "lifespan" or scope.get(INTERNAL):
             await self._app(scope, receive, send)
         elif scope["type"] == "http":
-            refusal = self._refusal(scope)
-            async with self._heavy_requests if not refusal and self._is_heavy(scope) else nullcontext():
-                await (refusal or self._app)(scope, receive, send_with_headers)
+            early = self._refusal(scope) or self._sign_in(scope)
+            async with self._heavy_requests if not early and self._is_heavy(scope) else nullcontext():
+                await (early or self._app)(scope, receive, send_with_headers)
+
+    def _sign_in(self, scope: Scope) -> Response | None:
+        return access_key.sign_in(scope, key) if (key := self._config.access_key) else None
 
     def _is_heavy(self, scope: Scope) -> bool:
         """A visitor's heavy request waits its turn unread, so it takes neither memory nor a thread from key presses."""

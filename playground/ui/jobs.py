@@ -31,7 +31,7 @@ class Finished(BaseModel):
 
 
 @dataclass(kw_only=True, eq=False)
-class Job:
+class QueuedJob:
     """Work that is ready to run. Iterating over `updates` does it, and setting `stop` ends it early."""
 
     tab: str
@@ -48,10 +48,10 @@ class Jobs:
     """The jobs that wait or run, in order. A job runs only while a client follows it, and a tab has one at most."""
 
     def __init__(self) -> None:
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, QueuedJob] = {}
         self._lock = threading.Lock()
 
-    def add(self, job: Job, *, is_operator: bool) -> None:
+    def add(self, job: QueuedJob, *, is_operator: bool) -> None:
         """Keep `job` in place of its tab's earlier one. If there is no room, it is refused: no other is dropped."""
         oldest = time.monotonic() - limits.UNFOLLOWED_JOB_SECONDS
         with self._lock:
@@ -105,7 +105,7 @@ class Jobs:
             with self._lock:
                 self._jobs.pop(job.id, None)
 
-    def _rank(self, job: Job) -> int:
+    def _rank(self, job: QueuedJob) -> int:
         with self._lock:
             return sum(each.created < job.created for each in self._jobs.values() if each.send and not each.running)
 

@@ -53,7 +53,7 @@ class ControlToken(BaseModel):
     meaning: str | None = None
 
 
-class ModelInfo(BaseModel):
+class ShownModel(BaseModel):
     """A checkpoint as the page shows it."""
 
     name: str
@@ -93,7 +93,7 @@ def boot(body: PageRequest, caller: Caller) -> Boot:
 
 
 @router.post("/model")
-def model(body: PageRequest, caller: Caller) -> ModelInfo:
+def model(body: PageRequest, caller: Caller) -> ShownModel:
     """Load a model's tokenizer and template. If nobody named one and the default fails, the pocket model stands in."""
     context, fallback = RequestContext(caller, body), None
     try:
@@ -106,7 +106,7 @@ def model(body: PageRequest, caller: Caller) -> ModelInfo:
         fallback += context.shown(str(error))
     sampling = context.config.capped(Sampling.of(checkpoint), is_operator=context.is_operator)
     switches = {name: checkpoint.unsupported_reason(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
-    return ModelInfo(
+    return ShownModel(
         name=context.shown(checkpoint.name),
         fingerprint=model_fingerprint(checkpoint),
         fallback=fallback,

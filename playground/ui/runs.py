@@ -19,11 +19,12 @@ from playground.conversation import Conversation, Media, unanswered_calls
 from playground.engines import Engine, Requirements, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
+from playground.traffic.settings import unapplied_notices
 from playground.ui import experiments, gradio_queue
 from playground.ui.cards import Card
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.editor_state import Opening
-from playground.ui.jobs import Job
+from playground.ui.jobs import QueuedJob
 from playground.ui.reply import TurnStreamer
 from playground.ui.routing import Done, page_router
 from playground.ui.tools import toolbox
@@ -77,7 +78,7 @@ def start(body: StartRequest, caller: Caller) -> JobId | Confirmation:
     if not body.confirmed and (confirmation := _confirmation(context, engine.requirements())):
         return confirmation
     updates = (_shown(context, update) for update in updates)
-    job = Job(tab=context.tab, size=_job_size(context), updates=updates, stop=stop)
+    job = QueuedJob(tab=context.tab, size=_job_size(context), updates=updates, stop=stop)
     caller.server.jobs.add(job, is_operator=context.is_operator)
     return JobId(job=job.id)
 
@@ -126,6 +127,7 @@ def _options(context: RequestContext) -> GenerationOptions:
     return GenerationOptions(
         sampling=context.config.capped(sampling, is_operator=context.is_operator),
         thought_budget=settings.thought_budget,
+        notices=unapplied_notices(context.state.opened(context.document).request),
         visitor="" if context.is_operator else f"tab {context.tab}",
     )
 

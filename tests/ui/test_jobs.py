@@ -9,7 +9,7 @@ from gradio.queueing import Queue
 from playground import limits
 from playground.errors import PlaygroundError
 from playground.ui.cards import Card
-from playground.ui.jobs import Job, Jobs
+from playground.ui.jobs import Jobs, QueuedJob
 from playground.ui.sessions import SessionExpired, Sessions
 from scripts.client import Tab, card, desk
 from tests.scripted import WAIT, Scripted
@@ -89,7 +89,7 @@ def test_a_crash_is_reported_and_frees_the_queue(server):
 
 def test_jobs_are_bounded_by_size_and_a_live_one_is_never_dropped(monkeypatch):
     def job(tab):
-        return Job(tab=tab, size=limits.JOBS_BYTES // 2, updates=iter(()), stop=threading.Event())
+        return QueuedJob(tab=tab, size=limits.JOBS_BYTES // 2, updates=iter(()), stop=threading.Event())
 
     jobs, followed, forgotten = Jobs(), job("a"), job("b")
     followed.send = print

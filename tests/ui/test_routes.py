@@ -153,6 +153,7 @@ def test_a_visitors_media_has_lower_limits_however_it_arrives(url, monkeypatch):
     monkeypatch.setattr(limits, "VISITOR_MEDIA_LIMITS", limits.VISITOR_MEDIA_LIMITS._replace(pixels=100))
     picture = png((11, 10))
     part, media = {"type": "image", "url": "k"}, {"k": data_url("image/png", picture)}
+    pasted = json.dumps([{"role": "user", "content": [part | {"url": media["k"]}]}])
 
     def answers(tab):
         linked = EditorState.model_validate(desk(card() | {"parts": [part | {"url": media["k"]}]}))
@@ -161,10 +162,12 @@ def test_a_visitors_media_has_lower_limits_however_it_arrives(url, monkeypatch):
             tab.post("describe", part=part, media=media),
             tab.post("stream", desk=desk(card() | {"parts": [part]}), media=media),
             tab.post("stream", desk=tab.call("follow", fragment=links.write(linked, links.MadeWith())[0])["desk"]),
+            tab.http.post(f"page/open?tab={tab.name}", content=pasted),
+            tab.post("compare", desk=desk(card("Hi")), text=pasted),
         ]
 
-    assert ["the limit is 100" in each.text for each in answers(Tab(url))] == [False] * 4
-    assert ["the limit is 100" in each.text for each in answers(Tab(url, {"Via": "a proxy"}))] == [True] * 4
+    assert ["the limit is 100" in each.text for each in answers(Tab(url))] == [False] * 6
+    assert ["the limit is 100" in each.text for each in answers(Tab(url, {"Via": "a proxy"}))] == [True] * 6
 
 
 def test_scripts_are_served_as_scripts_whatever_the_registry_says():

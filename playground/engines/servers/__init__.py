@@ -7,7 +7,7 @@ from playground.engines.servers.llama_cpp import LlamaCpp
 from playground.engines.servers.ollama import Ollama, is_ollama
 from playground.engines.servers.server import Json, Server, explain_malformed_answers
 from playground.engines.servers.vllm import Vllm
-from playground.errors import PlaygroundError
+from playground.errors import PlaygroundError, UnknownModelError
 
 __all__ = ["KEY_VARIABLE", "Server", "connect"]
 
@@ -35,4 +35,4 @@ def _find_model(entries: dict[str, Json], name: str | None) -> Json:
     if entry := name and (entries.get(name) or entries.get(f"{name}:latest")):  # Ollama's users leave that tag out.
         return entry
     problem = f"no model {name}" if name else "several models"
-    raise PlaygroundError(f"The server has {problem}. Name one with --server-model: {', '.join(entries)}.")
+    raise UnknownModelError(f"The server has {problem}. Name one with --server-model: {', '.join(entries)}.")

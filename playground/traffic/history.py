@@ -1,0 +1,163 @@
+"""What a client did to the history between two steps, and what that cost the server's cache."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+import numpy as np
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks.finding import counted, quoted
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Tool
+from playground.traffic.outline import Item, Outline
+
+_CLOCK = re.compile(r"\d{1,2}:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
+_LEAD, _LOOP_LENGTH = 24, 3
+
+Pair = tuple[Item, Item | None]  # An item of the earlier step, and what stands in its place now
+
+
+def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Iterator[RawFinding]:
+    """Compare a request with the step that it continues."""
+    pairs = _paired(before.items, step.sent)
+    # A request that adds nothing asks again, and is right to leave the first reply out.
+    goes_on = any(new for _, new in pairs[len(before.sent) :]) or len(step.sent) > sum(bool(new) for _, new in pairs)
+    pairs = pairs if goes_on else pairs[: len(before.sent)]
+    thinks = syntax.CHANNEL_OPEN in checkpoint.controls
+    altered = [*_altered(pairs, before, step), *(_dropped_thoughts(pairs, before, step) if thinks else ())]
+    yield from altered
+    yield from _cache_loss(before, step, pairs, checkpoint)
+
+
+def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:
+    """Each old item with its equal, or else with an item of the same kind that has taken its place."""
+    same = _shared_start(old, new)
+    pairs: list[Pair] = list(zip(old[:same], new, strict=False))
+    old, new = old[same:], new[same:]
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        others: defaultdict[str, list[Item]] = defaultdict(list)
+        for each in reversed(new[new_start:new_end]):
+            others[each.kind].append(each)
+        # Where a client has put a summary in place of many messages, no one of them was altered.
+        is_summary = start == 0 == same and end - start > new_end - new_start
+        pairs += [(a, others[a.kind].pop() if others[a.kind] and not is_summary else None) for a in old[start:end]]
+    return pairs
+
+
+def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:
+    is_same_turn = step.turn_start < 0 or any(new is step.sent[step.turn_start] for _, new in pairs)
+    for old, new in pairs:
+        if new and old != new and old.kind in ("call", "result"):
+            source = f"what step {before.number} {'sent' if old.message is not None else 'got from the model'}"
+            detail = f"The client altered a {old.kind}. Message {_number(new)} {_contrast(old.text, new.text, source)}"
+            yield RawFinding(
+                Code.ALTERED_CALL if old.kind == "call" else Code.ALTERED_RESULT, detail, None, new.message
+            )
+        elif not new and old.kind == "call" and old.message is None and is_same_turn:
+            detail = f"The client left out a call that the model made in step {before.number}: {quoted(old.text, 80)}."
+            yield RawFinding(Code.ALTERED_CALL, detail)
+
+
+def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:
+    """Thoughts belong in the prompt until the next question. After that the template strips them itself."""
+    question = step.sent[step.turn_start].message if step.turn_start >= 0 else -1
+    for old, new in pairs:
+        if new and old.thought and old.thought != new.thought and (new.message or 0) > (question or 0):
+            how = "changed" if new.thought else "dropped"
+            detail = (
+                f"The client {how} a thought between tool rounds. In step {before.number}, the call in message "
+                f"{_number(new)} came with {quoted(old.thought)}. Send it back with the call, or the model forgets why."
+            )
+            yield RawFinding(Code.DROPPED_THOUGHT, detail, None, new.message, "reasoning_content")
+
+
+def _cache_loss(before: Outline, step: Outline, pairs: list[Pair], checkpoint: Checkpoint) -> Iterator[RawFinding]:
+    if before.from_server != step.from_server:  # One prompt is the server's, and the other only the checkpoint's.
+        return
+    length = min(len(before.ids), len(step.ids))
+    differing = np.flatnonzero(before.ids[:length] != step.ids[:length])
+    kept = int(differing[0]) if len(differing) else length
+    if kept == len(before.ids):
+        return
+    texts = [checkpoint.vocabulary.decode(each.ids[kept : kept + 12].tolist())[0] for each in (before, step)]
+    needless = _needless_change(before, step)
+    cause = needless or _other_change(before, step, pairs, *texts)
+    detail = (
+        f"The cache loses {counted(len(before.ids) - kept, 'token')}: this prompt stops matching step "
+        f"{before.number}'s at token {kept:,}. {cause}"
+    )
+    yield RawFinding(Code.CACHE_LOST, detail, mild=not needless)
+
+
+def _needless_change(before: Outline, step: Outline) -> str | None:
+    """A change that tells the model nothing, or that could stand at the end of the prompt."""
+    if before.system != step.system and _is_timestamp(before.system, step.system):
+        return f"A timestamp in the system message {_contrast(before.system, step.system, 'it')} Move it to the end."
+    if before.tools != step.tools and sorted(before.tools) == sorted(step.tools):
+        return "The same tools come in another order. Keep their order fixed."
+    return None
+
+
+def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: str, new_text: str) -> str:
+    if before.system != step.system:
+        return f"The system message {_contrast(before.system, step.system, 'it')}"
+    if before.tools != step.tools:
+        names = {Tool(json.loads(each)).name for each in set(before.tools) ^ set(step.tools)}
+        return f"The tools have changed: {', '.join(sorted(names))}."
+    if old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
+        if any(new is step.sent[step.turn_start] for _, new in pairs) or step.turn_start < 0:
+            return "A thought that was there is gone."
+        return "A thought was stripped, as the template does once a new question has come."
+    for old, new in pairs[: len(before.sent)]:
+        if not new:
+            return f"The client has removed history, from message {_number(old)} of that step on."
+        if old != new:
+            what = "A timestamp in message" if _is_timestamp(old.text, new.text) else "Message"
+            return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"
+    return f"The messages are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
+
+
+def _is_timestamp(old: str, new: str) -> bool:
+    """Whether two texts differ only in digits, and first within a date or a time."""
+    at = _shared_start(old, new)
+    return re.sub(r"\d+", "", old) == re.sub(r"\d+", "", new) and bool(_CLOCK.search(new[max(at - 20, 0) : at + 12]))
+
+
+def _contrast(old: str, new: str, source: str) -> str:
+    start = max(_shared_start(old, new) - _LEAD, 0)
+    return f"has {quoted(new[start:], 64)} where {source} had {quoted(old[start:], 64)}."
+
+
+def _number(item: Item) -> int:
+    return (item.message or 0) + 1
+
+
+def check_loop(step: Outline) -> Iterator[RawFinding]:
+    """Report a call that the model makes again, though it has had the same result twice since the last question."""
+    results: dict[Item, list[Item | None]] = {}
+    calls: list[Item] = []
+    answers: list[Item] = []
+    for item in [*step.sent[step.turn_start + 1 :], None]:
+        if answers and (item is None or item.kind != "result"):
+            for call, result in zip_longest(calls, answers[: len(calls)]):
+                results.setdefault(call, []).append(result)
+            calls, answers = [], []
+        if item and item.kind in ("call", "result"):
+            (calls if item.kind == "call" else answers).append(item)
+    for call in dict.fromkeys(step.reply):
+        earlier = results.get(call, [])
+        if len(earlier) >= _LOOP_LENGTH - 1 and len(set(earlier[1 - _LOOP_LENGTH :])) == 1:
+            detail = (
+                f"The model is in a loop. It has now called {quoted(call.text, 80)} {len(earlier) + 1:,} times since "
+                "the last question, and the result has stopped changing."
+            )
+            yield RawFinding(Code.REPEATED_CALL, detail)

@@ -1,0 +1,30 @@
+"""What a line of a recording holds beside the request and the response."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+
+class Metadata(BaseModel):
+    """What the recorder saw of an exchange, beside its two bodies."""
+
+    time: str | None = None  # When the request arrived
+    first_byte_seconds: float | None = None
+    seconds: float | None = None
+    interrupted_by: Literal["client", "server"] | None = None
+    server_prompt: str | list[NonNegativeInt] | None = None  # The server's own rendering: IDs, if text would differ
+    caveats: Sequence[str] = ()  # What is not verified in that rendering, or why there is none
+    other_model: bool = False  # Whether the server's model could not be shown to have the checkpoint's vocabulary
+
+    @classmethod
+    def of(cls, line: str) -> "Metadata":
+        """That of a recording's line. It is blank for a row that some other program wrote."""
+        try:
+            return _Line.model_validate_json(line).metadata
+        except ValidationError:
+            return cls()
+
+
+class _Line(BaseModel):
+    metadata: Metadata

@@ -1,0 +1,118 @@
+"""A step reduced to what the next one is compared with, and finding the step that a request continues."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from playground import syntax
+from playground.caching import cached_property
+from playground.checkpoint.vocabulary import Numbers
+from playground.conversation import Conversation, Message
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One thing that was said. Items are equal whatever their place and whatever thought led to them."""
+
+    kind: Literal["question", "answer", "call", "result"]
+    text: str
+    message: int | None = field(default=None, compare=False)  # Its index, or None in the reply
+    thought: str = field(default="", compare=False)  # Of the first call of a round
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    """What a step sent and got back. Its texts are interned, so a growing conversation is in memory once."""
+
+    number: int
+    group: str = ""
+    system: str
+    tools: Sequence[str]  # Each declaration as JSON, with its keys in the order in which they were sent
+    sent: Sequence[Item]
+    reply: Sequence[Item]
+    ids: Numbers  # What the model got: the server's prompt if that is known, and otherwise the checkpoint's
+    from_server: bool
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """What a client that keeps its history sends next, before it adds a result or a question."""
+        return [*self.sent, *self.reply]
+
+    @cached_property
+    def turn_start(self) -> int:
+        """The index in `sent` of the last question, or -1."""
+        return next((n for n in reversed(range(len(self.sent))) if self.sent[n].kind == "question"), -1)
+
+    @cached_property
+    def distinct(self) -> frozenset[Item]:
+        return frozenset(self.items)
+
+
+def outline(
+    number: int, conversation: Conversation, reply: syntax.Reply | None, ids: Numbers, *, from_server: bool
+) -> Outline:
+    """The outline of a request and its reply."""
+    messages = conversation.messages
+    answered = [] if reply is None else _said(reply.content, reply.thought or "", reply.tool_calls, None)
+    return Outline(
+        number=number,
+        system=sys.intern("\n".join(each.text for each in messages if each.role == "system")),
+        tools=[sys.intern(json.dumps(each.root, ensure_ascii=False)) for each in conversation.tools or ()],
+        sent=list(_items(messages)),
+        reply=list(answered),
+        ids=ids,
+        from_server=from_server,
+    )
+
+
+def _items(messages: Sequence[Message]) -> Iterator[Item]:
+    thought = ""  # Some APIs put the thought in a message of its own, before the one with the calls.
+    for index, message in enumerate(messages):
+        if message.role == "assistant":
+            calls = [syntax.Call(each.function.name, each.function.arguments) for each in message.tool_calls or ()]
+            thought = message.reasoning_content or thought
+            yield from _said(message.text, thought, calls, index)
+            yield from (Item("result", _json(each.response), index) for each in message.tool_responses or ())
+        elif message.role != "system":
+            yield Item("result" if message.role == "tool" else "question", sys.intern(message.text), index)
+        if message.role != "assistant" or message.tool_calls:
+            thought = ""
+
+
+def _said(text: str, thought: str, calls: Iterable[syntax.Call], index: int | None) -> Iterator[Item]:
+    if text.strip():
+        yield Item("answer", sys.intern(text.strip()), index)
+    for position, call in enumerate(calls):
+        yield Item("call", sys.intern(call_text(call)), index, "" if position else sys.intern(thought.strip()))
+
+
+def call_text(call: syntax.Call) -> str:
+    """A call on one line. The order of its arguments does not show, since Gemma's template sorts them."""
+    return f"{call.name}({_json(call.arguments)})"
+
+
+def _json(value: Any) -> str:
+    return sys.intern(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True))
+
+
+def predecessor(step: Outline, earlier: Iterable[Outline]) -> Outline | None:
+    """The step that `step` continues: of those whose question or reply it repeats, the most like it, then the latest.
+
+    The system message and the tools do not count, since changing them is one of the faults to be found.
+    """
+    history = list(step.sent)  # Without the results or the question that the client has just added
+    while history and history[-1].kind in ("question", "result"):
+        history.pop()
+    distinct = frozenset(history)
+
+    def is_continued(other: Outline) -> bool:
+        has_question = other.turn_start >= 0 and other.sent[other.turn_start] in distinct
+        return has_question or any(each in distinct and each not in other.sent for each in other.reply)
+
+    def likeness(other: Outline) -> tuple[int, bool, int, int]:
+        gap = abs(len(other.items) - len(history))
+        return len(distinct & other.distinct), history[-1] in other.reply, -gap, other.number
+
+    return max(filter(is_continued, earlier), key=likeness, default=None)

@@ -1,0 +1,156 @@
+"""The findings across steps, on recordings that are written by hand."""
+
+import copy
+import json
+import random
+from itertools import chain
+
+import pytest
+
+from playground import api
+from playground.checkpoint import load
+from playground.reading import rows
+from playground.traffic.settings import unapplied_settings
+from playground.traffic.steps import check_steps
+
+ABOUT = {"description": "Does it.", "parameters": {"type": "object", "properties": {"n": {"type": "integer"}}}}
+TOOLS = [{"type": "function", "function": {"name": name} | ABOUT} for name in ("read", "poll")]
+SYSTEM = {"role": "system", "content": "Help."}
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def answer(text):
+    return {"role": "assistant", "content": text}
+
+
+def calling(*values, name="read"):
+    calls = [{"id": f"c{n}", "function": {"name": name, "arguments": json.dumps({"n": n})}} for n in values]
+    return {"role": "assistant", "reasoning_content": f"Now {values}.", "tool_calls": calls}
+
+
+def result(n, text=None):
+    return {"role": "tool", "tool_call_id": f"c{n}", "content": text or f"Page {n}"}
+
+
+def step(messages, reply, usage=None, **request):
+    body = {"model": "m", "messages": messages, "tools": TOOLS, "enable_thinking": True} | request
+    response = {"choices": [{"message": reply, "finish_reason": "stop"}], "usage": usage or {}}
+    return copy.deepcopy({"request": body, "response": response})
+
+
+def checked(*steps):
+    return list(check_steps(rows("".join(f"{json.dumps(each)}\n" for each in steps)), load("pocket")))
+
+
+def loud(found):
+    return {row.number: [each.code for each in row.findings if each.severity != "note"] for row in found if row.failed}
+
+
+def said(row, code):
+    return next(each.message for each in row.findings if each.code == code)
+
+
+def correct_agent(rng, name):
+    """It retries, calls in parallel, asks the same twice, and forgets its oldest questions."""
+    turns = []
+    for number in range(4):
+        turns = [*turns[-rng.randint(1, 3) :], turn := [user(rng.choice([f"{name} again", f"{name} {number}"]))]]
+        for _ in range(rng.randint(0, 3)):
+            values = [rng.randrange(10**6) for _ in range(rng.randint(1, 2))]
+            if rng.random() < 0.3:
+                yield step([SYSTEM, *chain(*turns)], calling(rng.randrange(10**6)))
+            yield step([SYSTEM, *chain(*turns)], reply := calling(*values))
+            turn += [reply, *map(result, values)]
+        yield step([SYSTEM, *chain(*turns)], reply := answer(f"{name} {rng.random()}"))
+        turn.append(reply)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_correct_agents_that_take_turns_are_told_apart_and_get_no_warning(seed):
+    rng = random.Random(seed)
+    agents = {name: list(correct_agent(rng, name)) for name in ("A", "B")}
+    names = [name for name, steps in agents.items() for _ in steps]
+    rng.shuffle(names)
+    found = checked(*(agents[name].pop(0) for name in names))
+    assert loud(found) == {}
+    pairs = {(name, row.group) for name, row in zip(names, found, strict=True)}
+    assert len(pairs) == len({group for _, group in pairs}) <= 4  # A first request that is sent twice begins twice.
+
+
+def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference():
+    first = step([{"role": "system", "content": "Now: 2026-03-01 10:00. Help."}, user("Go")], answer("Done"))
+    second = step(
+        [{"role": "system", "content": "Now: 2026-03-01 10:07. Help."}, user("Go"), answer("Done"), user("More")],
+        answer("?"),
+    )
+    old, new = (api.render(each["request"], model="pocket").ids.tolist() for each in (first, second))
+    kept = next(n for n in range(len(old)) if old[n] != new[n])
+    found = checked(first, second)
+    assert loud(found) == {2: ["cache-lost"]}
+    assert f"loses {len(old) - kept} tokens: this prompt stops matching step 1's at token {kept}." in said(
+        found[1], "cache-lost"
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"tools": TOOLS[:1]}, "The tools have changed: poll."),
+        ({"enable_thinking": False}, "The messages are the same"),
+        ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
+        (
+            {"messages": [SYSTEM, user("One"), answer("I"), user("Two"), answer("2"), user("Three")]},
+            "Message 3 has “I”",
+        ),
+    ],
+)
+def test_a_deliberate_change_is_a_note_with_its_cause(change, cause):
+    history = [SYSTEM, user("One"), answer("1"), user("Two")]
+    second = step([*history, answer("2"), user("Three")], answer("3"))
+    second["request"] |= change
+    found = checked(step(history, answer("2")), second)
+    assert loud(found) == {} and cause in said(found[1], "cache-lost")
+
+
+def test_one_of_two_calls_left_out_is_named():
+    found = checked(
+        step([user("Go")], calling(1, 2)),
+        step([user("Go"), calling(1, 2) | {"tool_calls": calling(1)["tool_calls"]}, result(1)], answer("Done")),
+    )
+    assert loud(found) == {2: ["altered-call"]} and '{"n": 2}' in said(found[1], "altered-call")
+
+
+def test_a_thought_may_go_once_the_next_question_has_come():
+    history = [user("Go"), calling(1), result(1)]
+    later = [user("Go"), calling(1) | {"reasoning_content": None}, result(1), answer("Done"), user("More")]
+    assert loud(checked(step(history, answer("Done")), step(later, answer("?")))) == {}
+
+
+@pytest.mark.parametrize(("texts", "expected"), [(["10%", "50%"], {}), (["Busy", "Busy"], {1: ["repeated-call"]})])
+def test_polling_is_a_loop_only_while_the_result_stays_the_same(texts, expected):
+    history = [user("Go"), *(each for text in texts for each in (calling(1, name="poll"), result(1, text)))]
+    assert loud(checked(step(history, calling(1, name="poll")))) == expected
+
+
+def test_a_count_that_differs_and_what_fills_the_context_are_named():
+    first, second = step([user("Go")], calling(1)), [user("Go"), calling(1), result(1, "word " * 2500)]
+    found = checked(first, step(second, answer("Done"), {"prompt_tokens": 2048}))
+    assert loud(found) == {2: ["server-count"]} and "may have cut" in said(found[1], "server-count")
+    assert "Most of it is results of read" in said(found[1], "context-growth")
+
+
+def test_a_run_names_each_setting_that_it_does_not_apply():
+    named = {"stop": "x", "response_format": {"type": "json_object"}, "tool_choice": "none", "frequency_penalty": 1}
+    request = {
+        "model": "m",
+        "messages": [user("Hi")],
+        "max_tokens": 1,
+        "n": 1,
+        "presence_penalty": 0,
+        "seed": -1,
+    } | named
+    [notice] = api.run(request, model="pocket").rounds[0].notices
+    assert sorted(notice.split("`")[1::2]) == sorted(named) and not unapplied_settings({"temperature": 0.5, "stop": []})
