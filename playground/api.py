@@ -5,24 +5,25 @@ A source is a file's path, JSON data, or text. `kind` overrules what it is taken
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playground import checks, exports, syntax
+from playground import checks, exports, syntax, training
 from playground.chat import tools as calling
 from playground.chat.generation import GenerationOptions
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
 from playground.conversation import Conversation, Document, RawPrompt
-from playground.engines import EngineChooser, ModelPool, Sampling
+from playground.engines import EngineChooser, ModelPool, PocketProcess, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
-from playground.reading import Kind, Opened, read
-from playground.reading.sources import Source, open_prompt, open_reply, rows_of, text_of
+from playground.reading import Kind, Opened, Row, read
+from playground.reading.chat.parts import MediaAccess
+from playground.reading.sources import Columns, Source, is_same_file, open_prompt, open_reply, rows_of, text_of
 from playground.traffic.settings import unapplied_notices
 from playground.traffic.steps import check_steps
 
@@ -58,9 +59,10 @@ def render(
     think: bool | None = None,
     kind: Kind | None = None,
     row: int | None = None,
+    columns: Columns = None,
 ) -> Prompt:
     """Make the exact prompt. `template` is a Jinja file to use in place of the model's."""
-    opened, checkpoint = open_prompt(source, kind, row), _checkpoint(model, template)
+    opened, checkpoint = open_prompt(source, kind, row, columns), _checkpoint(model, template)
     if opened.template is not None:
         checkpoint = checkpoint.with_template(opened.template)
     prompt = render_document(_with_thinking(opened.document, think), checkpoint)
@@ -173,10 +175,17 @@ def check(
     template: Path | str | None = None,
     kind: Kind | None = None,
     row: int | None = None,
+    columns: Columns = None,
+    max_length: int | None = None,
 ) -> list[checks.Finding]:
-    """Find what is wrong with a prompt, or with every row of a file. Each finding has its `row`."""
-    checked = check_source(source, model=model, template=template, kind=kind, row=row)
-    return [finding for each in checked.rows for finding in each.findings]
+    """Find what is wrong with a prompt, or with every row of a file, a `datasets.Dataset` or a trainer's batch.
+
+    Each finding has its `row`, unless it is about the whole file or the checkpoint.
+    """
+    checked = check_source(
+        source, model=model, template=template, kind=kind, row=row, columns=columns, max_length=max_length
+    )
+    return [finding for each in checked.rows for finding in (*each.findings, *each.general)]
 
 
 def check_source(
@@ -186,17 +195,69 @@ def check_source(
     template: Path | str | None = None,
     kind: Kind | None = None,
     row: int | None = None,
+    columns: Columns = None,
+    max_length: int | None = None,
 ) -> CheckedSource:
     """What `check` does, row by row, so that a file of any size takes the same memory."""
-    found = rows_of(source, kind, row)
+    if max_length is not None and max_length < 1:
+        raise PlaygroundError("The greatest length of a row must be at least 1.")
+    found = rows_of(source, kind, row, columns)
     first = next(found)
     if first.collection:
-        check_all = check_steps if first.collection == "recording" else checks.check_rows
-        rows = check_all(chain([first], found), _checkpoint(model, template))
+        every, checkpoint = _with_progress(chain([first], found)), _checkpoint(model, template)
+        if first.collection == "recording":
+            rows = check_steps(every, checkpoint)
+        else:
+            rows = checks.check_rows(every, checkpoint, max_length=max_length, parallel=True)
         return CheckedSource(first.collection, f"a {first.collection}", rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
-    rows = checks.check_rows([replace(first, opened=opened)], _checkpoint(model, template), fixes=True)
+    only = [replace(first, opened=opened)]
+    rows = checks.check_rows(only, _checkpoint(model, template), max_length=max_length, fixes=True)
     return CheckedSource(opened.kind, opened.format, rows)
+
+
+def check_row(
+    row: Mapping[str, Any], *, model: str = DEFAULT_MODEL, columns: Columns = None, max_length: int | None = None
+) -> dict[str, Any]:
+    """Check one row, for `datasets.map`. It gives the columns `ok`, `findings`, `tokens` and `trained_tokens`.
+
+    `findings` holds the codes of the warnings and errors, with spaces between them. Duplicates are not looked for.
+    """
+    given = Row(number=1, data=row, columns=columns, collection="dataset", media=MediaAccess(Path()))
+    checked = next(checks.check_rows([given], load(model), max_length=max_length, needs_answers=True))
+    codes = " ".join(dict.fromkeys(each.code for each in checked.findings if each.severity != "note"))
+    return {"ok": not codes, "findings": codes, "tokens": checked.tokens or 0, "trained_tokens": checked.trained or 0}
+
+
+def fix(
+    source: Source,
+    output: os.PathLike[str] | str,
+    *,
+    model: str = DEFAULT_MODEL,
+    only: Collection[str] = (),
+    empty_thought: bool = False,
+    tokenize: bool = False,
+    columns: Columns = None,
+) -> training.FixReport:
+    """Write a dataset to `output` as transformers' chat JSON, mended. Rows that cannot be go to a side file.
+
+    `only` names the findings to mend. `empty_thought` implies `tokenize`, since chat JSON cannot hold an empty thought.
+    """
+    path = Path(output).expanduser()
+    for written in (path, training.side_file_of(path)):
+        if is_same_file(source, written):
+            raise PlaygroundError(f"{written} is the input, which is never changed. Give the output another name.")
+    codes = [code.strip() for code in (only.split(",") if isinstance(only, str) else only)]
+    options = training.FixOptions(only=codes, tokenize=tokenize or empty_thought, empty_thought=empty_thought)
+    rows = (replace(each, collection="dataset") for each in rows_of(source, columns=columns))
+    return training.fix_rows(_with_progress(rows), load(model), path, options, parallel=True)
+
+
+def _with_progress(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows, counted on a terminal or in a notebook if they take more than a second."""
+    from tqdm.auto import tqdm  # type: ignore[import-untyped]
+
+    yield from tqdm(rows, unit=" rows", delay=1, leave=False, disable=None)
 
 
 def diff(
@@ -264,7 +325,9 @@ def serve(
     server = server or os.environ.get("PLAYGROUND_SERVER")
     config = ServerConfig(
         model=model,
-        engines=EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS),
+        engines=EngineChooser(
+            server_url=server, server_model=server_model, device=device, pool=_MODELS, pocket=PocketProcess()
+        ),
         functions=functions,
         file=None if source is None else open_prompt(source),
         record=Path(record).expanduser().absolute() if record else None,

@@ -45,7 +45,7 @@ def test_the_synopsis_has_every_option():
     commands = parser()._subparsers._group_actions[0].choices
     for usage in synopsis.split("gemma-playground ")[1:]:
         offered = set(commands[usage.split()[0]]._option_string_actions) - {"-h", "--help"}
-        assert set(re.findall(r"--[a-z-]+", usage)) == offered
+        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", usage)) == offered
 
 
 def test_the_sample_lesson(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ LAYERS = [
     ["exports"],
     ["engines"],
     ["checks"],
-    ["chat"],
+    ["chat", "training"],
     ["lessons", "traffic"],
     ["ui"],
     ["api"],

@@ -1,52 +1,129 @@
-"""Checking every row of a file, in flat memory."""
+"""Checking every row of a file: each by itself, and then against the others."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from hashlib import blake2b
+from itertools import chain, islice
+from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
-from playground.checks import compatibility
+from playground.checks import compatibility, training
+from playground.checks.finding import Report
+from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
 from playground.checks.rows import CheckedRow, preview_of
-from playground.conversation import Conversation, Message
+from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
-from playground.reading import Row
+from playground.prompt import Prompt
+from playground.prompt.training import trained
+from playground.reading import AmbiguousColumnsError, Opened, Row
+
+_ABOUT_THE_FILE = ("encoding", "taken-for", Code.UNTRACED)
+_SAMPLE = 100  # So many rows decide whether this is a set of answers, or of prompts alone.
 
 
-def check_rows(rows: Iterable[Row], checkpoint: Checkpoint, *, fixes: bool = False) -> Iterator[CheckedRow]:
-    """Check each row as it is read. A finding about the checkpoint comes once, with the first row that it concerns."""
+class RowFacts(NamedTuple):
+    """A row that was checked by itself, with what it takes to compare it with the others."""
+
+    row: CheckedRow
+    is_templated: bool = False
+    is_answered: bool | None = None  # None unless it is a training row that gave a prompt
+    digest: bytes = b""  # Equal for rows that teach the same
+
+
+def check_rows(
+    rows: Iterable[Row],
+    checkpoint: Checkpoint,
+    *,
+    max_length: int | None = None,
+    needs_answers: bool = False,
+    fixes: bool = False,
+    parallel: bool = False,
+) -> Iterator[CheckedRow]:
+    """Check each row as it is read. `max_length` is where the trainer cuts rows, and `parallel` uses every core."""
+    facts = map_rows(partial(check_row, max_length=max_length, fixes=fixes), rows, checkpoint, parallel=parallel)
+    return compared(facts, checkpoint, needs_answers=needs_answers or bool(max_length))
+
+
+def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None, fixes: bool = False) -> RowFacts:
+    """Check one row by itself. One that cannot be read gets a finding that says why."""
+    try:
+        opened = row.open()
+    except PlaygroundError as error:
+        return unreadable(row, error)
+    if max_length:
+        opened = replace(opened, request={**opened.request, "max_length": max_length}, in_dataset=True)
+    extra: Iterable[RawFinding] = ()
+    if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
+        extra = training.check_empty_answers(opened.document)  # It may be a dataset of one row.
+    return facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
+
+
+def unreadable(row: Row, error: PlaygroundError) -> RowFacts:
+    """The facts of a row that failed to open. Unclear columns in the first row concern all, and are raised."""
+    if isinstance(error, AmbiguousColumnsError) and row.number == 1:
+        raise error
+    finding = as_finding(RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {error}"))
+    preview = " ".join((row.text or str(row.data or ""))[:160].encode(errors="replace").decode().split())
+    return RowFacts(CheckedRow(row.number, [replace(finding, row=row.number)], None, preview=preview))
+
+
+def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
+    """What is kept of a checked row, which is little enough to send between processes."""
+    prompt, document = report.prompt, opened.document
+    is_general = [bool(row.collection) and each.code in _ABOUT_THE_FILE for each in report.findings]
+    checked = CheckedRow(
+        number=row.number,
+        findings=[replace(each, row=row.number) for each, g in zip(report.findings, is_general, strict=True) if not g],
+        tokens=None if prompt is None else len(prompt),
+        preview=preview_of(document) or preview_of(RawPrompt(prompt=prompt.text if prompt else "")),
+        general=[each for each, general in zip(report.findings, is_general, strict=True) if general],
+    )
+    is_templated = opened.has_prompt and isinstance(document, Conversation)
+    if prompt is None or not opened.is_training_row:
+        return RowFacts(checked, is_templated)
+    mask, limit = trained(prompt), opened.request.get("max_length")
+    checked = checked._replace(trained=int(mask[: limit if isinstance(limit, int) else None].sum()))
+    if isinstance(document, Conversation):
+        is_answered = document.messages[-1].role == "assistant"
+    else:
+        is_answered = document.is_labelled or bool(mask.any())
+    return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened))
+
+
+def _digest(prompt: Prompt, mask: bytes, opened: Opened) -> bytes:
+    digest = blake2b(prompt.ids.tobytes() + mask, digest_size=12)
+    for attachment in prompt.attachments:
+        digest.update((attachment.media.url or "").encode())
+    if opened.rejected:
+        digest.update(opened.rejected.document.model_dump_json().encode())
+    return digest.digest()
+
+
+def compared(rows: Iterable[RowFacts], checkpoint: Checkpoint, *, needs_answers: bool = False) -> Iterator[CheckedRow]:
+    """The rows with what only the whole set shows: duplicates, rows without an answer, and faults of the checkpoint.
+
+    A file of prompts alone is as good as one of answers, unless the caller `needs_answers`.
+    """
+    rows = iter(rows)
+    sample = list(islice(rows, _SAMPLE))
+    answered = [each.is_answered for each in sample if each.is_answered is not None]
+    expects_answers = needs_answers or 2 * sum(answered) >= len(answered)
     told: set[str] = set()
-    answered = 0  # How many more rows have ended with the model than with somebody else
-    for row in rows:
-        try:
-            opened = row.open()
-        except PlaygroundError as error:
-            unreadable = as_finding(RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {error}"))
-            yield CheckedRow(row.number, [replace(unreadable, row=row.number)], None)
-            continue
-        general = compatibility.check_checkpoint(checkpoint, templated=isinstance(opened.document, Conversation))
-        extra = [finding for finding in general if finding.code not in told]
-        told.update(finding.code for finding in extra)
-        if isinstance(opened.document, Conversation) and (messages := opened.document.messages):
-            extra += _for_training(messages, expects_answer=answered > 0)
-            answered += 1 if messages[-1].role == "assistant" else -1
-        report = build_report(opened.document, checkpoint, opened, extra, fixes=fixes)
-        findings = [replace(finding, row=row.number) for finding in report.findings]
-        yield CheckedRow(
-            row.number,
-            findings,
-            None if report.prompt is None else len(report.prompt),
-            preview=preview_of(opened.document),
-        )
-
-
-def _for_training(messages: list[Message], *, expects_answer: bool) -> Iterator[RawFinding]:
-    """A file of prompts alone is as good as a file of answers, so a row is held to what the others do."""
-    if expects_answer and messages[-1].role != "assistant":
-        detail = "This row does not end with the model, unlike most before it. Its last message teaches nothing."
-        yield RawFinding(Code.NO_ANSWER, detail, message_index=len(messages) - 1)
-    for index, message in enumerate(messages):
-        followed = index + 1 < len(messages) and messages[index + 1].role == "assistant"
-        if message.role == "assistant" and not (followed or message.text.strip() or message.tool_calls):
-            detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
-            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
+    first_with: dict[bytes, int] = {}
+    for row, is_templated, is_answered, digest in chain(sample, rows):
+        own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
+        if is_answered is False and expects_answers:
+            own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
+        elif is_answered is False:
+            detail = "Most rows do not end with an answer, so this is taken for a set of prompts. It teaches nothing."
+            general.append(RawFinding(Code.ONLY_PROMPTS, detail))
+        if is_answered and (first := first_with.setdefault(digest, row.number)) != row.number:
+            own.append(RawFinding(Code.DUPLICATE_ROW, f"It repeats row {first:,}, token for token."))
+        new = [each for each in row.general if each.code not in told]
+        new += [as_finding(each) for each in general if each.code not in told]
+        told.update(each.code for each in new)
+        findings = [*(replace(as_finding(each), row=row.number) for each in own), *row.findings]
+        yield row._replace(findings=findings, general=new)

@@ -68,7 +68,7 @@ def _move_thought(message: Message) -> Message:
 def _text_before_calls(messages: list[Message]) -> Iterator[Message]:
     for message in messages:
         if message.tool_calls and not message.tool_responses and message.text.strip():
-            yield Message(role=message.role, content=message.content, reasoning_content=message.reasoning_content)
+            yield message.replace(tool_calls=None)
             yield message.replace(content="", reasoning_content=None)
         else:
             yield message
@@ -136,6 +136,7 @@ def _join_neighbours(messages: list[Message], roles: tuple[str, ...]) -> Iterato
             if (
                 role not in roles
                 or calling
+                or message.is_excluded != held.is_excluded
                 or message.reasoning_content
                 or message.tool_calls
                 or message.tool_responses

@@ -43,7 +43,7 @@ class FixTrials:
             if (trial := rule.edit(excerpt)) == excerpt:
                 return None
             fix = Fix(label=rule.label, apply=partial(rule.edit, document))
-        elif isinstance(document, RawPrompt) and isinstance(rule, TextFix):
+        elif isinstance(document, RawPrompt) and isinstance(rule, TextFix) and not document.is_labelled:
             if finding.code is not Code.SPELT_CONTROL and self._present & {Code.SPELT_CONTROL, Code.UNUSUAL_IDS}:
                 return None  # Encoding the text again would change more than the finding.
             text = rule.edit(self._prompt)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from playground.checks import edits, schema_rewrite, text_edits
+from playground.checks import edits, schema_rewrite, text_edits, training_edits
 from playground.checks.finding import FixRule, Severity
 
 Severities = tuple[Severity, ...]
@@ -155,6 +155,26 @@ class Code(StrEnum):
     UNREADABLE_ROW = "unreadable-row", ERROR
     EMPTY_ANSWER = "empty-answer", WARNING
     NO_ANSWER = "no-answer", WARNING
+    ONLY_PROMPTS = "only-prompts", NOTE
+    NOTHING_TRAINED = "nothing-trained", WARNING
+    DUPLICATE_ROW = "duplicate-row", WARNING
+    SAME_ANSWERS = "same-answers", WARNING
+    NULL_PADDING = "null-padding", WARNING, training_edits.REMOVE_NULLS
+    FOREIGN_ANSWER = "foreign-answer", WARNING, training_edits.NATIVE_MARKERS
+    THOUGHTLESS_TURN = "thoughtless-turn", WARNING_OR_NOTE, training_edits.LAST_TURN_ONLY
+    MISSING_MEDIA = "missing-media", WARNING
+    UNKNOWN_MASK = "unknown-mask", WARNING
+    OTHER_SHAPE = "other-shape", ERROR
+
+    # Labels
+    ALL_TRAINED = "all-trained", NOTE
+    SHIFTED_LABELS = "shifted-labels", WARNING
+    WRONG_LABELS = "wrong-labels", WARNING
+    UNTRAINED_STOP = "untrained-stop", WARNING
+    UNTRAINED_ANSWER = "untrained-answer", WARNING
+    TRAINED_RESULT = "trained-result", WARNING
+    TRAINED_MEDIA = "trained-media", WARNING
+    TRAINED_QUESTION = "trained-question", WARNING
 
 
 class RawFinding(NamedTuple):

@@ -1,20 +1,22 @@
 """From what the checks yield to the findings that a person reads."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from playground.checkpoint import Checkpoint, TemplateError
-from playground.checks import compatibility, fixing, replies, requests, runner, templates
+from playground.checks import compatibility, fixing, replies, requests, runner, templates, training
 from playground.checks.finding import SEVERITIES, Finding, Fix, Report, Severity
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import Conversation, Document
+from playground.conversation import Conversation, Document, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.reading import Conversion, Opened
 from playground.syntax import Format
 
 _PER_KIND = 3
+_BAD_ANSWERS = {Code.INVALID_CALL, Code.UNDECLARED_TOOL, Code.EMPTY_ANSWER, Code.FOREIGN_ANSWER}
 _SAID_ONCE = {Code.RESULT_AS_STRING}  # It holds for most results or for none.
 
 
@@ -54,6 +56,8 @@ def build_report(
     else:
         # A reply's document is only there to be shown, so nothing is said about its messages.
         prompt, findings, extra = None, [], [each for each in extra if each.message_index is None]
+    if opened.rejected and prompt is not None:
+        findings += _check_rejected(opened.rejected, prompt, findings, opened.request)
     extra += replies.check_reply(opened, checkpoint, prompt)
     findings = _with_conversions(findings, opened, checkpoint)
     findings += [as_finding(raw, count) for raw, count in _capped(extra)]
@@ -68,14 +72,39 @@ def _check_prompt(
     except PlaygroundError as error:
         code = Code.TEMPLATE_ERROR if isinstance(error, TemplateError) else Code.CANNOT_RENDER
         fix = fixing.fix_for_refusal(code, document, checkpoint) if fixes else None
-        return None, [as_finding(RawFinding(code, f"There is no prompt. {error}"), fix=fix)]
+        findings = [as_finding(RawFinding(code, f"There is no prompt. {error}"), fix=fix)]
+        if isinstance(document, Conversation):
+            for each in training.check_null_padding(document, checkpoint, None):
+                findings = [as_finding(each, fix=fixing.fix_for_refusal(each.code, document, checkpoint)), *findings]
+        return None, findings
     found = [*runner.run_checks(prompt), *requests.check_request(opened, prompt)]
+    if opened.is_training_row or (isinstance(document, RawPrompt) and document.is_labelled):
+        found += training.check_training_row(prompt, opened.prompt_size)
     if opened.kind in ("request", "exchange"):  # A server takes a result in no other form than a string.
         found = [each for each in found if each.code is not Code.RESULT_AS_STRING]
     trials = fixing.FixTrials(prompt, found)
     return prompt, [
         as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)
         for raw, count in _capped(runner.without_symptoms(found, prompt))
+    ]
+
+
+def _check_rejected(
+    rejected: Opened, chosen: Prompt, known: list[Finding], request: Mapping[str, Any]
+) -> list[Finding]:
+    """What is new in the other side of a preference pair. Its format must be right, but its answer may be bad."""
+    prompt, findings = _check_prompt(
+        rejected.document, chosen.checkpoint, replace(rejected, request=request), fixes=False
+    )
+    if prompt is not None and prompt.text == chosen.text:
+        return [as_finding(RawFinding(Code.SAME_ANSWERS, "The chosen and the rejected answer are the same."))]
+    said = {each.message for each in known}
+    return [
+        Finding(
+            code=each.code, severity=each.severity, message=f"In the rejected answer: {each.message}", field="rejected"
+        )
+        for each in findings
+        if each.message not in said and each.code not in _BAD_ANSWERS
     ]
 
 

@@ -14,6 +14,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
+from playground.prompt.training import trained
 from playground.reading import Opened
 from playground.syntax import Format
 
@@ -96,10 +97,23 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
                 yield RawFinding(Code.REPLY_OVERFLOW, detail, field=key)
     if isinstance(limit := request.get("max_length"), int) and 0 < limit < size:
         detail = f"max_length cuts the prompt short. It keeps {limit:,} of {size:,} tokens."
+        detail += _untrained_by_the_cut(prompt, limit)
         if any(each.start + each.count > limit for each in prompt.attachments):
             needed = sum(each.count for each in prompt.attachments)
             detail += f" The media alone needs {needed:,}, and the model fails if any of those are cut."
         yield RawFinding(Code.TRUNCATED, detail, beyond(limit), field="max_length")
+
+
+def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:
+    mask = trained(prompt)
+    lost, total = int(mask[limit:].sum()), int(mask.sum())
+    if not lost:
+        return ""
+    if lost == total:
+        return " All of the answer is lost, so nothing is trained."
+    loses_stop = not prompt.checkpoint.stop_ids.isdisjoint(prompt.ids[limit:][mask[limit:]].tolist())
+    ending = ", with the one that ends the answer" if loses_stop else ""
+    return f" {lost:,} of {total:,} trained tokens are lost{ending}."
 
 
 def _counts(request: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, int]:

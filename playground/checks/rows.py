@@ -123,7 +123,9 @@ class Summary:
             lines.append(f"{self.trained:,} of {counted(self.tokens, 'token')} are trained.")
         return lines
 
-    def __str__(self) -> str:
+    @property
+    def findings_text(self) -> list[str]:
+        """Each kind of finding with its count and its examples, as lines."""
         lines = [f"{each.severity} [{each.code}] {each.message}" for each in self.general]
         for kind in self.kinds:
             lines.append(f"{kind.severity} [{kind.code}] in {counted(kind.rows, 'row')}")
@@ -131,4 +133,7 @@ class Summary:
             for each in kind.examples[: 1 if kind.severity == "note" else None]:
                 rows.setdefault(each.message, []).append(str(each.row))
             lines += [f"  row {', '.join(numbers)}: {message}" for message, numbers in rows.items()]
-        return "\n".join([*lines, *self.totals])
+        return lines
+
+    def __str__(self) -> str:
+        return "\n".join([*self.findings_text, *self.totals])

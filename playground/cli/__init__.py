@@ -10,6 +10,14 @@ from typing import Any
 from playground.cli.terminal import tell
 from playground.errors import PlaygroundError
 
+
+def _column_names(text: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in text.split(",")]
+    if not all(role and name for role, _, name in pairs):
+        raise argparse.ArgumentTypeError("write each as ROLE=NAME, as in prompt=Frage,completion=Antwort")
+    return {role.strip(): name.strip() for role, _, name in pairs}
+
+
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--model": {
         "metavar": "M",
@@ -41,6 +49,20 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "what FILE is: conversation, request, prompt, reply, exchange, recording, dataset, tools or template",
     },
     "--row": {"metavar": "N", "type": int, "help": "take this row of a dataset, a recording or a log, counting from 1"},
+    "--columns": {
+        "metavar": "ROLE=NAME,…",
+        "type": _column_names,
+        "help": "which column of a dataset is what, as in prompt=Frage,completion=Antwort",
+    },
+    "--max-length": {"metavar": "N", "type": int, "help": "the length at which the trainer cuts rows"},
+    "--all": {"action": "store_true", "help": "print every row's findings, and not only a few of each kind"},
+    "-o": {"dest": "output", "metavar": "OUT", "type": Path, "required": True, "help": "a .jsonl or .parquet file"},
+    "--only": {"metavar": "CODE,…", "help": "mend only these findings, and keep the rows that have other warnings"},
+    "--empty-thought": {
+        "action": "store_true",
+        "help": "start answers with an empty thought, as Google advises for large models; implies --tokenize",
+    },
+    "--tokenize": {"action": "store_true", "help": "write input_ids and labels"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--host": {"metavar": "H", "help": "the address to listen on (default: 127.0.0.1)"},
     "--port": {"metavar": "P", "type": int},
@@ -49,7 +71,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _COMMANDS = {
     "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --record --browse"),
-    "render": ("print the exact tokens of a prompt", "--model --template --think --format --as --row"),
+    "render": ("print the exact tokens of a prompt", "--model --template --think --format --as --row --columns"),
     "run": (
         "run the model",
         "--model --server --server-model --device --think --temperature --top-k --top-p --seed --max-tokens "
@@ -58,8 +80,9 @@ _COMMANDS = {
     "parse": ("read a model's raw reply", "--in-thought --json --row"),
     "check": (
         "find what is wrong with a prompt, or with each row of a dataset",
-        "--model --template --json --as --row",
+        "--model --template --max-length --all --json --as --row --columns",
     ),
+    "fix": ("write a dataset back mended, for TRL", "-o --model --only --empty-thought --tokenize --columns"),
     "diff": (
         "compare two prompts token by token",
         "--model --server --server-model --other-model --other-template --row",

@@ -12,6 +12,7 @@ from playground import api, checks
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn
 from playground.checkpoint import TOY_NOTICE, Checkpoint
+from playground.checks.finding import SEVERITIES
 from playground.cli import results
 from playground.cli.terminal import show, show_json, tell
 from playground.conversation import Conversation
@@ -30,7 +31,7 @@ def serve(file: Path | None = None, **options: Any) -> int:
 
 def render(file: Path, format: str, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
     """Print the exact tokens of a prompt."""
-    prompt = api.render(_announced(open_prompt(file, kind, row)), **options)
+    prompt = api.render(_announced(open_prompt(file, kind, row, options.pop("columns", None))), **options)
     messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
     if prompt.obstacles and any(part.url for message in messages for part in message.media):
         raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
@@ -87,17 +88,25 @@ def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> i
     return 0
 
 
-def check(file: Path, json: bool, **options: Any) -> int:
+def check(file: Path, json: bool, all: bool, **options: Any) -> int:
     """Print the findings. The status is 1 if any is a warning or an error."""
     checked = api.check_source(file, **options)
     if checked.kind in ("dataset", "recording"):
-        return _check_rows(checked, json=json)
-    findings = next(checked.rows).findings
+        return _check_rows(checked, json=json, every=all)
+    row = next(checked.rows)
+    findings = sorted([*row.findings, *row.general], key=lambda each: SEVERITIES.index(each.severity))
     if json:
         show_json({"kind": checked.kind, "findings": [results.finding_json(each) for each in findings]})
     else:
         show("\n".join(map(results.finding_text, findings)) or "No findings.")
     return 1 if any(each.severity != "note" for each in findings) else 0
+
+
+def fix(file: Path, output: Path, **options: Any) -> int:
+    """Write a dataset back mended, and print what was changed. The status is 1 if any row could not be."""
+    report = api.fix(file, output, **options)
+    show(str(report))
+    return 1 if report.unmended.rows else 0
 
 
 def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:
@@ -108,22 +117,22 @@ def diff(file: Path, other: Path | None = None, row: int | None = None, **option
     return 0 if comparison.same else 1
 
 
-def _check_rows(checked: api.CheckedSource, *, json: bool) -> int:
+def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
     summary, separator, listened_to = checks.Summary(), "", True
     if json:
         show(f'{{"kind": "{checked.kind}", "findings": [', end="")
     for row in checked.rows:
         summary.add(row)
-        for each in row.findings:
-            if json:
-                listened_to &= show(separator + dumps({"row": row.number} | results.finding_json(each)))
-                separator = ","
-            else:
-                listened_to &= show(f"row {row.number}: {results.finding_text(each)}")
-        if summary.failed and not listened_to:
+        if json and (findings := [*row.general, *row.findings]):
+            lines = [dumps({"row": each.row} | results.finding_json(each)) for each in findings]
+            listened_to &= show(separator + "\n,".join(lines))
+            separator = ","
+        elif every and row.findings:
+            listened_to &= show("\n".join(f"row {row.number}: {results.finding_text(each)}" for each in row.findings))
+        if not (summary.passed or listened_to):
             break
     show(f'], "summary": {dumps(results.summary_json(summary))}}}' if json else str(summary))
-    return 1 if summary.failed else 0
+    return 0 if summary.passed else 1
 
 
 def _announced(opened: Opened) -> Opened:

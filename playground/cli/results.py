@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from playground import checks, syntax
 from playground.chat.history import describe
-from playground.conversation import Json
+from playground.conversation import Json, RawPrompt
 from playground.prompt import Prompt
-from playground.prompt.training import trained
+from playground.prompt.training import should_train, trained
 from playground.reading import Opened, RecordedReply
 
 _PART_NAMES = [part.name.lower() for part in syntax.Part]
@@ -19,10 +19,13 @@ def tokens_json(prompt: Prompt) -> list[Json]:
     texts = [prompt.text[start:end] for start, end in pairwise([*prompt.starts.tolist(), len(prompt.text)])]
     messages = [index if index >= 0 else None for index in prompt.messages.tolist()]
     columns = prompt.ids.tolist(), texts, prompt.parts.tolist(), messages, trained(prompt).tolist()
-    return [
+    tokens = [
         {"id": id, "text": text, "part": _PART_NAMES[part], "message": message, "trained": learnt}
         for id, text, part, message, learnt in zip(*columns, strict=True)
     ]
+    if isinstance(prompt.document, RawPrompt) and prompt.document.is_labelled:
+        return [each | {"should_train": due} for each, due in zip(tokens, should_train(prompt).tolist(), strict=True)]
+    return tokens
 
 
 def tokens_text(prompt: Prompt) -> str:
@@ -76,4 +79,10 @@ def finding_text(finding: checks.Finding) -> str:
 def summary_json(summary: checks.Summary) -> Json:
     """The totals of a file of rows."""
     kinds = [kind.as_json() for kind in summary.kinds]
-    return {"rows": summary.rows, "failed": summary.failed, "kinds": kinds, "tokens": summary.lengths}
+    return {
+        "rows": summary.rows,
+        "failed": summary.failed,
+        "kinds": kinds,
+        "tokens": summary.lengths,
+        "trained_tokens": summary.trained,
+    }

@@ -25,7 +25,7 @@ def trained(prompt: Prompt) -> NDArray[np.bool_]:
         case RawPrompt(labels=list(labels)):
             return np.not_equal(labels, IGNORED_LABEL)
         case RawPrompt(completion_start=int(start)):
-            return np.greater(np.append(prompt.starts[1:], len(prompt.text)), start)
+            return np.arange(len(prompt)) >= (prompt.span(start, start)[0] if start < len(prompt.text) else len(prompt))
     return should_train(prompt)
 
 

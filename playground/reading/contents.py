@@ -51,6 +51,7 @@ class Contents:
             request=request,
             reply=self.reply,
             template=self.template,
+            in_dataset=report.in_dataset,
             prompt_size=self._prompt_size(document),
             rejected=rejected,
             used_keys=self.used_keys,

@@ -13,6 +13,11 @@ from playground.reading.reply import RecordedReply
 
 Kind = Literal["conversation", "request", "prompt", "reply", "exchange", "recording", "dataset", "tools", "template"]
 
+_CONTENT_COLUMN = re.compile(
+    r"^(?!original_).*(?:prompt|instruct|question|query|input|context|system|answer|response|reply|output|completion"
+    r"|solution|reason|thought|think|cot|chosen|rejected|text|content|message|conversation|history|document|tool|func)",
+    re.IGNORECASE,
+)
 _PLACES_NAMED, _FIELDS_NAMED = 4, 20
 
 
@@ -23,7 +28,7 @@ class Conversion:
     code: str
     message: str
     warning: bool = False  # Something was lost, or transformers would refuse the same file or render it differently.
-    field: str | None = None  # The path of the first field that it is about, such as `messages[0].refusal`
+    field: str | None = None  # The path of a field that it is about, such as `messages[0].refusal`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,7 @@ class Opened:
     reply: RecordedReply | None = None
     template: str | None = None  # The source of a pasted chat template
     # For a training row
+    in_dataset: bool = False
     prompt_size: int | None = None  # How many messages come before its completion, if it is split in two
     rejected: "Opened | None" = None  # The other side of a preference pair
     used_keys: frozenset[str] = frozenset()  # The columns that the document was made of
@@ -46,6 +52,14 @@ class Opened:
     def has_prompt(self) -> bool:
         """Whether `document` is something that a model was, or would be, given."""
         return self.kind not in ("reply", "template")
+
+    @property
+    def is_training_row(self) -> bool:
+        """Whether it is meant for a trainer: it says what is trained, or it is in a dataset and is not a request."""
+        if self.kind not in ("conversation", "prompt"):
+            return False
+        is_labelled = isinstance(self.document, RawPrompt) and self.document.is_labelled
+        return self.in_dataset or is_labelled or self.prompt_size is not None
 
     def parsed_reply(self, *, in_thought: bool = False) -> syntax.Reply:
         """Its reply as the grammar reads it. A raw prompt beside it shows whether it began inside a thought."""
@@ -63,6 +77,7 @@ class ConversionLog:
         self.line = line  # On which the input starts in its file, for errors
         self.own_shape = True  # Whether the input is in the shape that somebody would hand to transformers
         self.for_server = False  # Whether it is a request, which a server reads before the template does
+        self.in_dataset = False  # Whether it is a row, whose other columns mostly say where it came from
         self._places: dict[tuple[Code, str, bool], dict[str, None]] = {}
         self._unused: dict[bool, dict[str, list[str]]] = {}
 
@@ -84,6 +99,8 @@ class ConversionLog:
 
     def unused(self, path: str, *, warning: bool) -> None:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
+        if self.in_dataset and not self.for_server and "." not in path:
+            warning = warning and bool(_CONTENT_COLUMN.search(path))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
 
     def forget(self, code: Code) -> None:
@@ -109,4 +126,5 @@ def _unused_fields(groups: list[list[str]], warning: bool) -> Conversion:
     if len(names) > _FIELDS_NAMED:
         names[_FIELDS_NAMED:] = [f"{len(names) - _FIELDS_NAMED:,} more"]
     lead = "Not read, and so missing from what is shown" if warning else "Not applied here"
-    return Conversion(code="unused-field", message=f"{lead}: {', '.join(names)}.", warning=warning, field=groups[0][0])
+    deepest = max((group[0] for group in groups), key=lambda path: "." in path)
+    return Conversion(code="unused-field", message=f"{lead}: {', '.join(names)}.", warning=warning, field=deepest)

@@ -26,7 +26,7 @@ from playground.reading.text import fences, plain
 Input = IO[bytes] | bytes | str | Mapping[str, Any] | Iterable[Any]
 
 # These are shown as they were written, so that there is no need to say what they were taken for.
-_AS_WRITTEN = ("a conversation", "a raw prompt", "an OpenAI chat request", "a completion request")
+_AS_WRITTEN = ("a conversation", "a raw prompt", "a tokenised row", "an OpenAI chat request", "a completion request")
 _FROM_A_SERVER = re.compile(
     r'"(?:finish_?[rR]eason|stop_reason|done_reason|delta)"\s*+:|"role"\s*+:\s*+"(?:assistant|model)"'
     r"|\bdata: \{|level=[A-Z]++ source=|\[GIN\] |\bsrv [ \w()]{12}: |[A-Z]{4} \d\d-\d\d \d"
@@ -41,6 +41,7 @@ class Row:
     line: int = 1
     text: str = ""  # As the file has it
     collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
+    in_dataset: bool = False  # Also true of a dataset's only row, and of one that was picked from it
     # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
     read: Callable[[ConversionLog], Contents] | None = None
@@ -55,6 +56,7 @@ class Row:
         if self.opened:
             return self.opened
         report = ConversionLog(self.line)
+        report.in_dataset = self.in_dataset or self.collection == "dataset"
         if self.encoding != "UTF-8" and self.number == 1:
             report.note("encoding", f"The file is not UTF-8, and was read as {self.encoding}.")
         contents = self.contents(report)

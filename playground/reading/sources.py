@@ -42,7 +42,7 @@ def rows_of(source: Source, kind: Kind | None = None, row: int | None = None, co
     if row is None:
         yield from found
     elif chosen := next((each for each in found if each.number == row), None):
-        yield replace(chosen, collection=None)
+        yield replace(chosen, collection=None, in_dataset=chosen.in_dataset or chosen.collection == "dataset")
     else:
         raise PlaygroundError(f"There is no row {row:,}{f' that can be opened as `{kind}`' if kind else ''}.")
 
@@ -56,12 +56,15 @@ def _all_rows(source: Source, kind: Kind | None, columns: Columns) -> Iterator[R
         path = Path(source)
         is_table = path.suffix.lower() in (".csv", ".tsv")  # Even if its first line does not look like names
         with open_file(path) as file:
-            yield from rows(file, folder=path.parent, kind=kind or ("dataset" if is_table else None), columns=columns)
+            found = rows(file, folder=path.parent, kind=kind or ("dataset" if is_table else None), columns=columns)
+            first = next(found)
+            yield first if first.collection or ".jsonl" not in path.suffixes else replace(first, in_dataset=True)
+            yield from found
     elif isinstance(source, Iterator):
-        first = list(islice(source, 1))
-        items = chain(first, source)
+        head = list(islice(source, 1))
+        items = chain(head, source)
         yield from (
-            items if first and isinstance(first[0], Row) else rows(items, folder=Path(), kind=kind, columns=columns)
+            items if head and isinstance(head[0], Row) else rows(items, folder=Path(), kind=kind, columns=columns)
         )
     else:
         yield from rows(source, folder=Path(), kind=kind, columns=columns)
@@ -75,6 +78,17 @@ def is_file_name(text: str) -> bool:
     if not others or "/" in first or "\\" in first or _is_near_a_file(Path(text)):
         return True
     return len(others) == 1 and not first[0].isupper()  # "my chat.json", but not "Summarise notes.txt"
+
+
+def is_same_file(source: Source, path: Path) -> bool:
+    """Whether a source is read from `path`, under any name or as standard input."""
+    if not isinstance(source, os.PathLike | str):
+        return False
+    try:
+        status = os.fstat(sys.stdin.fileno()) if str(source) == "-" else Path(source).expanduser().stat()
+        return os.path.samestat(status, path.stat())
+    except (OSError, ValueError):
+        return False
 
 
 def _is_near_a_file(path: Path) -> bool:

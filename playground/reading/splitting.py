@@ -67,7 +67,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
             _PYTHON.match(text),
             head[1:] and head[0].value and re.match(r"\s*+[\w`#*]", head[1].text),
         )
-        yield RowText(text, window.line, is_json=not (is_python or has_words))
+        yield RowText(text, window.line, None if head[1:] else head[0].value, is_json=not (is_python or has_words))
 
 
 def _starts_rows(text: str) -> bool:

@@ -21,7 +21,7 @@ def test_rows_are_numbered_and_summed_up():
         (1, set()),
         (2, {"typed-control"}),
         (3, {"unreadable-row"}),
-        (4, {"typed-control"}),
+        (4, {"typed-control", "duplicate-row"}),
     ]
     assert rows[0].tokens == len(reference.apply(GOOD, add_generation_prompt=False))
     summary = Summary()
@@ -30,6 +30,7 @@ def test_rows_are_numbered_and_summed_up():
     assert [(kind.code, kind.rows, kind.examples[0].row) for kind in summary.kinds] == [
         ("unreadable-row", 1, 3),
         ("typed-control", 2, 2),
+        ("duplicate-row", 1, 4),
     ]
     assert summary.totals[0] == "4 rows, 3 with a warning or an error."
 
@@ -40,7 +41,7 @@ def test_rows_that_would_spoil_training():
         return [[each.code for each in row.findings] for row in check_rows(reading.rows(text), small())]
 
     question, answer = GOOD["messages"]
-    rows = [question, answer], [question, answer], [question], [question, model("")], [answer, question]
+    rows = [question, answer], [question, model("The Ob.")], [question], [question, model("")], [answer, question]
     assert codes(*rows) == [[], [], ["no-answer"], ["empty-answer"], ["no-answer"]]
     assert codes([question], [question], [question, answer], [question]) == [[], [], [], []]
 
@@ -49,16 +50,16 @@ def test_an_endless_file_streams_and_the_template_is_reported_once():
     endless = (reading.Row(number=n, line=n, text=json.dumps(GOOD)) for n in count(1))
     rows = list(islice(check_rows(endless, named("gemma4")), 300))
     assert [row.number for row in rows] == list(range(1, 301))
-    assert [each.code for row in rows for each in row.findings] == ["outdated-template"]
+    assert [each.code for row in rows for each in (*row.findings, *row.general)] == ["outdated-template"]
 
 
 def test_a_row_gets_the_findings_that_it_gets_alone():
     lines = [json.dumps(conversations.conversation(random.Random(seed), controls=seed % 2)) for seed in range(120)]
     for line, row in zip(lines, check_rows(reading.rows("\n".join(lines)), small()), strict=True):
-        opened = reading.read(line)
+        opened = replace(reading.read(line), in_dataset=True)
         alone = check(opened.document, small(), opened=opened)
         assert row.tokens == len(alone.prompt)
-        findings = [each for each in row.findings if each.code not in ("no-answer", "empty-answer")]
+        findings = [each for each in row.findings if each.code != "no-answer"]
         assert all(each.row == row.number for each in findings)
         expected = [replace(each, fix=None, row=row.number) for each in alone.findings]
         assert sorted(map(repr, findings)) == sorted(repr(each) for each in expected), line

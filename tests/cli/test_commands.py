@@ -62,7 +62,7 @@ def test_check_one_prompt_and_a_dataset(command):
     assert command("check", HELLO, "--json")[:2] == (0, '{"kind": "conversation", "findings": []}\n')
     status, out, _ = command("check", "<bos><bos><|turn>user\nHi<turn|>\n<|turn>model\n", "--json")
     assert (status, [each["code"] for each in json.loads(out)["findings"]]) == (1, ["extra-bos"])
-    rows = [json.dumps({"messages": each}) for each in (ANSWERED, [{"role": "User", "content": "x"}], ANSWERED)]
+    rows = [json.dumps({"messages": each}) for each in (ANSWERED, [{"role": "User", "content": "x"}], ANSWERED * 2)]
     status, out, _ = command("check", "\n".join([*rows, "{broken"]), "--json")
     report = json.loads(out)
     assert status == 1 and {each["row"] for each in report["findings"]} == {2, 4}

@@ -72,7 +72,7 @@ def test_diff_compares_every_row(capsys):
 
 
 def test_python_checks_every_row():
-    rows = [row(), row(), row("")]
+    rows = [row(), row("b"), row("")]
     for source in (write("a.jsonl", *rows), "\n".join(rows), list(map(json.loads, rows))):
         assert [(each.row, each.code) for each in playground.check(source, model="pocket")] == [(3, "empty-answer")]
 
@@ -85,7 +85,7 @@ def test_a_dataset_of_one_row(capsys):
 @pytest.mark.parametrize(("bad", "rest"), [(" ", ""), ("", " "), ("\t", "  ")])
 @pytest.mark.parametrize("at", [0, 2])
 def test_an_indented_row_hides_no_other(bad, rest, at, capsys):
-    lines = [*[row()] * at, bad + row()[:-2], *[rest + row("")] * 9]
+    lines = [*map(row, "ab"[:at]), bad + row()[:-2], *[rest + row("")] * 9]
     assert status("check", write("a.jsonl", *lines), "--json") == 1
     summary = json.loads(capsys.readouterr().out)["summary"]
     assert (summary["rows"], summary["failed"]) == (at + 10, 10)

@@ -28,7 +28,8 @@ def observed(verb, file, capsys):
         status, out = run("--json", "--model", reference.folder())
         findings = json.loads(out)["findings"]
         messages = "\n".join(each["message"] for each in findings if each["code"] != "taken-for")
-        return {"exit": status, "no_codes": {each["code"] for each in findings}, "finding_matches": messages}
+        said = {"exit": status, "no_codes": {each["code"] for each in findings}, "finding_matches": messages}
+        return said | {"max_lines": run("--model", reference.folder())[1].count("\n")}
     reply = json.loads(run("--json")[1])
     return reply | {
         "repair": next((each["repair"] for each in reply["problems"] if each["repair"]), None),
@@ -46,5 +47,7 @@ def test_case(case, tmp_path, capsys):
             assert re.search(right, got[key])
         elif key == "no_codes":
             assert got[key].isdisjoint(right)
-        elif key != "may_refuse":
+        elif key == "max_lines":
+            assert got[key] <= right
+        elif key not in ("may_refuse", "or_render_contains"):
             assert got[key] == right

@@ -31,7 +31,7 @@ class MediaAccess(NamedTuple):
 
     folder: Path | None = None
     limits: MediaLimits = MEDIA_LIMITS
-    must_exist: bool = True  # In a dataset a missing file is a warning, so that the rest of its row is still checked.
+    must_exist: bool = True  # In a dataset a missing file is a finding, so that the rest of its row is still checked.
 
 
 def is_part(value: Any) -> bool:
@@ -104,7 +104,7 @@ def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) ->
     elif media.must_exist or os.path.isfile(media.folder / source.removeprefix("file://")):  # noqa: PTH113  It never raises.
         data, name = _file(media.folder / source.removeprefix("file://"), place), name or Path(source).name
     else:
-        report.loss("missing-media", f"There is no file at {source[:200]}. Paths are relative to the dataset.", place)
+        report.note("file-not-found", f"There is no file at {source[:200]}. Paths are relative to the dataset.", place)
         return [{"name": source} | part]
     # Its decoders are slow to import, and text needs none.
     from playground.conversation.media import attach

@@ -64,7 +64,7 @@ def with_media(fields: Fields, messages: list[Any]) -> list[Any] | None:
             messages = _at_first_question(messages, [{"type": kind} | file for file in files], kind)
         elif len(places) != len(files):
             said = f"The messages have {len(places)} places for the {kind} column, which has {len(files)} files."
-            fields.report.loss("missing-media", said)
+            fields.report.loss("media-count", said)
     return messages
 
 

@@ -1,0 +1,106 @@
+"""A training row's own labels, against the tokens that should be trained."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.checks.finding import counted, quoted
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import RawPrompt
+from playground.prompt import Prompt
+from playground.prompt.training import should_train, trained
+from playground.syntax import Format, MediaNode, Part, ResultNode, TextNode
+
+Mask = NDArray[np.bool_]
+
+
+def check_labels(prompt: Prompt) -> Iterator[RawFinding]:
+    """Report what a row with labels trains and should not, and the other way round."""
+    if not (isinstance(raw := prompt.document, RawPrompt) and raw.is_labelled):
+        return
+    real = trained(prompt)
+    if not real[1:].any():  # Nothing predicts the first token.
+        yield RawFinding(Code.NOTHING_TRAINED, "No token is trained, so this row teaches nothing.", field="labels")
+    elif raw.labels is not None and (np.array(raw.labels) != prompt.ids)[real].any():
+        yield _mismatch(prompt, np.array(raw.labels), real)
+    else:
+        yield from _too_much(prompt, real)
+        yield from _too_little(prompt, real)
+
+
+def _mismatch(prompt: Prompt, labels: NDArray[np.int64], real: Mask) -> RawFinding:
+    for shift, neighbour in ((-1, "next"), (1, "previous")):
+        if (labels == np.roll(prompt.ids, shift))[1:-1][real[1:-1]].all():
+            detail = f"The labels are shifted: each is the {neighbour} token's ID. transformers' models shift them "
+            detail += "themselves, so the model would learn the wrong token at every place."
+            return _at(prompt, real, Code.SHIFTED_LABELS, detail)
+    wrong = real & (labels != prompt.ids)
+    detail = f"A label is its own token's ID or -100, but that fails for {counted(int(wrong.sum()), 'token')}. "
+    return _at(prompt, wrong, Code.WRONG_LABELS, detail + f"The first has {labels[wrong][0]}.")
+
+
+def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
+    nodes = prompt.stream.nodes
+    media = _covering(prompt, [node for node in nodes if isinstance(node, MediaNode)], without_markers=True)
+    results = _covering(prompt, [node for node in nodes if isinstance(node, ResultNode)], without_markers=True)
+    questions = _covering(prompt, [n for n in nodes if isinstance(n, TextNode) and n.role not in (None, "model")])
+    if (wrong := real & media).any():
+        detail = f"{counted(int(wrong.sum()), 'placeholder')} of media are trained. The model is taught to write them."
+        yield _at(prompt, wrong, Code.TRAINED_MEDIA, detail)
+    if real[1:][~prompt.checkpoint.is_control[prompt.ids[1:]]].all() and not should_train(prompt)[1:].all():
+        detail = "The questions and any tool results are trained too. That is TRL's default for `messages`."
+        yield RawFinding(Code.ALL_TRAINED, detail, field="labels")
+        return
+    if (wrong := real & results & ~media).any():
+        detail = f"{counted(int(wrong.sum()), 'token')} of tool results are trained. The model learns to invent them."
+        yield _at(prompt, wrong, Code.TRAINED_RESULT, detail)
+    if (wrong := real & questions).any():
+        detail = f"{counted(int(wrong.sum()), 'token')} of the system or the user are trained, though not all of them."
+        yield _at(prompt, wrong, Code.TRAINED_QUESTION, detail)
+
+
+def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
+    """Leaving out a whole answer or a thought is a choice. Leaving out a part of an answer, or its end, is not."""
+    checkpoint, ideal = prompt.checkpoint, should_train(prompt)
+    is_stop = np.isin(prompt.ids, list(checkpoint.stop_ids))
+    follows_trained = np.roll(real & ideal & ~is_stop, 1)
+    if (wrong := ideal & is_stop & ~real & follows_trained).any():
+        token = checkpoint.vocabulary.piece(int(prompt.ids[wrong][0]))
+        detail = f"The {token} after an answer is not trained, so the model does not learn to stop. That happens when "
+        yield _at(prompt, wrong, Code.UNTRAINED_STOP, detail + "it is also the padding token.")
+    elif real[-1] and not is_stop[-2:].any() and prompt.state.role == "model":
+        detail = "The row ends inside an answer, so the model does not learn to stop. It may have been cut short."
+        yield _at(prompt, np.arange(len(prompt)) == len(prompt) - 1, Code.UNTRAINED_STOP, detail)
+    if checkpoint.format is Format.OTHER:
+        return
+    # An answer is a stretch of what should be trained, up to and with its stop token.
+    after_stop = np.roll(is_stop, 1)
+    answers = np.cumsum(~ideal | after_stop)
+    said = ideal & ~is_stop & ~after_stop & (prompt.parts != Part.THOUGHT)
+    if (wrong := said & ~real & np.isin(answers, answers[said & real])).any():
+        start, end = _first_run(prompt, wrong)
+        detail = f"Part of an answer is not trained, such as {quoted(prompt.text[start:end])}. The mask may be off."
+        yield _at(prompt, wrong, Code.UNTRAINED_ANSWER, detail)
+
+
+def _covering(
+    prompt: Prompt, nodes: list[MediaNode] | list[ResultNode] | list[TextNode], *, without_markers: bool = False
+) -> Mask:
+    """The tokens of `nodes`. A result's opener hands over, and many collators mask only what is inside media."""
+    mask = np.zeros(len(prompt), np.bool_)
+    for node in nodes:
+        first, end = prompt.span(node.start, node.end)
+        mask[first + without_markers : end - without_markers] = True
+    return mask
+
+
+def _first_run(prompt: Prompt, mask: Mask) -> tuple[int, int]:
+    """The characters of the first stretch of tokens in `mask`."""
+    first = int(mask.argmax())
+    end = first + int(np.append(mask[first:], False).argmin())
+    return int(prompt.starts[first]), int(prompt.starts[end]) if end < len(prompt) else len(prompt.text)
+
+
+def _at(prompt: Prompt, mask: Mask, code: Code, detail: str) -> RawFinding:
+    return RawFinding(code, detail, _first_run(prompt, mask), field="labels")

@@ -1,0 +1,121 @@
+"""What makes one row of a dataset teach the wrong thing, or nothing."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks import labels, training_edits
+from playground.checks.boundaries import thinking_is_on
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, Message
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+from playground.prompt.training import trained
+
+_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>", re.MULTILINE)
+_MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
+
+
+def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawFinding]:
+    """Check what a row trains. `prompt_size` is the number of messages before its completion, if it has one."""
+    yield from labels.check_labels(prompt)
+    yield from _thoughtless_turns(prompt)
+    if not isinstance(conversation := prompt.document, Conversation):
+        return
+    messages = conversation.messages
+    yield from check_empty_answers(conversation)
+    yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
+    for index, message in enumerate(messages):
+        if message.role == "assistant":
+            yield from _foreign_answer(prompt.checkpoint, conversation, index)
+        elif not isinstance(message.content, str) or "<" in message.content:
+            yield from _missing_media(message, index)
+    if any(message.is_excluded for message in messages):
+        if not prompt.traced:
+            detail = "This template rewrites text, so the answers with `weight: 0` cannot be told from the others."
+            yield RawFinding(Code.UNKNOWN_MASK, detail)
+        elif not trained(prompt).any():
+            yield RawFinding(Code.NOTHING_TRAINED, "Every answer has `weight: 0`, so this row teaches nothing.")
+    for index in range(len(messages) if prompt_size is None else prompt_size, len(messages)):
+        if messages[index].role == "tool" or messages[index].tool_responses:
+            detail = "The completion holds a tool's result. TRL trains all of it, so the model learns to invent them."
+            yield RawFinding(Code.TRAINED_RESULT, detail, message_index=index)
+
+
+def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
+    """Report each trained answer that has neither text nor a call, and that no other continues."""
+    for index, (message, following) in enumerate(pairwise([*conversation.messages, None])):
+        if not message or message.role != "assistant" or (following and following.role == "assistant"):
+            continue
+        if not (message.text.strip() or message.tool_calls or message.is_excluded):
+            detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
+            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
+
+
+def check_null_padding(conversation: Conversation, checkpoint: Checkpoint, text: str | None) -> Iterator[RawFinding]:
+    """Report nulls in tools and arguments if they change `text`, the prompt, or are why there is none."""
+    calls = [(n, call) for n, message in enumerate(conversation.messages) for call in message.tool_calls or ()]
+    index = next((n for n, call in calls if _has_null(call.function.arguments)), None)
+    in_tools = any(_has_null(tool.root) for tool in conversation.tools or ())
+    if index is None and not in_tools:
+        return
+    with suppress(PlaygroundError):
+        if render(training_edits.REMOVE_NULLS.edit(conversation), checkpoint, keep=False).text != text:
+            detail = f"{'The tools' if in_tools else 'The arguments'} hold nulls that reach the prompt. Arrow and "
+            detail += "Parquet give each row every key that any row has, and the model would learn those keys."
+            yield RawFinding(Code.NULL_PADDING, detail, None, index, "tools" if in_tools else "tool_calls", cause=True)
+
+
+def _has_null(value: Any) -> bool:
+    items = value.values() if type(value) is dict else value
+    return any(each is None or (type(each) in (dict, list) and _has_null(each)) for each in items)
+
+
+def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:
+    message = conversation.messages[index]
+    if checkpoint.format is not syntax.Format.GEMMA4 or message.is_excluded:
+        return
+    declared = {tool.name for tool in conversation.tools or ()}
+    for markup in syntax.foreign_markup(message.text):
+        # An answer may well be JSON with a name in it.
+        if markup.kind == "call" and (markup.notation != "JSON" or markup.calls[0].name in declared):
+            detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "
+            yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
+            return
+    if found := training_edits.FOREIGN_END.search(message.text[-40:]) or _STRAY_MARKER.search(message.text):
+        detail = f"This answer has {found[0].strip()}, another model's marker. The model would learn to write it."
+        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
+
+
+def _missing_media(message: Message, index: int) -> Iterator[RawFinding]:
+    if absent := next((part for part in message.media if not part.url), None):
+        detail = f"No file was read for the {absent.type} {absent.name or 'here'}, so its tokens are missing."
+        yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
+    elif found := _MEDIA_TAG.search(message.text):
+        detail = f"{found[0].strip()} marks the place of a file, but the row has none. The model gets it as plain text."
+        yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
+
+
+def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
+    """The template drops the thoughts of finished turns, but a trainer still trains those turns."""
+    if not thinking_is_on(prompt):
+        return
+    nodes, mask = prompt.stream.nodes, trained(prompt)
+    headers = [node for node in nodes if isinstance(node, syntax.TurnOpenNode)]
+    last_question = max((node.start for node in headers if node.role == "user"), default=0)
+    for header, first in pairwise(nodes):
+        if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
+            continue
+        token = prompt.span(first.start, first.end)[0]
+        if mask[token] and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
+            earlier, owner = header.start < last_question, int(prompt.messages[token])
+            cause = "the template keeps no thought of an earlier turn" if earlier else "it has no thought"
+            detail = f"This turn is trained with thinking on, but {cause}. The model learns to skip thinking."
+            span = header.start, first.end
+            yield RawFinding(
+                Code.THOUGHTLESS_TURN, detail, span, owner if owner >= 0 else None, mild=not earlier, fixable=earlier
+            )

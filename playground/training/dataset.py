@@ -1,0 +1,124 @@
+"""Mending a whole dataset into a new file, with a side file for the rows that cannot be mended."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import tee
+from pathlib import Path
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks import CheckedRow, Summary
+from playground.checks.dataset import compared
+from playground.checks.finding import Finding, counted, listed
+from playground.checks.parallel import map_rows
+from playground.checks.registry import Code, RawFinding
+from playground.checks.report import as_finding
+from playground.conversation import Json
+from playground.errors import PlaygroundError
+from playground.reading import Row
+from playground.training import files
+from playground.training.columns import MESSAGE_COLUMNS, REASON_COLUMN
+from playground.training.mending import FixOptions, MendedRow, mend_row
+
+
+@dataclass(kw_only=True)
+class FixReport:
+    """What `fix` wrote, what it changed, and what it could not mend."""
+
+    output: Path
+    side_file: Path
+    written: Summary = field(default_factory=Summary)
+    unmended: Summary = field(default_factory=Summary)
+    changes: Counter[str] = field(default_factory=Counter)  # How many rows had each kind of change, by its code
+    other_columns: dict[str, None] = field(default_factory=dict)
+    _examples: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def add_written(self, checked: CheckedRow, row: MendedRow) -> None:
+        """Count one more row of the output."""
+        self.written.add(checked._replace(findings=[each for each in checked.findings if each.severity != "note"]))
+        self.changes.update(code for code, _ in row.changes)
+        self._examples = dict(row.changes) | self._examples
+        self.other_columns |= dict.fromkeys(row.other or ())
+
+    def __str__(self) -> str:
+        lines = [f"[{code}] {counted(rows, 'row')}: {self._examples[code]}" for code, rows in self.changes.items()]
+        if self.other_columns:
+            lines.append(f"Kept, and no part of any prompt: {listed([f'`{key}`' for key in self.other_columns], 12)}.")
+        if self.written.rows:
+            lines += [f"Wrote {self.output}.", str(self.written)]
+        else:
+            lines.append(f"No row could be mended, so {self.output} was not written.")
+        if self.unmended.rows:
+            lines += ["", f"{counted(self.unmended.rows, 'row')} could not be mended. See {self.side_file}."]
+            lines += self.unmended.findings_text
+        elif self.side_file.exists():
+            lines.append(f"{self.side_file} is from an earlier run, and was left as it is.")
+        return "\n".join(lines)
+
+
+def side_file_of(output: Path) -> Path:
+    """Where the rows that cannot be mended go."""
+    return output.with_name(f"{output.stem}.unmended.jsonl")
+
+
+def fix_rows(
+    rows: Iterable[Row],
+    checkpoint: Checkpoint,
+    output: Path,
+    options: FixOptions,
+    *,
+    parallel: bool = False,
+) -> FixReport:
+    """Write the rows to `output` in their order. Nothing is written if an error ends it."""
+    _refuse_impossible(checkpoint, output, options)
+    report = FixReport(output=output, side_file=side_file_of(output))
+    mended, again = tee(map_rows(partial(mend_row, options=options), rows, checkpoint, parallel=parallel))
+    checked = compared((each.facts for each in again), checkpoint, needs_answers=options.tokenize)
+    shape = ""
+    with files.atomically(report.side_file) as side, files.atomically(output) as file:
+        spool = files.Spool(output.parent, checkpoint)
+        with spool.file:
+            for row, verdict in zip(mended, checked, strict=True):
+                report.written.general += verdict.general
+                verdict = verdict._replace(general=())
+                if not (problems := list(filter(options.wants, verdict.findings))):
+                    shape = shape or _shape(row)
+                    problems = [] if _shape(row) == shape else [_other_shape(verdict.number, _shape(row), shape)]
+                if problems:
+                    report.unmended.add(verdict._replace(findings=problems))
+                    side.write(_side_line(row.original, problems))
+                else:
+                    report.add_written(verdict, row)
+                    spool.add(verdict.number, (row.own or {}) | (row.other or {}))
+            spool.write(file, output.suffix.lower())
+    return report
+
+
+def _refuse_impossible(checkpoint: Checkpoint, output: Path, options: FixOptions) -> None:
+    if output.suffix.lower() not in files.SUFFIXES:
+        raise PlaygroundError(f"The output's name must end in .jsonl or .parquet, and {output.name} does not.")
+    if unknown := [code for code in options.only if code not in {*Code}]:
+        raise PlaygroundError(f"There is no finding `{unknown[0]}`. `check` prints the code of each in brackets.")
+    if options.empty_thought and syntax.CHANNEL_OPEN not in checkpoint.controls:
+        raise PlaygroundError(f"{checkpoint.name} has no thought channel, so no empty thought can be added.")
+
+
+def _shape(row: MendedRow) -> str:
+    own = row.own or {}
+    names = [key for key in (*MESSAGE_COLUMNS, "text", "input_ids") if key in own]
+    return listed([f"`{key}`" for key in names]) + (" as text" if isinstance(own.get("prompt"), str) else "")
+
+
+def _other_shape(number: int, shape: str, expected: str) -> Finding:
+    detail = f"This row has {shape}, where the first has {expected}. A trainer takes one shape from a file."
+    return replace(as_finding(RawFinding(Code.OTHER_SHAPE, detail)), row=number)
+
+
+def _side_line(original: Json | str, problems: list[Finding]) -> bytes:
+    """The row as it was, so that it can be edited there and given to `fix` again."""
+    if isinstance(original, str):
+        return original.strip().encode(errors="surrogateescape") + b"\n"
+    reason = f"Row {problems[0].row}: " + " ".join(f"[{each.code}] {each.message}" for each in problems)
+    return files.json_line(original | {REASON_COLUMN: reason})

@@ -1,0 +1,196 @@
+"""Mending one row: converting it, applying the fixes that keep its meaning, and checking what would be written."""
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple, get_args
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks.context import last_question
+from playground.checks.dataset import RowFacts, facts_of, unreadable
+from playground.checks.finding import ConversationFix, Finding, Report
+from playground.checks.registry import Code
+from playground.checks.report import build_report
+from playground.conversation import Conversation, Json, RawPrompt
+from playground.errors import PlaygroundError
+from playground.prompt import Prompt, render
+from playground.prompt.recover import to_conversation
+from playground.prompt.training import labels_of, with_empty_thought
+from playground.reading import Conversion, Opened, Row
+from playground.reading.codes import Change
+from playground.training.columns import other_columns, own_columns
+
+# The findings whose fixes change how a conversation is written, and not what anybody says in it
+MENDABLE = (
+    *(Code.NULL_PADDING, Code.FOREIGN_ANSWER, Code.TEMPLATE_ERROR, Code.UNKNOWN_ROLE, Code.FORMATTED_TWICE),
+    *(Code.FOREIGN_THINKING, Code.THOUGHT_IN_CONTENT, Code.THOUGHT_WHILE_OFF, Code.LATE_SYSTEM, Code.NO_SYSTEM_ROLE),
+    *(Code.LOST_TEXT, Code.JOINED_PARTS, Code.JOINED_MESSAGES, Code.TEXT_AFTER_CALL, Code.CANNOT_RUN),
+    *(Code.RESULT_NAME, Code.RESULT_AS_TURN, Code.LOST_SCHEMA, Code.MALFORMED_DECLARATION),
+)
+_MOST_FIXES = 12  # For one row. Each mends all of its kind.
+_KEEPS_THE_TURNS = {"other-format", "renders-differently"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixOptions:
+    """What `fix` does to each row."""
+
+    only: Collection[str] = ()  # The codes to mend. Other warnings then keep no row out.
+    tokenize: bool = False
+    empty_thought: bool = False  # Chat JSON cannot hold one, so this needs `tokenize`.
+
+    def wants(self, finding: Finding) -> bool:
+        """Whether a row may not be written with this finding."""
+        if self.tokenize and finding.code == Code.TRAINED_RESULT and finding.message_index is not None:
+            return False  # The labels that are written leave the result out.
+        return finding.severity == "error" or (
+            finding.severity == "warning" and finding.code in (self.only or [finding.code])
+        )
+
+    def may_mend(self, code: str) -> bool:
+        """TRL ignores a message's `weight`, so the fix that sets it works only through labels."""
+        return (code in MENDABLE or (code == Code.THOUGHTLESS_TURN and self.tokenize)) and code in (self.only or [code])
+
+
+class MendedRow(NamedTuple):
+    """A row as it would be written, and what is still wrong with it."""
+
+    facts: RowFacts
+    original: Json | str  # Its columns, or its text if that is not a JSON object
+    own: Json | None = None  # The columns that a trainer reads. None if it cannot be read.
+    other: Json | None = None
+    changes: tuple[tuple[str, str], ...] = ()  # The code of each, and what was done
+
+
+def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow:
+    """Mend one row as far as its meaning allows. It raises if `options` cannot be honoured."""
+    original = _original(row)
+    try:
+        opened = row.open()
+        if opened.reply or not opened.has_prompt:
+            raise PlaygroundError(f"It is {opened.format}, and not a training row.")
+        columns = original if isinstance(original, dict) else {}
+        changes = [each for each in opened.conversions if each.code in get_args(Change)]
+        losses = [each for each in opened.conversions if each not in changes and not _is_other_column(each)]
+        mender = _Mender(checkpoint, options, columns)
+        mended, report = mender.mended(opened)
+    except PlaygroundError as error:
+        return MendedRow(unreadable(row, error), original)
+    findings = [*report.findings, *(_as_finding(each) for each in losses if each.warning)]
+    facts = facts_of(row, mended, replace(report, findings=findings))
+    own = own_columns(mended, columns)
+    said = [("converted", f"Read as {opened.format}.")] if own.keys() - columns.keys() else []
+    said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
+    if options.tokenize and report.prompt is not None:
+        own, more = _tokenized(report.prompt, mended, options)
+        said += more
+    return MendedRow(facts, original, own, other_columns(opened, columns), tuple(dict(said).items()))
+
+
+class _Mender:
+    """Applies fixes to one row. Each state is written out and read again, so what is checked is what is written."""
+
+    def __init__(self, checkpoint: Checkpoint, options: FixOptions, original: Json) -> None:
+        self._checkpoint, self._options, self._original = checkpoint, options, original
+        self.changes: list[tuple[str, str]] = []
+
+    def mended(self, opened: Opened) -> tuple[Opened, Report]:
+        opened = self._reopened(self._as_messages(opened))
+        for _ in range(_MOST_FIXES):
+            report = self._report(opened, fixes=False)
+            if not any(map(self._is_wanted, report.findings)) or not (fixed := self._with_a_fix(opened)):
+                return opened, report
+            opened = self._reopened(fixed)
+        return opened, self._report(opened, fixes=False)
+
+    def _is_wanted(self, finding: Finding) -> bool:
+        return finding.severity != "note" and self._options.may_mend(finding.code)
+
+    def _report(self, opened: Opened, *, fixes: bool) -> Report:
+        return build_report(opened.document, self._checkpoint, opened, (), fixes=fixes)
+
+    def _reopened(self, opened: Opened) -> Opened:
+        return Row(number=1, data=own_columns(opened, self._original), collection="dataset").open()
+
+    def _with_a_fix(self, opened: Opened) -> Opened | None:
+        sides = [opened, *([opened.rejected] if opened.rejected else [])]
+        found = [each for side in sides for each in self._report(replace(side, rejected=None), fixes=True).findings]
+        for finding in sorted(filter(self._is_wanted, found), key=lambda each: each.code not in MENDABLE[:2]):
+            for rule in Code(finding.code).fixes:
+                is_offered = finding.fix and rule.label == finding.fix.label
+                if is_offered and isinstance(rule, ConversationFix) and (fixed := _edited(opened, rule)) != opened:
+                    self.changes.append((finding.code, f"{rule.label}."))
+                    return fixed
+        return None
+
+    def _as_messages(self, opened: Opened) -> Opened:
+        """A text that was formatted beforehand becomes the messages that it holds, if they are all that it holds."""
+        raw = opened.document
+        if not (isinstance(raw, RawPrompt) and isinstance(raw.prompt, str) and self._checkpoint.template):
+            return opened
+        completion = raw.prompt[raw.completion_start or len(raw.prompt) :]
+        if any(opener in completion for opener in syntax.TURN_OPENERS):
+            return opened
+        recovered = to_conversation(render(RawPrompt(prompt=raw.prompt.removesuffix(syntax.EOS)), self._checkpoint))
+        rejected = opened.rejected and self._as_messages(opened.rejected)
+        if {each.code for each in recovered.conversions} - _KEEPS_THE_TURNS or (
+            rejected and rejected is opened.rejected
+        ):
+            return opened
+        assert isinstance(recovered.document, Conversation)
+        self.changes.append(("converted", "Its formatted text was turned into messages."))
+        is_split = raw.completion_start is not None or opened.rejected is not None
+        size = last_question(recovered.document.messages) + 1 if is_split else None
+        return replace(opened, document=recovered.document, prompt_size=size, rejected=rejected)
+
+
+def _edited(opened: Opened, rule: ConversationFix) -> Opened:
+    """A prompt and its completions are edited apart, so that no word moves from the one to the other."""
+    whole = opened.document
+    if not isinstance(whole, Conversation):
+        return opened
+    if opened.prompt_size is None:
+        return replace(opened, document=rule.edit(whole))
+    prompt, completion = (
+        rule.edit(whole.replace(messages=part)) if part else whole.replace(messages=[])
+        for part in (whole.messages[: opened.prompt_size], whole.messages[opened.prompt_size :])
+    )
+    document = prompt.replace(messages=[*prompt.messages, *completion.messages])
+    rejected = opened.rejected and _edited(opened.rejected, rule)
+    return replace(opened, document=document, prompt_size=len(prompt.messages), rejected=rejected)
+
+
+def _tokenized(prompt: Prompt, opened: Opened, options: FixOptions) -> tuple[Json, list[tuple[str, str]]]:
+    document = opened.document
+    if opened.rejected:
+        raise PlaygroundError("Preference pairs cannot be tokenised: their trainers take the two sides as messages.")
+    if isinstance(document, Conversation) and any(message.media for message in document.messages):
+        raise PlaygroundError("Rows with media cannot be tokenised: the IDs would hold its place, and not the media.")
+    if isinstance(document, RawPrompt) and document.labels is not None:
+        if options.empty_thought and with_empty_thought(prompt) is not prompt:
+            raise PlaygroundError("An empty thought cannot be added to rows that have labels. Give their messages.")
+        return {"input_ids": document.prompt, "labels": document.labels}, []
+    final = with_empty_thought(prompt) if options.empty_thought else prompt
+    changes = [("tokenized", "Written as `input_ids` and `labels`.")]
+    changes += [] if final is prompt else [("empty-thought", "The last turn starts with an empty thought.")]
+    return {"input_ids": final.ids.tolist(), "labels": labels_of(final)}, changes
+
+
+def _original(row: Row) -> Json | str:
+    if not row.text:
+        return dict(row.data) if hasattr(row.data, "keys") else {"messages": row.data}
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(row.text), dict):
+            return data
+    return row.text
+
+
+def _is_other_column(conversion: Conversion) -> bool:
+    """A column that nothing read is written back as it is. A field inside a message would stay out of training."""
+    return conversion.code == "unused-field" and "." not in (conversion.field or "")
+
+
+def _as_finding(conversion: Conversion) -> Finding:
+    return Finding(code=conversion.code, severity="warning", message=conversion.message, field=conversion.field)

@@ -1,0 +1,109 @@
+"""What ruins a run is found at its row, and a sound set has no warning."""
+
+import json
+import random
+
+import datasets
+import pytest
+
+import playground
+from playground import reading
+from playground.checks import check_rows, parallel
+from playground.cli import main
+from tests import reference
+from tests.checks.support import model, small, user
+from tests.training.support import calling, gemma, jsonl, pair, warnings
+
+THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
+TWO_TURNS = [user("A"), model("B", reasoning_content="b"), user("C"), model("D", reasoning_content="d")]
+FAULTS = {
+    "invalid-call": lambda n: calling(question=f"Tide {n}?", port=7),
+    "null-padding": lambda n: calling(question=f"Tide {n}?", port="Wick", knots=None),
+    "foreign-answer": lambda n: pair(f"Q{n}", '<tool_call>{"name": "tide", "arguments": {}}</tool_call>'),
+    "foreign-thinking": lambda n: pair(f"Q{n}", "<think>Hm.</think>Wick."),
+    "thoughtless-turn": lambda n: {"messages": [user(f"Q{n}"), *TWO_TURNS[1:]]} | THINKING,
+    "nothing-trained": lambda n: {"messages": [user(f"Q{n}"), model("Wick.", weight=0)]},
+    "empty-answer": lambda n: pair(f"Q{n}", " "),
+    "no-answer": lambda n: {"messages": [user(f"Q{n}")]},
+    "same-answers": lambda n: {"prompt": f"Q{n}", "chosen": "A", "rejected": "A"},
+    "typed-control": lambda n: {"prompt": f"Q{n}", "chosen": "A", "rejected": "B<turn|>"},
+}
+
+
+def planted(rng, count):
+    rows, faults = [], set()
+    for number in range(1, count + 1):
+        if rng.random() < 0.2:
+            faults.add((number, code := rng.choice(list(FAULTS))))
+            rows.append(FAULTS[code](number))
+        else:
+            rows.append(rng.choice([pair(f"Q{number}"), calling(question=f"Tide {number}?", port="Wick")]))
+    return rows, faults
+
+
+def test_each_planted_fault_is_named_at_its_row_and_no_other_row_is_blamed():
+    rows, faults = planted(random.Random(1), 200)
+    found = warnings(rows)
+    assert {code for _, code in faults} == set(FAULTS)
+    assert faults <= found and {row for row, _ in found} == {row for row, _ in faults}
+
+
+def test_workers_give_what_one_process_gives(monkeypatch):
+    monkeypatch.setattr(parallel, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(parallel, "_BATCH", 10)
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    rows = planted(random.Random(2), 120)[0]
+    alone, shared = (list(check_rows(reading.rows(rows), small(), parallel=flag)) for flag in (False, True))
+    assert shared == alone
+
+
+def test_duplicates_name_the_first_and_go_by_tokens():
+    rows = [pair(), pair("Other"), {"question": "Name a harbour. ", "answer": "Wick."}]
+    (finding,) = [each for each in playground.check(rows, model=gemma()) if each.severity != "note"]
+    assert (finding.row, finding.code) == (3, "duplicate-row") and "row 1" in finding.message
+
+
+def test_a_completion_keeps_earlier_turns_out_of_training():
+    row = {"prompt": TWO_TURNS[:3], "completion": TWO_TURNS[3:]} | THINKING
+    assert not warnings([row, pair()])
+
+
+def test_a_set_of_prompts_passes_unless_it_is_for_training():
+    rows = [[user("A")], [user("B")]]
+    assert [each.code for each in playground.check(rows, model=gemma())] == ["only-prompts"]
+    assert warnings(rows, max_length=100) == {(1, "no-answer"), (2, "no-answer")}
+
+
+@pytest.mark.parametrize(
+    ("cut", "lost"), [(2, "2 of 4 trained tokens are lost, with the one"), (4, "All of the answer")]
+)
+def test_max_length_says_what_is_lost(cut, lost):
+    size = len(playground.render(pair(answer="Yes."), model=gemma()))
+    (finding,) = playground.check(pair(answer="Yes."), model=gemma(), max_length=size - cut)
+    assert finding.code == "truncated" and lost in finding.message
+
+
+def test_a_fault_of_the_template_is_charged_to_no_row(tmp_path, capsys):
+    (tmp_path / "old.jinja").write_text(reference.checkpoint("gemma4").template.source, "utf-8")
+    file = jsonl(tmp_path / "set.jsonl", [pair(), pair("B")])
+    assert main(["check", str(file), "--model", gemma(), "--template", str(tmp_path / "old.jinja"), "--json"]) == 1
+    result = json.loads(capsys.readouterr().out)
+    assert [(each["row"], each["code"]) for each in result["findings"]] == [(None, "outdated-template")]
+    assert result["summary"]["failed"] == 0
+
+
+def test_the_terminal_gets_a_summary_unless_all_is_asked_for(tmp_path, capsys):
+    file = jsonl(tmp_path / "set.jsonl", [FAULTS["invalid-call"](number) for number in range(60)])
+    command = ["check", str(file), "--model", gemma()]
+    assert main(command) == 1
+    short = capsys.readouterr().out
+    assert "[invalid-call] in 60 rows" in short and "tokens are trained" in short and short.count("\n") < 12
+    assert main([*command, "--all"]) == 1
+    assert "row 60: warning [invalid-call]" in capsys.readouterr().out
+
+
+def test_the_row_function_works_in_datasets_map():
+    dataset = datasets.Dataset.from_list([pair(), pair(answer=""), pair("B"), pair("C<turn|>")])
+    checked = dataset.map(playground.check_row, fn_kwargs={"model": "pocket"}, num_proc=2)
+    assert list(checked["ok"]) == [True, False, True, False] and checked[1]["findings"] == "empty-answer"
+    assert checked[0]["tokens"] == len(playground.render(pair(), model="pocket"))

@@ -1,0 +1,183 @@
+"""`fix` writes what TRL trains on as it is, and loses no row."""
+
+import json
+import random
+
+import datasets
+import pytest
+
+import playground
+from playground import PlaygroundError
+from playground.cli import main
+from playground.prompt.training import labels_of
+from tests import reference
+from tests.checks.support import correct, model, user
+from tests.media import noise, saved
+from tests.training.support import TIDE, WIND, calling, gemma, jsonl, lines, loaded, pair, trainer, warnings
+from tests.training.test_findings import THINKING, TWO_TURNS
+
+HERMES = [
+    {
+        "from": "system",
+        "value": "Be brief. You are provided with function signatures within <tools></tools> XML tags.\n"
+        f"<tools>\n{json.dumps([TIDE])}\n</tools>\nFor each call return JSON within <tool_call></tool_call> tags:\n"
+        "<tool_call>\n{'arguments': <args-dict>, 'name': <function-name>}\n</tool_call>",
+    },
+    {"from": "human", "value": "High tide at Wick?"},
+    {"from": "gpt", "value": '<tool_call>\n{"name": "tide", "arguments": {"port": "Wick"}}\n</tool_call>'},
+    {"from": "tool", "value": "<tool_response>\n14:05\n</tool_response>"},
+    {"from": "gpt", "value": "At 14:05.<|im_end|>"},
+]
+MIXED = [
+    {"id": 1, "conversations": HERMES},
+    {"id": 2, "instruction": "Name a sea.", "input": "", "output": "<think>Hm.</think>North."},
+    {"id": 3} | calling(WIND, knots=5, port=None),
+    {"id": 4, "text": "<start_of_turn>user\nHi<end_of_turn>\n<start_of_turn>model\nHello<end_of_turn>\n"},
+    {"id": 5, "prompt": "Name a harbour."} | pair(),
+]
+
+
+def fixed(tmp_path, rows, name="out.jsonl", model="pocket", **options):
+    report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / name, model=model, **options)
+    return report, tmp_path / name
+
+
+def ids(source, row=None):
+    return playground.render(source, model="pocket", row=row).ids.tolist()
+
+
+def test_trl_trains_on_the_mended_rows_as_they_are(tmp_path):
+    report, out = fixed(tmp_path, MIXED)
+    native = calling(port="Wick")
+    expected = [
+        native | {"messages": [{"role": "system", "content": "Be brief."}, *native["messages"]]},
+        {"messages": [user("Name a sea."), model("North.", reasoning_content="Hm.")]} | THINKING,
+        calling(WIND, knots=5),
+        pair("Hi", "Hello"),
+        pair(),
+    ]
+    real = trainer(loaded(out), tmp_path)
+    assert list(real.train_dataset["input_ids"]) == list(map(ids, expected))
+    assert real.train().global_step == 1
+    assert [row["id"] for row in lines(out)] == [1, 2, 3, 4, 5] and lines(out)[4]["original_prompt"]
+    assert {"foreign-answer", "foreign-thinking", "thought-while-off", "null-padding"} <= set(report.changes)
+    assert not report.unmended.rows and not warnings(out, "pocket")
+
+
+@pytest.mark.parametrize("options", [{}, {"tokenize": True}, {"empty_thought": True}])
+def test_a_second_pass_changes_nothing(tmp_path, options):
+    out = fixed(tmp_path, MIXED, **options)[1]
+    again = playground.fix(out, tmp_path / "again.jsonl", model="pocket", **options)
+    assert not again.changes and again.output.read_bytes() == out.read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sound_rows_keep_their_prompts_and_none_is_lost(tmp_path, seed):
+    rng = random.Random(seed)
+    rows = [correct(rng).plain() | {"id": number} for number in range(25)]
+    report, out = fixed(tmp_path, rows, model=gemma(), only=["unknown-role"])
+    assert [row["id"] for row in lines(out)] == list(range(25))
+    for before, after in zip(rows, lines(out), strict=True):
+        assert playground.render(after, model=gemma()).text == playground.render(before, model=gemma()).text
+    report, out = fixed(tmp_path, rows, model=gemma())
+    assert sorted(row["id"] for row in lines(out) + lines(report.side_file)) == list(range(25))
+
+
+def test_completions_and_preferences_keep_their_shape(tmp_path):
+    rows = [
+        {"prompt": "Name a sea.", "completion": "North."},
+        {"prompt": [user("A"), model("B")], "completion": [model("C")]},
+    ]
+    report, out = fixed(tmp_path, rows)
+    assert lines(out) == [{"prompt": [user("Name a sea.")], "completion": [model("North.")]}]
+    assert [kind.code for kind in report.unmended.kinds] == ["joined-messages"]  # Joining them would train "B".
+    formatted = {"prompt": "<bos><|turn>user\nA<turn|>\n<|turn>model\n", "completion": "B<turn|>\n"}
+    assert lines(fixed(tmp_path, [formatted])[1]) == [{"prompt": [user("A")], "completion": [model("B")]}]
+    turns = [{"from": "gpt", "value": value} for value in ("Wick.", "<think>Hm.</think>Paris.")]
+    out = fixed(tmp_path, [{"conversations": HERMES[1:2], "chosen": turns[0], "rejected": turns[1]}])[1]
+    (row,) = lines(out)
+    assert (row["prompt"], row["chosen"]) == ([user("High tide at Wick?")], [model("Wick.")])
+    assert row["rejected"] == [model("Paris.", reasoning_content="Hm.")]
+
+
+def test_what_cannot_be_mended_goes_to_the_side_file_as_it_was(tmp_path, capsys):
+    rows = [pair(), calling(port=7), pair(), {"prompt": [user("A")], "completion": [model("B")]}]
+    rows.append({"messages": [user([{"type": "text", "text": "A"}, {"type": "file"}]), model("B")]})
+    source = jsonl(tmp_path / "in.jsonl", rows)
+    source.write_text(source.read_text() + '{"messages": [\n')
+    before = source.read_bytes()
+    assert main(["fix", str(source), "-o", str(tmp_path / "out.jsonl"), "--model", "pocket"]) == 1
+    assert "5 rows could not be mended" in capsys.readouterr().out
+    *side, broken = (tmp_path / "out.unmended.jsonl").read_text().splitlines()
+    reasons = [row.pop("unmended_because") for row in map(json.loads, side)]
+    codes = ["invalid-call", "duplicate-row", "other-shape", "part-left-out"]
+    assert all(code in reason for code, reason in zip(codes, reasons, strict=True)) and broken == '{"messages": ['
+    assert [{k: v for k, v in json.loads(row).items() if k != "unmended_because"} for row in side] == rows[1:]
+    assert lines(tmp_path / "out.jsonl") == [pair()] and source.read_bytes() == before
+
+
+def test_tokenised_rows_train_what_should_be_trained(tmp_path):
+    rows = [calling(port="Wick"), {"messages": TWO_TURNS} | THINKING]
+    report, out = fixed(tmp_path, rows, "out.parquet", tokenize=True)
+    last_turn = {"prompt": TWO_TURNS[:3], "completion": TWO_TURNS[3:]} | THINKING
+    expected = [labels_of(playground.render(row, model="pocket")) for row in (rows[0], last_turn)]
+    assert list(trainer(loaded(out), tmp_path).train_dataset["labels"]) == expected
+    assert report.changes["thoughtless-turn"] == 1 and not warnings(out, "pocket")
+    assert fixed(tmp_path, rows)[0].unmended.rows == 1  # Without labels, TRL would ignore the weight.
+
+
+def test_the_empty_thought_equals_trls_large_template(tmp_path):
+    from transformers import AutoTokenizer
+
+    out = fixed(tmp_path, [pair()], model=gemma(), empty_thought=True)[1]
+    template = reference.checkpoint("gemma4_v10_training").template.source
+    theirs = AutoTokenizer.from_pretrained(gemma()).apply_chat_template(
+        pair()["messages"], chat_template=template, return_assistant_tokens_mask=True
+    )
+    (row,) = lines(out)
+    assert row["input_ids"] == theirs["input_ids"]
+    assert [int(label != -100) for label in row["labels"]] == theirs["assistant_masks"]
+
+
+def test_parquet_is_written_only_if_it_keeps_each_prompt(tmp_path):
+    rows = [calling(port="Wick"), calling(port="Oban") | {"tools": [TIDE, WIND]}, pair()]
+    out = fixed(tmp_path, rows, "out.parquet")[1]
+    assert list(trainer(loaded(out), tmp_path).train_dataset["input_ids"]) == list(map(ids, rows))
+    before = out.read_bytes()
+    with pytest.raises(PlaygroundError, match="would change the prompt of row 1"):
+        fixed(tmp_path, [*rows, calling(WIND, knots=5)], "out.parquet")
+    assert out.read_bytes() == before and not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])
+def test_pictures_stay_beside_their_rows(tmp_path, name):
+    from trl.data_utils import prepare_multimodal_messages
+
+    (tmp_path / "a.png").write_bytes(saved(noise(80, 60)))
+    (tmp_path / "elsewhere").mkdir()
+    rows = [
+        pair("No picture"),
+        {"messages": [user("Hi"), model("Hello"), *pair("<image>What?")["messages"]], "image": "a.png"},
+    ]
+    out = fixed(tmp_path, rows, f"elsewhere/{name}")[1]
+    assert [ids(out, row) for row in (1, 2)] == [ids(tmp_path / "in.jsonl", row) for row in (1, 2)]
+    stored = loaded(out)[1]
+    messages = [{k: v for k, v in each.items() if v is not None} for each in stored["messages"]]
+    assert prepare_multimodal_messages(messages, stored["images"])[2]["content"][0]["image"] == stored["images"][0]
+    with pytest.raises(PlaygroundError, match="media cannot be tokenised"):
+        fixed(tmp_path, rows, tokenize=True)
+
+
+def test_the_input_is_never_the_output(tmp_path):
+    source = jsonl(tmp_path / "a.unmended.jsonl", [pair()])
+    (tmp_path / "link.jsonl").symlink_to(source)
+    for name in "link.jsonl", "a.jsonl":
+        with pytest.raises(PlaygroundError, match="is the input"):
+            playground.fix(source, tmp_path / name, model="pocket")
+
+
+def test_a_dataset_with_padding_is_mended_and_keeps_its_other_columns(tmp_path):
+    rows = [calling(port="Wick") | {"blob": b"\xff"}, calling(WIND, knots=5) | {"blob": b""}]
+    report = playground.fix(datasets.Dataset.from_list(rows), tmp_path / "out.jsonl", model="pocket")
+    assert report.changes["null-padding"] == 2 and list(report.other_columns) == ["blob"]
+    assert [ids(report.output, number) for number in (1, 2)] == [ids(row | {"blob": None}) for row in rows]

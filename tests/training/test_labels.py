@@ -1,0 +1,110 @@
+"""Real labels, from TRL's trainer and with planted faults."""
+
+import json
+
+import datasets
+import numpy as np
+import pytest
+
+import playground
+from playground import reading
+from playground.conversation import save
+from playground.prompt.training import labels_of, trained
+from playground.syntax import Part
+from tests.checks.support import model, user
+from tests.media import picture
+from tests.training.support import calling, first_batch, pair, pocket, trainer, warnings
+
+TURNS = [user("What is 1 + 2?"), model("3"), user("What is 17 + 25?"), model("It is 42.")]
+
+
+def prompt_of(source):
+    return playground.render(source, model="pocket")
+
+
+def codes(source):
+    return {code for _, code in warnings(source, "pocket")}
+
+
+def test_a_completions_mask_is_trls(tmp_path):
+    rows = [{"prompt": TURNS[:3], "completion": TURNS[3:]}, {"prompt": TURNS[:1], "completion": TURNS[1:2]}]
+    real = trainer(datasets.Dataset.from_list(rows), tmp_path)
+    assert [labels_of(prompt_of(row)) for row in rows] == list(real.train_dataset["labels"])
+    assert playground.check(first_batch(real), model="pocket") == []
+    assert not codes(real.train_dataset)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"padding_free": True, "max_length": None}, {"packing": True, "pad_to_multiple_of": 32}]
+)
+def test_training_every_token_is_a_note_however_the_batch_is_laid_out(tmp_path, options):
+    dataset = datasets.Dataset.from_list([{"messages": TURNS}, pair()])
+    batch = next(iter(trainer(dataset, tmp_path, **options).get_train_dataloader()))
+    found = playground.check(batch, model="pocket")
+    assert [(each.row, each.code, each.severity) for each in found] == [(n, "all-trained", "note") for n in (1, 2)]
+
+
+def test_a_trainer_that_cuts_the_answer(tmp_path):
+    size = len(prompt_of(TURNS))
+    real = trainer(datasets.Dataset.from_list([{"messages": TURNS}]), tmp_path, max_length=size - 3)
+    assert "untrained-stop" in codes(first_batch(real))
+
+
+def test_planted_faults():
+    prompt = prompt_of(calling(port="Wick"))
+    ids, good = prompt.ids, np.array(labels_of(prompt))
+    stop, first = prompt.checkpoint.controls["<turn|>"], int(trained(prompt).argmax())
+    position = np.arange(len(ids))
+    cases = {
+        "untrained-stop": np.where(ids == stop, -100, good),
+        "trained-result": np.where(prompt.parts == Part.RESULT, ids, good),
+        "trained-question": np.where(prompt.messages == 0, ids, good),
+        "untrained-answer": np.where(position < first + 2, -100, good),
+        "shifted-labels": np.append(good[1:], -100),
+        "wrong-labels": np.where(good == -100, 0, good),
+        "nothing-trained": np.full(len(ids), -100),
+    }
+    assert not codes({"input_ids": ids, "labels": good})
+    for code, labels in cases.items():
+        assert codes({"input_ids": ids, "labels": labels}) == {code}
+    assert codes({"input_ids": [ids[0], *ids], "labels": [-100, *good]}) == {"extra-bos"}
+    padded = {"input_ids": [*ids, 0], "labels": [*good, 0], "attention_mask": [1] * len(ids) + [0]}
+    assert codes(padded) == {"trained-padding"}
+
+
+def test_trained_media():
+    prompt = prompt_of([user([picture().plain()]), model("Red.")])
+    assert not codes({"input_ids": prompt.ids, "labels": labels_of(prompt)})
+    assert codes({"input_ids": prompt.ids, "labels": prompt.ids}) == {"trained-media"}
+
+
+def test_a_batch_encoding_with_left_padding_and_the_same_as_a_file():
+    tokenizer = pocket()[1]
+    texts = [prompt_of(TURNS).text, prompt_of(pair()).text]
+    batch = tokenizer(texts, padding=True, padding_side="left", return_tensors="pt", add_special_tokens=False)
+    batch["labels"] = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
+    for source in batch, json.dumps({key: value.tolist() for key, value in batch.items()}):
+        assert [playground.render(source, model="pocket", row=row).text for row in (1, 2)] == texts
+        assert not codes(source)
+
+
+def test_the_files_own_labels_are_shown_and_saved():
+    ids = prompt_of(TURNS).ids.tolist()
+    prompt = prompt_of({"input_ids": ids, "labels": [-100] * (len(ids) - 2) + ids[-2:]})
+    assert trained(prompt).sum() == 2
+    assert reading.read(save(prompt.document)).document == prompt.document
+
+
+def test_weight_zero_takes_out_exactly_that_answer():
+    weighted = prompt_of([TURNS[0], TURNS[1] | {"weight": 0}, *TURNS[2:]])
+    assert weighted.checkpoint.vocabulary.decode(weighted.ids[trained(weighted)].tolist())[0] == "It is 42.<turn|>\n"
+    row = calling(port="Wick")
+    row["messages"][1]["weight"] = 0
+    weighted = prompt_of(row)
+    assert weighted.checkpoint.vocabulary.decode(weighted.ids[trained(weighted)].tolist())[0] == "At 14:05.<turn|>\n"
+
+
+def test_no_fix_moves_a_formatted_completion():
+    row = {"prompt": "<|turn>user\nHi<turn|>\n<|turn>model\n", "completion": "Hello."}
+    found = playground.check(row, model="pocket")
+    assert {"missing-bos", "untrained-stop"} <= {each.code for each in found} and not any(each.fix for each in found)
