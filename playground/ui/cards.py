@@ -4,7 +4,6 @@ JSON that a person can edit is held as text. It may be half typed, and a browser
 integers, which changes tokens. Each `rest` holds the keys that the editor has no field for.
 """
 
-import hashlib
 import json
 from contextlib import suppress
 from typing import Any, Self
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from playground.caching import cached_property
 from playground.conversation import FunctionCall, Json, Media, Message, Text, ToolCall, ToolResult, unanswered_calls
 from playground.conversation.document import ContentPart
+from playground.conversation.media.data_urls import digest
 from playground.errors import PlaygroundError
 from playground.reading import values
 from playground.reading.opened import ConversionLog
@@ -163,7 +163,7 @@ class Card(FrozenModel):
 
 def fingerprint(text: str) -> str:
     """A short name that differs whenever `text` does."""
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    return digest(text)[:24]
 
 
 def json_text(value: Any, indent: int | None = None) -> str:

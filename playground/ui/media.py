@@ -1,12 +1,13 @@
-"""Adding pictures and clips to a message, and showing them."""
+"""Adding media to a message, and showing them."""
 
 from typing import Annotated
 
 from fastapi import Query
 from pydantic import BaseModel, FiniteFloat, SerializeAsAny
 
+from playground import limits
 from playground.chat import speech
-from playground.conversation import Media, media
+from playground.conversation import Media, MediaKind, media
 from playground.conversation.document import Budget, ContentPart
 from playground.conversation.media import audio_files
 from playground.conversation.media.handler import Preview
@@ -17,9 +18,10 @@ router = page_router()
 
 
 class AttachQuery(PageRequest):
-    """The parameters of an uploaded picture or clip."""
+    """The parameters of an uploaded file."""
 
     name: str
+    prefer: MediaKind = "image"
 
 
 class Parts(BaseModel):
@@ -27,6 +29,8 @@ class Parts(BaseModel):
 
     parts: list[ContentPart]
     media: dict[str, str]
+    # A video is stored as it came, and is not sent back. With this media type the browser makes its data URL itself.
+    unchanged: str | None = None
 
 
 class DescribeRequest(PageRequest):
@@ -42,6 +46,12 @@ class TrimRequest(PageRequest):
     part: Media
     start: FiniteFloat
     end: FiniteFloat
+
+
+class SoundRequest(PageRequest):
+    """A video, with its trim."""
+
+    part: Media
 
 
 class SpeechRequest(BaseModel):
@@ -68,8 +78,15 @@ def expect_audio() -> Done:
 def attach(query: Annotated[AttachQuery, Query()], data: Upload, caller: Caller) -> Parts:
     """Turn a file into media parts."""
     context = RequestContext(caller, query)
-    parts = media.attach(data, query.name, context.media_limits)
-    return Parts(parts=[context.pack_part(part) for part in parts], media=context.new_media)
+    parts = media.attach(data, query.name, context.media_limits, prefer=query.prefer)
+    if parts[0].type != "video":
+        return _packed(context, parts)
+    url = parts[0].url or ""
+    # After a reload it comes again as base64, in a request that has a limit of its own.
+    most = limits.MAX_FILE_BYTES if context.is_operator else context.config.max_upload_bytes
+    limits.refuse_above(len(data) / 1e6, int(most * 0.7 / 1e6), f"megabytes in {query.name}")
+    part = _packed(context, parts).parts[0]
+    return Parts(parts=[part], media=dict.fromkeys(context.new_media, ""), unchanged=url[len("data:") : url.index(";")])
 
 
 @router.post("/describe")
@@ -83,8 +100,14 @@ def describe_part(body: DescribeRequest, caller: Caller) -> SerializeAsAny[Previ
 def trim(body: TrimRequest, caller: Caller) -> Parts:
     """Cut a clip."""
     context = RequestContext(caller, body)
-    trimmed = media.trim(context.unpack_media(body.part), body.start, body.end)
-    return Parts(parts=[context.pack_part(trimmed)], media=context.new_media)
+    return _packed(context, [media.trim(context.unpack_media(body.part), body.start, body.end)])
+
+
+@router.post("/sound")
+def sound(body: SoundRequest, caller: Caller) -> Parts:
+    """Make clips of a video's sound."""
+    context = RequestContext(caller, body)
+    return _packed(context, media.sound_of(context.unpack_media(body.part), context.media_limits))
 
 
 @router.post("/speech")
@@ -92,3 +115,7 @@ def speech_prompt(body: SpeechRequest) -> SpeechPrompt:
     """Write the instruction for transcribing a clip, or for translating it."""
     source, target = body.source, body.target
     return SpeechPrompt(text=speech.translation(source, target) if target else speech.transcription(source))
+
+
+def _packed(context: RequestContext, parts: list[Media]) -> Parts:
+    return Parts(parts=[context.pack_part(part) for part in parts], media=context.new_media)

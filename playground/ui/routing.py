@@ -1,5 +1,6 @@
 """What all routes under /page share: how a JSON body is read, and how a failure is answered."""
 
+import io
 import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
@@ -21,7 +22,11 @@ class Done(BaseModel):
 
 
 async def _body(request: Request) -> bytes:
-    return await request.body()
+    """Unlike `request.body()`, this never holds a file twice, and a video can have hundreds of megabytes."""
+    file = io.BytesIO()
+    async for chunk in request.stream():
+        file.write(chunk)
+    return file.getvalue()
 
 
 Upload = Annotated[bytes, Depends(_body)]  # A route's parameter for a body that is a file

@@ -1,6 +1,9 @@
 """Each lesson, solved as a learner would."""
 
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -69,3 +72,78 @@ def test_undo_does_not_solve_an_untouched_lesson(person):
     expect(task).to_contain_text("Solved.")
     person.press("Undo", "Undo")
     expect(task).to_have_text(re.compile(f"^{re.escape(course()['03-system'].task)}"))
+
+
+def test_a_lessons_address_its_tick_and_the_ending(visit, pocket):
+    person = visit(f"{pocket}#lesson=13")
+    page, pane, task = person.page, person.page.locator("#lesson"), person.page.locator("#task")
+    expect(page).to_have_url(f"{pocket}#lesson=13-training")
+    SOLUTIONS["13-training"](person)
+    expect(task).to_contain_text("Solved.")
+    person.reload()
+    expect(task).to_contain_text("Solved.")
+    page.goto(f"{pocket}#lesson={len(course())}")
+    person.press("Finish")
+    expect(pane.locator("li")).to_have_count(len(course()) - 1)
+    person.press(course()["03-system"].title)
+    expect(page).to_have_url(f"{pocket}#lesson=03-system")
+    page.goto(f"{pocket}#lesson=nothing")
+    expect(person.toast).to_contain_text("There is no lesson nothing")
+    expect(pane.locator("li", has=page.get_by_label("solved"))).to_have_text([f"{course()['13-training'].title}✓"])
+    page.evaluate("ids => localStorage.solved = JSON.stringify(ids)", dict.fromkeys(course(), ""))
+    person.press([*course().values()][-1].title, "Finish")
+    expect(pane).to_contain_text("You have solved all")
+    person.press("Start a conversation")
+    expect(page).to_have_url(pocket)
+
+
+def rows_in_sight(page):
+    return page.locator("#tokens").evaluate(
+        """tokens => {
+            const box = tokens.getBoundingClientRect(), rows = [...tokens.querySelectorAll(".row .token:first-child")];
+            const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
+            return rows.map(row => row.getBoundingClientRect()).filter(r => r.top >= top && r.bottom <= bottom).length;
+        }"""
+    )
+
+
+def test_large_type_shows_larger_tokens_and_more_of_them(visit, pocket):
+    person = visit(f"{pocket}#lesson=8", viewport={"width": 1280, "height": 720})
+    expect(person.page.locator(".token.lit").first).to_be_visible()
+    rows, height = rows_in_sight(person.page), person.tokens.first.bounding_box()["height"]
+    person.press("Large type")
+    person.reload()
+    expect(person.page.locator(".token.lit").first).to_be_visible()
+    assert rows_in_sight(person.page) > rows
+    assert person.tokens.first.bounding_box()["height"] > 1.3 * height
+    SOLUTIONS["08-cycle"](person)
+    expect(person.page.locator("#task")).to_contain_text("Solved.")
+
+
+def test_on_a_phone_the_task_stays_in_sight_of_the_tokens(visit, pocket):
+    person = visit(f"{pocket}#lesson=1", viewport={"width": 390, "height": 760})
+    SOLUTIONS["01-tokens"](person)
+    expect(person.page.locator("#task")).to_contain_text("Solved.")
+    expect(person.page.locator("#task")).to_be_in_viewport(ratio=1)
+    expect(person.token("6")).to_be_in_viewport(ratio=1)
+
+
+def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
+    (tmp_path / "index.html").write_text(f'<iframe src="{pocket}?embed#lesson=8" width="720" height="520"></iframe>')
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as blog,
+        chromium.new_context() as context,
+    ):
+        threading.Thread(target=blog.serve_forever, daemon=True).start()
+        page = context.new_page()
+        page.goto(f"http://localhost:{blog.server_port}")  # To a browser, another site than 127.0.0.1
+        frame = page.frames[1]
+        expect(frame.locator(".token.lit").first).to_be_in_viewport()
+        assert rows_in_sight(frame) >= 8
+        expect(frame.locator("#task")).to_be_in_viewport(ratio=1)
+        frame.get_by_label("Result", exact=True).fill('{"sky": "rain", "temperature": 9}')
+        expect(frame.locator("#task")).to_contain_text("Solved.")
+        with context.expect_page() as opened:
+            frame.get_by_role("button", name="Open in the playground").click()
+        expect(opened.value.get_by_label("Result", exact=True)).to_have_value(re.compile("rain"))
+        blog.shutdown()

@@ -12,7 +12,7 @@ from playground.conversation.media.audio import AudioHandler, AudioPreview, trim
 from playground.conversation.media.data_urls import data_url
 from playground.conversation.media.handler import CACHE_BYTES, MediaHandler, ModelInfo, decoding
 from playground.conversation.media.image import ImageHandler, ImagePreview
-from playground.conversation.media.video import VideoHandler
+from playground.conversation.media.video import VideoHandler, sound_of
 from playground.errors import LimitError, PlaygroundError
 from playground.limits import MAX_FILE_BYTES, MEDIA_LIMITS, MediaLimits, refuse_above
 
@@ -29,6 +29,7 @@ __all__ = [
     "check_limits",
     "data_url",
     "handlers_for",
+    "sound_of",
     "trim",
 ]
 

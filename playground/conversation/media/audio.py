@@ -163,6 +163,17 @@ def trim(media: Media, start_seconds: float, end_seconds: float) -> Media:
     return _clip(samples[start:end], f"{media.label} (trimmed to {_times(offset + start, offset + end)})")
 
 
+def clips_of(media: Media, start_seconds: float, end_seconds: float | None, limits: MediaLimits) -> list[Media]:
+    """The sound of any part between two times, as clips that are named after it."""
+    offset, last = round(start_seconds * RATE), None if end_seconds is None else round(end_seconds * RATE)
+    if not len(samples := AudioHandler.read(media, limits)[offset:last]):
+        raise PlaygroundError(f"{media.label} has no sound between these times.")
+    return [
+        _clip(samples[start:end], f"{media.label} (sound, {_times(offset + start, offset + end)})")
+        for start, end in audio_files.split(samples)
+    ]
+
+
 def _start_seconds(name: str | None) -> float:
     """Where a clip starts in its recording. Only its name records that, as in "talk.wav (part 2 of 2, 30–42 s)"."""
     return float(times[1]) if (times := _TIMES_IN_NAME.search(name or "")) else 0.0

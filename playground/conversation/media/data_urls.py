@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-from collections.abc import Iterator
 from typing import Any
 
 _CHUNK = 3 << 20  # A multiple of 3, so that the base64 of consecutive chunks can be joined
@@ -22,16 +21,12 @@ def data_of(url: str) -> bytes:
     return base64.b64decode(url[url.index(",") + 1 :])
 
 
-def digest(url: str) -> str:
-    """The SHA-256 of a URL, in hexadecimal."""
+def digest(text: str) -> str:
+    """The SHA-256 of a data URL or another text, in hexadecimal."""
     total = hashlib.sha256()
-    for chunk in _chunks(url):
-        total.update(chunk.encode())
+    for start in range(0, len(text), _CHUNK):
+        total.update(text[start : start + _CHUNK].encode())
     return total.hexdigest()
-
-
-def _chunks(text: str) -> Iterator[str]:
-    return (text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK))
 
 
 class DataUrlFile(io.RawIOBase):

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from playground import syntax
 from playground.caching import Cache
 from playground.conversation.document import Budget, Json, Media
+from playground.conversation.media.audio import clips_of
 from playground.conversation.media.data_urls import DataUrlFile, data_url
 from playground.conversation.media.handler import (
     Architecture,
@@ -26,7 +27,7 @@ from playground.conversation.media.handler import (
     content_key,
 )
 from playground.conversation.media.image import GREY, ImageHandler, ImagePreview
-from playground.conversation.media.video_files import Timeline, Video, open_video
+from playground.conversation.media.video_files import Timeline, Video, identify, open_video
 from playground.errors import PlaygroundError
 from playground.limits import MAX_SAMPLED_FRAMES, MediaLimits
 
@@ -41,8 +42,8 @@ _GREY_FRAME = -1  # In place of the index of a frame that is blanked
 class VideoOptions(BaseModel):
     """The keys of a video part that say what the model gets of it. One that is unset is the checkpoint's own."""
 
-    start: float = Field(default=0, ge=0, allow_inf_nan=False)  # In seconds, as is `end`
-    end: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    start: float = Field(default=0, ge=0, le=10**9)  # In seconds, as is `end`
+    end: float | None = Field(default=None, ge=0, le=10**9)
     num_frames: int | None = Field(default=None, ge=1, le=MAX_SAMPLED_FRAMES)
     max_soft_tokens: Budget | None = None  # For each frame
 
@@ -91,8 +92,8 @@ class VideoHandler(MediaHandler[Video]):
 
     @classmethod
     def parts_of(cls, data: bytes, name: str, limits: MediaLimits) -> list[Media]:
-        video = open_video(io.BytesIO(data), limits)
-        return [Media(type=cls.kind, url=data_url(video.media_type, data), name=name)] if video else []
+        media_type = identify(data, limits)
+        return [Media(type=cls.kind, url=data_url(media_type, data), name=name)] if media_type else []
 
     @staticmethod
     def decode(url: str, limits: MediaLimits) -> Video | None:
@@ -208,6 +209,12 @@ class VideoHandler(MediaHandler[Video]):
 
     def _lossless_url(self, content: Video, budget: int | None, *, resized: bool) -> str:
         raise PlaygroundError("A server would choose its own frames of a video. Run it with the local engine.")
+
+
+def sound_of(video: Media, limits: MediaLimits) -> list[Media]:
+    """The sound of a video part, as trimmed, in clips of up to 30 seconds."""
+    options = VideoOptions.of(video)
+    return clips_of(video, options.start, options.end, limits)
 
 
 def _timestamp(frame: int, fps: float) -> str:

@@ -1,5 +1,6 @@
 """Video files: when each frame is shown, and the upright pixels of the few frames that are asked for."""
 
+import io
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -71,6 +72,11 @@ class Video:
         pixels = self._decode(index).to_ndarray(width=width, height=height, format="rgb24")
         return Image.fromarray(pixels).rotate(self._rotation, expand=True)
 
+    def close(self) -> None:
+        """Free the file and the decoder now, which the garbage collector would do only some time later."""
+        self._frames = iter(())
+        self._container.close()
+
     def _seconds(self, pts: Any) -> Any:
         unit = self._stream.time_base
         assert unit  # Both containers must state one.
@@ -120,6 +126,14 @@ class Video:
             passed = decoder.name == "h264" and packet.pts is not None and packet.pts < self._wanted
             decoder.skip_frame = "NONREF" if passed else "DEFAULT"
             yield from decoder.decode(packet)
+
+
+def identify(data: bytes, limits: MediaLimits = MEDIA_LIMITS) -> str | None:
+    """The media type of a video that can be read, or None if the bytes are of another kind."""
+    if not (video := open_video(io.BytesIO(data), limits)):
+        return None
+    video.close()
+    return video.media_type
 
 
 def open_video(file: Any, limits: MediaLimits = MEDIA_LIMITS) -> Video | None:

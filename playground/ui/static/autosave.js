@@ -2,6 +2,7 @@
 // Saves the conversation after every change, and says so when it cannot.
 
 /** @import { Conversation } from "./state/types.js" */
+import { isEmbedded } from "./display.js";
 import { media } from "./server.js";
 import { indexedDatabase } from "./storage/indexed.js";
 import { Library } from "./storage/library.js";
@@ -9,10 +10,11 @@ import { memoryDatabase } from "./storage/memory.js";
 import { browserPreferences, tabPreferences } from "./storage/preferences.js";
 import { dispatch, notify, onAnyChange, state } from "./store.js";
 
-const persistent = await indexedDatabase().catch(() => null);
+// A frame in another site starts from its own address each time, and neither shows nor adds to the reader's own work.
+const persistent = isEmbedded ? null : await indexedDatabase().catch(() => null);
 export const library = new Library(persistent ?? memoryDatabase(), media);
 
-if (!persistent) {
+if (!persistent && !isEmbedded) {
   const text = "This browser blocks site data, so nothing is saved. Export what you want to keep before you leave.";
   notify("blocked", { text });
 }
@@ -65,14 +67,16 @@ onAnyChange(() => {
   if (state.conversation === latest || cleared) return;
   latest = state.conversation;
   unsaved.set(latest.id, latest);
-  tabPreferences.set("slot", latest.id);
-  tabPreferences.set("model", JSON.stringify(latest.model));
+  if (!isEmbedded) {
+    tabPreferences.set("slot", latest.id);
+    tabPreferences.set("model", JSON.stringify(latest.model));
+  }
   flush();
 });
 
 addEventListener("beforeunload", (event) => {
   const atRisk = persistent ? state.notices.storage : state.editor?.past.length;
-  if (atRisk && !cleared) event.preventDefault();
+  if (atRisk && !cleared && !isEmbedded) event.preventDefault();
 });
 
 /** What this tab last had, or else the newest conversation. */

@@ -46,7 +46,7 @@ export function content(card, label, places, main) {
     const props = index === last ? { key: "main", ...main } : { key: `text ${index}`, placeholder: "Text" };
     const view = part.type === "text"
       ? field(label, part.text, (text) => replace({ ...part, text }, `text ${index}`), props)
-      : mediaPart(card, index, places.find(({ medium }) => medium === media.indexOf(part)));
+      : mediaPart(card, index, places.filter(({ medium }) => medium === media.indexOf(part)));
     return [view, otherKeysOfPart(part, replace)];
   });
   /** @type {(rest: string, group?: string) => void} */
@@ -90,6 +90,7 @@ function additions(card) {
       offer("Result", add((now) => ({ results: [...now.results, newResult(now)] })), lacks.tools),
     ],
     offer("Image…", () => chooseFiles(card.id, "image"), lacks.image),
+    offer("Video…", () => chooseFiles(card.id, "video"), lacks.video),
     offer("Audio…", () => chooseFiles(card.id, "audio"), lacks.audio),
   );
 }

@@ -51,12 +51,12 @@ function rawComposer() {
 function messageComposer() {
   const { desk, model, stream } = state;
   const message = (stream?.first ?? 0) + desk.cards.length;
-  /** @param {string} kind */
-  const offer = (kind) => ({ disabled: Boolean(model.lacks[kind]), title: model.lacks[kind] });
+  /** @type {(kind: string, hint?: string) => object} */
+  const offer = (kind, hint) => ({ disabled: Boolean(model.lacks[kind]), title: model.lacks[kind] ?? hint });
   const tokens = stream?.counts?.[message] ?? 0;
   const main = {
     ...COMPOSER,
-    placeholder: "Type a message, or drop an image, a clip or a JSON file",
+    placeholder: "Type, or drop an image, a clip, a video or a JSON file",
     onfocus: () => state.lit && set({ lit: null }),
   };
   return [
@@ -64,7 +64,7 @@ function messageComposer() {
     h(
       "div.line",
       null,
-      link("Image", () => chooseFiles(null, "image"), offer("image")),
+      link("Image", () => chooseFiles(null, "image"), offer("image", "A picture or a video")),
       link("Camera", openCamera, offer("image")),
       link("Audio", () => chooseFiles(null, "audio"), offer("audio")),
       recordButton(offer("audio")),

@@ -1,7 +1,8 @@
 // @ts-check
 // The top bar.
 
-import { $, button, h, menu, patch, REPEATS, toast, toggle } from "./dom.js";
+import { isEmbedded } from "./display.js";
+import { $, button, h, link, menu, patch, REPEATS, toast, toggle } from "./dom.js";
 import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
@@ -27,6 +28,12 @@ async function copyLink() {
   toast(`Copied a link that holds the conversation.${warning}`);
 }
 
+/** A frame keeps nothing, so this is how its reader takes the conversation along. */
+async function openInFull() {
+  const { fragment } = await call("link", { desk: state.desk });
+  open(`${location.pathname}#c=${fragment}`, "_blank", "noopener");
+}
+
 function flipTheme() {
   const theme = getComputedStyle(document.documentElement).getPropertyValue("--dark") === "1" ? "light" : "dark";
   document.documentElement.dataset.theme = theme;
@@ -41,6 +48,7 @@ export const travel = (type) => state.running || dispatch({ type });
 onPaint(() => {
   const { boot, editor, tab } = state;
   const running = Boolean(state.running);
+  if (isEmbedded) return patch($("bar"), h("span.gap"), link("Open in the playground ↗", openInFull));
   const tabs = Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name })));
   patch(
     $("bar"),

@@ -1,17 +1,27 @@
 // @ts-check
 // The lessons' pane. A lesson loads into the playground itself, and Python checks its task after every change.
 
-import { $, button, h, link, patch } from "./dom.js";
+import { chooseLarge, isEmbedded, isLarge } from "./display.js";
+import { $, button, h, link, patch, toast } from "./dom.js";
 import { isStreamCurrent, options } from "./inspect.js";
-import { adopt } from "./opening.js";
+import { adopt, startAnew } from "./opening.js";
 import { call } from "./server.js";
+import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, onPaint, set, state } from "./store.js";
 import { selection } from "./token-details.js";
 
 /** @typedef {{id: string, title: string, html: string, toy: string, colour: string, task: string, goals: string[]}} Lesson */
 
-/** @type {{lessons: Lesson[] | null, listing: boolean}} */
-const pane = { lessons: null, listing: false };
+const ADDRESS = "#lesson=";
+
+/** @type {{lessons: Lesson[] | null, view: "lesson" | "list" | "ending", ownsAddress: boolean}} */
+const pane = { lessons: null, view: "lesson", ownsAddress: false };
+
+/** @type {Record<string, string>} For each lesson that was solved here, the conversation that last solved it */
+const solvedHere = {};
+
+/** The same for this browser, if it keeps site data. */
+const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"), ...solvedHere });
 
 /** @type {Map<string, boolean[]>} Which goals are met, by the conversation that meets them */
 const progress = new Map();
@@ -32,28 +42,121 @@ follow(
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: progress.has(id) } });
     // What is solved stays solved while the learner plays on.
-    if (answer && !progress.get(id)?.every(Boolean)) progress.set(id, answer.met);
+    if (!answer || !lesson || progress.get(id)?.every(Boolean)) return;
+    const met = solved()[lesson] === id ? answer.met.map(() => true) : answer.met;
+    progress.set(id, met);
+    if (!met.every(Boolean)) return;
+    solvedHere[lesson] = id;
+    browserPreferences.set("solved", JSON.stringify(solved()));
   },
 );
 
 /** @param {Lesson} lesson */
-async function open({ id, colour }) {
-  await adopt(await call("lesson", { id }), id);
+function display({ colour }) {
   Object.assign(options, { colour, view: "tokens" });
-  assign(pane, { listing: false });
+  assign(pane, { view: "lesson" });
 }
 
-const reference = () => link("Control tokens", () => set({ dialog: { kind: "reference" } }));
+/** @param {Lesson} lesson */
+async function open(lesson) {
+  await adopt(await call("lesson", { id: lesson.id }), lesson.id);
+  display(lesson);
+}
+
+/** Shows the lesson that the address names, by its ID or its number. Work on that same lesson goes on. */
+export async function openLinkedLesson() {
+  const { hash } = location;
+  if (hash.startsWith(ADDRESS)) {
+    const name = new URLSearchParams(hash.slice(1)).get("lesson");
+    assign(pane, { ownsAddress: false });
+    /** @type {{lessons: Lesson[]}} */
+    const { lessons } = await call("lessons");
+    const lesson = lessons.find(({ id }) => id === name) ?? lessons[Number(name) - 1];
+    if (!lesson) toast(`There is no lesson ${name}. Choose one from the list.`);
+    else if (lesson.id === state.conversation.lesson) display(lesson);
+    else await open(lesson);
+    assign(pane, { lessons, view: lesson ? "lesson" : "list" });
+    set({ tab: "lessons" });
+  }
+  assign(pane, { ownsAddress: true });
+}
+
+/**
+ * Keeps the address on the lesson that is shown, so that it can be copied or reloaded.
+ * @param {Lesson | false | undefined} lesson
+ */
+function showAddress(lesson) {
+  const hash = lesson ? ADDRESS + encodeURIComponent(lesson.id) : "";
+  if (!pane.ownsAddress || hash === location.hash || (location.hash && !location.hash.startsWith(ADDRESS))) return;
+  history.replaceState(null, "", location.pathname + location.search + hash);
+}
+
+function flipLarge() {
+  chooseLarge(!isLarge());
+  set();
+}
+
+/** @param {unknown} first */
+const head = (first) =>
+  h(
+    "div.head",
+    null,
+    first,
+    h("span.gap"),
+    !isEmbedded && link(isLarge() ? "Normal type" : "Large type", flipLarge),
+    link("Control tokens", () => set({ dialog: { kind: "reference" } })),
+  );
+
+const backToList = () => link("‹ All lessons", () => assign(pane, { view: "list" }));
+
+/** @type {(lesson: Lesson, index: number, isSolved: boolean) => unknown} */
+const entry = (lesson, index, isSolved) =>
+  h(
+    "li",
+    { value: index + 1 },
+    link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }),
+    isSolved && h("span.tick", { role: "img", "aria-label": "solved" }, "✓"),
+  );
 
 /** @param {Lesson[]} lessons */
 function list(lessons) {
-  const entries = lessons.map((lesson) =>
-    h("li", null, link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }))
-  );
+  const done = solved();
+  const count = lessons.filter(({ id }) => id in done).length;
   return [
-    h("div.head", null, h("h2", null, "Lessons"), h("span.gap"), reference()),
-    h("p.quiet", null, "Each opens a conversation of its own. Yours stays under Open."),
-    h("ol.scrolls", { key: "list" }, entries),
+    head(h("h2", null, "Lessons")),
+    h(
+      "p.quiet",
+      null,
+      count > 0 && `${count} of ${lessons.length} solved. `,
+      "Each opens a conversation of its own. Yours stays under Open.",
+    ),
+    h("ol.scrolls", { key: "list" }, lessons.map((lesson, index) => entry(lesson, index, lesson.id in done))),
+  ];
+}
+
+/** @param {Lesson[]} lessons */
+function ending(lessons) {
+  const done = solved();
+  const left = lessons.flatMap((lesson, index) => (lesson.id in done ? [] : [entry(lesson, index, false)]));
+  async function leave() {
+    await startAnew();
+    set({ tab: "playground" });
+  }
+  return [
+    head(backToList()),
+    h("h2", null, left.length ? "The end of the course" : `You have solved all ${lessons.length} lessons`),
+    h(
+      "div.scrolls.stack",
+      { key: "ending" },
+      left.length > 0 && [h("p", null, "These are still unsolved:"), h("ol", null, left)],
+      h(
+        "p",
+        null,
+        "Next, look at a prompt of your own. Paste a request, a log or a row of a dataset anywhere on the page, ",
+        "and read its tokens and findings as you did here. Compare shows what another template makes of it.",
+      ),
+      h("div.line", null, button("Start a conversation", leave, { class: "primary" })),
+    ),
   ];
 }
 
@@ -62,10 +165,10 @@ function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
   const next = lessons[index + 1];
   const met = progress.get(state.conversation.id);
-  const solved = Boolean(met?.every(Boolean));
+  const isSolved = Boolean(met?.every(Boolean));
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
-    h("div.head", null, link("‹ All lessons", () => assign(pane, { listing: true })), h("span.gap"), reference()),
+    head(backToList()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
     h(
       "div.scrolls.stack",
@@ -75,8 +178,8 @@ function page(lesson, lessons) {
     ),
     h(
       "div.block.stack",
-      { id: "task", class: solved ? "part-result" : "part-structure", "data-solved": solved, role: "status" },
-      h("strong", null, solved && "Solved. ", lesson.task),
+      { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
+      h("strong", null, isSolved && "Solved. ", lesson.task),
       h("ul", null, goals),
     ),
     h(
@@ -84,14 +187,19 @@ function page(lesson, lessons) {
       null,
       link("Start again", () => open(lesson)),
       h("span.gap"),
-      next && button("Next lesson", () => open(next), { class: solved && "primary" }),
+      button(next ? "Next lesson" : "Finish", () => (next ? open(next) : assign(pane, { view: "ending" })), {
+        class: isSolved && "primary",
+      }),
     ),
   ];
 }
 
 onPaint(() => {
-  const { lessons, listing } = pane;
-  const lesson = current();
-  $("lesson").hidden = state.tab !== "lessons";
-  if (lessons && !$("lesson").hidden) patch($("lesson"), lesson && !listing ? page(lesson, lessons) : list(lessons));
+  const { lessons, view } = pane;
+  const isShown = state.tab === "lessons";
+  const lesson = isShown && view === "lesson" && current();
+  $("lesson").hidden = !isShown;
+  showAddress(lesson);
+  if (!lessons || !isShown) return;
+  patch($("lesson"), lesson ? page(lesson, lessons) : view === "ending" ? ending(lessons) : list(lessons));
 });

@@ -10,7 +10,7 @@ import "./dialogs.js";
 import { toast } from "./dom.js";
 import "./findings.js";
 import { travel } from "./header.js";
-import "./lessons.js";
+import { openLinkedLesson } from "./lessons.js";
 import "./notices.js";
 import { adopt, openFile, openLink, openText, show, startAnew } from "./opening.js";
 import "./reply.js";
@@ -57,6 +57,8 @@ function shortcut(event) {
   return key === "y" && event.ctrlKey ? () => travel("redo") : null;
 }
 
+const openAddress = () => Promise.all([openLink(), openLinkedLesson()]);
+
 addEventListener("unhandledrejection", (event) => report(event, event.reason));
 addEventListener("error", (event) => report(event, event.error));
 addEventListener("dragover", (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
@@ -74,7 +76,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault(); // Otherwise the browser would also undo the last typing, in whichever field that was.
   action();
 });
-addEventListener("hashchange", () => state.conversation && openLink());
+addEventListener("hashchange", () => state.conversation && openAddress());
 
 /**
  * What the command line gave is opened once, and not again after every restart.
@@ -98,7 +100,7 @@ async function openFirst({ file, tools, tools_fingerprint, examples }) {
   if (isNew("tools", tools_fingerprint)) {
     edit({ tools: (await call("with_own_tools", { desk: state.desk, model: null })).tools, tools_on: true });
   }
-  await openLink();
+  await openAddress();
 }
 
 set({ boot: await call("boot") });

@@ -1,14 +1,16 @@
 // @ts-check
-// Pictures and clips in a message, and what the model gets of them.
+// The media in a message, and what the model gets of them.
 
 /** @import { Attachment, Card, Part } from "./state/types.js" */
 import { button, h, input, labelled, link, menu, plural, select } from "./dom.js";
+import { picture } from "./picture.js";
 import { call, ServerAway } from "./server.js";
 import { editableParts } from "./state/cards.js";
 import { edit, editCard, set, state } from "./store.js";
+import { videoView } from "./video.js";
 
 /**
- * What the checkpoint makes of a picture or a clip.
+ * What the checkpoint makes of a media part.
  * @typedef {object} About
  * @property {string} [preview]
  * @property {string} [obstacle]
@@ -35,7 +37,7 @@ const descriptions = new Map();
  */
 export function described(part) {
   const { max_soft_tokens } = state.desk;
-  const key = `${part.url} ${part.name} ${state.model.name} ${max_soft_tokens}`;
+  const key = `${JSON.stringify(part)} ${state.model.name} ${max_soft_tokens}`;
   if (part.url && !descriptions.has(key)) {
     descriptions.set(key, undefined);
     if (descriptions.size > MOST_DESCRIPTIONS) descriptions.delete([...descriptions.keys()][0]);
@@ -54,34 +56,6 @@ export function described(part) {
     });
   }
   return descriptions.get(key);
-}
-
-/** @type {(about: About, place?: Attachment, pointed?: number) => unknown} */
-function picture({ columns, rows, preview }, place, pointed) {
-  /** @param {PointerEvent & {currentTarget: Element}} event */
-  function light(event) {
-    if (!place || !columns) return;
-    const box = event.currentTarget.getBoundingClientRect();
-    /** @type {(share: number, cells: number) => number} */
-    const cell = (share, cells) => Math.min(Math.max(Math.floor(share * cells), 0), cells - 1);
-    const row = cell((event.clientY - box.top) / box.height, rows);
-    const index = row * columns + cell((event.clientX - box.left) / box.width, columns);
-    const lit = { ranges: [[place.start + index, place.start + index + 1]], quietly: true };
-    if (index !== state.pointed?.index) set({ pointed: { ...place, index }, lit });
-  }
-  const cell = pointed !== undefined &&
-    `left:${((pointed % columns) * 100) / columns}%;top:${(Math.floor(pointed / columns) * 100) / rows}%`;
-  return h(
-    "div.picture",
-    {
-      style: columns && `--columns:${columns};--rows:${rows}`,
-      onpointermove: light,
-      onpointerleave: () => set({ pointed: null, lit: null }),
-    },
-    h("img", { src: preview, alt: "The picture as the model sees it" }),
-    columns && h("span.grid"),
-    cell && h("span.cell", { style: cell }),
-  );
 }
 
 /** @param {About} about */
@@ -139,7 +113,10 @@ function shown(card, part, about, place) {
   const pointed = place && state.pointed?.start === place.start ? state.pointed.index : undefined;
   if (part.type === "image") {
     const enlarge = link("See it at full size", () => set({ dialog: { kind: "picture", part } }));
-    return [picture(about, place, pointed), h("div.facts", null, facts(about), enlarge)];
+    return [
+      picture(about, place, pointed, "The picture as the model sees it"),
+      h("div.facts", null, facts(about), enlarge),
+    ];
   }
   const span = place ? `, positions ${place.start} to ${place.start + place.count - 1}` : "";
   return h(
@@ -163,10 +140,10 @@ function shown(card, part, about, place) {
 }
 
 /**
- * `place` is where its soft tokens are in the stream.
- * @type {(card: Card, index: number, place?: Attachment) => unknown}
+ * `places` are where its runs of soft tokens are in the stream. Only a video has more than one.
+ * @type {(card: Card, index: number, places: Attachment[]) => unknown}
  */
-export function mediaPart(card, index, place) {
+export function mediaPart(card, index, places) {
   const parts = editableParts(card);
   const part = parts[index];
   const about = described(part);
@@ -178,6 +155,9 @@ export function mediaPart(card, index, place) {
   const addText = change(() => parts.toSpliced(beside, 0, { type: "text", text: "" }));
   const name = part.name ?? part.type;
   const missing = about?.obstacle ?? (part.url ? "Reading…" : "The file held no data for this part.");
+  const view = part.type === "video"
+    ? videoView(card, part, about, places)
+    : about?.preview && h("div.shown", null, shown(card, part, about, places[0]));
   return h(
     "div.attachment",
     { key: `${index} ${part.url}` },
@@ -191,8 +171,7 @@ export function mediaPart(card, index, place) {
       link("+ text", addText, { "aria-label": `Add text beside ${name}` }),
       link("✕", change(() => parts.toSpliced(index, 1)), { "aria-label": `Remove ${name}` }),
     ),
-    about?.preview
-      ? h("div.shown", null, shown(card, part, about, place))
-      : h("p.quiet", null, missing, " ", about?.retry && link("Try again", about.retry)),
+    view || h("p.quiet", null, missing),
+    about?.retry && link("Try again", about.retry),
   );
 }

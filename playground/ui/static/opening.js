@@ -2,6 +2,7 @@
 // Opening a file, a paste, a link or a new conversation. Each gets an ID of its own, so earlier work stays as it is.
 
 /** @import { Conversation, Desk } from "./state/types.js" */
+import { isEmbedded } from "./display.js";
 import { plural } from "./dom.js";
 import { call, reviveDesk, upload } from "./server.js";
 import { newConversation } from "./state/conversation.js";
@@ -70,7 +71,7 @@ export async function openLink() {
   notify("link", null);
   try {
     await adopt(await call("follow", { fragment: hash.slice("#c=".length) }));
-    if (location.hash === hash) history.replaceState(null, "", location.pathname + location.search);
+    if (location.hash === hash && !isEmbedded) history.replaceState(null, "", location.pathname + location.search);
   } catch (error) {
     const { id } = state.conversation;
     const holds = () => state.conversation.id === id;

@@ -3,6 +3,7 @@
 
 /** @import { Part } from "./state/types.js" */
 import { field, h, link } from "./dom.js";
+import { isVideoControl } from "./video.js";
 
 const NONE = "{}";
 const PART_KEYS = ["type", "text", "url", "name"];
@@ -28,7 +29,7 @@ export const otherKeys = (label, json, write) =>
 
 /** @type {(part: Part, replace: (part: Part) => unknown) => unknown} */
 export function otherKeysOfPart(part, replace) {
-  const keys = Object.keys(part).filter((key) => !PART_KEYS.includes(key));
+  const keys = Object.keys(part).filter((key) => !PART_KEYS.includes(key) && !isVideoControl(part, key));
   /** @param {string} key */
   function row(key) {
     const { [key]: value, ...others } = part;

@@ -112,6 +112,7 @@ onPaint(() => {
   const version = shownVersion();
   patch($("reply-head"), head(version));
   patch($("reply-notes"), notes(version));
+  $("reply").classList.toggle("idle", !version?.reply && !state.running);
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   drawn = version;

@@ -74,11 +74,21 @@ async function post(path, options) {
 
 const asJson = (body) => ({ headers: { "content-type": "application/json" }, body });
 
+// After a reload, every pane would send a video at once. So they wait for the first, and then only name it.
+const LARGE_CALL = 5_000_000;
+let largeCall = null;
+
 export async function call(name, body = {}) {
   for (let attempt = 0; attempt < 2; attempt++) {
+    while (largeCall) await largeCall;
     const sending = [];
-    const answer = await post(`page/${name}`, asJson(pack(body, sending)));
-    for (const key of sending) sent.add(key);
+    const packed = pack(body, sending);
+    const posted = post(`page/${name}`, asJson(packed)).then((answer) => {
+      for (const key of sending) sent.add(key);
+      return answer;
+    });
+    if (packed.length > LARGE_CALL) largeCall = posted.catch(() => {}).then(() => (largeCall = null));
+    const answer = await posted;
     if (answer) return answer;
     sent = new Set(); // The server has restarted, or has forgotten something.
   }

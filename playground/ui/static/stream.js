@@ -152,6 +152,7 @@ onPaint(() => {
   if (tokens !== drawn.tokens || view !== drawn.view) {
     patch($("flat"), view !== "tokens" && blocks(contents(tokens, view), view));
   }
+  $("details").classList.toggle("idle", selected === null);
   patch($("details"), details(tokens));
   drawn = { tokens, selected, lit: state.lit, view };
 });

@@ -3,7 +3,7 @@
 
 /** @import { Part } from "./state/types.js" */
 import { toast } from "./dom.js";
-import { call, ServerAway, upload } from "./server.js";
+import { call, media, ServerAway, upload } from "./server.js";
 import { editableParts } from "./state/cards.js";
 import { editCard, notify, set, state } from "./store.js";
 import { download, pickFiles } from "./transfer.js";
@@ -15,13 +15,29 @@ export const isUploading = () => pending > 0;
 
 addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());
 
+/** @type {(blob: Blob) => Promise<string>} */
+const dataUrl = (blob) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(/** @type {string} */ (reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+
 /**
- * @param {File} file
- * @returns {Promise<Part[]>}
+ * The parts that a file becomes. With `prefer` at "audio", only the sound of a video is taken.
+ * @type {(file: File, prefer: string) => Promise<Part[]>}
  */
-async function send(file) {
+async function partsOf(file, prefer) {
+  const { parts, unchanged } = await upload("attach", file, { prefer });
+  if (unchanged) media.set(parts[0].url, await dataUrl(new Blob([file], { type: unchanged })));
+  return parts;
+}
+
+/** @type {typeof partsOf} */
+async function send(file, prefer) {
   try {
-    return (await upload("attach", file)).parts;
+    return await partsOf(file, prefer);
   } catch (error) {
     if (!(error instanceof ServerAway)) throw error;
     const text = `${file.name} will be added when the server is back.`;
@@ -29,12 +45,12 @@ async function send(file) {
     await error.reconnected;
     notify("unsent", null);
     // Only once more: a server that hangs up on this very file would otherwise be asked for ever.
-    return (await upload("attach", file)).parts;
+    return partsOf(file, prefer);
   }
 }
 
 /**
- * Pictures go before the last text and clips after it, the order that Gemma does best with.
+ * Pictures and videos go before the last text and clips after it, the order that Gemma does best with.
  * @type {(id: string | null, added: Part[]) => void}
  */
 function insert(id, added) {
@@ -42,21 +58,21 @@ function insert(id, added) {
   // If its card has gone, or is locked by a run, the composer takes it.
   const card = (!state.editor.running && [system, ...cards].find((each) => each.id === id)) || draft;
   const parts = editableParts(card);
-  const at = added[0].type === "image" ? parts.findLastIndex((part) => part.type === "text") : parts.length;
+  const at = added[0].type === "audio" ? parts.length : parts.findLastIndex((part) => part.type === "text");
   editCard(card.id, () => ({ parts: parts.toSpliced(at, 0, ...added) }));
 }
 
 /**
  * Adds files to the card with this ID, or without one to the composer. One that fails does not stop the others.
- * @type {(id: string | null, files: File[]) => Promise<void>}
+ * @type {(id: string | null, files: File[], prefer?: string) => Promise<void>}
  */
-export function attach(id, files) {
+export function attach(id, files, prefer = "image") {
   pending++;
   queue = queue.then(async () => {
     const remarks = [];
     for (const file of files) {
       try {
-        const parts = await send(file);
+        const parts = await send(file, prefer);
         if (parts.length > 1) {
           remarks.push(`${file.name} is longer than 30 seconds, so it became ${parts.length} consecutive clips.`);
         }
@@ -77,6 +93,6 @@ export const expectAudio = () => call("expect_audio").catch(() => {});
 
 /** @type {(id: string | null, kind: string) => void} */
 export function chooseFiles(id, kind) {
-  pickFiles(`${kind}-file`, (files) => attach(id, files))();
+  pickFiles(`${kind}-file`, (files) => attach(id, files, kind))();
   if (kind === "audio") expectAudio();
 }

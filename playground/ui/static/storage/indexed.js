@@ -4,6 +4,13 @@
 /** @import { Database } from "./types.js" */
 
 const STORES = ["titles", "desks", "media"];
+const LONGEST_STRING = 16_000_000; // Chromium drops a value of over about 128 MB without an error, but keeps a Blob.
+
+/** @param {unknown} value */
+const toStored = (value) => (typeof value === "string" && value.length > LONGEST_STRING ? new Blob([value]) : value);
+
+/** @param {unknown} value */
+const fromStored = (value) => (value instanceof Blob ? value.text() : value);
 
 /** @type {(request: IDBRequest | IDBTransaction) => Promise<any>} */
 const done = (request) =>
@@ -45,7 +52,8 @@ export async function indexedDatabase() {
         blobs.getAllKeys(blobsOf(slot)),
         blobs.getAll(blobsOf(slot)),
       ];
-      const [entry, record, keys, values] = await Promise.all(requests.map(done));
+      const [entry, record, keys, stored] = await Promise.all(requests.map(done));
+      const values = await Promise.all(stored.map(fromStored));
       /** @type {(key: string[], index: number) => [string, unknown]} */
       const named = ([, key], index) => [key, values[index]];
       return record && { entry, record, blobs: new Map(keys.map(named)) };
@@ -59,7 +67,7 @@ export async function indexedDatabase() {
       const missing = new Map(stored.blobs);
       try {
         for (const [, key] of keys) if (!missing.delete(key)) blobs.delete([slot, key]);
-        for (const [key, value] of missing) blobs.put(value, [slot, key]);
+        for (const [key, value] of missing) blobs.put(toStored(value), [slot, key]);
         records.put(stored.record, slot);
         entries.put(stored.entry, slot);
       } catch (error) {
