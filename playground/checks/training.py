@@ -104,18 +104,18 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
     """The template drops the thoughts of finished turns, but a trainer still trains those turns."""
     if not thinking_is_on(prompt):
         return
-    nodes, mask = prompt.stream.nodes, trained(prompt)
-    headers = [node for node in nodes if isinstance(node, syntax.TurnOpenNode)]
-    last_question = max((node.start for node in headers if node.role == "user"), default=0)
-    for header, first in pairwise(nodes):
-        if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
-            continue
-        token = prompt.span(first.start, first.end)[0]
-        if mask[token] and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
-            earlier, owner = header.start < last_question, int(prompt.messages[token])
-            cause = "the template keeps no thought of an earlier turn" if earlier else "it has no thought"
-            detail = f"This turn is trained with thinking on, but {cause}. The model learns to skip thinking."
-            span = header.start, first.end
-            yield RawFinding(
-                Code.THOUGHTLESS_TURN, detail, span, owner if owner >= 0 else None, mild=not earlier, fixable=earlier
-            )
+    mask, last_question = trained(prompt), prompt.text.rfind(f"{syntax.TURN_OPEN}user\n")
+    for offset, block in prompt.placed_blocks():
+        for header, first in pairwise(block.stream.nodes):
+            if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
+                continue
+            token = prompt.span(offset + first.start, offset + first.end)[0]
+            if mask[token] and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
+                span, owner = (offset + header.start, offset + first.end), int(prompt.messages[token])
+                yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < last_question)
+
+
+def _thoughtless(span: tuple[int, int], index: int | None, *, is_earlier: bool) -> RawFinding:
+    cause = "the template keeps no thought of an earlier turn" if is_earlier else "it has no thought"
+    detail = f"This turn is trained with thinking on, but {cause}. The model learns to skip thinking."
+    return RawFinding(Code.THOUGHTLESS_TURN, detail, span, index, mild=not is_earlier, fixable=is_earlier)

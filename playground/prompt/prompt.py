@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,10 @@ class Prompt(Tokens):
         """The positions of control tokens that were spelt in the conversation's own text."""
         by_hand = (self.authors != Author.TEMPLATE.value) & (self.authors != Author.UNKNOWN.value)
         return np.flatnonzero(self.checkpoint.is_control[self.ids] & by_hand).astype(np.int32)
+
+    def placed_blocks(self) -> Iterator[tuple[int, Block]]:
+        """Each block, after the character of `text` at which it starts."""
+        return zip(accumulate((len(block.text) for block in self.blocks), initial=0), self.blocks, strict=False)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """The range of tokens that a range of characters touches."""

@@ -42,8 +42,11 @@ def should_train(prompt: Prompt) -> NDArray[np.bool_]:
 
     One that lies only partly in the model's output counts, as in transformers.
     """
-    stream = template_stream(prompt)
-    output = _other_output(prompt) if stream.format is Format.OTHER else _gemma_output(prompt, stream.nodes)
+    if len(prompt.blocks) > 1 and not len(prompt.typed):  # The grammar has read each block already.
+        streams = [(offset, block.stream) for offset, block in prompt.placed_blocks()]
+    else:
+        streams = [(0, _template_stream(prompt))]
+    output = _other_output(prompt) if streams[0][1].format is Format.OTHER else _gemma_output(prompt, streams)
     ranges = np.array([(start, end) for start, end in output if start < end], np.int32).reshape(-1, 2)
     holders = np.maximum(np.searchsorted(prompt.starts, ranges[:, 0], "right") - 1, 0)
     firsts, lasts = np.searchsorted(prompt.starts, [prompt.starts[holders], ranges[:, 1]])
@@ -90,7 +93,7 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
 
 def empty_thought_places(prompt: Prompt) -> list[int]:
     """Where in the text `with_empty_thought` inserts it. There are none if it would change nothing."""
-    nodes = template_stream(prompt).nodes
+    nodes = _template_stream(prompt).nodes
     if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or _thinks(nodes):
         return []
     headers = [node for node in nodes if isinstance(node, TurnOpenNode)]
@@ -131,7 +134,7 @@ def _messages(prompt: Prompt) -> Sequence[Message]:
     return prompt.document.messages if isinstance(prompt.document, Conversation) else ()
 
 
-def template_stream(prompt: Prompt) -> syntax.Stream:
+def _template_stream(prompt: Prompt) -> syntax.Stream:
     """The grammar's reading with typed control tokens taken as text. A trainer's mask follows the template's alone."""
     if not len(prompt.typed):
         return prompt.stream
@@ -160,28 +163,29 @@ def _later_thoughts(prompt: Prompt) -> set[int]:
     }
 
 
-def _gemma_output(prompt: Prompt, nodes: Sequence[syntax.Node]) -> Iterator[Range]:
-    """The characters of the model's turns, less what the application writes there for it."""
-    thinks = _thinks(nodes)
+def _gemma_output(prompt: Prompt, streams: Sequence[tuple[int, syntax.Stream]]) -> Iterator[Range]:
+    """The characters of the model's turns, less what the application writes there. Streams come with offsets."""
+    text, thinks = prompt.text, _thinks(streams[0][1].nodes)
     later = _later_thoughts(prompt) if thinks else set()
-    for previous, node in pairwise(nodes):
-        if node.role != "model" or isinstance(node, TurnOpenNode):
-            continue
-        opens_turn = isinstance(previous, TurnOpenNode)
-        if _is_result(prompt, node):
-            if not opens_turn and not _is_result(prompt, previous):  # The model writes this opener, to hand over.
-                yield node.start, node.start + len(syntax.RESULT_OPEN)
-        elif not isinstance(node, ThoughtNode) or not prompt.text.startswith(THOUGHT_OPENER, node.start):
-            yield node.start, node.end
-        elif thinks and (not opens_turn or node.start in later):  # After a result, the template opens the thought.
-            yield node.start + len(THOUGHT_OPENER), node.end
-        elif thinks or not opens_turn or node.text or not node.closed:  # What is left is the template's empty thought.
-            yield node.start, node.end
+    for offset, stream in streams:
+        for previous, node in pairwise(stream.nodes):
+            if node.role != "model" or isinstance(node, TurnOpenNode):
+                continue
+            start, end, opens_turn = offset + node.start, offset + node.end, isinstance(previous, TurnOpenNode)
+            if _is_result(text, node, offset):
+                if not opens_turn and not _is_result(text, previous, offset):  # The model writes this, to hand over.
+                    yield start, start + len(syntax.RESULT_OPEN)
+            elif not isinstance(node, ThoughtNode) or not text.startswith(THOUGHT_OPENER, start):
+                yield start, end
+            elif thinks and (not opens_turn or start in later):  # After a result, the template opens the thought.
+                yield start + len(THOUGHT_OPENER), end
+            elif thinks or not opens_turn or node.text or not node.closed:  # Else it is the template's empty thought.
+                yield start, end
 
 
-def _is_result(prompt: Prompt, node: syntax.Node) -> bool:
+def _is_result(text: str, node: syntax.Node, offset: int) -> bool:
     """Whether a node is a tool's result, well formed or not."""
-    return node.part is Part.RESULT and prompt.text.endswith(syntax.RESULT_CLOSE, node.start, node.end)
+    return node.part is Part.RESULT and text.endswith(syntax.RESULT_CLOSE, offset + node.start, offset + node.end)
 
 
 def _other_output(prompt: Prompt) -> Iterator[Range]:

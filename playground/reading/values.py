@@ -108,7 +108,8 @@ def checked(value: Any, place: str = "") -> Any:
                     check(each, (*path, index))
         elif all(isinstance(key, str) and is_whole(key) for key in item):
             for key, each in item.items():
-                check(each, (*path, key))
+                if type(each) is not str or not each.isascii():
+                    check(each, (*path, key))
         else:
             cause = "a key is not text."
         if cause:

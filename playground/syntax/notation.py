@@ -17,6 +17,7 @@ _SPACE = re.compile(r"\s*+")
 _NAME = re.compile(r"[^{}()<\n]*+")
 _BARE = re.compile(rf"(?:(?!{Q})[^,}}\]])*+")
 _KEY = re.compile(rf"(?:(?!{Q})[^:])*+")
+_PLAIN_KEY = re.compile(r"([a-z_]\w*+):(?=[<{\[])")  # Nearly every key, and none that the rules below concern
 # Keys are written bare, so `dc:title:1` and `09:30:true` have a colon in their key...
 _KEY_SUFFIX = re.compile(r"(?::[\w./+-]*+(?=:))*+")
 # ...but `at:09:30` and `url:http://host:80` are strings that lost their delimiters.
@@ -113,6 +114,9 @@ class Parser:
 
     def key(self) -> str:
         """Read a key and its colon."""
+        if plain := _PLAIN_KEY.match(self.shape, self.position):
+            self.position = plain.end()
+            return plain[1]
         if _DIGIT_GROUP.match(self.shape, self.position):
             raise self.error("Numbers are separated by commas outside a list.")
         if self.take(QUOTE):
@@ -197,7 +201,8 @@ class Parser:
 
     def take(self, word: str) -> bool:
         """Skip white space, and read `word` if it comes next."""
-        self.scan(_SPACE)
+        if self.shape[self.position : self.position + 1].isspace():
+            self.scan(_SPACE)
         found = self.shape.startswith(word, self.position)
         if found:
             self.position += len(word)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from playground.syntax import tokens as t
@@ -70,7 +71,7 @@ class TokenRun:
     def merged(self) -> list[Piece]:
         """The pieces as they would be had the text not been split."""
         merged: list[Piece] = []
-        for control, group in groupby(self.pieces, key=lambda piece: piece.control):
+        for control, group in groupby(self.pieces, key=attrgetter("control")):
             pieces = list(group)
-            merged += pieces if control else [Piece("".join(piece.text for piece in pieces), False)]
+            merged += pieces if control or len(pieces) == 1 else [Piece("".join(text for text, _ in pieces), False)]
         return merged

@@ -4,16 +4,16 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.benchmark import engine, growth, page, text
+from scripts.benchmark import dataset, engine, growth, page, text
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m scripts.benchmark", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=["page", "text", "engine", "runs", "growth"])
+    parser.add_argument("--only", nargs="+", choices=["page", "text", "dataset", "engine", "runs", "growth"])
     parser.add_argument("--model", type=Path, help="a folder from scripts.random_e2b, for `engine` and `runs`")
     parser.add_argument("--llama-server", type=Path, help="a native build, as a peer of the engine")
     arguments = parser.parse_args()
-    parts = {"page": page.measure(), "text": text.measure(), "growth": _growth()}
+    parts = {"page": page.measure(), "text": text.measure(), "dataset": dataset.measure(), "growth": _growth()}
     if arguments.model:
         parts["engine"] = engine.measure(arguments.model, arguments.llama_server)
         parts["runs"] = page.measure_runs(arguments.model)

@@ -50,3 +50,25 @@ def row(rng: random.Random) -> Json:
     result = {"name": "search", "response": {"page": rng.randrange(999), "text": prose(rng, 40)}}
     messages[-1] |= {"tool_calls": [call], "tool_responses": [result]}
     return {"messages": messages, "tools": [{"type": "function", "function": _TOOL}]}
+
+
+def tool(rng: random.Random, number: int) -> Json:
+    """A function with four described parameters."""
+    types = {"query": "string", "limit": "integer", "exact": "boolean", f"note_{rng.randrange(10**6)}": "string"}
+    properties = {name: {"type": kind, "description": prose(rng, 12)} for name, kind in types.items()}
+    parameters = {"type": "object", "properties": properties, "required": ["query"]}
+    function = {"name": f"search_{number}", "description": prose(rng, 30), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def tool_row(rng: random.Random, tools: list[Json]) -> Json:
+    """A fine-tuning example with a question, a call, its result and an answer."""
+    name = rng.choice(tools)["function"]["name"]
+    call = {"name": name, "arguments": {"query": prose(rng, 6), "limit": rng.randrange(50)}}
+    messages = [
+        {"role": "user", "content": prose(rng, rng.randint(10, 60))},
+        {"role": "assistant", "content": "", "tool_calls": [{"id": "call_1", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "call_1", "content": prose(rng, 40)},
+        {"role": "assistant", "content": prose(rng, rng.randint(20, 120))},
+    ]
+    return {"messages": messages, "tools": tools}

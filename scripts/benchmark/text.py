@@ -17,14 +17,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import psutil
 from renderers.gemma4 import Gemma4Renderer
 
 from playground.checkpoint import Checkpoint, Vocabulary
-from playground.checks import check_rows
 from playground.conversation import Conversation, Message
 from playground.prompt import Prompt, render
-from playground.reading import rows
 from scripts.benchmark import samples
 from tests import reference
 
@@ -34,8 +31,7 @@ Result = tuple[str, str, float, float]
 
 SIZES = [(32_000, 1), (32_000, 20), (32_000, 200), (32_000, 2_000), (256_000, 1), (256_000, 200), (256_000, 2_000)]
 TRIALS = 3
-ROWS = 10_000
-FLAT_BYTES = 20_000_000  # The most that memory may grow after the first fifth of the rows
+
 
 _SCRIPT = """
 import json, sys
@@ -51,7 +47,6 @@ def measure(clock: Clock = time.perf_counter) -> Iterator[Result]:
         yield from _renders(tokens, count, clock)
     with tempfile.TemporaryDirectory() as folder:
         yield _process(Path(folder), clock)
-        yield _check(Path(folder), clock)
 
 
 def cpu_time() -> float:
@@ -135,31 +130,6 @@ def _process(folder: Path, clock: Clock) -> Result:
     _agree(json.loads(trials[0][0][1]), json.loads(trials[0][1][1]), "render as a process")
     ours, theirs = (min(trial[side][0] for trial in trials) for side in (0, 1))
     return "`render` as a whole process", "transformers", ours, theirs
-
-
-def _check(folder: Path, clock: Clock) -> Result:
-    file, rng = folder / "dataset.jsonl", random.Random(0)
-    file.write_text("".join(json.dumps(samples.row(rng)) + "\n" for _ in range(ROWS)))
-    memory = []
-
-    def ours() -> Iterator[int | None]:
-        with file.open("rb") as stream:
-            for row in check_rows(rows(stream), _cold()):
-                if row.number in (ROWS // 5, ROWS):
-                    memory.append(psutil.Process().memory_info().rss)
-                yield row.tokens
-
-    def theirs() -> Iterator[int]:
-        with file.open("rb") as stream:
-            for data in map(json.loads, stream):
-                yield len(reference.tokenizer().apply_chat_template(data.pop("messages"), return_dict=False, **data))
-
-    our_seconds, our_lengths = _timed(lambda: list(ours()), clock)
-    seconds, lengths = _timed(lambda: list(theirs()), clock)
-    _agree(our_lengths, lengths, "check")
-    if (growth := memory[1] - memory[0]) > FLAT_BYTES:
-        raise AssertionError(f"check: memory grew by {growth / 1e6:.0f} MB.")
-    return f"`check` on {ROWS:,} conversations", "transformers", our_seconds, seconds
 
 
 if __name__ == "__main__":
