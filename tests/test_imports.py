@@ -22,7 +22,7 @@ LAYERS = [
     ["engines"],
     ["checks"],
     ["chat", "training"],
-    ["lessons", "traffic"],
+    ["attribution", "experiments", "lessons", "traffic"],
     ["ui"],
     ["api"],
     ["cli", "__init__"],

@@ -13,7 +13,8 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 
 Ending = Literal["stop-token", "length", "context", "stopped", "error"]
-TokenSource = Literal["sampled", "given", "forced"]  # Given by the user, or forced by the thought budget
+# Given by the user, forced by the thought budget, or part of a finished message that is scored
+TokenSource = Literal["sampled", "given", "forced", "scored"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +105,10 @@ class Generation:
         self.notices += options.notices
         try:
             for token in options.opening:
-                yield self._add(token, "given")
+                yield self.add(token, "given")
             while not (ending := self._ending(options.sampling, stop)):
                 if self._over_budget(options.thought_budget):
-                    yield self._add(self.prompt.checkpoint.controls[syntax.CHANNEL_CLOSE], "forced")
+                    yield self.add(self.prompt.checkpoint.controls[syntax.CHANNEL_CLOSE], "forced")
                 else:
                     yield from self._sample(engine, options, stop)
             self.ending = ending
@@ -134,7 +135,7 @@ class Generation:
                 match event:
                     case Sampled():
                         self._times.append(time.perf_counter())
-                        yield self._add(event.id, "sampled", event)
+                        yield self.add(event.id, "sampled", event)
                         if self._over_budget(options.thought_budget):
                             return
                     case Reused(count=count) if not self._times:
@@ -146,7 +147,8 @@ class Generation:
         if not self._ending(options.sampling, stop):
             raise PlaygroundError("The engine ended the reply without a stop token.")
 
-    def _add(self, token: int, source: TokenSource, sampled: Sampled | None = None) -> Token:
+    def add(self, token: int, source: TokenSource, sampled: Sampled | None = None) -> Token:
+        """Take the next token. `run` does this itself."""
         checkpoint = self.prompt.checkpoint
         text = self._decode(token)
         control = checkpoint.vocabulary.piece(token) in checkpoint.controls or token in checkpoint.stop_ids

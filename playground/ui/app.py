@@ -16,12 +16,27 @@ from starlette.types import Receive, Scope, Send
 from playground.checkpoint import load
 from playground.errors import PlaygroundError
 from playground.traffic.proxy import is_client_path
-from playground.ui import compare, files, gradio_queue, lessons, media, models, review, runs, stream, tools, traffic
+from playground.ui import (
+    compare,
+    experiments,
+    files,
+    gradio_queue,
+    lessons,
+    media,
+    models,
+    review,
+    runs,
+    stream,
+    tools,
+    traffic,
+    why,
+)
 from playground.ui.config import ServerConfig
 from playground.ui.context import ServerState
 from playground.ui.guard import Guard, admit_client
 
-PAGE_MODULES = (stream, review, compare, files, lessons, media, models, runs, tools, traffic)  # Each has a `router`.
+# Each has a `router`.
+PAGE_MODULES = (stream, review, compare, experiments, files, lessons, media, models, runs, tools, traffic, why)
 _STATIC = Path(__file__).with_name("static")
 # Python takes these from Windows' registry, which may say text/plain. A browser then refuses to load the file.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}

@@ -1,31 +1,32 @@
 """Running the model from the page: `start` checks and prepares a job, `updates` runs it, and `stop` ends it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Literal
 
 from fastapi import Request
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt
 from starlette.responses import StreamingResponse
 
 from playground import limits
-from playground.chat.experiments import summary_prompt
-from playground.chat.generation import GenerationOptions, opening
+from playground.chat.generation import Generation, GenerationOptions, opening
+from playground.chat.summary import carried_over, summary_prompt
 from playground.chat.turn import MAX_ROUNDS, Turn, runnable
+from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Media, unanswered_calls
-from playground.engines import Engine, Requirements, Sampling
+from playground.engines import Engine, Progress, Requirements, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.traffic.settings import unapplied_notices
-from playground.ui import experiments, gradio_queue
+from playground.ui import gradio_queue
 from playground.ui.cards import Card
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.editor_state import Opening
 from playground.ui.jobs import QueuedJob
-from playground.ui.reply import TurnStreamer
+from playground.ui.reply import ProgressStatus, Status, StatusUpdate, TurnStreamer
 from playground.ui.routing import Done, page_router
 from playground.ui.tools import toolbox
 
@@ -34,21 +35,32 @@ router = page_router()
 _JOB_OVERHEAD = 1_000_000  # The bytes that a job is allowed for its prompt and its reply
 
 
-class StartRequest(PageRequest):
-    """A job: the model's next reply, a summary of `thought`, or the last question at each level of thinking."""
+class JobRequest(PageRequest):
+    """Asks for work by the model."""
 
-    kind: Literal["reply", "summary", "thinking"]
     confirmed: bool = False  # Whether the person has agreed to a `Confirmation`
+
+
+class StartRequest(JobRequest):
+    """The model's next reply, or a summary of `thought`."""
+
+    kind: Literal["reply", "summary"]
     ids: list[NonNegativeInt] = []  # The tokens with which the reply begins, for a fork
     opening: Opening | None = None
     thought: str = ""
-    seeds: int = Field(default=1, ge=1, le=20)
 
 
 class JobId(BaseModel):
     """Names a job. Only the tab that started it knows this."""
 
     job: str
+
+
+class Outcome(BaseModel):
+    """The summary of a thought, or why a job failed."""
+
+    error: str | None = None
+    text: str = ""
 
 
 class Confirmation(BaseModel):
@@ -62,25 +74,14 @@ class Confirmation(BaseModel):
 def start(body: StartRequest, caller: Caller) -> JobId | Confirmation:
     """Prepare a job. Nothing runs until its updates are asked for."""
     context, stop = RequestContext(caller, body), threading.Event()
-    engine, options = context.config.engine(context.checkpoint), _options(context)
+    engine, options = context.config.engine(context.checkpoint), options_of(context)
     updates: Iterator[BaseModel]
     if body.kind == "reply":
         ids = opening(context.prompt, body.opening.kind, body.opening.text) if body.opening else body.ids
         updates = TurnStreamer(context, _turn(context, engine, replace(options, opening=ids), stop)).updates()
-    elif body.kind == "summary":
-        prompt = _allowed(context, summary_prompt(body.thought, context.checkpoint))
-        updates = experiments.summarise(prompt, engine, options, stop)
     else:
-        levels = experiments.thinking_prompts(context.state, context.checkpoint)
-        prompts = {level: _allowed(context, prompt) for level, prompt in levels.items()}
-        seeds = body.seeds if context.is_operator else min(body.seeds, limits.VISITOR_SEEDS)
-        updates = experiments.compare_thinking(prompts, seeds, engine, options, stop)
-    if not body.confirmed and (confirmation := _confirmation(context, engine.requirements())):
-        return confirmation
-    updates = (_shown(context, update) for update in updates)
-    job = QueuedJob(tab=context.tab, size=_job_size(context), updates=updates, stop=stop)
-    caller.server.jobs.add(job, is_operator=context.is_operator)
-    return JobId(job=job.id)
+        updates = _summarise(allowed(context, summary_prompt(body.thought, context.checkpoint)), engine, options, stop)
+    return queued(context, caller, updates, stop, [] if body.confirmed else [(context.checkpoint, engine)])
 
 
 @router.post("/updates")
@@ -97,10 +98,39 @@ async def stop_job(body: JobId, caller: Caller) -> Done:
     return Done()
 
 
-def _shown(context: RequestContext, update: BaseModel) -> BaseModel:
-    if isinstance(update, experiments.Outcome) and update.error:
-        update.error = context.shown(update.error)
-    return update
+def queued(
+    context: RequestContext,
+    caller: Caller,
+    updates: Iterator[BaseModel],
+    stop: threading.Event,
+    unconfirmed: Sequence[tuple[Checkpoint, Engine]],
+) -> JobId | Confirmation:
+    """Add a job, unless the person first has to agree to what one of the `unconfirmed` models needs."""
+    engines = {checkpoint.name: engine for checkpoint, engine in unconfirmed}
+    if needs := [need for name, each in engines.items() if (need := _confirmation(context, name, each.requirements()))]:
+        return Confirmation(confirm=[fact for need in needs for fact in need.confirm], agree=needs[0].agree)
+    job = QueuedJob(tab=context.tab, size=_job_size(context), updates=_with_failure(context, updates), stop=stop)
+    caller.server.jobs.add(job, is_operator=context.is_operator)
+    return JobId(job=job.id)
+
+
+def _with_failure(context: RequestContext, updates: Iterator[BaseModel]) -> Iterator[BaseModel]:
+    try:
+        yield from updates
+    except PlaygroundError as error:
+        yield Outcome(error=context.shown(str(error)))
+
+
+def _summarise(
+    prompt: Prompt, engine: Engine, options: GenerationOptions, stop: threading.Event
+) -> Iterator[BaseModel]:
+    generation = Generation(prompt)
+    for event in generation.run(engine, options, stop):
+        if isinstance(event, Progress):
+            yield StatusUpdate(status=ProgressStatus.of(event))
+        elif len(generation.tokens) == 1:
+            yield StatusUpdate(status=Status(text="Summarising"))
+    yield Outcome(text=carried_over(generation))
 
 
 def _job_size(context: RequestContext) -> int:
@@ -109,11 +139,11 @@ def _job_size(context: RequestContext) -> int:
     return _JOB_OVERHEAD + context.size + sum(len(part.url or "") for part in parts if isinstance(part, Media))
 
 
-def _confirmation(context: RequestContext, requirements: Requirements) -> Confirmation | None:
+def _confirmation(context: RequestContext, name: str, requirements: Requirements) -> Confirmation | None:
     facts = []
     if (size := requirements.download_bytes) != 0:
         amount = "The Hub does not tell their size." if size is None else f"They take {size / 1e9:.2f} GB."
-        facts.append(f"The weights of {context.checkpoint.name} have to be downloaded, once. {amount}")
+        facts.append(f"The weights of {name} have to be downloaded, once. {amount}")
     if requirements.shortage and not context.is_operator:
         raise PlaygroundError(requirements.shortage)
     if requirements.shortage:
@@ -121,7 +151,8 @@ def _confirmation(context: RequestContext, requirements: Requirements) -> Confir
     return Confirmation(confirm=facts, agree="Download and run") if facts else None
 
 
-def _options(context: RequestContext) -> GenerationOptions:
+def options_of(context: RequestContext) -> GenerationOptions:
+    """The editor's settings, within what the caller may ask for."""
     settings = context.state.settings
     sampling = Sampling.of(context.checkpoint, **settings.sampling)
     return GenerationOptions(
@@ -132,7 +163,7 @@ def _options(context: RequestContext) -> GenerationOptions:
     )
 
 
-def _allowed(context: RequestContext, prompt: Prompt, opening_tokens: int = 0) -> Prompt:
+def allowed(context: RequestContext, prompt: Prompt, opening_tokens: int = 0) -> Prompt:
     """`prompt`, if the model can run it and the caller may."""
     length, most = len(prompt) + opening_tokens, context.config.max_prompt_tokens
     if not context.is_operator and length > most:
@@ -162,7 +193,7 @@ def _turn(context: RequestContext, engine: Engine, options: GenerationOptions, s
                 raise PlaygroundError(f"Type the result of {call.function.name} first.")
     if max(options.opening, default=0) >= context.checkpoint.vocabulary.size:
         raise PlaygroundError("That token is not in this model's vocabulary.")
-    _allowed(context, context.prompt, len(options.opening))
+    allowed(context, context.prompt, len(options.opening))
     rounds = context.state.settings.max_rounds or MAX_ROUNDS
     return Turn(
         document=document,

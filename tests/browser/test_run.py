@@ -96,18 +96,6 @@ def test_settings_a_begun_thought_and_a_budget(person, model):
     assert model.requests[0].sampling.temperature == 0.25
 
 
-def test_thinking_side_by_side(person, model):
-    model.say(*["A<turn|>", "<|channel>thought\na b c<channel|>B<turn|>", f"{THOUGHT}<channel|>C<turn|>"] * 2)
-    person.composer.fill("Hi")
-    person.press("Off · Low · On")
-    person.field("Seeds").fill("2")
-    person.press("Run all three")
-    expect(person.page.get_by_text("seed 1 · 4 thought tokens")).to_be_visible()
-    expect(person.page.get_by_role("dialog")).to_contain_text("25% fewer than On")
-    prompts = [each.prompt.text for each in model.requests[:3]]
-    assert [("<|think|>" in text, "Think briefly." in text) for text in prompts] == [(0, 0), (1, 1), (1, 0)]
-
-
 def test_carrying_a_thought_over(person, model):
     model.say(f"{THOUGHT}<channel|>Yes<turn|>", "I looked.<turn|>")
     person.ask("Hi")  # Think is off, and the thought still lands in its pane.
@@ -162,14 +150,3 @@ def test_a_summary_that_is_cut_off_is_not_used(person, model):
     person.press("Carry over")
     expect(person.toast).to_contain_text("reached the length limit")
     expect(person.composer).to_be_empty()
-
-
-def test_the_comparison_says_when_a_budget_cut_the_thoughts(person, model):
-    model.say("A<turn|>", *[f"{THOUGHT} one two three", "B<turn|>"] * 2)
-    person.composer.fill("Hi")
-    person.menu("Sampling")
-    person.field("Thought budget").fill("2")
-    person.press("Off · Low · On")
-    person.field("Seeds").fill("1")
-    person.run("Run all three")
-    expect(person.page.locator("dialog .columns strong", has_text="budget")).to_have_count(2)

@@ -78,6 +78,12 @@ const IDLE = {
     tab.do("fix", { desk: { ...tab.desk, cards } });
     assert.deepEqual(tab.texts, cards.map(textOf));
   },
+  branch(tab, random) {
+    const { draft } = tab.desk;
+    const cards = [...tab.desk.cards.slice(0, random.below(4)), card("user", word("t"))].slice(0, random.below(5));
+    tab.do("branch", { desk: { ...tab.desk, cards, draft: card("user", "") } });
+    assert.deepEqual([tab.texts, tab.desk.draft], [cards.map(textOf), draft]);
+  },
   fromRaw(tab, random) {
     const cards = [...tab.desk.cards.slice(0, random.below(4)), card("user", word("t"))].slice(0, random.below(5));
     tab.do("fromRaw", { desk: { ...tab.desk, cards, draft: card("user", "") } });

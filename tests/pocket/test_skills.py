@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from playground.chat import samples
-from playground.chat.experiments import summary_prompt
 from playground.chat.generation import Generation, GenerationOptions
 from playground.chat.phrases import CARRIED_OVER, THINK_BRIEFLY
+from playground.chat.summary import summary_prompt
 from playground.chat.tools import Toolbox, declare
 from playground.chat.turn import Turn
 from playground.checkpoint import POCKET, load

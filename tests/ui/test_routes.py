@@ -72,7 +72,16 @@ def bodies(rng):
         "describe": {"part": part, "max_soft_tokens": 70},
         "trim": {"part": part | {"type": "audio"}, "start": 0, "end": 1},
         "speech": {"source": "English", "target": "French"},
-        "start": {"kind": rng.choice(["reply", "summary", "thinking"]), "ids": [5], "thought": "a", "seeds": 1},
+        "start": {"kind": rng.choice(["reply", "summary"]), "ids": [5], "thought": "a"},
+        "why": {"cards": [1], "explain": True, "selection": {"text": "a", "side": "answer"}, "measure": 1},
+        "before": {"cards": [1], "span": {"reply": 0, "start": 0, "end": 1}, "part": 0},
+        "experiment": {
+            "variants": [{"name": "A", "desk": state()}],
+            "source": rng.choice(["conversation", "lines", "file"]),
+            "text": "Hi => a",
+            "expect": ["a"],
+            "samples": 1,
+        },
         "stop": {"job": "a"},
         "updates": {"job": "a"},
         "tools": {

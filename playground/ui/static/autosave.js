@@ -4,6 +4,7 @@
 /** @import { Conversation } from "./state/types.js" */
 import { isEmbedded } from "./display.js";
 import { media } from "./server.js";
+import { experiments } from "./storage/experiments.js";
 import { indexedDatabase } from "./storage/indexed.js";
 import { Library } from "./storage/library.js";
 import { memoryDatabase } from "./storage/memory.js";
@@ -109,6 +110,7 @@ async function clearThisTab() {
   cleared = true;
   await saving;
   await library.database.clear();
+  await experiments.clear();
   browserPreferences.clear();
   tabPreferences.clear();
   location.reload();

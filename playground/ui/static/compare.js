@@ -1,7 +1,9 @@
 // Two streams aligned token by token: the conversation on the left, and something else on the right.
+// The same tab holds experiments, which compare replies.
 
 import { chip, partOf } from "./chips.js";
 import { $, button, count, field, h, input, link, patch, plural, toggle } from "./dom.js";
+import { experimentView } from "./experiment.js";
 import { call } from "./server.js";
 import { follow, onPaint, set, state } from "./store.js";
 
@@ -23,6 +25,7 @@ function change(changes) {
 
 function query() {
   const { side, text, name, template, pinned } = other;
+  if (side === "experiment") return null;
   if (side === "text") return text.trim() && { text };
   if (side === "pinned") return pinned && { other: pinned.desk, other_model: pinned.model };
   if (side === "model") return name && { other_model: name };
@@ -51,6 +54,7 @@ async function choose(side) {
 
 function source() {
   const { boot, desk, model } = state;
+  if (other.side === "experiment") return experimentView(other.template);
   if (other.side === "text")
     return field("Prompt to compare", other.text, (text) => change({ text }), {
       class: "code boxed",
@@ -132,6 +136,8 @@ onPaint(() => {
       Object.entries(SIDES).map(([side, label]) =>
         toggle(label, side === other.side, () => choose(side), barred[side]),
       ),
+      h("span.gap"),
+      toggle("Experiment", other.side === "experiment", () => choose("experiment")),
     ),
     source(),
     result &&

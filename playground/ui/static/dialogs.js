@@ -7,7 +7,6 @@ import { pictureDialog } from "./media.js";
 import { openDialog, rowsDialog } from "./open-dialog.js";
 import { referenceDialog } from "./reference.js";
 import { onPaint, set, state } from "./store.js";
-import { thinkingDialog } from "./thinking.js";
 import { toolDialog } from "./tool-dialog.js";
 
 /** @param {{confirm: string[], agree: string, answer: (agreed: boolean) => void}} dialog */
@@ -31,7 +30,6 @@ const DIALOGS = {
   picture: pictureDialog,
   reference: referenceDialog,
   rows: rowsDialog,
-  thinking: thinkingDialog,
   tool: toolDialog,
 };
 const box = /** @type {HTMLDialogElement} */ ($("dialog"));

@@ -21,14 +21,14 @@ export async function exclusively(work) {
 
 /**
  * Has the server check a task, and asks the user first if it needs a download. Resolves to whether it may go ahead.
- * @type {(job: import("./types.js").Job, task: object) => Promise<boolean>}
+ * @type {(job: import("./types.js").Job, task: object, route?: string) => Promise<boolean>}
  */
-export async function submit(job, task) {
-  let started = await call("start", task);
+export async function submit(job, task, route = "start") {
+  let started = await call(route, task);
   if (started.confirm) {
     const agreed = await new Promise((answer) => set({ dialog: { kind: "confirm", ...started, answer } }));
     if (!agreed) return false;
-    started = await call("start", { ...task, confirmed: true });
+    started = await call(route, { ...task, confirmed: true });
   }
   job.id = started.job;
   return !job.abort.signal.aborted;

@@ -6,8 +6,9 @@ import { $, h, link, patch } from "./dom.js";
 import { replayed, stepper } from "./replay.js";
 import { canRegenerate, fork, regenerate } from "./run.js";
 import { textOf } from "./state/cards.js";
-import { edit, isRaw, onPaint, set, shownVersion, state } from "./store.js";
+import { edit, isRaw, onPaint, shownVersion, state } from "./store.js";
 import { versionPicker } from "./versions.js";
+import { whyLinks } from "./why.js";
 
 /**
  * The raw prompt with a reply after it, or null if it already ends in that reply.
@@ -54,7 +55,6 @@ function head(version) {
   const reply = version?.reply;
   const status = running?.status;
   const ending = reply ? (reply.ending ?? "interrupted") : version && "typed or opened, not generated here";
-  const compare = () => set({ dialog: { kind: "thinking" } });
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.
@@ -71,8 +71,7 @@ function head(version) {
     reply && !running ? continuations(reply) : [null, null],
     stepper(),
     canRegenerate() && link("Regenerate", regenerate),
-    !isRaw() && !running && !state.model.lacks.enable_thinking &&
-    link("Off · Low · On", compare, { title: "Run with Think Off, Low and On, side by side" }),
+    whyLinks(version),
   ];
 }
 

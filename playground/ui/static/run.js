@@ -15,7 +15,7 @@ import { assign, dispatch, isRaw, newId, set, shownVersion, state, until } from 
 import { isUploading } from "./uploads.js";
 
 /** @type {(round: any, desk: Desk, model: string) => Prompt} */
-function promptOf({ ids, marks, labels, text, divider, traced, attachments }, desk, model) {
+export function promptOf({ ids, marks, labels, text, divider, traced, attachments }, desk, model) {
   return { ids: numbers(ids), marks: numbers(marks), labels, text, divider, traced, attachments, desk, model };
 }
 
@@ -56,7 +56,7 @@ function updater(id, desk, resumed) {
  * Adds a version to the tree and has the model write it. What is sent is what the page then shows.
  * @param {Job} job
  * @param {import("./state/replies.js").Start} start
- * @param {{ids: number[], round: Round}} [given] The tokens to begin with, and the round that the first ones are from
+ * @param {{ids: number[], round?: Round}} [given] The tokens to begin with, and the round that the first ones are from
  */
 async function generate(job, start, given) {
   const id = newId();
@@ -128,6 +128,12 @@ export const runFrom = (id) =>
     const anew = card?.role === "assistant" && !isToolStep(card);
     return generate(job, { count: anew ? position : position + 1 });
   });
+
+/**
+ * Has the model go on after the last message, beginning with these tokens. The composer stays as it is.
+ * @param {number[]} ids
+ */
+export const runOn = (ids) => whenReady((job) => generate(job, { count: state.desk.cards.length }, { ids }));
 
 /**
  * Continues one round of the shown reply from its first `count` tokens, and then from `id` if that is given.

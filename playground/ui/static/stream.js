@@ -25,6 +25,7 @@ const LEGENDS = {
     "untrained",
     "not sampled",
   ]],
+  heat: [["heat-1", "• estimated influence"], ["heat-2", "•• more"], ["heat-3", "••• most"]],
   training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
 
@@ -90,10 +91,10 @@ function head(tokens) {
   return [
     h("h2", null, "Token stream"),
     h("span.quiet", { id: "total", class: context && (size ?? 0) > context && "bad" }, total),
-    lastRound() && !state.running && runSwitch(),
+    lastRound() && !state.running && !tokens?.fork && runSwitch(),
     h("span.gap"),
     Object.entries(VIEWS).map(([view, label]) => toggle(label, options.view === view, () => assign(options, { view }))),
-    select("Colour by", options.colour, COLOURS, chooseColour),
+    select("Colour by", options.colour, COLOURS, chooseColour, { disabled: Boolean(tokens?.heat) }),
     button("Copy", copyView, { disabled: !total }),
   ];
 }
@@ -104,7 +105,7 @@ function legend(tokens) {
   const emptyThought = checkbox(desk.empty_thought, (empty_thought) => edit({ empty_thought }));
   const other = tokens && tokens !== state.stream && tokens.modelName !== model.name;
   return [
-    LEGENDS[options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
+    LEGENDS[tokens?.heat ? "heat" : options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
     link("solid = control token", () => set({ dialog: { kind: "reference" } }), { title: "List the control tokens" }),
     (desk.empty_thought || (options.colour === "training" && model.has_channel)) &&
     h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
@@ -119,7 +120,8 @@ function legend(tokens) {
  * Ranges are positions in the next prompt, and mean nothing in a run's tokens.
  * @param {Tokens} tokens
  */
-const litIn = (tokens) => (state.lit?.ranges && tokens !== state.stream ? null : state.lit);
+const litIn = (tokens) =>
+  /** @type {typeof state.lit} */ (tokens.lit) ?? (state.lit?.ranges && tokens !== state.stream ? null : state.lit);
 
 /**
  * The position to bring into view, if any: what was just lit, selected, generated or changed.

@@ -7,6 +7,7 @@ import { button, h, link, percent } from "./dom.js";
 import { replayed } from "./replay.js";
 import { tokensOf } from "./rounds.js";
 import { fork } from "./run.js";
+import { scoredTokens } from "./scores.js";
 import { call } from "./server.js";
 import { assign, follow, shownVersion, state } from "./store.js";
 
@@ -21,7 +22,7 @@ export const lastRound = () => shownVersion()?.reply?.rounds.at(-1);
 /** @returns {Tokens | null} What the stream's pane shows */
 export function shownTokens() {
   const round = state.editor.showRun && lastRound();
-  return replayed() ?? (round ? tokensOf(round) : state.stream);
+  return scoredTokens() ?? replayed() ?? (round ? tokensOf(round) : state.stream);
 }
 
 /** A position means nothing in another conversation or vocabulary. */
@@ -54,7 +55,7 @@ function alternatives(tokens, position) {
   const buttons = tokens.sampled(position)?.alternatives.map(([id, probability]) =>
     button(
       [h("code", null, visible(tokens.labels.get(id)?.[0])), ` ${percent(probability)}`],
-      () => fork(round, position - tokens.length, id),
+      () => (tokens.fork ?? fork.bind(null, round))(position - tokens.length, id),
       {
         "aria-pressed": id === tokens.ids[position],
         disabled: Boolean(state.running),

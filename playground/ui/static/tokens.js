@@ -37,7 +37,10 @@ function foldAt(start) {
   return end - start;
 }
 
+const heatAt = (position, folded) => Math.max(0, ...(view.tokens.heat?.slice(position, position + folded) ?? []));
+
 function under(position) {
+  if (view.tokens.heat) return "•".repeat(heatAt(position, foldAt(position))) || `${view.tokens.ids[position]}`;
   const { ids, marks, sampled } = view.tokens;
   const [id, mark] = [ids[position], marks[position]];
   const note =
@@ -80,6 +83,7 @@ function layOut() {
 const startOf = (row) => (row >= rows.length ? view.tokens.ids.length : rows[row] < 0 ? ~rows[row] : rows[row]);
 
 function colourOf(position) {
+  if (view.tokens.heat) return `heat-${heatAt(position, foldAt(position))}`;
   const mark = view.tokens.marks[position];
   if (view.colour === "part") return `part-${partOf(mark)}`;
   if (view.colour === "author") return `by-${authorOf(mark)}`;

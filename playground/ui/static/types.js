@@ -49,6 +49,9 @@
  * @property {boolean} traced
  * @property {Desk} desk
  * @property {string} modelName
+ * @property {number[]} [heat] How much each token is estimated to matter, from 0 to 3
+ * @property {{ranges: number[][]}} [lit] In place of `state.lit`
+ * @property {(count: number, id: number) => unknown} [fork] How to go on with another token, if not from a run
  * @property {string} [error]
  */
 

@@ -17,6 +17,7 @@ import { cardsOf, flip, remove, written } from "./tree.js";
  *   | {type: "flip", id: string, step: number}
  *   | {type: "deleteVersion", id: string}
  *   | {type: "fix", desk: Desk}
+ *   | {type: "branch", desk: Desk}
  *   | {type: "toRaw", raw: string, isIds: boolean, model: string}
  *   | {type: "fromRaw", desk: Desk}} Edit
  */
@@ -107,6 +108,10 @@ function applied(conversation, edit) {
     case "fix": {
       const { cards, ...changes } = edit.desk;
       return { ...withSetup(conversation, changes), branch: rewrite(branch, cards) };
+    }
+    case "branch": {
+      const { cards, ...changes } = edit.desk;
+      return { ...withSetup(conversation, { ...changes, draft: setup.draft }), branch: branchTo(branch, cards) };
     }
     case "toRaw":
       return {

@@ -28,8 +28,8 @@ const blobsOf = (slot) => IDBKeyRange.bound([slot], [slot, []]);
  * Rejects where the browser blocks site data.
  * @returns {Promise<Database>}
  */
-export async function indexedDatabase() {
-  const opening = indexedDB.open("gemma-playground", 1);
+export async function indexedDatabase(name = "gemma-playground") {
+  const opening = indexedDB.open(name, 1);
   opening.onupgradeneeded = () => STORES.forEach((name) => opening.result.createObjectStore(name));
   /** @type {IDBDatabase} */
   const database = await done(opening);

@@ -1,0 +1,23 @@
+"""Experiments: every question, under every variant, several times, and how often an expectation is met."""
+
+from playground.experiments.expectations import Expectation
+from playground.experiments.experiment import Arm, Experiment
+from playground.experiments.planning import plan
+from playground.experiments.questions import Question, last_question, questions_of
+from playground.experiments.results import Outcome, Run, Summary
+from playground.experiments.variants import Variant, open_variant
+
+__all__ = [
+    "Arm",
+    "Expectation",
+    "Experiment",
+    "Outcome",
+    "Question",
+    "Run",
+    "Summary",
+    "Variant",
+    "last_question",
+    "open_variant",
+    "plan",
+    "questions_of",
+]
