@@ -146,8 +146,8 @@ def _making(document: Document, prompt: Prompt) -> Iterator[str]:
         yield from _loading(checkpoint, "AutoTokenizer", "tokenizer")
     options = {name: value for name, value in document.plain().items() if name in _SWITCHES and value != []}
     options["add_generation_prompt"] = document.asks_for_reply
-    # A processor's template can be in a file that its tokenizer does not read.
-    replaced = (
+    # A processor's template can be in a file that its tokenizer does not read, and an adapter's in its base.
+    replaced = checkpoint.base or (
         checkpoint.template != load(checkpoint.name).template or (checkpoint.path / "chat_template.json").exists()
     )
     if checkpoint.template and replaced:
@@ -188,8 +188,10 @@ def _videos(parts: list[list[Attachment]]) -> tuple[str, Json]:
 
 
 def _loading(checkpoint: Checkpoint, loader: str, variable: str) -> Iterator[str]:
+    if checkpoint.base and (loader == "AutoProcessor" or checkpoint.vocabulary is checkpoint.base.vocabulary):
+        checkpoint = checkpoint.base  # An adapter seldom saves a processor, and may have no tokenizer.
     source = repr(str(checkpoint.path.resolve()) if hub.is_local(checkpoint.name) else checkpoint.name)
-    if checkpoint.is_toy:
+    if checkpoint.is_toy and not checkpoint.base:
         yield "from importlib.resources import files"
         source = 'str(files("playground") / "pocket")'
     if loader == "AutoProcessor" and checkpoint.config.get("model_type") == "gemma4" and not find_spec("torchvision"):

@@ -15,6 +15,7 @@ from playground.engines import ModelPool
 from playground.engines.job import ReplyJob
 from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
+from playground.exports import snippet
 from playground.prompt import render
 from tests import media
 from tests.engines import tiny
@@ -34,6 +35,11 @@ def saved(folder, config=None, **options):
     )
     get_peft_model(base(), config).save_pretrained(folder)
     return folder
+
+
+def exported_ids(prompt):
+    exec(snippet.write(prompt), names := {})
+    return names["ids"]
 
 
 def configure(folder, **changes):
@@ -64,11 +70,13 @@ def test_its_own_tokenizer_and_template_come_before_those_of_its_base(tmp_path):
     tokenizer.chat_template = "{{ bos_token }}Q: {{ messages[0].content }}"
     (tmp_path / "chat_template.jinja").write_text(tokenizer.chat_template)
     assert render(hello, load(name)).text == "<bos>Q: Hello"
+    assert exported_ids(render(hello, load(name))) == load(name).vocabulary.ids("<bos>Q: Hello")
     tokenizer.add_tokens(["Hello"])
     tokenizer.save_pretrained(tmp_path)
     assert render(hello, load(name)).ids.tolist() == tokenizer.apply_chat_template(
         [{"role": "user", "content": "Hello"}], return_dict=False
     )
+    assert exported_ids(render(hello, load(name))) == load(name).vocabulary.ids("<bos>Q: Hello")
 
 
 def test_a_change_to_the_base_is_noticed(tmp_path):
