@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from playground.engines.protocol import ALTERNATIVES, Choice, Sampled, Sampling, Scored
@@ -12,10 +13,13 @@ def distribution(logits: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor
     """The IDs that may be drawn and their chances: temperature, then top-k, then top-p, as in transformers."""
     if sampling.temperature == 0:
         return logits.argmax()[None], torch.ones(1)
-    ids = torch.arange(len(logits))
     if 0 < sampling.top_k < len(logits):
-        ids = ids[logits >= logits.topk(sampling.top_k).values[-1]]  # Ties with the last one stay in.
-    chances = ((logits[ids] - logits.max()).double() / sampling.temperature).softmax(0)
+        least = logits.topk(sampling.top_k).values[-1].item()
+        ids = torch.from_numpy(np.flatnonzero(logits.numpy() >= least))  # Ties with the last one stay in.
+        logits = logits[ids]
+    else:
+        ids = torch.arange(len(logits))
+    chances = ((logits - logits.max()).double() / sampling.temperature).softmax(0)
     if sampling.top_p < 1:
         chances, order = chances.sort(descending=True, stable=True)
         kept = chances.cumsum(0) - chances < sampling.top_p
