@@ -31,6 +31,15 @@ def can_pack() -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+def extra_token_cost(model: Any) -> float:
+    """At most what one more token adds to a pass, as a share of a pass over one token.
+
+    Without oneDNN's products, torch multiplies 16-bit numbers almost row by row.
+    """
+    quick = model.device.type != "cpu" or model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and can_pack())
+    return 0.3 if quick else 0.8
+
+
 def pack(model: Any) -> None:
     """Copy the matrices that every token needs into oneDNN's layout, which torch would make anew for each product.
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from playground.caching import Cache
+from playground.engines import cpu
 from playground.engines.drafting import Drafter
 from playground.engines.influence import InfluenceEstimator
 from playground.engines.job import Job, MediaInput, ReplyJob, ScoreJob
@@ -89,8 +90,8 @@ class Decoder:
                 size = min(len(waiting), MAX_BATCH, max(fitting, 1))
                 batch, waiting = waiting[:size], waiting[size:]
                 if size == 1:
-                    drafter = Drafter(job.ids, earlier, self._vocabulary_size) if prefix.resumable else None
-                    yield from self._decode(job, prefix, logits, batch, drafter)
+                    drafter = Drafter(job.ids, earlier, self._vocabulary_size, cpu.extra_token_cost(self.network.model))
+                    yield from self._decode(job, prefix, logits, batch, drafter if prefix.resumable else None)
                     continue
             yield from self._decode(job, prefix.select([0] * size), logits.expand(size, 1, -1), batch, None)
 

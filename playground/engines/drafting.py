@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 MAX_DRAFT = 47
-# A drafted token adds about a tenth to the cost of a pass, and the first one more. Below this chance, it does not pay.
-_MIN_CHANCE = 0.3
 _LONGEST_MATCH = 16  # Longer ones are counted as this long.
 # How often a guess is expected to be right after a match of each length, until the reply shows otherwise
 _EXPECTED = [0, 0.15, 0.3, 0.45, 0.55, 0.65, 0.72, 0.78, 0.82, 0.85, 0.88, 0.9, 0.91, 0.92, 0.93, 0.94, 0.96]
@@ -23,7 +21,11 @@ class Drafter:
     same reply always gets the same drafts.
     """
 
-    def __init__(self, prompt: Sequence[int], earlier: Sequence[Sequence[int]], vocabulary_size: int) -> None:
+    def __init__(
+        self, prompt: Sequence[int], earlier: Sequence[Sequence[int]], vocabulary_size: int, min_chance: float
+    ) -> None:
+        """A token is drafted only if it and all before it are right with at least `min_chance`."""
+        self._min_chance = min_chance
         texts = np.concatenate([[*text, _GAP] for text in (prompt, *earlier)])
         self._source = np.where((texts >= 0) & (texts < vocabulary_size), texts, _GAP).astype(np.int32)
         self._matches = np.zeros_like(self._source)  # For each position, how many tokens before it match our last ones
@@ -47,7 +49,7 @@ class Drafter:
         for token in self._source[self._position :][: min(most, MAX_DRAFT) if self._length else 0].tolist():
             length = min(self._length + len(draft), _LONGEST_MATCH)
             chance *= self._right[length] / self._tried[length]
-            if token == _GAP or chance < _MIN_CHANCE:
+            if token == _GAP or chance < self._min_chance:
                 break
             draft.append(token)
         return draft

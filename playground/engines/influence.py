@@ -4,13 +4,12 @@ Imagine a bias for each token, added to every attention score that it receives, 
 token would be as good as gone. The estimate is the gradient for that bias at zero.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch.nn.functional import pad
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground.engines.network import Encoded, Network
@@ -19,6 +18,8 @@ from playground.engines.protocol import Influence
 from playground.errors import PlaygroundError
 
 _EXTRA = 8  # Dimensions added to a head. One is needed, and fused kernels want a multiple of eight.
+_UNSUPPORTED = "Influence cannot be estimated for this model's kind of attention."
+_plain_attention: Callable[..., tuple[torch.Tensor, None]] = ALL_ATTENTION_FUNCTIONS["sdpa"]
 
 
 def _attention(
@@ -35,12 +36,12 @@ def _attention(
     The bias goes into an extra dimension of the keys. In the mask, it would make torch keep every score in memory.
     """
     if key_bias is None:
-        return sdpa_attention_forward(module, query, key, value, *arguments, **options)
+        return _plain_attention(module, query, key, value, *arguments, **options)
     scaling = options["scaling"] = options.get("scaling") or query.shape[-1] ** -0.5
     bias = key_bias[-key.shape[2] :, None].to(key.dtype) / (scaling * _EXTRA)  # A sliding layer has the last keys.
     key = torch.cat([key, bias.expand(*key.shape[:-1], _EXTRA)], -1)
     query, value = pad(query, (0, _EXTRA), value=1), pad(value, (0, _EXTRA))
-    output, _ = sdpa_attention_forward(module, query, key, value, *arguments, **options)
+    output, _ = _plain_attention(module, query, key, value, *arguments, **options)
     return output[..., :-_EXTRA], None
 
 
@@ -56,7 +57,7 @@ class InfluenceEstimator:
 
     def __init__(self, network: Network, prefix: Prefix) -> None:
         if not prefix.resumable or network.model.config.get_text_config()._attn_implementation != "sdpa":
-            raise PlaygroundError("Influence cannot be estimated for this model's kind of attention.")
+            raise PlaygroundError(_UNSUPPORTED)
         if not all(layer.can_rewind_to(0) for layer in prefix.layers):
             raise PlaygroundError("This prompt is too long to estimate influence: its start is no longer cached.")
         self._network, self._prefix = network, prefix.select([0])
@@ -67,7 +68,7 @@ class InfluenceEstimator:
 
     @torch.enable_grad()
     def step_back(self, chunk: range, encoded: Encoded, targets: Sequence[int]) -> None:
-        """Go back over the chunk before the last one. Its last positions score `targets`, if there are any."""
+        """Go back over one more chunk. Its last positions score `targets`, if there are any."""
         prefix, end = self._prefix, chunk.stop
         before = [state[:, :, :end].detach().requires_grad_() for state in self._states]
         for layer, keys, values in zip(prefix.layers, before[::2], before[1::2], strict=True):
@@ -89,6 +90,8 @@ class InfluenceEstimator:
 
     def result(self) -> Influence:
         """The estimate, once the first chunk is done."""
+        if not (self._total.any() and self._total.isfinite().all()):  # A model may not pass the bias on to its layers.
+            raise PlaygroundError(_UNSUPPORTED)
         return Influence(values=self._total.tolist())
 
 

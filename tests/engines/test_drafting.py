@@ -73,16 +73,16 @@ def passes_for(reply, drafter):
 
 def test_a_copy_from_the_prompt_takes_few_passes():
     text = Random(0).choices(range(1000), k=400)
-    assert passes_for(text[50:350], Drafter(text, [], 1000))[0] < 25
+    assert passes_for(text[50:350], Drafter(text, [], 1000, 0.3))[0] < 25
 
 
 @pytest.mark.parametrize("letters", [4, 30])
 def test_it_backs_off_where_matches_are_chance(letters):
     text = Random(0).choices(range(letters), k=3000)
-    passes, wasted = passes_for(text[2000:], Drafter(text[:2000], [], 1000))
+    passes, wasted = passes_for(text[2000:], Drafter(text[:2000], [], 1000, 0.3))
     assert wasted < 0.3 * passes
 
 
 def test_ids_that_the_model_lacks_are_never_drafted():
-    drafter = Drafter(TEXT, [[*TEXT[-20:], 7, 5000, 8]], 1000)
+    drafter = Drafter(TEXT, [[*TEXT[-20:], 7, 5000, 8]], 1000, 0.3)
     assert drafter.draft(9) == [7]
