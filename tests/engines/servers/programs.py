@@ -57,7 +57,9 @@ def convert(model: Path, file: Path, *options: str) -> None:
     """With llama.cpp's own converter."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        command = [sys.executable, _converter(scratch), _staged(model, scratch / "model"), "--outfile", file]
+        is_gemma4 = json.loads((model / "config.json").read_bytes())["model_type"] == "gemma4"
+        source = _staged(model, scratch / "model") if is_gemma4 else model
+        command = [sys.executable, _converter(scratch), source, "--outfile", file]
         subprocess.run([*command, *options], check=True)
 
 

@@ -117,6 +117,13 @@ def test_sampling_is_ours_and_not_the_modelfiles_and_a_seed_repeats(server):
     assert ids(run(server, asked)) == ids(events)
 
 
+def test_samples_are_the_replies_of_their_seeds(server):
+    asked = request(asking("Hello"), POCKET, temperature=4, top_k=5, max_tokens=6)
+    events = sampled(run(server, replace(asked, seeds=[1, 2])))
+    alone = [ids(run(server, replace(asked, sampling=asked.sampling.with_seed(seed)))) for seed in (1, 2)]
+    assert [[each.id for each in events if each.sample == sample] for sample in range(2)] == alone
+
+
 def test_the_bytes_of_a_character_get_their_ids_and_probabilities(server, monkeypatch):
     constrain(monkeypatch, "🦜水é")
     asked = request(asking("Hello"), POCKET)
