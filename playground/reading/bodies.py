@@ -60,6 +60,8 @@ def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
         return _read_envelope(fields, url)
     if not (format := formats.format_of(fields.data, url)):
+        if fields.keys == ["events"]:
+            raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
         cause = f"This JSON holds no conversation, prompt or reply. Its keys are: {keys}. "
         cause += "Expected messages, contents, conversations, prompt, text, input_ids or choices."

@@ -162,6 +162,13 @@ def test_llama_cpps_log():
     assert spelt == f"<|channel>thought\n{SUM}\n<channel|>The answer is 42.<turn|>"
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+@pytest.mark.parametrize("name", ["logs/llama-cpp.log", "logs/ollama.log", "logs/vllm.log"])
+def test_a_logs_line_endings_change_nothing(name, ending):
+    plain, changed = ([row.open() for row in rows(sample(name).replace("\n", each))] for each in ("\n", ending))
+    assert changed == plain
+
+
 def test_llama_cpps_failures():
     log = (
         "app-1  | 1.50.918.060 W common_chat_peg_parse: unparsed peg-gemma4 output: "
@@ -225,6 +232,7 @@ def test_what_stands_beside_a_body_and_was_not_read_is_named():
         ("TEMPLATE {{ if .System }}{{ .System }}{{ end }}", "Go template"),
         ('ollama-1  | time=2026-05-01T09:00:00Z level=INFO msg="system memory"', "holds no prompt and no reply"),
         ("INFO 02-01 06:36:12 Received request a: prompt: None, prompt_token_ids: []", "holds no prompt and no reply"),
+        ('data: {"type": "text-start"}\n\ndata: {"type": "finish"}', "This is a stream, but not"),
         ("client.chat.completions.create(model=m, messages=history)", "sends history"),
     ],
 )

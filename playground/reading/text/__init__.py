@@ -42,6 +42,8 @@ _MATTERS = re.compile(
 
 def find(text: str) -> list[Found]:
     """All the inputs in a text, in order. It is empty if the text holds nothing but itself."""
+    if "\n" not in text and not plain.marked_from_the_start(text):
+        text = text.replace("\r", "\n")  # Its lines end in CR alone.
     if found := next((each for finder in _WHOLE if (each := finder(text))), None):
         return sorted(found, key=lambda each: each.start)
     found, rest = [], text
