@@ -35,10 +35,15 @@ def is_last(event: Any) -> bool:
     """Whether an event closes its stream, so that whatever follows belongs to another."""
     if not isinstance(event, dict):
         return bool(event == DONE)
-    if event.get("done") is True or event.get("stop") is True or event.get("error"):
+    if event.get("done") is True or event.get("stop") is True or is_error(event):
         return True
     candidate = first_object(event.get("candidates"))
     return event.get("type") in _LAST_TYPES or bool(candidate.get("finishReason") or candidate.get("finish_reason"))
+
+
+def is_error(event: Any) -> bool:
+    """Whether an event is a server's error, which ends its stream early."""
+    return isinstance(event, dict) and bool(event.get("error") or str(event.get("type")).endswith("error"))
 
 
 def grouped(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T]]:

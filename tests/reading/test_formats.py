@@ -169,6 +169,15 @@ def test_a_logs_line_endings_change_nothing(name, ending):
     assert changed == plain
 
 
+@pytest.mark.parametrize("kept", [None, 12], ids=["error", "hang-up"])
+def test_a_stream_that_stopped_early_does_not_run_on_into_the_next(kept):
+    events = "".join(sample("replies/llama-cpp-messages-stream.txt").splitlines(keepends=True)[:kept])
+    log = "".join(sample("logs/llama-cpp.log").partition("srv  log_server_r: done")[1:])
+    first, *rest = [row.open() for row in rows(f"srv  operator(): http: streamed chunk: {events}" + log)]
+    assert first.format.startswith("an Anthropic stream")
+    assert [each.reply for each in rest] == [row.open().reply for row in rows(log)]
+
+
 def test_llama_cpps_failures():
     log = (
         "app-1  | 1.50.918.060 W common_chat_peg_parse: unparsed peg-gemma4 output: "
@@ -203,6 +212,12 @@ def test_code_among_other_words(form):
 def test_calls_copied_out_of_a_response():
     calls = [{"id": "c1", "function": {"name": "get_weather", "arguments": '{"city": "Paris"}'}}]
     assert said(read(f"tool_calls: {json.dumps(calls)}")) == (None, "", [CALL])
+
+
+def test_a_report_with_a_command_its_log_and_its_output():
+    command = f"curl localhost/api/chat -d {shlex.quote(sample('requests/ollama.json'))}"
+    report = f"{command}\nThe log:\n{sample('logs/ollama.log')}\nI get {sample('replies/ollama-chat-response.txt')}"
+    assert [row.open().kind for row in rows(report)] == ["request", *["prompt", "reply"] * 2, "reply"]
 
 
 def test_a_command_copied_from_a_terminal():

@@ -13,12 +13,26 @@ from playground.reading.text.found import Found
 
 Finder = Callable[[str], list[Found]]
 
+
+def _log(text: str) -> list[Found]:
+    """The rows of a server's log, and the commands, code and bodies that a report puts before or after it."""
+    found = [each for log in (ollama_log, llama_cpp_log, vllm_log) for each in log.find(text)]
+    if not found:
+        return []
+    first, last = min(each.start for each in found), max(each.end for each in found)
+    for start, end in ((0, first), (last, len(text))):
+        beside = plain.LOG_LINE.sub(lambda line: " " * len(line[0]), text[start:end])
+        rows, _ = _scattered(beside, (python.quoted_programs, curl.find, embedded.objects))
+        found += [each._replace(start=start + each.start, end=start + each.end) for each in rows]
+    return found
+
+
 # The first of these that finds anything has the whole text.
 _WHOLE: tuple[Finder, ...] = (
     plain.ids,
     plain.template,
     plain.marked_from_the_start,
-    lambda text: [each for log in (ollama_log, llama_cpp_log, vllm_log) for each in log.find(text)],
+    _log,
     python.program,
     plain.with_turns,
 )
@@ -46,12 +60,17 @@ def find(text: str) -> list[Found]:
         text = text.replace("\r", "\n")  # Its lines end in CR alone.
     if found := next((each for finder in _WHOLE if (each := finder(text))), None):
         return sorted(found, key=lambda each: each.start)
-    found, rest = [], text
-    for finder in _SCATTERED:
-        new = finder(rest)
-        found, rest = found + new, _blanked(rest, new)
-    found.sort(key=lambda each: each.start)
+    found, rest = _scattered(text, _SCATTERED)
     return found and [_with_warning(found[0], _unread(text, rest)), *found[1:]]
+
+
+def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str]:
+    """What the finders find one after another, in the text's order, and what they leave of the text."""
+    found: list[Found] = []
+    for finder in finders:
+        new = finder(text)
+        found, text = found + new, _blanked(text, new)
+    return sorted(found, key=lambda each: each.start), text
 
 
 def _blanked(text: str, found: list[Found]) -> str:

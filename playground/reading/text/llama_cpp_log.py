@@ -73,6 +73,8 @@ class _Log:
         if line["url"]:
             self._url = line["url"]
         elif line["body"] == "request":
+            if "" in self._streams:  # Its client hung up, and without an ID it would run on into the next.
+                self._answer(_stream(self._streams.pop("")))
             self._found.append(self._body(line, self._url or "/"))
         elif line["body"]:
             if not self._url or re.search("complet|messages|responses|chat|template", self._url):
@@ -100,10 +102,12 @@ class _Log:
         return [*self._found, *(replies or self._parsed), *self._errors, *prompts]
 
     def _add_event(self, line: re.Match[str], payload: str) -> None:
-        """An event without an ID belongs to the stream that began last."""
+        """Only OpenAI's events have an ID. [DONE] and errors never do, and end the stream that began last."""
         event = values.decoded(payload)
         id = event.get("id") if isinstance(event, dict) else None
-        key = id if isinstance(id, str) else next(reversed(self._streams), "")
+        key = id if isinstance(id, str) else ""
+        if payload == events.DONE or events.is_error(event):
+            key = next(reversed(self._streams), "")
         self._streams.setdefault(key, []).append((line, payload))
         if events.is_last(event) and (len(chunks := self._streams.pop(key)) > 1 or payload != events.DONE):
             self._answer(_stream(chunks))

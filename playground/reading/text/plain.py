@@ -19,9 +19,9 @@ _OF_A_REPLY = re.compile(r"<\|?(?:channel|tool_call)\|?>|<turn\|>|<(?:end_of_tur
 _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
 _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
-_LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
+LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
-    r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: )"
+    r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: ).*"
 )
 _BODY_ELSEWHERE = re.compile(
     r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""
@@ -95,7 +95,7 @@ def refuse_unsupported(text: str) -> None:
         raise PlaygroundError(f"This curl command takes its body from {command[1][:80]}. Open that instead.")
     if _GO_TEMPLATE.search(text):
         raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
-    if 2 * len(_LOG_LINE.findall(text)) > text.strip().count("\n") + 1:
+    if 2 * len(LOG_LINE.findall(text)) > text.strip().count("\n") + 1:
         raise PlaygroundError(
             "This is a server's log, but it holds no prompt and no reply. To log those, start llama-server with -v, "
             "Ollama with OLLAMA_DEBUG=2, or vLLM with --enable-log-requests and VLLM_LOGGING_LEVEL=DEBUG."
