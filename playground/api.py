@@ -25,7 +25,7 @@ from playground.reading import Kind, Opened, Row, read
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.sources import Columns, Source, is_same_file, open_prompt, open_reply, rows_of, text_of
 from playground.traffic.settings import unapplied_notices
-from playground.traffic.steps import check_steps
+from playground.traffic.steps import check_steps, is_recorded
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
 
@@ -203,6 +203,8 @@ def check_source(
         raise PlaygroundError("The greatest length of a row must be at least 1.")
     found = rows_of(source, kind, row, columns)
     first = next(found)
+    if is_recorded(first):
+        first = replace(first, collection="recording")
     if first.collection:
         every, checkpoint = _with_progress(chain([first], found)), _checkpoint(model, template)
         if first.collection == "recording":

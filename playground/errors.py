@@ -9,5 +9,9 @@ class UnknownModelError(PlaygroundError):
     """A server has no model of the name that was asked for."""
 
 
+class VocabularyError(PlaygroundError):
+    """A server's model has another vocabulary than the checkpoint."""
+
+
 class LimitError(PlaygroundError):
     """Input that is past one of the limits in `playground.limits`."""

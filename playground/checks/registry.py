@@ -139,7 +139,7 @@ class Code(StrEnum):
 
     # Traffic
     SERVER_RENDERING = "server-rendering", WARNING_OR_NOTE
-    SERVER_COUNT = "server-count", WARNING
+    SERVER_COUNT = "server-count", WARNING_OR_NOTE
     DROPPED_HISTORY = "dropped-history", WARNING
     NOT_COMPARED = "not-compared", WARNING_OR_NOTE
     DROPPED_THOUGHT = "dropped-thought", WARNING

@@ -15,7 +15,8 @@ class Metadata(BaseModel):
     interrupted_by: Literal["client", "server"] | None = None
     server_prompt: str | list[NonNegativeInt] | None = None  # The server's own rendering: IDs, if text would differ
     caveats: Sequence[str] = ()  # What is not verified in that rendering, or why there is none
-    other_model: bool = False  # Whether the server's model could not be shown to have the checkpoint's vocabulary
+    other_model: bool = False  # Whether the server's model has another vocabulary than the checkpoint
+    status: int | None = None  # Of the HTTP response, if one began
 
     @classmethod
     def of(cls, line: str) -> "Metadata":

@@ -135,7 +135,7 @@ class ClientApi:
                 exchange.response.content += chunk
 
         response = await self._backend.respond(scope, bytes(exchange.request.content))
-        exchange.status = response.status_code
+        exchange.metadata.status = response.status_code
         exchange.response.encoding = response.headers.get("content-encoding", "identity")
         try:
             await send_response(response, send, seen)
@@ -171,7 +171,7 @@ def _without(headers: Iterable[tuple[bytes, bytes]], names: tuple[bytes, ...]) -
 
 def _hide_credentials(exchange: Exchange, headers: RawHeaders) -> None:
     """A server that refuses a key may quote it. The client has had the response, so only the record changes."""
-    if exchange.status in (401, 403):
+    if exchange.metadata.status in (401, 403):
         text = exchange.response.text().encode()
         for name, value in headers:
             if name in _CREDENTIAL_HEADERS and value.strip():

@@ -24,6 +24,8 @@ from playground.traffic.recording import Exchange
 from playground.traffic.steps import CheckedStep
 from playground.traffic.worker import RecordedStep, WorkerSettings
 
+_STOPPED = "The recorder has stopped, and requests are only answered. Restart the playground."
+
 
 class Recorder:
     """Takes exchanges without ever waiting, and lists them once they are checked.
@@ -55,7 +57,7 @@ class Recorder:
         """Start the worker, which otherwise waits for the first step."""
         with self._lock:
             if not self._sender:
-                self._sender = threading.Thread(target=self._send, daemon=True, name="traffic")
+                self._sender = threading.Thread(target=self._run, daemon=True, name="traffic")
                 self._sender.start()
 
     def close(self) -> None:
@@ -98,12 +100,18 @@ class Recorder:
         where = f"Open {self._settings.file.name}." if self._settings.file else "--record FILE keeps every step."
         raise PlaygroundError(f"Step {number:,} has made room in memory for newer ones. {where}")
 
+    def _run(self) -> None:
+        try:
+            self._send()
+        except OSError:
+            self._report(_STOPPED)
+
     def _send(self) -> None:
         # -P keeps the working directory's files from being imported, and the package is found where this one was.
         path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
         command = [sys.executable, "-P", "-c", "from playground.traffic.worker import main; main()"]
         pipe, environment = subprocess.PIPE, os.environ | {"PYTHONPATH": path}
-        with suppress(OSError), subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as worker:
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as worker:
             assert worker.stdin
             receiver = threading.Thread(target=self._receive, args=[worker], daemon=True)
             receiver.start()
@@ -127,7 +135,7 @@ class Recorder:
                 else:
                     self._keep(result)
         if worker.wait():
-            self._report("The recorder has stopped, and requests are only answered. Restart the playground.")
+            self._report(_STOPPED)
 
     def _keep(self, result: RecordedStep) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+from pydantic_core import from_json
 
 from playground.errors import PlaygroundError
 from playground.reading import Row
@@ -43,7 +44,6 @@ class Exchange:
     path: str
     request: Body
     response: Body = field(default_factory=Body)
-    status: int | None = None  # None if no response began
     metadata: Metadata = field(default_factory=Metadata)
 
 
@@ -70,11 +70,9 @@ def line_of(exchange: Exchange, request: Any) -> bytes:
         "request": request,
         "response": _parsed(exchange.response.text()) or None,
         "path": exchange.path,
-        "status": exchange.status,
         "metadata": exchange.metadata.model_dump(exclude_defaults=True),
     }
-    # A lone surrogate has no UTF-8, and is written as the escape that it came as.
-    return json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    return json.dumps(row, ensure_ascii=False).encode() + b"\n"
 
 
 def row_of(number: int, line: bytes) -> Row:
@@ -83,9 +81,9 @@ def row_of(number: int, line: bytes) -> Row:
 
 
 def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
+    try:  # Unlike Python's parser, pydantic's refuses deep nesting, and text that could not be written as UTF-8.
+        return from_json(text)
+    except ValueError:
         return text
 
 

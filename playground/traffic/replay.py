@@ -10,7 +10,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.finding import counted
 from playground.conversation import Conversation, Document, Json, RawPrompt
 from playground.engines import EngineChooser
-from playground.errors import PlaygroundError, UnknownModelError
+from playground.errors import PlaygroundError, UnknownModelError, VocabularyError
 from playground.prompt import Prompt, render
 from playground.reading import Opened
 from playground.traffic.metadata import Metadata
@@ -35,9 +35,6 @@ class ServerRenderer:
         named = body.get("model") if isinstance(body.get("model"), str) else None
         try:
             server = self._server(named)
-        except PlaygroundError as error:
-            return Metadata(caveats=[str(error)], other_model=True)
-        try:
             if _has_media(body):
                 raise PlaygroundError("To count media it would have to run, and would lose its cache.")
             if str(body.get("keep_alive")) in ("0", "0s", "0m"):
@@ -45,7 +42,7 @@ class ServerRenderer:
             if (ids := server.render_request(path, body | {"model": server.model})) is None:
                 raise PlaygroundError(f"It does not show how it renders requests to {path}.")
         except PlaygroundError as error:
-            return Metadata(caveats=[str(error)])
+            return Metadata(caveats=[str(error)], other_model=isinstance(error, VocabularyError))
         vocabulary = self._checkpoint.vocabulary
         text = vocabulary.decode(ids)[0]
         return Metadata(server_prompt=text if vocabulary.ids(text) == ids else ids, caveats=server.rendering_caveats)

@@ -5,28 +5,27 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Finding, compatibility
-from playground.checks.finding import SEVERITIES, counted, listed
+from playground.checks.finding import SEVERITIES
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
 from playground.checks.rows import preview_of
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
-from playground.prompt import Author, Prompt
+from playground.prompt import Prompt
 from playground.reading import Opened, Row
 from playground.traffic import history, replay
+from playground.traffic.growth import check_growth, context_shares
 from playground.traffic.metadata import Metadata
 from playground.traffic.outline import Outline, call_text, outline, predecessor
+from playground.traffic.rendering import check_count, check_rendering
 
 _REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 8_000_000  # Among which the one that a request continues is looked for
 _SHOWN_CHARACTERS, _SHOWN_CALLS, _PER_KIND = 300, 8, 3
-_FULL_SHARES = (0.5, 0.75, 0.9)
-_ROUTINE = ("taken-for", "nested-switch", "string-arguments", "openai-media")  # Notes that every step would have
-_LARGE_GROWTH = 2_000  # Tokens
+# Notes that every step of an API would have
+_ROUTINE = ("taken-for", "nested-switch", "string-arguments", "openai-media", "flat-tool", "schema-key")
 
 
 class Details(NamedTuple):
@@ -60,6 +59,11 @@ def _failed(number: int, finding: RawFinding) -> CheckedStep:
     return CheckedStep(CheckedRow(number, [replace(as_finding(finding), row=number)], None))
 
 
+def is_recorded(row: Row) -> bool:
+    """Whether the recorder wrote this row, which makes even a file of one line a recording."""
+    return Metadata.of(row.text).seconds is not None
+
+
 def check_steps(rows: Iterable[Row], checkpoint: Checkpoint) -> Iterator[CheckedRow]:
     """Check each step of a recording as it is read."""
     checker = StepChecker(checkpoint)
@@ -87,10 +91,11 @@ class StepChecker:
         report = build_report(opened.document, checkpoint, opened, (), fixes=False)
         prompt = report.prompt if opened.has_prompt else None
         found, group = list(_check_response(opened, metadata)), ""
-        context = _context(prompt) if prompt else ()
+        context = context_shares(prompt) if prompt else ()
         if prompt:
             theirs = _server_prompt(metadata, prompt)
-            found += _check_server(prompt, theirs, opened, metadata)
+            found += check_rendering(prompt, theirs, metadata)
+            found += () if metadata.other_model else check_count(prompt, theirs, opened)
             if isinstance(opened.document, Conversation):
                 ids = (theirs or prompt).ids
                 step = outline(row.number, opened.document, reply, ids, from_server=theirs is not None)
@@ -98,7 +103,7 @@ class StepChecker:
                 group = self._remember(step, before)
                 found += history.check_history(before, step, checkpoint) if before else ()
                 found += history.check_loop(step)
-                found += _check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
+                found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
         findings = sorted([*report.findings, *_findings(found)], key=lambda each: SEVERITIES.index(each.severity))
         checked = CheckedRow(
             row.number,
@@ -136,8 +141,10 @@ def _findings(found: list[RawFinding]) -> Iterator[Finding]:
 
 
 def _check_response(opened: Opened, metadata: Metadata) -> Iterator[RawFinding]:
-    if metadata.time and not opened.has_prompt:  # In a log a reply may stand alone, but the recorder saw a request.
+    if metadata.seconds is not None and not opened.has_prompt:  # Only in a log may a reply stand alone.
         yield RawFinding(Code.UNREADABLE_ROW, "The request is not a JSON object with a prompt, so it was not checked.")
+    if (metadata.status or 200) >= 300 and not (opened.reply and opened.reply.error):
+        yield RawFinding(Code.SERVER_ERROR, f"The server answered with HTTP {metadata.status}, and not with a reply.")
     if metadata.interrupted_by:
         who = {"client": "The client hung up", "server": "The server broke the connection"}[metadata.interrupted_by]
         # Many clients hang up as soon as they have read the last event, which loses nothing.
@@ -152,82 +159,6 @@ def _server_prompt(metadata: Metadata, prompt: Prompt) -> Prompt | None:
     except PlaygroundError as error:  # It was recorded with another vocabulary.
         metadata.caveats = [str(error)]
         return None
-
-
-def _check_server(ours: Prompt, theirs: Prompt | None, opened: Opened, metadata: Metadata) -> Iterator[RawFinding]:
-    caveats = "".join(f" {each}" for each in metadata.caveats)
-    if theirs is None and caveats:
-        detail = f"The server's own prompt is not known, so it was not compared.{caveats}"
-        yield RawFinding(Code.NOT_COMPARED, detail, mild=not metadata.other_model)
-    if theirs is not None and theirs is not ours:
-        sent, got = _turns(ours), _turns(theirs)
-        if lost := [f"{got[kind]:,} of {counted(count, kind)}" for kind, count in sent.items() if got[kind] < count]:
-            detail = (
-                f"The server dropped history, as Ollama does to fit its context. The model got {listed(lost)}, and "
-                f"{len(theirs):,} tokens in place of {len(ours):,}. Raise the context, or send less."
-            )
-            yield RawFinding(Code.DROPPED_HISTORY, detail)
-        elif ours.text == theirs.text + syntax.THOUGHT_OPENER:
-            detail = "The checkpoint's prompt ends by opening a thought. The server leaves that to the model."
-            yield RawFinding(Code.SERVER_RENDERING, detail + caveats, mild=True)
-        else:
-            yield RawFinding(Code.SERVER_RENDERING, replay.difference(ours, theirs) + caveats)
-    count, expected = opened.reply and opened.reply.usage.prompt_tokens, len(theirs or ours)
-    is_known = isinstance(ours.document, Conversation) or not opened.request.get("add_special_tokens")
-    if count and count != expected and not (metadata.other_model or ours.obstacles) and (is_known or count < expected):
-        source = "its own rendering" if theirs else "the checkpoint's prompt"
-        guess = "It may have cut the prompt to fit its context" if count < expected else "The model got something more"
-        detail = f"The server counted {counted(count, 'prompt token')}, and {source} has {expected:,}. {guess}"
-        yield RawFinding(Code.SERVER_COUNT, detail + ("." if theirs else ", or it renders the request another way."))
-
-
-def _turns(prompt: Prompt) -> Counter[str]:
-    """How many user messages and calls the grammar finds in a prompt. Servers drop the oldest of either."""
-    nodes = prompt.stream.nodes
-    questions = sum(isinstance(each, syntax.TurnOpenNode) and each.role == "user" for each in nodes)
-    calls = prompt.text.count(syntax.CALL_OPEN)
-    return Counter({"user message": questions, "call": calls})
-
-
-def _context(prompt: Prompt) -> tuple[tuple[str, int], ...]:
-    """How many of a prompt's tokens each kind of content takes."""
-    names = ["markers"]
-    owners = np.zeros(len(prompt), np.int64)
-
-    def assign(name: str, tokens: slice | np.ndarray[tuple[int, ...], np.dtype[np.bool_]]) -> None:
-        if name not in names:
-            names.append(name)
-        owners[tokens] = names.index(name)
-
-    is_text = prompt.parts == syntax.Part.TEXT
-    assign("user messages", is_text)
-    assign("answers", is_text & (prompt.authors == Author.MODEL))
-    if isinstance(prompt.document, Conversation) and prompt.document.messages[0].role == "system":
-        assign("the system message", is_text & (prompt.messages == 0))
-    assign("thoughts", prompt.parts == syntax.Part.THOUGHT)
-    assign("media", prompt.parts == syntax.Part.MEDIA)
-    assign("calls", prompt.parts == syntax.Part.TOOL)
-    for node in prompt.stream.nodes:
-        if isinstance(node, syntax.DeclarationNode | syntax.ResultNode):
-            name = "tool declarations" if isinstance(node, syntax.DeclarationNode) else f"results of {node.name[:64]}"
-            assign(name, slice(*prompt.span(node.start, node.end)))
-    counts = Counter(dict(zip(names, np.bincount(owners, minlength=len(names)).tolist(), strict=True)))
-    return tuple((+counts).most_common(10))
-
-
-def _check_growth(
-    earlier: int, size: int, context: tuple[tuple[str, int], ...], opened: Opened, checkpoint: Checkpoint
-) -> Iterator[RawFinding]:
-    """Say what fills the context when a prompt doubles, or passes a half, three quarters or nine tenths of it."""
-    room = asked if type(asked := opened.request.get("num_ctx")) is int and asked > 0 else checkpoint.context_length
-    if room and any(earlier < share * room <= size for share in _FULL_SHARES):
-        lead = f"The prompt now takes {size / room:.0%} of a context of {room:,} tokens."
-    elif earlier and size - earlier >= max(earlier, _LARGE_GROWTH):
-        lead = f"The prompt grew from {earlier:,} to {size:,} tokens."
-    else:
-        return
-    largest = listed([f"{name} ({count:,})" for name, count in context[:3]])
-    yield RawFinding(Code.CONTEXT_GROWTH, f"{lead} Most of it is {largest}.")
 
 
 def _details(opened: Opened, reply: syntax.Reply | None, metadata: Metadata) -> Details:

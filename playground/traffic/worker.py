@@ -82,7 +82,7 @@ def main() -> None:
 
 def _line(exchange: Exchange, renderer: ServerRenderer | None) -> bytes:
     request = recording.request_data(exchange)
-    if renderer and isinstance(request, dict) and exchange.status == 200:
+    if renderer and isinstance(request, dict) and exchange.metadata.status == 200:
         rendering = renderer.of_request(exchange.path, request)
         exchange.metadata = exchange.metadata.model_copy(update=rendering.model_dump(exclude_defaults=True))
     return recording.line_of(exchange, request)

@@ -154,3 +154,20 @@ def test_a_run_names_each_setting_that_it_does_not_apply():
     } | named
     [notice] = api.run(request, model="pocket").rounds[0].notices
     assert sorted(notice.split("`")[1::2]) == sorted(named) and not unapplied_settings({"temperature": 0.5, "stop": []})
+
+
+@pytest.mark.parametrize(
+    ("turns", "code"), [(["Two"], "dropped-history"), (["One\n\nTwo"], "server-rendering"), (["One", "Two"], None)]
+)
+def test_turns_that_a_server_joins_are_not_dropped_history(turns, code, tmp_path):
+    prompt = "<bos>" + "".join(f"<|turn>user\n{text}<turn|>\n" for text in turns) + "<|turn>model\n"
+    row = step([user("One"), user("Two")], answer("?"), tools=None, enable_thinking=False)
+    (file := tmp_path / "one.jsonl").write_text(json.dumps(row | {"metadata": {"seconds": 1, "server_prompt": prompt}}))
+    assert [each.code for each in api.check(file, model="pocket") if each.severity != "note"] == (
+        [code] if code else []
+    )
+
+
+def test_a_failure_that_is_not_json_is_no_answer():
+    row = step([user("Hi")], {}) | {"response": "Bad Gateway", "metadata": {"status": 502}}
+    assert loud(checked(row)) == {1: ["server-error"]}

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from playground.caching import cached_property
 from playground.checkpoint import Checkpoint
-from playground.errors import PlaygroundError
+from playground.errors import VocabularyError
 
 
 class Spellings:
@@ -40,9 +40,9 @@ class Spellings:
             if not theirs.startswith(ours, position):
                 raise self.mismatch(token, ours, detokenize([token]))
 
-    def mismatch(self, token: int, ours: str, theirs: str) -> PlaygroundError:
+    def mismatch(self, token: int, ours: str, theirs: str) -> VocabularyError:
         """The error for a server that has another vocabulary."""
-        return PlaygroundError(
+        return VocabularyError(
             f"The server's vocabulary is not that of {self._name}: ID {token} should be {ours!r}, "
             f"and there it is {theirs!r}. Choose the model that the server runs."
         )
