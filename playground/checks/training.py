@@ -60,7 +60,7 @@ def check_null_padding(conversation: Conversation, checkpoint: Checkpoint, text:
     """Report nulls in tools and arguments if they change `text`, the prompt, or are why there is none."""
     calls = [(n, call) for n, message in enumerate(conversation.messages) for call in message.tool_calls or ()]
     index = next((n for n, call in calls if _has_null(call.function.arguments)), None)
-    in_tools = any(_has_null(tool.root) for tool in conversation.tools or ())
+    in_tools = "None" in conversation.tools_key and any(_has_null(tool.root) for tool in conversation.tools or ())
     if index is None and not in_tools:
         return
     with suppress(PlaygroundError):

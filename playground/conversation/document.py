@@ -197,6 +197,11 @@ class Conversation(JsonModel):
             return self.add_generation_prompt
         return not (self.messages and self.messages[-1].is_answer)
 
+    @cached_property
+    def tools_key(self) -> str:
+        """A cache key that is equal for equal tools."""
+        return repr([tool.root for tool in self.tools or ()])
+
     def plain(self) -> dict[str, Any]:
         rest = self.model_dump(exclude_none=True, exclude={"messages"})
         return {"messages": [message.plain() for message in self.messages]} | rest
@@ -235,8 +240,6 @@ def frozen(value: Any) -> Hashable:
         return value
     if isinstance(value, JsonModel):
         return frozen(value._items())
-    if isinstance(value, Tool):
-        return frozen(value.root)
     if isinstance(value, dict):
         return (dict, *value, *map(frozen, value.values()))
     return (list, *map(frozen, value)) if isinstance(value, list) else (repr(value),)

@@ -126,7 +126,7 @@ class _Renderer:
 
     def _key(self, part: _Range) -> list[Hashable]:
         conversation = self.conversation
-        head = (frozen(conversation.tools),) if part.first else None
+        head = conversation.tools_key if part.first else None
         tail = conversation.asks_for_reply if part.last else None
         return [head, tail, *[message.key for message in conversation.messages[part.start : part.end]]]
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import chain
 from typing import Any, TypeVar
 
 from playground import limits
@@ -20,6 +21,7 @@ _HINTS = {
     ("...", "…"): "Part of it was left out.",
 }
 _JSON_START = re.compile(r"""(?:\s*+(?://|#).*+)*+\s*+(?:\{(?![{%#])|\[\s*+(?:[{\["'“\]/]|\Z))""")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _NUMBER_LIST = re.compile(r"\s*+\[\s*+-?\d++\s*+(?:,|\.\d|\]|\Z)")
 
 
@@ -81,7 +83,11 @@ def parse(text: str, report: ConversionLog, *, place: str = "", line: int = 1) -
     # Parsing takes a hundred times the memory of these characters, so they are counted first.
     limits.refuse_above(sum(map(text.count, ",[{")), 4 * limits.MAX_TOKENS, "commas and brackets")
     try:
-        return checked(json.loads(text, object_pairs_hook=unique), place)
+        data = json.loads(text, object_pairs_hook=unique)
+        if _SURROGATE_ESCAPE.search(text) or not is_whole(text):
+            return checked(data, place)
+        _refuse_deep(data)  # Nothing else can be wrong with it, and this is ten times quicker.
+        return data
     except json.JSONDecodeError as error:
         where = f"line {line + error.lineno - 1}, column {error.colno}"
         raise error_at(f"{place}, {where}" if place else where, f"this is not valid JSON. {_cause(error)}") from error
@@ -117,6 +123,15 @@ def checked(value: Any, place: str = "") -> Any:
 
     check(value, ())
     return value
+
+
+def _refuse_deep(data: Any) -> None:
+    level = [data] if isinstance(data, dict | list) else []
+    for _ in range(limits.MAX_NESTING):
+        items = chain.from_iterable([each.values() if type(each) is dict else each for each in level])
+        if not (level := [each for each in items if type(each) is dict or type(each) is list]):
+            return
+    raise _too_deep()
 
 
 def is_whole(text: str) -> bool:

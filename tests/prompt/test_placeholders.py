@@ -159,9 +159,9 @@ def test_shortcuts_equal_the_plain_path(name):
         messages = [each for one in messages for each in [CALLING] * (one.role == "tool") + [one]]
         conversation = Conversation(messages=messages, max_soft_tokens=70, sanitize_control_tokens=seed % 5 == 0)
         quick, plain = (render(conversation, reference.checkpoint(name), shortcuts=each) for each in (True, False))
-        assert (quick.text, quick.attachments, quick.obstacles) == (plain.text, plain.attachments, plain.obstacles), (
-            seed
-        )
+        assert (quick.text, quick.attachments) == (plain.text, plain.attachments), seed
+        # Where a template rewrites one text, the plain path knows no token's message. The blocks still know most.
+        assert quick.obstacles == plain.obstacles if plain.traced else bool(quick.obstacles) == bool(plain.obstacles)
         if not quick.obstacles:
             assert len(quick.attachments) == sum(len(each.media) for each in messages)
             assert np.isin(quick.ids, (258880, 258881)).sum() == sum(each.count for each in quick.attachments)
