@@ -9,6 +9,7 @@ WAIT = object()  # In a reply: stay silent until the run is stopped or `go` is s
 
 class Scripted:
     label = "a script"
+    scoring_obstacle = "A script has no probabilities."
 
     def __init__(self, *replies):
         self.say(*replies)
