@@ -65,6 +65,8 @@ def render(
     opened, checkpoint = open_prompt(source, kind, row, columns), _checkpoint(model, template)
     if opened.template is not None:
         checkpoint = checkpoint.with_template(opened.template)
+    elif not opened.has_prompt and isinstance(opened.document, Conversation):
+        raise PlaygroundError(f"This is {opened.format}. It holds no prompt and none of the reply's tokens: parse it.")
     prompt = render_document(_with_thinking(opened.document, think), checkpoint)
     return NotebookPrompt(**{field.name: getattr(prompt, field.name) for field in fields(prompt)})
 

@@ -133,6 +133,11 @@ def test_a_reply_alone_twice_and_in_a_recording(name, right):
         assert (exchange.kind, said(exchange)) == ("exchange", expected)
 
 
+def test_tokens_that_a_response_does_not_hold_are_not_made_up():
+    with pytest.raises(PlaygroundError, match="none of the reply's tokens"):
+        playground.render(sample("replies/ollama-chat-response.txt"), model="pocket")
+
+
 def test_a_stream_that_ends_in_an_error_keeps_both():
     reply = read(sample("replies/llama-cpp-messages-stream.txt")).reply
     assert ASK in reply.thought and reply.error.startswith("Failed to parse input at pos 99")
