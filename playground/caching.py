@@ -39,7 +39,7 @@ class Cache(Generic[Value]):
 
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
-    from functools import cached_property as cached_property
+    from functools import cached_property as cached_property  # noqa: TID251  Only for the type checker
 else:
 
     class cached_property(functools.cached_property):

@@ -8,8 +8,8 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Message, Text, Tool
 from playground.prompt import Field, Prompt
-from playground.prompt.draft import FieldKind
 from playground.prompt.prompt import Block
+from playground.prompt.tracing import FieldKind
 
 
 class BlockContext:

@@ -58,6 +58,6 @@ def _shrunk(context: BlockContext, attachment: Attachment, handler: ImageHandler
 
 def _audio_first(message: Message) -> bool:
     kinds = [part.type for part in message.parts if not isinstance(part, Text) or part.text.strip()]
-    if message.role != "user" or message.placed_by_hand("audio") or not {"audio", "text"} <= set(kinds):
+    if message.role != "user" or message.has_typed_placeholder("audio") or not {"audio", "text"} <= set(kinds):
         return False
     return kinds.index("audio") < kinds.index("text")

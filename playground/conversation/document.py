@@ -157,7 +157,7 @@ class Message(JsonModel):
         """Whether it has `weight: 0`, with which a training row keeps an answer as context and does not train on it."""
         return (self.__pydantic_extra__ or {}).get("weight") == 0
 
-    def placed_by_hand(self, kind: MediaKind) -> bool:
+    def has_typed_placeholder(self, kind: MediaKind) -> bool:
         """Whether typed placeholders, and not the order of the parts, say where this kind of media goes."""
         return PLACEHOLDERS[kind] in self.text
 

@@ -28,7 +28,7 @@ def typed_media(message: Message, conversation: Conversation) -> list[int]:
     """The indexes of the parts whose place a typed placeholder gives. The template would write a second one."""
     if conversation.sanitize_control_tokens or isinstance(message.content, str):
         return []
-    kinds = {kind for kind in {part.type for part in message.media} if message.placed_by_hand(kind)}
+    kinds = {kind for kind in {part.type for part in message.media} if message.has_typed_placeholder(kind)}
     return [index for index, part in enumerate(message.content) if isinstance(part, Media) and part.type in kinds]
 
 

@@ -70,7 +70,7 @@ def conversation_caveat(prompt: Prompt) -> str | None:
         return None
     if not gives(_unflagged(document), prompt):
         return "transformers ignores `plain_text` on a result, and would read the control tokens that it spells."
-    if any(message.placed_by_hand(part.type) for message in document.messages for part in message.media):
+    if any(message.has_typed_placeholder(part.type) for message in document.messages for part in message.media):
         return "Media with typed placeholders is saved under `attachments`. Hand it to the processor yourself."
     if any(each.kind == "video" for each in prompt.attachments):
         return "transformers reads no video from a data URL, nor a video part's options. Use the Python snippet."

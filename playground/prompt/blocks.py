@@ -12,10 +12,10 @@ from playground.checkpoint.vocabulary import Encoded
 from playground.conversation import Message, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import origins, placeholders, plain_text
-from playground.prompt.draft import Draft, Segment
 from playground.prompt.media import Attachment
-from playground.prompt.placeholders import Obstacle, Placement
+from playground.prompt.placeholders import Obstacle, PlacedAttachment
 from playground.prompt.prompt import Author, Block, Field, pieces
+from playground.prompt.tracing import Segment, TemplateOutput
 
 _PIECE = 100_000  # In characters
 
@@ -24,10 +24,10 @@ _PIECE = 100_000  # In characters
 class RenderedMessages:
     """The template's output for some messages, with their media in place, ready to be tokenised."""
 
-    draft: Draft
+    output: TemplateOutput
     messages: Sequence[Message]
     marked: bool  # Whether it may hold the markers of `plain_text`
-    placements: Sequence[Placement] = ()
+    placements: Sequence[PlacedAttachment] = ()
     obstacles: Sequence[Obstacle] = ()
 
     @classmethod
@@ -35,40 +35,40 @@ class RenderedMessages:
         """Consecutive parts as one."""
         segments: list[Segment] = []
         messages: list[Message] = []
-        placements: list[Placement] = []
+        placements: list[PlacedAttachment] = []
         obstacles: list[Obstacle] = []
         for part in parts:
             for segment, each in part.placements:
                 placements.append(
-                    Placement(segment + len(segments), replace(each, message=each.message + len(messages)))
+                    PlacedAttachment(segment + len(segments), replace(each, message=each.message + len(messages)))
                 )
             obstacles += [each.moved(len(messages)) for each in part.obstacles]
-            for text, origin in part.draft.segments:
+            for text, origin in part.output.segments:
                 if origin and origin.message >= 0:
                     origin = origin._replace(message=origin.message + len(messages))
                 segments.append(Segment(text, origin))
             messages += part.messages
-        draft = Draft(segments=segments, traced=all(part.draft.traced for part in parts))
+        output = TemplateOutput(segments=segments, traced=all(part.output.traced for part in parts))
         marked = any(part.marked for part in parts)
-        return cls(draft=draft, messages=messages, marked=marked, placements=placements, obstacles=obstacles)
+        return cls(output=output, messages=messages, marked=marked, placements=placements, obstacles=obstacles)
 
 
-def of_drafts(drafts: Sequence[RenderedMessages], checkpoint: Checkpoint) -> list[Block]:
+def of_rendered(parts: Sequence[RenderedMessages], checkpoint: Checkpoint) -> list[Block]:
     """Tokenise each rendered part into a block. Given several at once, the tokenizer uses every core."""
-    texts = [_checked("".join([segment.text for segment in each.draft.segments])) for each in drafts]
+    texts = [_checked("".join([segment.text for segment in each.output.segments])) for each in parts]
     _refuse_long(texts, checkpoint)
-    marked = [each.marked and text != plain_text.unmarked(text) for each, text in zip(drafts, texts, strict=True)]
+    marked = [each.marked and text != plain_text.unmarked(text) for each, text in zip(parts, texts, strict=True)]
     ordinary = iter(checkpoint.vocabulary.encode([text for text, m in zip(texts, marked, strict=True) if not m]))
     blocks = []
-    for written, text, has_markers in zip(drafts, texts, marked, strict=True):
+    for written, text, has_markers in zip(parts, texts, marked, strict=True):
         fields, offsets = [], [0]
-        for piece, origin in written.draft.segments:
+        for piece, origin in written.output.segments:
             offsets.append(offsets[-1] + len(plain_text.unmarked(piece) if has_markers else piece))
             if origin:
                 fields.append(Field(*origin, *offsets[-2:]))
         encoded = plain_text.encode(text, checkpoint) if has_markers else next(ordinary)
         text = plain_text.unmarked(text) if has_markers else text
-        author = Author.TEMPLATE if written.draft.traced else Author.UNKNOWN
+        author = Author.TEMPLATE if written.output.traced else Author.UNKNOWN
         attachments = [
             replace(each, start=int(np.searchsorted(encoded.starts, np.int32(offsets[segment]))))
             for segment, each in written.placements
@@ -144,7 +144,7 @@ def _block(
                 authors[body][~checkpoint.is_control[ids[body]]] = writer
     owners = _paint(starts, origins.owners(fields, stream), -1)
     explained = {(message, each.kind) for each in obstacles for message in (each.message, -1)}
-    strays = placeholders.strays(text, ids, owners, attachments, checkpoint)
+    unfilled = placeholders.unfilled(text, ids, owners, attachments, checkpoint)
     return Block(
         text=text,
         ids=ids,
@@ -153,7 +153,7 @@ def _block(
         authors=authors,
         messages=owners,
         attachments=attachments,
-        obstacles=[*obstacles, *(each for each in strays if (each.message, each.kind) not in explained)],
+        obstacles=[*obstacles, *(each for each in unfilled if (each.message, each.kind) not in explained)],
         state=stream.state,
         traced=author is Author.TEMPLATE or not messages,
         fields=fields,

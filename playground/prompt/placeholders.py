@@ -14,8 +14,8 @@ from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import PLACEHOLDERS, Conversation, Media, MediaKind, Message
 from playground.conversation.media import HANDLERS
 from playground.prompt import plain_text
-from playground.prompt.draft import Draft, Origin, Segment
 from playground.prompt.media import Attachment
+from playground.prompt.tracing import Origin, Segment, TemplateOutput
 
 # Tokens that mean nothing to the model without media behind them
 _SOFT = {
@@ -39,7 +39,7 @@ class Obstacle(NamedTuple):
         return f"Message {self.message + 1}: {self.text}" if self.message >= 0 else self.text
 
 
-class Placement(NamedTuple):
+class PlacedAttachment(NamedTuple):
     """An attachment, and the segment of the template's output that holds its soft tokens."""
 
     segment: int  # The one that holds its soft tokens
@@ -53,7 +53,7 @@ class _Item(NamedTuple):
 
 
 class _Spot(NamedTuple):
-    """Where a placeholder stands in a draft."""
+    """Where a placeholder stands in a output."""
 
     segment: int
     start: int
@@ -61,31 +61,31 @@ class _Spot(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Expansion:
+class MediaExpander:
     """Pairs the placeholders in rendered messages with their media, and replaces each by its soft tokens."""
 
     conversation: Conversation
     checkpoint: Checkpoint
     messages: Sequence[Message]
-    write: Callable[[Sequence[Message]], Draft]  # Renders other messages in their place
-    placements: list[Placement] = field(default_factory=list)
+    write: Callable[[Sequence[Message]], TemplateOutput]  # Renders other messages in their place
+    placements: list[PlacedAttachment] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
 
-    def expand(self, draft: Draft) -> Draft:
-        """The draft of `messages` with its media in place. This fills `placements` and `obstacles`."""
-        pairs = sorted(pair for kind in PLACEHOLDERS for pair in self._pairs(draft, kind))
+    def expand(self, output: TemplateOutput) -> TemplateOutput:
+        """The output of `messages` with its media in place. This fills `placements` and `obstacles`."""
+        pairs = sorted(pair for kind in PLACEHOLDERS for pair in self._pairs(output, kind))
         by_segment = {index: list(group) for index, group in groupby(pairs, key=lambda pair: pair[0].segment)}
         segments: list[Segment] = []
-        for index, (text, origin) in enumerate(draft.segments):
+        for index, (text, origin) in enumerate(output.segments):
             done = 0
             for spot, item in by_segment.get(index, ()):
                 segments.append(Segment(text[done : spot.start], origin))
-                if draft.traced:  # An empty field, by which a message of media alone owns its turn
+                if output.traced:  # An empty field, by which a message of media alone owns its turn
                     segments.append(Segment("", self._origin(item.message)))
                 segments += self._tokens(item, len(segments)) or [Segment(text[spot.start : spot.end])]
                 done = spot.end
             segments.append(Segment(text[done:], origin))
-        return Draft(segments=segments, traced=draft.traced)
+        return TemplateOutput(segments=segments, traced=output.traced)
 
     def _tokens(self, item: _Item, position: int) -> list[Segment]:
         media = item.media
@@ -111,35 +111,39 @@ class Expansion:
                     handler=handler,
                     frame=frame,
                 )
-                self.placements.append(Placement(position + len(segments) - 2, attachment))
+                self.placements.append(PlacedAttachment(position + len(segments) - 2, attachment))
         return segments
 
-    def _pairs(self, draft: Draft, kind: MediaKind) -> Iterator[tuple[_Spot, _Item]]:
+    def _pairs(self, output: TemplateOutput, kind: MediaKind) -> Iterator[tuple[_Spot, _Item]]:
         by_template: list[list[_Item]] = []
         typed: dict[Origin | None, list[_Spot]] = {}
-        for spot in _find(draft, [PLACEHOLDERS[kind]]):
-            typed.setdefault(draft.segments[spot.segment].origin, []).append(spot)
+        for spot in _find(output, [PLACEHOLDERS[kind]]):
+            typed.setdefault(output.segments[spot.segment].origin, []).append(spot)
         for index, message in _in_written_order(self.messages):
             items = [_Item(index, n, part) for n, part in enumerate(message.parts) if _is(part, kind)]
             if not items:
                 continue
-            if not draft.traced or self.conversation.sanitize_control_tokens or not message.placed_by_hand(kind):
+            if (
+                not output.traced
+                or self.conversation.sanitize_control_tokens
+                or not message.has_typed_placeholder(kind)
+            ):
                 by_template.append(items)
                 continue
             spots = typed.get(self._origin(index), [])
             yield from zip(spots, items, strict=False)
             if len(spots) != len(items):
                 self._block(index, kind, _mismatch(len(spots), len(items), kind))
-        spots = self._written(draft, kind)
+        spots = self._written(output, kind)
         if len(spots) < sum(map(len, by_template)):
             by_template = self._kept(by_template, kind)
         yield from zip(spots, (item for items in by_template for item in items), strict=False)
 
-    def _written(self, draft: Draft, kind: MediaKind) -> list[_Spot]:
-        """The template's own placeholders. In an untraced draft, typed ones cannot be told from them."""
+    def _written(self, output: TemplateOutput, kind: MediaKind) -> list[_Spot]:
+        """The template's own placeholders. In an untraced output, typed ones cannot be told from them."""
         spellings = [self.checkpoint.media[kind].markers.placeholder]
-        found = _find(draft, spellings if draft.traced else [*spellings, PLACEHOLDERS[kind]])
-        return [spot for spot in found if not draft.segments[spot.segment].origin]
+        found = _find(output, spellings if output.traced else [*spellings, PLACEHOLDERS[kind]])
+        return [spot for spot in found if not output.segments[spot.segment].origin]
 
     def _kept(self, groups: list[list[_Item]], kind: MediaKind) -> list[list[_Item]]:
         """Templates drop media without a word, so this asks with the media of fewer and fewer messages."""
@@ -169,7 +173,7 @@ class Expansion:
         return Origin(message, "result" if self.messages[message].role == "tool" else "text")
 
 
-def strays(
+def unfilled(
     text: str, ids: Numbers, messages: Numbers, attachments: Sequence[Attachment], checkpoint: Checkpoint
 ) -> Iterator[Obstacle]:
     """An obstacle for the soft tokens that no attachment fills, wherever they came from."""
@@ -198,9 +202,9 @@ def _in_written_order(messages: Sequence[Message]) -> Iterator[tuple[int, Messag
     yield from waiting
 
 
-def _find(draft: Draft, spellings: Sequence[str]) -> Iterator[_Spot]:
+def _find(output: TemplateOutput, spellings: Sequence[str]) -> Iterator[_Spot]:
     pattern = re.compile(f"(?<!{plain_text.START})(?:{'|'.join(map(re.escape, spellings)) or '(?!)'})")
-    for index, segment in enumerate(draft.segments):
+    for index, segment in enumerate(output.segments):
         if any(spelling in segment.text for spelling in spellings):
             yield from (_Spot(index, *match.span()) for match in pattern.finditer(segment.text))
 

@@ -14,9 +14,9 @@ from playground.caching import cached_property
 from playground.checkpoint import Checkpoint
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Document
-from playground.prompt.draft import FieldKind
 from playground.prompt.media import Attachment
 from playground.prompt.placeholders import Obstacle
+from playground.prompt.tracing import FieldKind
 
 
 class Author(IntEnum):

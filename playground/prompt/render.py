@@ -17,10 +17,10 @@ from playground.conversation import Conversation, Document, Json, Message, RawPr
 from playground.conversation.document import frozen
 from playground.errors import PlaygroundError
 from playground.prompt import blocks, plain_text
-from playground.prompt.draft import Draft, write
-from playground.prompt.placeholders import Expansion
+from playground.prompt.placeholders import MediaExpander
 from playground.prompt.prompt import Block, Prompt
 from playground.prompt.template_input import template_message
+from playground.prompt.tracing import TemplateOutput, write
 from playground.syntax import Format
 
 
@@ -69,7 +69,9 @@ class _Renderer:
     template: Template
 
     def whole(self) -> list[Block]:
-        return blocks.of_drafts([self._draft(_Range(0, len(self.conversation.messages), True, True))], self.checkpoint)
+        return blocks.of_rendered(
+            [self._rendered(_Range(0, len(self.conversation.messages), True, True))], self.checkpoint
+        )
 
     def in_blocks(self, *, keep: bool) -> list[Block]:
         """A block for each user message and what follows it. In Google's templates none depends on the others."""
@@ -94,7 +96,7 @@ class _Renderer:
         return made if made and all(block.well_formed for block in made[:-1]) else [self._one_block(ranges)]
 
     def _one_block(self, ranges: Sequence[_Range]) -> Block:
-        return blocks.of_drafts([blocks.RenderedMessages.join(list(map(self._draft, ranges)))], self.checkpoint)[0]
+        return blocks.of_rendered([blocks.RenderedMessages.join(list(map(self._rendered, ranges)))], self.checkpoint)[0]
 
     def _cached(self, ranges: Sequence[_Range], cache: Cache[Block]) -> list[Block]:
         messages = self.conversation.messages
@@ -102,7 +104,9 @@ class _Renderer:
         keys = [(switches, *self._key(each)) for each in ranges]
         found = [cache.get(key) for key in keys]
         missing = [index for index, block in enumerate(found) if block is None]
-        made = blocks.of_drafts([self._draft(ranges[index]) for index in missing], self.checkpoint) if missing else []
+        made = (
+            blocks.of_rendered([self._rendered(ranges[index]) for index in missing], self.checkpoint) if missing else []
+        )
         for index, block in zip(missing, made, strict=True):
             # A key keeps its data URLs alive, so they weigh too.
             own = messages[ranges[index].start : ranges[index].end]
@@ -130,21 +134,23 @@ class _Renderer:
         tail = conversation.asks_for_reply if part.last else None
         return [head, tail, *[message.key for message in conversation.messages[part.start : part.end]]]
 
-    def _draft(self, part: _Range) -> blocks.RenderedMessages:
+    def _rendered(self, part: _Range) -> blocks.RenderedMessages:
         messages = self.conversation.messages[part.start : part.end]
         writer = partial(self._write, first=part.first, last=part.last)
-        draft = writer(messages)
+        output = writer(messages)
         protected = any(result.plain_text for message in messages for result in message.tool_responses or ())
         marked = protected or bool(self.conversation.sanitize_control_tokens)
         if not any(message.media for message in messages):
-            return blocks.RenderedMessages(draft=draft, messages=messages, marked=marked)
-        media = Expansion(conversation=self.conversation, checkpoint=self.checkpoint, messages=messages, write=writer)
-        draft = media.expand(draft)
+            return blocks.RenderedMessages(output=output, messages=messages, marked=marked)
+        media = MediaExpander(
+            conversation=self.conversation, checkpoint=self.checkpoint, messages=messages, write=writer
+        )
+        output = media.expand(output)
         return blocks.RenderedMessages(
-            draft=draft, messages=messages, marked=marked, placements=media.placements, obstacles=media.obstacles
+            output=output, messages=messages, marked=marked, placements=media.placements, obstacles=media.obstacles
         )
 
-    def _write(self, messages: Sequence[Message], *, first: bool, last: bool) -> Draft:
+    def _write(self, messages: Sequence[Message], *, first: bool, last: bool) -> TemplateOutput:
         conversation = self.conversation
         variables: Json = {"add_generation_prompt": last and conversation.asks_for_reply}
         for name in ("enable_thinking", "preserve_thinking"):

@@ -48,7 +48,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class TemplateOutput:
     """A template's output in segments. If it is not `traced`, it is one segment of unknown origin."""
 
     segments: Sequence[Segment]
@@ -57,7 +57,7 @@ class Draft:
 
 def write(
     checkpoint: Checkpoint, messages: list[Json], variables: Json, *, first: bool = True, last: bool = True
-) -> Draft:
+) -> TemplateOutput:
     """Render `messages`, which are the whole conversation unless `first` or `last` says otherwise."""
     template, slots = checkpoint.template, _Slots()
     assert template  # A base model's prompt is raw, and never comes here.
@@ -70,13 +70,13 @@ def write(
             skeleton = _render(template, slotted, slotted_variables, first, last)
             skeletons.put(key, skeleton, len(key) + len(skeleton))
         if skeleton.count(_WITNESS) == skeleton.count(_SLOT_OPEN):
-            return Draft(segments=slots.fill(skeleton))
+            return TemplateOutput(segments=slots.fill(skeleton))
     text = _render(template, messages, variables, first, last)
     with suppress(TemplateError, IndexError):
         segments = slots.fill(_render(template, slotted, slotted_variables, first, last))
         if "".join(segment.text for segment in segments) == text:
-            return Draft(segments=segments)
-    return Draft(segments=[Segment(text)], traced=False)
+            return TemplateOutput(segments=segments)
+    return TemplateOutput(segments=[Segment(text)], traced=False)
 
 
 def _skeleton_cache(checkpoint: Checkpoint) -> Cache[str]:
