@@ -39,10 +39,10 @@ class Cache(Generic[Value]):
 
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
-    from functools import cached_property as cached_property  # noqa: TID251  Only for the type checker
+    from functools import cached_property as cached_property  # noqa: TID251
 else:
 
-    class cached_property(functools.cached_property):
+    class cached_property(functools.cached_property):  # noqa: TID251
         """Python 3.12's `cached_property`. That of 3.11 has one lock for all instances: a slow one stalls the rest."""
 
         def __get__(self, instance, owner=None):

@@ -35,7 +35,7 @@ class TemplateError(PlaygroundError):
 class _GenerationTag(Extension):
     """Lets a template with transformers' `{% generation %}` blocks be parsed."""
 
-    tags = {"generation"}  # noqa: RUF012  Jinja declares it as an instance's.
+    tags = {"generation"}
 
     def parse(self, parser: Parser) -> list[jinja2.nodes.Node]:
         next(parser.stream)

@@ -63,8 +63,8 @@ def _read(fields: Fields, url: str) -> Contents:
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
-        cause = f"This JSON holds no conversation, prompt or reply. Its keys are: {keys}. "
-        cause += "Expected messages, contents, conversations, prompt, text, input_ids or choices."
+        cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
+        cause += "Expected messages, prompt, question, text, input_ids or choices, for example."
         texts = [key for key, value in fields.data.items() if isinstance(value, str)]
         raise AmbiguousColumnsError(cause, fields.keys) if len(texts) > 1 else PlaygroundError(cause)
     fields.is_output = format.kind == "reply"
