@@ -11,13 +11,14 @@ import { toast } from "./dom.js";
 import "./findings.js";
 import { travel } from "./header.js";
 import { openLinkedLesson } from "./lessons.js";
+import { loadWanted } from "./models.js";
 import "./notices.js";
 import { adopt, openFile, openLink, openText, show, startAnew } from "./opening.js";
 import "./reply.js";
 import { run } from "./run.js";
 import { call } from "./server.js";
 import { browserPreferences } from "./storage/preferences.js";
-import { edit, notify, set, state } from "./store.js";
+import { edit, notify, set, state, until } from "./store.js";
 import "./stream.js";
 import { attach } from "./uploads.js";
 
@@ -93,7 +94,8 @@ async function openFirst({ file, tools, tools_fingerprint, examples }) {
   const resumed = await lastConversation().catch((error) =>
     notify("resume", { text: `The last conversation could not be opened, and is still under Open. ${error.message}` })
   );
-  if (resumed) await show(resumed);
+  await (resumed ? show(resumed) : loadWanted());
+  await until(() => state.model); // The server opens things for a model, and the default one may be out of reach.
   if (isNew("file", file) || (file && !resumed)) await adopt(await call("example", { id: null }));
   else if (!resumed && tools.length) await startAnew();
   else if (!resumed) await adopt(await call("example", { id: examples[0].id }));

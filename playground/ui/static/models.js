@@ -4,7 +4,7 @@
 /** @import { Model, Notice } from "./types.js" */
 import { button, h, input, menu } from "./dom.js";
 import { call } from "./server.js";
-import { dispatch, edit, notify, onAnyChange, set, state } from "./store.js";
+import { dispatch, edit, follow, notify, onAnyChange, set, state } from "./store.js";
 
 /** @type {string | null | undefined} The name that `state.model` was last asked for by. Null is the default. */
 let requested;
@@ -13,7 +13,7 @@ let loading = false;
 let typed = "";
 
 function wanted() {
-  const { model } = state.conversation;
+  const model = state.conversation?.model;
   return model?.insteadOf === state.boot.default_model ? model.name : null;
 }
 
@@ -39,18 +39,18 @@ async function fetchModel(name) {
   }
 }
 
-/** @param {Model} model */
-function use(model) {
-  set({ model });
-  if (!model.has_template && !state.desk.raw) edit({ raw: model.raw_start });
-}
+// A base model has only the raw prompt, so an empty one is given its start.
+follow(() => [state.conversation.id, state.model], () => {
+  const { has_template, raw_start } = state.model;
+  if (!has_template && raw_start && !state.desk.raw) edit({ raw: raw_start });
+});
 
 /** Only the server's default may fall back to the pocket model. For another, the page says why it failed. */
-async function loadWanted() {
+export async function loadWanted() {
   const name = (requested = wanted());
   try {
     const model = await fetchModel(name);
-    if (model) use(model);
+    if (model) set({ model });
   } catch (error) {
     const standard = state.boot.default_model;
     /** @type {Notice["action"]} */
@@ -77,7 +77,7 @@ export async function chooseModel(name) {
     if (!model || !holds()) return;
     requested = name;
     dispatch({ type: "model", model: { name, insteadOf: state.boot.default_model } });
-    use(model);
+    set({ model });
   } catch (error) {
     notify("model", { text: /** @type {Error} */ (error).message, action: ["Retry", () => chooseModel(name)], holds });
   }
@@ -100,7 +100,7 @@ function otherModelNotice() {
 
 /** @returns {Record<string, Notice | null>} */
 export function modelNotices() {
-  if (!state.model) return {};
+  if (!state.model || !state.conversation) return {};
   const { fallback } = state.model;
   return {
     fallback: fallback ? { text: fallback, action: ["Retry", loadWanted], dismiss: null } : null,

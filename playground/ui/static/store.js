@@ -124,7 +124,7 @@ export const until = (condition) =>
 
 /**
  * Calls `work` whenever `inputs()` changes, one call at a time and never for a state that is already past.
- * @type {(inputs: () => unknown[] | false | null, work: () => Promise<unknown>) => void}
+ * @type {(inputs: () => unknown[] | false | null, work: () => unknown) => void}
  */
 export function follow(inputs, work) {
   /** @type {unknown[]} */
