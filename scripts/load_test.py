@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import cycle
 from statistics import median, quantiles
 
 import psutil
@@ -24,25 +25,28 @@ MOST_BYTES, SLOWEST_KEY_SECONDS = 2_000_000_000, 0.1  # The second is for the 95
 class Visitor:
     def __init__(self, url: str, number: int) -> None:
         self.tab, self.rng = Tab(url), random.Random(number)
-        self.question = f"What is {10 + number} + {self.rng.randint(10, 59)}?"
+        # Two in turn, since the rerun of a single one would be drafted whole from its last reply
+        questions = [f"What is {first + number} + {self.rng.randint(10, 59)}?" for first in (10, 41)]
         first = desk()
         self.tab.call("stream", desk=first)
         self.system = first["system"]["key"]  # As from the page, a card travels once.
-        self.expected = self.ask()  # While nobody else is there
+        self.expected = {each: self.ask(each) for each in questions}  # While nobody else is there
         self.keys: list[float] = []
         self.runs: list[float] = []
 
-    def ask(self) -> str:
-        *_, last = self.tab.run(desk(card(self.question), think="on", settings={"temperature": 0}))
+    def ask(self, question: str) -> str:
+        *_, last = self.tab.run(desk(card(question), think="on", settings={"temperature": 0}))
         if last["reply"]["error"]:
             raise AssertionError(last["reply"]["error"])
         return f"{last['reply']['thought']} {last['reply']['html']}"
 
     def stay(self, until: float) -> None:
         time.sleep(self.rng.uniform(0, 5))
-        while time.monotonic() < until:
-            for length in range(1, len(self.question) + 1):
-                typed, began = self.question[:length], time.monotonic()
+        for question, expected in cycle(self.expected.items()):
+            if time.monotonic() >= until:
+                return
+            for length in range(1, len(question) + 1):
+                typed, began = question[:length], time.monotonic()
                 draft = card(typed)
                 shown = self.tab.call("stream", desk=desk(system=self.system, draft=draft), text=True)["text"]
                 self.keys.append(time.monotonic() - began)
@@ -51,8 +55,8 @@ class Visitor:
                 self.tab.call("review", desk=desk(system=self.system, draft=draft["key"]))
                 time.sleep(self.rng.expovariate(1 / SECONDS_PER_KEY))
             began = time.monotonic()
-            if (reply := self.ask()) != self.expected:
-                raise AssertionError(f"Expected {self.expected!r}, and got {reply!r}.")
+            if (reply := self.ask(question)) != expected:
+                raise AssertionError(f"Expected {expected!r}, and got {reply!r}.")
             self.runs.append(time.monotonic() - began)
 
 

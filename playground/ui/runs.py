@@ -159,6 +159,7 @@ def options_of(context: RequestContext) -> GenerationOptions:
         sampling=context.config.capped(sampling, is_operator=context.is_operator),
         thought_budget=settings.thought_budget,
         notices=unapplied_notices(context.state.opened(context.document).request),
+        earlier=context.session.last_reply,
         visitor="" if context.is_operator else f"tab {context.tab}",
     )
 

@@ -45,6 +45,7 @@ class Session:
 
     def __init__(self, capacity: int) -> None:
         self.stream: ShownStream | None = None
+        self.last_reply: list[list[int]] = []  # The IDs of each of its rounds, for the next run to draft from
         self._cards = LRUCache[str, tuple[Card, int]](min(capacity, 4 * limits.MAX_CHARACTERS), itemgetter(1))
         self._media = LRUCache[str, MediaFile](capacity, lambda file: _FILE_OVERHEAD + len(file.url))
         self._lock = threading.Lock()
@@ -52,7 +53,8 @@ class Session:
     @property
     def size(self) -> float:
         stream = self.stream
-        return self._cards.currsize + self._media.currsize + (8 * len(stream.ids) if stream else 0)
+        token_bytes = (8 * len(stream.ids) if stream else 0) + 36 * sum(map(len, self.last_reply))
+        return self._cards.currsize + self._media.currsize + token_bytes
 
     def cards(self, keys: list[str]) -> dict[str, tuple[Card, int]]:
         """The cards with these keys, each with its size."""

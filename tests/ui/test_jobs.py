@@ -48,6 +48,16 @@ def test_nothing_runs_that_nobody_follows(server):
     assert ["Other" in request.prompt.text for request in engine.requests] == [True]
 
 
+def test_a_run_drafts_from_the_last_reply_of_its_own_tab_alone(server):
+    url, engine = server
+    engine.say("a<turn|>", "b<turn|>", "c<turn|>")
+    one, other = Tab(url), Tab(url)
+    for tab in (one, other, one):
+        list(tab.run(desk(card("Hi"))))
+    first = engine.requests[0].prompt.checkpoint.vocabulary.ids("a<turn|>")
+    assert [request.earlier for request in engine.requests] == [[], [], [first]]
+
+
 def test_a_tab_has_one_job_and_a_job_runs_once(server):
     url, engine = server
     engine.say("a<turn|>")
