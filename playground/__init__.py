@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from playground.errors import PlaygroundError
 
 if TYPE_CHECKING:
-    from playground.api import check, check_row, diff, fix, parse, render, run, serve
+    from playground.api import check, check_row, diff, fix, parse, render, run, serve, why
 
-__all__ = ["PlaygroundError", "check", "check_row", "diff", "fix", "parse", "render", "run", "serve"]
+__all__ = ["PlaygroundError", "check", "check_row", "diff", "fix", "parse", "render", "run", "serve", "why"]
 
 
 def __getattr__(name: str) -> Any:

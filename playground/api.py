@@ -11,9 +11,8 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playground import checks, exports, syntax, training
+from playground import attribution, checks, experiments, exports, syntax, training
 from playground.chat import tools as calling
-from playground.chat.generation import GenerationOptions
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
 from playground.conversation import Conversation, Document, RawPrompt
@@ -24,7 +23,6 @@ from playground.prompt import render as render_document
 from playground.reading import Kind, Opened, Row, read
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.sources import Columns, Source, is_same_file, open_prompt, open_reply, rows_of, text_of
-from playground.traffic.settings import unapplied_notices
 from playground.traffic.steps import check_steps, is_recorded
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
@@ -86,14 +84,21 @@ def run(
     seed: int | None = None,
     max_tokens: int | None = None,
     thought_budget: int | None = None,
+    variants: Sequence[Source] = (),
+    samples: int = 1,
+    expect: str | Sequence[str] = (),
     kind: Kind | None = None,
     row: int | None = None,
-) -> Turn:
+    columns: Mapping[str, str] | None = None,
+) -> Turn | experiments.Experiment:
     """Run the model to the end of its turn. The result's `replies[-1]` holds the thought and the answer.
+
+    With several rows, or with `variants`, `samples` or `expect`, the result is an experiment: it has `runs`, a
+    `summary`, and whether all `passed`.
 
     A sampling setting that is None comes from the source, if that is a request, and otherwise from the checkpoint.
     """
-    running = turn(
+    planned = experiment(
         source,
         model=model,
         server=server,
@@ -107,58 +112,70 @@ def run(
         seed=seed,
         max_tokens=max_tokens,
         thought_budget=thought_budget,
+        variants=variants,
+        samples=samples,
+        expect=expect,
         kind=kind,
         row=row,
+        columns=columns,
     )
+    running = (not planned.expect and planned.only_turn()) or planned
     for _ in running:
         pass
-    if error := running.rounds[-1].error:
+    if isinstance(running, Turn) and (error := running.rounds[-1].error):
         raise PlaygroundError(error)
     return running
 
 
-def turn(
+def experiment(
     source: Source,
     *,
     model: str = DEFAULT_MODEL,
     server: str | None = None,
     server_model: str | None = None,
     device: str | None = None,
-    think: bool | None = None,
     tools: Tools = (),
-    temperature: float | None = None,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    seed: int | None = None,
-    max_tokens: int | None = None,
-    thought_budget: int | None = None,
     kind: Kind | None = None,
     row: int | None = None,
-) -> Turn:
-    """Set up what `run` runs, for a caller who wants to iterate over its events."""
+    columns: Mapping[str, str] | None = None,
+    **options: Any,
+) -> experiments.Experiment:
+    """Set up what `run` runs, for a caller who wants to follow it. It takes the same options."""
     chooser = EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS)
-    opened = open_prompt(source, kind, row)
-    if not opened.has_prompt:
-        raise PlaygroundError(f"This is {opened.format}, so there is no prompt to run.")
-    functions, checkpoint = _functions(tools), load(model)
-    document = _with_thinking(opened.document, think)
-    if functions:
-        if not isinstance(document, Conversation):
-            raise PlaygroundError("Tools cannot be added to a raw prompt. Give a conversation.")
-        others = [tool for tool in document.tools or () if tool.name not in functions]
-        document = document.replace(tools=[*others, *map(calling.declare, functions.values())])
-    sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed, "max_tokens": max_tokens}
-    given = {name: value for name, value in sampling.items() if value is not None}
-    chosen = Sampling.of(checkpoint, **Sampling.requested(opened.request) | given)
-    return Turn(
-        document=document,
-        checkpoint=checkpoint,
-        engine=chooser.choose(checkpoint),
-        options=GenerationOptions(
-            sampling=chosen, thought_budget=thought_budget, notices=unapplied_notices(opened.request)
-        ),
-        toolbox=calling.Toolbox(functions=functions),
+    sampling = {name: options.pop(name, None) for name in Sampling.model_fields}
+    rows = rows_of(source, kind, row, columns)
+    return experiments.plan(
+        rows, model=model, chooser=chooser, functions=_functions(tools), sampling=sampling, **options
     )
+
+
+def why(
+    source: Source,
+    *,
+    model: str = DEFAULT_MODEL,
+    span: str | None = None,
+    measure: int | None = None,
+    device: str | None = None,
+    kind: Kind | None = None,
+    row: int | None = None,
+) -> attribution.Explanation:
+    """Find the parts of the prompt that the last model message rests on, or the last place in it that reads `span`.
+
+    `measure` is how many parts are really removed. The others are only ranked by an estimate.
+    """
+    found = explanation(open_prompt(source, kind, row), model=model, span=span, measure=measure, device=device)
+    for _ in found:
+        pass
+    return found
+
+
+def explanation(
+    opened: Opened, *, model: str = DEFAULT_MODEL, device: str | None = None, **options: Any
+) -> attribution.Explanation:
+    """Set up what `why` works out, for a caller who wants to follow it."""
+    checkpoint = load(model)
+    engine = EngineChooser(device=device, pool=_MODELS).choose(checkpoint)
+    return attribution.explain(opened, checkpoint, engine, **options)
 
 
 def parse(text: Source, *, in_thought: bool = False, row: int | None = None) -> syntax.Reply:

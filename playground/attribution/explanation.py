@@ -74,14 +74,17 @@ class Explanation:
     def __iter__(self) -> Iterator[Progress | Influence | WeighedPart]:
         """Yield the progress, then the estimate, and then each part as it is measured."""
         yield from self._estimate()
-        count = self.measure or (_FEW if len(self.in_order) <= _FEW or not self.influence else MEASURED)
-        for each in self.parts[:count]:
-            each.logprob_without = yield from self._logprob_without([each])
-            if self.stop.is_set():
-                return
-            yield each
+        if self.stop.is_set():
+            return
+        unranked = sum(each.estimate is None for each in self.in_order)
+        usual = _FEW if len(self.in_order) <= _FEW else min(MEASURED + unranked, _FEW)
+        yield from self._measure(self.parts[: self.measure or usual])
+        strong = self.strong
+        if strong and strong[0].part.media:  # Which of its regions, then?
+            yield from self._measure(self._pieces_of(strong[0]))
         if all(each.part.whole for each in self.strong):
-            yield from self._try_together()
+            ranked = sorted((each for each in self.in_order if each.estimate), key=lambda each: -(each.estimate or 0))
+            yield from self._try_together(self._pieces_of(strong[0]) if strong else ranked)
 
     @property
     def text(self) -> str:
@@ -200,21 +203,36 @@ class Explanation:
             self.notices.append(f"{error} So the parts are removed in their own order.")
         values = np.array(self.influence)
         for each in self.in_order:
-            if self.influence and each.part.positions:
+            # Estimates for media are poor, so a whole file is left unranked, and is measured in any case.
+            if self.influence and each.part.positions and not (each.part.whole and each.part.media):
                 each.estimate = float(values[list(each.part.positions)].sum())
         if not self.stop.is_set():
             yield Influence(values=self.influence)
 
-    def _try_together(self) -> Iterator[Progress]:
-        """Remove the two parts with the highest estimates, and then a few more, until that matters."""
+    def _measure(self, parts: Sequence[WeighedPart]) -> Iterator[Progress | WeighedPart]:
+        for each in parts:
+            if each.logprob_without is None and not self.stop.is_set():
+                each.logprob_without = yield from self._logprob_without([each])
+                yield each
+
+    def _pieces_of(self, whole: WeighedPart) -> list[WeighedPart]:
+        """The sentences of a thought or the regions of a file, strongest first."""
+        inside = set(whole.part.positions)
+        return [each for each in self.parts if each is not whole and inside & set(each.part.positions[:1])]
+
+    def _try_together(self, ranked: Sequence[WeighedPart]) -> Iterator[Progress]:
+        """Remove the first two parts, and then a few more, until that matters."""
         group: list[WeighedPart] = []
-        pieces = [each for each in self.in_order if each.estimate and not each.part.whole]
-        for each in sorted(pieces, key=lambda each: -(each.estimate or 0)):
+        for each in (each for each in ranked if not each.part.whole):
             group = sorted([*group, each], key=self.in_order.index)
             logprob = (yield from self._logprob_without(group)) if len(group) > 1 else None
             if logprob is not None and self.matters(logprob):
                 self.together = Together(group, logprob)
-            if self.together or len(group) >= (_MOST_REGIONS if each.part.media else _MOST_TOGETHER):
+            if (
+                self.together
+                or self.stop.is_set()
+                or len(group) >= (_MOST_REGIONS if each.part.media else _MOST_TOGETHER)
+            ):
                 return
 
     def _logprob_without(self, parts: Sequence[WeighedPart]) -> Generator[Progress, None, float | None]:

@@ -41,6 +41,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"metavar": "N", "type": int},
     "--max-tokens": {"metavar": "N", "type": int},
     "--thought-budget": {"metavar": "N", "type": int, "help": "close the thought after this many tokens"},
+    "--variant": {
+        "dest": "variants",
+        "metavar": "FILE",
+        "type": Path,
+        "action": "append",
+        "help": "run under this system text, tools, template or settings; give it once for each variant",
+    },
+    "--samples": {"metavar": "N", "type": int, "help": "run each question this many times, with seeds that count up"},
+    "--expect": {
+        "metavar": "TEXT",
+        "action": "append",
+        "help": "what the answer must contain, or matches:PATTERN, calls:TOOL or fits-schema",
+    },
+    "--span": {"metavar": "TEXT", "help": "explain only the last place in the message that reads this"},
+    "--measure": {"metavar": "N", "type": int, "help": "how many parts to really remove (default: 5)"},
     "--force": {"action": "store_true", "help": "run even if the weights seem too large for this machine"},
     "--in-thought": {"action": "store_true", "help": "the prompt ended inside an open thought"},
     "--as": {
@@ -75,7 +90,11 @@ _COMMANDS = {
     "run": (
         "run the model",
         "--model --server --server-model --device --think --temperature --top-k --top-p --seed --max-tokens "
-        "--thought-budget --tools --force --json --as --row",
+        "--thought-budget --tools --variant --samples --expect --force --json --as --row --columns",
+    ),
+    "why": (
+        "find the parts of a prompt that the last model message rests on",
+        "--model --span --measure --device --force --json --as --row",
     ),
     "parse": ("read a model's raw reply", "--in-thought --json --row"),
     "check": (

@@ -9,15 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from playground import api, checks
-from playground.chat.generation import Generation, Token
-from playground.chat.turn import Turn
-from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.checks.finding import SEVERITIES
-from playground.cli import results
+from playground.cli import results, running
+from playground.cli.notices import tell_conversions, toy_notice
 from playground.cli.terminal import show, show_json, tell
 from playground.conversation import Conversation
-from playground.conversation.saving import as_saved
-from playground.engines import Progress
 from playground.errors import PlaygroundError
 from playground.reading import Kind, Opened, Row
 from playground.reading.sources import open_prompt, open_reply, rows_of
@@ -37,7 +33,7 @@ def render(file: Path, format: str, kind: Kind | None = None, row: int | None = 
         raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
     for obstacle in prompt.obstacles:
         tell(f"warning: {obstacle}")
-    notice = _toy_notice(prompt.checkpoint)
+    notice = toy_notice(prompt.checkpoint)
     if format == "text":
         show(prompt.text, end="")
     elif format == "ids":
@@ -50,29 +46,16 @@ def render(file: Path, format: str, kind: Kind | None = None, row: int | None = 
     return 0
 
 
-def run(file: Path, json: bool, force: bool, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
-    """Run the model, and print its reply."""
-    with redirect_stdout(sys.stderr):  # What a tool prints is not a result.
-        turn = api.turn(_announced(open_prompt(file, kind, row)), **options)
-        notice = _toy_notice(turn.checkpoint)
-        _tell_requirements(turn, force=force)
-        _follow(turn, live=not json and sys.stderr.isatty())
-    notices = list(dict.fromkeys(notice for each in turn.rounds for notice in each.notices))
-    if json:
-        rounds = [
-            results.reply_json(reply) | {"prompt_ids": each.prompt.ids.tolist(), "ids": each.ids, "ending": each.ending}
-            for each, reply in zip(turn.rounds, turn.replies, strict=True)
-        ]
-        whole = {"notices": notices, "rounds": rounds, "conversation": as_saved(turn.document)}
-        show_json(rounds[-1] | notice | whole)
-    else:
-        show(results.reply_text(turn.replies[-1]))
-    last, count = turn.rounds[-1], sum(len(each.tokens) for each in turn.rounds)
-    for remark in filter(None, [*notices, turn.pause, f"{count:,} tokens, {last.why_it_ended}."]):
-        tell(remark)
-    if last.error:
-        raise PlaygroundError(last.error)
-    return 0
+def run(file: Path, json: bool, force: bool, **options: Any) -> int:
+    """Run the model on every row, and print its replies. The status is 1 if an expectation fails."""
+    with redirect_stdout(sys.stderr):  # What the file of tools prints is not a result.
+        experiment = api.experiment(file, **options)
+    return running.run(experiment, json=json, force=force)
+
+
+def why(file: Path, json: bool, force: bool, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
+    """Print the parts of the prompt that the last model message rests on."""
+    return running.explain(api.explanation(_announced(open_prompt(file, kind, row)), **options), json=json, force=force)
 
 
 def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> int:
@@ -112,7 +95,7 @@ def fix(file: Path, output: Path, **options: Any) -> int:
 def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:
     """Print how two prompts differ. The status is 1 if they do."""
     comparison = api.diff(_announced_rows(file), _announced_rows(other) if other else None, row=row, **options)
-    _toy_notice(comparison.left.checkpoint)
+    toy_notice(comparison.left.checkpoint)
     show(checks.as_text(comparison))
     return 0 if comparison.same else 1
 
@@ -137,8 +120,7 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
 
 def _announced(opened: Opened) -> Opened:
     """Say on stderr what opening changed."""
-    for conversion in opened.conversions:
-        tell(f"{'warning' if conversion.warning else 'note'}: {conversion.message}")
+    tell_conversions(opened.conversions)
     return opened
 
 
@@ -150,34 +132,3 @@ def _announced_rows(file: Path) -> Iterator[Row]:
         _announced(replace(opened, conversions=[each for each in opened.conversions if each.code not in told]))
         told.update(each.code for each in opened.conversions)
         yield replace(row, opened=opened)
-
-
-def _toy_notice(checkpoint: Checkpoint) -> dict[str, str]:
-    """Say so if this is the pocket model, and return the same for JSON output."""
-    if not checkpoint.is_toy:
-        return {}
-    tell(f"note: {TOY_NOTICE}")
-    return {"notice": TOY_NOTICE}
-
-
-def _tell_requirements(turn: Turn, *, force: bool) -> None:
-    requirements = turn.engine.requirements()
-    if requirements.shortage and not force:
-        raise PlaygroundError(f"{requirements.shortage} With --force it is tried anyway.")
-    if (size := requirements.download_bytes) != 0:
-        amount = f"{size / 1e9:.2f} GB" if size else "the Hub does not tell the size"
-        tell(f"Downloading the weights of {turn.checkpoint.name} ({amount}).")
-
-
-def _follow(turn: Turn, *, live: bool) -> None:
-    """Run the turn. If `live`, the raw tokens are shown as they come."""
-    for event in turn:
-        if isinstance(event, Progress):
-            if event.total and sys.stderr.isatty():
-                print(f"\r{event.stage} {event.done / event.total:.0%}\x1b[K\r", end="", file=sys.stderr)
-        elif live and isinstance(event, Generation):
-            print("\x1b[K" if len(turn.rounds) == 1 else "\n", end="", file=sys.stderr)
-        elif live and isinstance(event, Token):
-            tell(event.text, end="")
-    if live:
-        tell("\n")

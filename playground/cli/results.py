@@ -6,7 +6,10 @@ from itertools import pairwise
 
 from playground import checks, syntax
 from playground.chat.history import describe
+from playground.chat.turn import Turn
 from playground.conversation import Json, RawPrompt
+from playground.conversation.saving import as_saved
+from playground.experiments import ExperimentRun
 from playground.prompt import Prompt
 from playground.prompt.training import should_train, trained
 from playground.reading import Opened, RecordedReply
@@ -44,6 +47,23 @@ def reply_json(reply: syntax.Reply) -> Json:
         "problems": [describe(each) | {"start": each.start} for each in reply.problems],
         "notes": [each.message for each in reply.notes],
     }
+
+
+def turn_json(turn: Turn) -> Json:
+    """What `run --json` prints for one run: the keys of its last round, every round, and the conversation."""
+    rounds = [
+        reply_json(reply) | {"prompt_ids": each.prompt.ids.tolist(), "ids": each.ids, "ending": each.ending}
+        for each, reply in zip(turn.rounds, turn.replies, strict=True)
+    ]
+    notices = list(dict.fromkeys(notice for each in turn.rounds for notice in each.notices))
+    return rounds[-1] | {"notices": notices, "rounds": rounds, "conversation": as_saved(turn.document)}
+
+
+def run_json(run: ExperimentRun) -> Json:
+    """One run of an experiment. One that could not be started has the same keys, empty."""
+    empty: Json = {"prompt_ids": [], "ids": [], "ending": "error", "notices": [], "rounds": [], "conversation": None}
+    about = {name: getattr(run, name) for name in ("row", "variant", "seed", "passed", "failures", "error")}
+    return about | (turn_json(run.turn) if run.turn else reply_json(syntax.Reply()) | empty)
 
 
 def recorded_json(opened: Opened) -> Json:

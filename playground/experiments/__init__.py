@@ -4,17 +4,17 @@ from playground.experiments.expectations import Expectation
 from playground.experiments.experiment import Arm, Experiment
 from playground.experiments.planning import plan
 from playground.experiments.questions import Question, last_question, questions_of
-from playground.experiments.results import Outcome, Run, Summary
+from playground.experiments.results import ExperimentRun, ExperimentSummary, RunFigures
 from playground.experiments.variants import Variant, open_variant
 
 __all__ = [
     "Arm",
     "Expectation",
     "Experiment",
-    "Outcome",
+    "ExperimentRun",
+    "ExperimentSummary",
     "Question",
-    "Run",
-    "Summary",
+    "RunFigures",
     "Variant",
     "last_question",
     "open_variant",

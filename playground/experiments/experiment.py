@@ -17,7 +17,7 @@ from playground.engines import Engine, Progress, Sampling, run_samples
 from playground.errors import PlaygroundError
 from playground.experiments.expectations import Expectation
 from playground.experiments.questions import Question, last_question
-from playground.experiments.results import Run, Summary
+from playground.experiments.results import ExperimentRun, ExperimentSummary
 from playground.experiments.variants import Variant
 
 _PARALLEL_REQUESTS = 32
@@ -54,7 +54,7 @@ class Arm:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Experiment:
-    """Variants × questions × samples. Iterate over it to run it: each `Run` comes as it ends, in a fixed order.
+    """Variants × questions × samples. Iterate over it to run it: each run comes as it ends, in a fixed order.
 
     The samples' seeds count up from the one that is set, or from 0, so the same experiment repeats.
     """
@@ -65,8 +65,8 @@ class Experiment:
     expect: Sequence[Expectation] = ()
     keep: bool = True  # Whether to keep each run in `runs`, with all its tokens
     stop: threading.Event = field(default_factory=threading.Event)
-    runs: list[Run] = field(default_factory=list, init=False)
-    summary: Summary = field(default_factory=Summary, init=False)
+    runs: list[ExperimentRun] = field(default_factory=list, init=False)
+    summary: ExperimentSummary = field(default_factory=ExperimentSummary, init=False)
 
     def __post_init__(self) -> None:
         if self.samples < 1:
@@ -102,7 +102,7 @@ class Experiment:
     def __repr__(self) -> str:
         return str(self.summary)
 
-    def __iter__(self) -> Iterator[Run | Progress]:
+    def __iter__(self) -> Iterator[ExperimentRun | Progress]:
         from playground.engines.servers import Server  # Slow to import
 
         # A variant at a time, since its questions share a model and often the start of their prompts.
@@ -110,16 +110,16 @@ class Experiment:
             for event in self._in_parallel(arm) if isinstance(arm.engine, Server) else self._in_batches(arm):
                 if self.stop.is_set():  # A run that was cut short has neither passed nor failed.
                     return
-                if isinstance(event, Run):
+                if isinstance(event, ExperimentRun):
                     self.summary.add(event.outcome)
                     self.runs += [event] if self.keep else []
                 yield event
 
-    def _in_batches(self, arm: Arm) -> Iterator[Run | Progress]:
+    def _in_batches(self, arm: Arm) -> Iterator[ExperimentRun | Progress]:
         for question in self.questions:
             seeds, runs = self._seeds(arm, question), {}
             for seed, event in run_samples(arm.engine, seeds, partial(self._run, arm, question)):
-                if isinstance(event, Run):
+                if isinstance(event, ExperimentRun):
                     runs[seed] = event
                     while seeds and seeds[0] in runs:
                         yield runs.pop(seeds[0])
@@ -127,13 +127,13 @@ class Experiment:
                 elif isinstance(event, Progress) and seed == seeds[0]:
                     yield event
 
-    def _in_parallel(self, arm: Arm) -> Iterator[Run]:
+    def _in_parallel(self, arm: Arm) -> Iterator[ExperimentRun]:
         """A server makes its own batches, so it is kept busy with requests, whichever question they belong to."""
 
-        def finish(question: Question, seed: int) -> Run:
-            return next(each for each in self._run(arm, question, arm.engine, seed) if isinstance(each, Run))
+        def finish(question: Question, seed: int) -> ExperimentRun:
+            return next(each for each in self._run(arm, question, arm.engine, seed) if isinstance(each, ExperimentRun))
 
-        waiting: deque[Future[Run]] = deque()
+        waiting: deque[Future[ExperimentRun]] = deque()
         threads = ThreadPoolExecutor(_PARALLEL_REQUESTS)
         try:
             for question in self.questions:
@@ -154,7 +154,7 @@ class Experiment:
         return range(first, first + self.samples)
 
     def _run(self, arm: Arm, question: Question, engine: Engine, seed: int) -> Iterable[object]:
-        """Yield the events of one turn, and last of all its `Run`."""
+        """Yield the events of one turn, and last of all its `ExperimentRun`."""
         turn, error = None, None
         failures: list[str] = []
         try:
@@ -166,7 +166,7 @@ class Experiment:
                 failures = self.failures(question, turn)
         except PlaygroundError as raised:
             error = str(raised)
-        yield Run(
+        yield ExperimentRun(
             row=question.row,
             variant=arm.variant.name,
             seed=seed,

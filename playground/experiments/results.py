@@ -13,7 +13,7 @@ from playground.experiments import statistics
 from playground.experiments.statistics import Count
 
 
-class Outcome(NamedTuple):
+class RunFigures(NamedTuple):
     """As much of a run as the summary needs."""
 
     row: int
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class ExperimentRun:
     """One question, under one variant, with one seed."""
 
     row: int
@@ -45,11 +45,11 @@ class Run:
         return not (self.failures or self.error) if self.expected else None
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RunFigures:
         if self.error or not self.turn:
-            return Outcome(self.row, self.variant, self.passed, error=True)
+            return RunFigures(self.row, self.variant, self.passed, error=True)
         rounds = self.turn.rounds
-        return Outcome(
+        return RunFigures(
             self.row,
             self.variant,
             self.passed,
@@ -67,7 +67,7 @@ class VariantSummary:
 
     name: str | None
     errors: int = 0
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[RunFigures] = field(default_factory=list)
 
     @property
     def count(self) -> Count:
@@ -137,12 +137,12 @@ class Difference(NamedTuple):
 
 
 @dataclass
-class Summary:
+class ExperimentSummary:
     """The totals of each variant, and which of their differences the samples can show."""
 
     variants: dict[str | None, VariantSummary] = field(default_factory=dict)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: RunFigures) -> None:
         """Count one more run."""
         variant = self.variants.setdefault(outcome.variant, VariantSummary(name=outcome.variant))
         if outcome.error:

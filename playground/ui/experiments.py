@@ -15,7 +15,16 @@ from playground.checks.rows import preview_of
 from playground.conversation import Conversation, Json, Message
 from playground.engines import Progress
 from playground.errors import PlaygroundError
-from playground.experiments import Arm, Expectation, Experiment, Question, Run, Variant, last_question, questions_of
+from playground.experiments import (
+    Arm,
+    Expectation,
+    Experiment,
+    ExperimentRun,
+    Question,
+    Variant,
+    last_question,
+    questions_of,
+)
 from playground.experiments.variants import SETTINGS
 from playground.prompt import render
 from playground.reading import rows
@@ -212,7 +221,7 @@ def _updates(context: RequestContext, planned: Experiment, states: dict[str, Edi
     yield ExperimentUpdate(status=status(), totals=totals())
 
 
-def _split(context: RequestContext, pinned: EditorState, run: Run) -> tuple[PackedState, list[str | Card]]:
+def _split(context: RequestContext, pinned: EditorState, run: ExperimentRun) -> tuple[PackedState, list[str | Card]]:
     """The editor's state after a run: what all samples share, and this one's cards from the question on."""
     assert run.turn
     asked, answered = run.turn.rounds[0].prompt.document, run.turn.document
@@ -223,7 +232,7 @@ def _split(context: RequestContext, pinned: EditorState, run: Run) -> tuple[Pack
     return packed.replace(cards=packed.cards[:-own]), packed.cards[-own:]
 
 
-def _cell(context: RequestContext, run: Run, question: str) -> Cell:
+def _cell(context: RequestContext, run: ExperimentRun, question: str) -> Cell:
     cell = Cell(
         row=run.row,
         question=question,

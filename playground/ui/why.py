@@ -33,7 +33,7 @@ _HEAT = (0.1, 0.3, 0.6)  # The shares of the highest estimate at which a token i
 _LONGEST_TEXT = 400
 
 
-class Span(BaseModel):
+class ReplySpan(BaseModel):
     """Tokens of one of the replies that the chosen cards hold."""
 
     reply: NonNegativeInt
@@ -66,7 +66,7 @@ class WhyRequest(CardsRequest, runs.JobRequest):
     """Score the messages unless a `span` shows that the page has done so, and `explain` all or some of them."""
 
     explain: bool = False
-    span: Span | None = None
+    span: ReplySpan | None = None
     selection: Selection | None = None
     measure: int | None = Field(default=None, ge=1)
     earlier: list[EarlierScores] = []
@@ -75,7 +75,7 @@ class WhyRequest(CardsRequest, runs.JobRequest):
 class BeforeRequest(CardsRequest):
     """Where a reply begins or, with a `part`, that place without this part of the prompt."""
 
-    span: Span
+    span: ReplySpan
     part: NonNegativeInt | None = None
 
 
@@ -111,7 +111,7 @@ class ShownPart(BaseModel):
 class ShownExplanation(BaseModel):
     """An explanation so far."""
 
-    span: Span
+    span: ReplySpan
     probability: str
     heat: list[int]  # From 0 to 3, for each token before the span
     parts: list[ShownPart]
@@ -181,16 +181,16 @@ def _replies(context: RequestContext, cards: Sequence[int]) -> list[WrittenReply
     return [reply for card in cards for reply in written_replies(document, context.checkpoint, first + card)]
 
 
-def _reply_at(replies: Sequence[WrittenReply], span: Span) -> WrittenReply:
+def _reply_at(replies: Sequence[WrittenReply], span: ReplySpan) -> WrittenReply:
     if span.reply >= len(replies):
         raise PlaygroundError("That reply is no longer in the conversation. Ask again.")
     return replies[span.reply]
 
 
-def _selected(replies: Sequence[WrittenReply], selection: Selection | None) -> Span:
+def _selected(replies: Sequence[WrittenReply], selection: Selection | None) -> ReplySpan:
     """The tokens of a selection, or without one, all of the last reply."""
     if selection is None:
-        return Span(reply=len(replies) - 1, start=0, end=len(replies[-1].ids))
+        return ReplySpan(reply=len(replies) - 1, start=0, end=len(replies[-1].ids))
     # An answer is shown as Markdown and a call as JSON, so the marks between the words may differ.
     loosely = r"[\W_]+".join(re.findall(r"[^\W_]+", selection.text))
     for pattern in filter(None, [re.escape(selection.text), loosely]):
@@ -202,7 +202,7 @@ def _selected(replies: Sequence[WrittenReply], selection: Selection | None) -> S
         if selection.later < len(places):
             number, characters = places[-1 - selection.later]
             found_tokens = replies[number].tokens_at(*characters)
-            return Span(reply=number, start=found_tokens.start, end=found_tokens.stop)
+            return ReplySpan(reply=number, start=found_tokens.start, end=found_tokens.stop)
     raise PlaygroundError("The selection was not found among the reply's tokens. Select it in the text below.")
 
 
@@ -259,7 +259,7 @@ def _chance(probability: float) -> str:
     return percent(math.log(max(probability, 1e-300)))
 
 
-def _explain(context: RequestContext, explanation: Explanation, span: Span, most: int) -> Iterator[StatusUpdate]:
+def _explain(context: RequestContext, explanation: Explanation, span: ReplySpan, most: int) -> Iterator[StatusUpdate]:
     heat: list[int] | None = None
 
     def update(verdict: str) -> WhyUpdate:

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 from playwright.sync_api import Browser, Locator, Page, expect
 
-from playground.api import turn
+from playground.api import experiment
 from scripts.benchmark import samples
 from scripts.browser import chromium
 from tests import reference
@@ -67,7 +67,8 @@ def measure_runs(model: Path) -> Iterator[Result]:
 
 
 def _alone(model: Path, question: Messages, start: str) -> tuple[float, str]:
-    running = turn(question, model=str(model), seed=1, max_tokens=REPLY_TOKENS)
+    running = experiment(question, model=str(model), seed=1, max_tokens=REPLY_TOKENS).only_turn()
+    assert running
     running.options = replace(running.options, opening=running.checkpoint.vocabulary.ids(start))
     list(running)
     return 1 / (running.rounds[0].tokens_per_second or 0), running.replies[0].content

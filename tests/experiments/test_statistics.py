@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from scipy import stats
 
-from playground.experiments import Outcome, Summary
+from playground.experiments import ExperimentSummary, RunFigures
 from playground.experiments.statistics import Count, compare, interval
 
 
@@ -23,7 +23,7 @@ def test_against_scipy():
 
 
 def summary(outcomes):
-    found = Summary()
+    found = ExperimentSummary()
     for each in outcomes:
         found.add(each)
     return found
@@ -34,7 +34,7 @@ def test_alike_variants_are_seldom_told_apart():
     for _ in range(200):
         rates = [random.random() for _ in range(3)]
         outcomes = [
-            Outcome(row, name, random.random() < rate)
+            RunFigures(row, name, random.random() < rate)
             for name in "abcd"
             for row, rate in enumerate(rates)
             for _ in range(8)
@@ -45,7 +45,7 @@ def test_alike_variants_are_seldom_told_apart():
 
 def test_greedy_samples_are_one_piece_of_evidence():
     def conclusions(greedy):
-        return " ".join(summary(Outcome(1, name, name == "b", greedy=greedy) for name in "ab" * 20).conclusions)
+        return " ".join(summary(RunFigures(1, name, name == "b", greedy=greedy) for name in "ab" * 20).conclusions)
 
     assert "b passes more often than a" in conclusions(greedy=False)
     assert "no difference" in conclusions(greedy=True) and "count as one" in conclusions(greedy=True)
