@@ -17,7 +17,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/deno lint
 	$(BIN)/deno fmt --check
-	$(BIN)/deno check playground/ui/static/main.js
+	$(BIN)/deno check playground/ui/static/main.js playground/ui/static/component.js
 
 benchmark: .venv/benchmark
 	$(BIN)/python -m scripts.benchmark $(ARGS)

@@ -3,20 +3,19 @@
 A source is a file's path, JSON data, or text. `kind` overrules what it is taken for, and `row` picks one of its rows.
 """
 
-import gc
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playground import attribution, checks, experiments, exports, syntax, training
+from playground import attribution, checks, experiments, notebook, syntax, training
 from playground.chat import tools as calling
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
 from playground.conversation import Conversation, Document, RawPrompt
-from playground.engines import EngineChooser, ModelPool, PocketProcess, Sampling
+from playground.engines import EngineChooser, ModelPool, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
@@ -27,18 +26,7 @@ from playground.traffic.steps import check_steps, is_recorded
 
 Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
 
-_MODELS = ModelPool()  # This process's loaded weights, so that a notebook's second run does not load them again
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class NotebookPrompt(Prompt):
-    """A Prompt that a notebook displays as the coloured stream."""
-
-    def __repr__(self) -> str:
-        return f"<Prompt of {len(self):,} tokens for {self.checkpoint.name}>"
-
-    def _repr_html_(self) -> str:
-        return exports.html(self)
+MODELS = ModelPool()  # This process's loaded weights, so that a notebook's second run does not load them again
 
 
 class CheckedSource(NamedTuple):
@@ -47,6 +35,10 @@ class CheckedSource(NamedTuple):
     kind: Kind
     format: str  # The same for a person
     rows: Iterator[checks.CheckedRow]
+
+    @property
+    def has_many_rows(self) -> bool:
+        return self.kind in ("dataset", "recording")
 
 
 def render(
@@ -66,7 +58,7 @@ def render(
     elif not opened.has_prompt and isinstance(opened.document, Conversation):
         raise PlaygroundError(f"This is {opened.format}. It holds no prompt and none of the reply's tokens: parse it.")
     prompt = render_document(_with_thinking(opened.document, think), checkpoint)
-    return NotebookPrompt(**{field.name: getattr(prompt, field.name) for field in fields(prompt)})
+    return notebook.displayed(notebook.NotebookPrompt, prompt)
 
 
 def run(
@@ -122,9 +114,11 @@ def run(
     running = (not planned.expect and planned.only_turn()) or planned
     for _ in running:
         pass
-    if isinstance(running, Turn) and (error := running.rounds[-1].error):
+    if not isinstance(running, Turn):
+        return running
+    if error := running.rounds[-1].error:
         raise PlaygroundError(error)
-    return running
+    return notebook.displayed(notebook.NotebookTurn, running)
 
 
 def experiment(
@@ -141,11 +135,11 @@ def experiment(
     **options: Any,
 ) -> experiments.Experiment:
     """Set up what `run` runs, for a caller who wants to follow it. It takes the same options."""
-    chooser = EngineChooser(server_url=server, server_model=server_model, device=device, pool=_MODELS)
+    chooser = EngineChooser(server_url=server, server_model=server_model, device=device, pool=MODELS)
     sampling = {name: options.pop(name, None) for name in Sampling.model_fields}
     rows = rows_of(source, kind, row, columns)
     return experiments.plan(
-        rows, model=model, chooser=chooser, functions=_functions(tools), sampling=sampling, **options
+        rows, model=model, chooser=chooser, functions=functions_of(tools), sampling=sampling, **options
     )
 
 
@@ -166,7 +160,7 @@ def why(
     found = explanation(open_prompt(source, kind, row), model=model, span=span, measure=measure, device=device)
     for _ in found:
         pass
-    return found
+    return notebook.displayed(notebook.NotebookExplanation, found)
 
 
 def explanation(
@@ -174,7 +168,7 @@ def explanation(
 ) -> attribution.Explanation:
     """Set up what `why` works out, for a caller who wants to follow it."""
     checkpoint = load(model)
-    engine = EngineChooser(device=device, pool=_MODELS).choose(checkpoint)
+    engine = EngineChooser(device=device, pool=MODELS).choose(checkpoint)
     return attribution.explain(opened, checkpoint, engine, **options)
 
 
@@ -204,7 +198,7 @@ def check(
     checked = check_source(
         source, model=model, template=template, kind=kind, row=row, columns=columns, max_length=max_length
     )
-    return [finding for each in checked.rows for finding in (*each.findings, *each.general)]
+    return notebook.NotebookFindings(finding for each in checked.rows for finding in (*each.findings, *each.general))
 
 
 def check_source(
@@ -312,49 +306,8 @@ def diff(
             break
     which = f"All {number:,} rows were compared." if comparison.same else f"Row {number:,} is the first that differs."
     remarks = [which if number > 1 else "", comparison.explanation, *(connected.rendering_caveats if connected else ())]
-    return replace(comparison, explanation=" ".join(filter(None, remarks)))
-
-
-def serve(
-    source: Source | None = None,
-    *,
-    model: str | None = None,
-    host: str | None = None,
-    port: int | None = None,
-    server: str | None = None,
-    server_model: str | None = None,
-    device: str | None = None,
-    tools: Tools = (),
-    record: Path | str | None = None,
-    browse: bool = False,
-) -> None:
-    """Serve the page until interrupted."""
-    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
-    gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
-    try:
-        from playground.ui import app
-        from playground.ui.config import ServerConfig
-        from playground.ui.guard import is_loopback
-    finally:
-        gc.freeze()
-        gc.enable()
-
-    address = host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
-    functions = _functions(tools)
-    for function in functions.values():
-        calling.declare(function)
-    server = server or os.environ.get("PLAYGROUND_SERVER")
-    config = ServerConfig(
-        model=model,
-        engines=EngineChooser(
-            server_url=server, server_model=server_model, device=device, pool=_MODELS, pocket=PocketProcess()
-        ),
-        functions=functions,
-        file=None if source is None else open_prompt(source),
-        record=Path(record).expanduser().absolute() if record else None,
-        loopback=is_loopback(address),
-    )
-    app.serve(config, address, port, browse=browse)
+    comparison = replace(comparison, explanation=" ".join(filter(None, remarks)))
+    return notebook.displayed(notebook.NotebookComparison, comparison)
 
 
 def _checkpoint(model: str, template: Path | str | None) -> Checkpoint:
@@ -369,7 +322,8 @@ def _with_thinking(document: Document, think: bool | None) -> Document:
     return document.replace(enable_thinking=think)
 
 
-def _functions(tools: Tools) -> dict[str, calling.Implementation]:
+def functions_of(tools: Tools) -> dict[str, calling.Implementation]:
+    """The functions of a list or of a Python file, by name."""
     functions = calling.load_functions(Path(tools)) if isinstance(tools, os.PathLike | str) else tools
     return {function.__name__: function for function in functions}
 

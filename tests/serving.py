@@ -25,12 +25,11 @@ def serving(*, server_url=None, server_model=None, engines=None, **config):
     from playground.ui.config import ServerConfig
 
     chooser = EngineChooser(server_url=server_url, server_model=server_model, preloaded=engines or {})
-    server, url = launch(ServerConfig(engines=chooser, **config), "127.0.0.1", free_port())
+    running = launch(ServerConfig(engines=chooser, **config), "127.0.0.1", free_port())
     try:
-        yield url
+        yield running.url
     finally:
-        server.get_blocks().close(verbose=False)
-        server.state.server.recorder.close()
+        running.close()
 
 
 @contextmanager

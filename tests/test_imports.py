@@ -23,8 +23,10 @@ LAYERS = [
     ["checks"],
     ["chat", "training"],
     ["attribution", "experiments", "lessons", "traffic"],
-    ["ui"],
+    ["notebook"],
     ["api"],
+    ["results"],
+    ["ui"],
     ["cli", "__init__"],
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}

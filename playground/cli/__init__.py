@@ -82,10 +82,14 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--host": {"metavar": "H", "help": "the address to listen on (default: 127.0.0.1)"},
     "--port": {"metavar": "P", "type": int},
     "--record": {"metavar": "FILE.jsonl", "type": Path, "help": "add each request of an application to this file"},
+    "--share": {"action": "store_true", "help": "also get a public link from Gradio, whose users are visitors"},
     "--browse": {"action": "store_true", "help": "open the page in a browser"},
 }
 _COMMANDS = {
-    "serve": ("serve the page", "--model --host --port --server --server-model --device --tools --record --browse"),
+    "serve": (
+        "serve the page",
+        "--model --host --port --server --server-model --device --tools --record --share --browse",
+    ),
     "render": ("print the exact tokens of a prompt", "--model --template --think --format --as --row --columns"),
     "run": (
         "run the model",

@@ -8,39 +8,33 @@ from json import dumps
 from pathlib import Path
 from typing import Any
 
-from playground import api, checks
-from playground.checks.finding import SEVERITIES
-from playground.cli import results, running
+from playground import api, checks, results
+from playground.cli import running
 from playground.cli.notices import tell_conversions, toy_notice
 from playground.cli.terminal import show, show_json, tell
-from playground.conversation import Conversation
-from playground.errors import PlaygroundError
 from playground.reading import Kind, Opened, Row
 from playground.reading.sources import open_prompt, open_reply, rows_of
+from playground.ui import serving
 
 
 def serve(file: Path | None = None, **options: Any) -> int:
     """Serve the page."""
-    api.serve(file, **options)
+    serving.serve(file, **options)
     return 0
 
 
 def render(file: Path, format: str, kind: Kind | None = None, row: int | None = None, **options: Any) -> int:
     """Print the exact tokens of a prompt."""
     prompt = api.render(_announced(open_prompt(file, kind, row, options.pop("columns", None))), **options)
-    messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
-    if prompt.obstacles and any(part.url for message in messages for part in message.media):
-        raise PlaygroundError(" ".join(prompt.obstacles))  # Its media is not in these IDs.
-    for obstacle in prompt.obstacles:
-        tell(f"warning: {obstacle}")
-    notice = toy_notice(prompt.checkpoint)
+    for warning in results.warnings_of(prompt):
+        tell(f"warning: {warning}")
+    toy_notice(prompt.checkpoint)
     if format == "text":
         show(prompt.text, end="")
     elif format == "ids":
         show_json(prompt.ids.tolist())
     elif format == "json":
-        about = {"model": prompt.checkpoint.name, "template": prompt.checkpoint.template_label}
-        show_json(about | notice | {"tokens": results.tokens_json(prompt)})
+        show_json(results.prompt_json(prompt))
     else:
         show(results.tokens_text(prompt))
     return 0
@@ -62,22 +56,20 @@ def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> i
     """Print a reply's thought, answer and calls, and what is worth knowing about it."""
     opened = _announced(open_reply(file, row))
     reply = opened.parsed_reply(in_thought=in_thought)
-    remarks = [each.message for each in reply.notes]
-    remarks += [each.message for each in checks.check_response(opened.reply, reply)] if opened.reply else []
+    data = results.parsed_json(opened, reply)
     if json:
-        show_json(results.reply_json(reply) | results.recorded_json(opened) | {"notes": remarks})
+        show_json(data)
     else:
-        show("\n".join(filter(None, [results.reply_text(reply), *(f"[note] {each}" for each in remarks)])))
+        show("\n".join(filter(None, [results.reply_text(reply), *(f"[note] {each}" for each in data["notes"])])))
     return 0
 
 
 def check(file: Path, json: bool, all: bool, **options: Any) -> int:
     """Print the findings. The status is 1 if any is a warning or an error."""
     checked = api.check_source(file, **options)
-    if checked.kind in ("dataset", "recording"):
+    if checked.has_many_rows:
         return _check_rows(checked, json=json, every=all)
-    row = next(checked.rows)
-    findings = sorted([*row.findings, *row.general], key=lambda each: SEVERITIES.index(each.severity))
+    findings = results.findings_of(next(checked.rows))
     if json:
         show_json({"kind": checked.kind, "findings": [results.finding_json(each) for each in findings]})
     else:
@@ -106,8 +98,7 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
         show(f'{{"kind": "{checked.kind}", "findings": [', end="")
     for row in checked.rows:
         summary.add(row)
-        if json and (findings := [*row.general, *row.findings]):
-            lines = [dumps({"row": each.row} | results.finding_json(each)) for each in findings]
+        if json and (lines := list(map(dumps, results.row_json(row)))):
             listened_to &= show(separator + "\n,".join(lines))
             separator = ","
         elif every and row.findings:

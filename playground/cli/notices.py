@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from playground import results
 from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.cli.terminal import tell
 from playground.reading import Conversion
@@ -15,7 +16,6 @@ def tell_conversions(conversions: Iterable[Conversion]) -> None:
 
 def toy_notice(checkpoint: Checkpoint) -> dict[str, str]:
     """Say so if this is the pocket model, and return the same for JSON output."""
-    if not checkpoint.is_toy:
-        return {}
-    tell(f"note: {TOY_NOTICE}")
-    return {"notice": TOY_NOTICE}
+    if checkpoint.is_toy:
+        tell(f"note: {TOY_NOTICE}")
+    return results.toy_json(checkpoint)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import redirect_stdout
 from json import dumps
 
+from playground import results
 from playground.attribution import Explanation
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn
 from playground.checkpoint import Checkpoint
-from playground.cli import results
 from playground.cli.notices import tell_conversions, toy_notice
 from playground.cli.terminal import show, show_json, tell
 from playground.conversation import Json

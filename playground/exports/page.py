@@ -1,6 +1,5 @@
 """The coloured stream as HTML that holds no script and fetches nothing."""
 
-from collections.abc import Iterator
 from functools import cache
 from html import escape
 from itertools import groupby
@@ -24,10 +23,8 @@ def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
     heading = f"{prompt.checkpoint.name} · {prompt.checkpoint.template_label} · {len(prompt):,} tokens"
     legend = " ".join(f'<b class="{part.name.lower()}">{part.name.lower()}</b>' for part in Part)
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (heading, *remarks))
-    return (
-        f'<div class="gemma-stream"><style>{_style()}</style>{paragraphs}<p>{legend} solid = control token</p>\n'
-        f'<div class="line">{"".join(_tokens(prompt, limit))}</div></div>'
-    )
+    lines = chips(prompt, 0, limit, line_break='</div>\n<div class="line">')
+    return styled(f'{paragraphs}<p>{legend} solid = control token</p>\n<div class="line">{lines}</div>')
 
 
 def write(prompt: Prompt) -> str:
@@ -41,11 +38,14 @@ def write(prompt: Prompt) -> str:
     )
 
 
-def _style() -> str:
-    return Path(__file__).with_name("stream.css").read_text(encoding="utf-8")
+def styled(fragment: str) -> str:
+    """A fragment of HTML, with the styles of stream.css."""
+    style = Path(__file__).with_name("stream.css").read_text(encoding="utf-8")
+    return f'<div class="gemma-stream"><style>{style}</style>{fragment}</div>'
 
 
-def _tokens(prompt: Prompt, limit: int | None) -> Iterator[str]:
+def chips(prompt: Prompt, start: int, end: int | None, line_break: str = "") -> str:
+    """A range of tokens as HTML. `line_break` follows each token that ends a line."""
     checkpoint = prompt.checkpoint
 
     @cache
@@ -54,9 +54,11 @@ def _tokens(prompt: Prompt, limit: int | None) -> Iterator[str]:
         shown = "".join(_VISIBLE.get(each) or (each if each.isprintable() else ascii(each)[1:-1]) for each in label)
         classes = f"token {name} control" if checkpoint.is_control[token] else f"token {name}"
         text = escape(f"{shown} ×{count}" if count > 1 else shown)
-        line_break = '</div>\n<div class="line">' if label.endswith("\n") else ""
-        return f'<span class="{classes}" title="{name}"><bdi>{text}</bdi><small>{token}</small></span>{line_break}'
+        after = line_break if label.endswith("\n") else ""
+        return f'<span class="{classes}" title="{name}"><bdi>{text}</bdi><small>{token}</small></span>{after}'
 
-    for (token, part), run in groupby(zip(prompt.ids[:limit].tolist(), prompt.parts[:limit].tolist(), strict=True)):
-        count = len(list(run))
-        yield chip(token, part, count) if part == Part.MEDIA else chip(token, part, 1) * count
+    runs = groupby(zip(prompt.ids[start:end].tolist(), prompt.parts[start:end].tolist(), strict=True))
+    counted = ((token, part, len(list(run))) for (token, part), run in runs)
+    return "".join(
+        chip(token, part, n) if part == Part.MEDIA else chip(token, part, 1) * n for token, part, n in counted
+    )

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Summary, check_rows
 from playground.checks.finding import SEVERITIES
+from playground.limits import VISITOR_ROWS
 from playground.reading import Row
 from playground.traffic.steps import check_steps
 
-_LISTED, _CHECKED, _CHECKED_FOR_A_VISITOR = 200, 5_000, 500
+_LISTED, _CHECKED = 200, 5_000
 
 
 class Overview(BaseModel):
@@ -34,7 +35,7 @@ def overview(rows: Iterator[Row], count: int, checkpoint: Checkpoint, *, is_oper
         codes = list(dict.fromkeys(each.code for each in checked.findings))
         return rank, (row.number, " ".join(row.text[:400].split())[:160], codes)
 
-    previewed, checked = tee(islice(rows, _CHECKED if is_operator else _CHECKED_FOR_A_VISITOR))
+    previewed, checked = tee(islice(rows, _CHECKED if is_operator else VISITOR_ROWS))
     first = next(checked)
     check = check_steps if first.collection == "recording" else check_rows
     worst = nsmallest(_LISTED, map(ranked, previewed, check(chain([first], checked), checkpoint)))

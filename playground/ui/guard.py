@@ -15,11 +15,13 @@ from playground.ui.config import ServerConfig
 
 INTERNAL = "playground.internal"  # Set in the ASGI scope of a request that this process makes to itself
 
+ENDPOINTS_FOLDER = "/gradio_api/"  # endpoint_guard.py closes most of it.
+
 # Gradio's other routes read files, fetch URLs, take uploads and show earlier runs. The page needs none of them.
-_OPEN_PATHS = ("/", "/config", "/gradio_api/startup-events")
-_OPEN_FOLDERS = ("/static/", "/page/")
+_OPEN_PATHS = ("/", "/config")
+_OPEN_FOLDERS = ("/static/", "/page/", ENDPOINTS_FOLDER)
 _RELAYED = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-gradio-server", "cf-", "tailscale-")
-_HEAVY_PATHS = ("/page/attach", "/page/open", "/page/describe", "/page/trim")
+_HEAVY_PATHS = ("/page/attach", "/page/open", "/page/describe", "/page/trim", "/page/sound")
 _HEAVY_BYTES = 200_000
 _HEADERS = {
     "Content-Security-Policy": (

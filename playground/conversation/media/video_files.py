@@ -41,7 +41,7 @@ class Video:
         if not stream.codec_context:
             raise PlaygroundError("Its pictures are in a codec that FFmpeg cannot decode. Export it as H.264.")
         self._container, self._stream = container, stream
-        self.file_bytes = container.size
+        self.file_bytes = container.size or 0
         self.media_type = "video/webm" if "webm" in container.format.name else "video/mp4"
         refuse_above(stream.width * stream.height, MAX_FRAME_PIXELS, "pixels in a frame")
         stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}  # The size can change on the way.

@@ -61,6 +61,8 @@ function display({ colour }) {
 async function open(lesson) {
   await adopt(await call("lesson", { id: lesson.id }), lesson.id);
   display(lesson);
+  // Where the pane is small, the last message is what a task is most often about.
+  requestAnimationFrame(() => $("cards").parentElement?.scrollTo({ top: $("cards").scrollHeight }));
 }
 
 /** Shows the lesson that the address names, by its ID or its number. Work on that same lesson goes on. */

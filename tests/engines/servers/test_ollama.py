@@ -193,6 +193,7 @@ def test_another_budget_than_ollamas_is_a_notice(server):
     [
         ("pocket", coloured("red"), "takes no image input"),
         ("packaged", media.clip(), "takes no audio input"),
+        ("packaged", media.video(num_frames=2), "takes no video input"),
         ("packaged", "See [img-0].", "for a picture"),
     ],
 )

@@ -1,20 +1,44 @@
-"""Prompts, replies and findings as the commands print them: as text, and as JSON data."""
+"""Prompts, replies and findings as the commands and the endpoints give them: as text, and as JSON data."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
 
-from playground import checks, syntax
+from playground import api, checks, syntax
 from playground.chat.history import describe
 from playground.chat.turn import Turn
-from playground.conversation import Json, RawPrompt
+from playground.checkpoint import TOY_NOTICE, Checkpoint
+from playground.checks.differences import text_of
+from playground.checks.finding import SEVERITIES
+from playground.conversation import Conversation, Json, RawPrompt
 from playground.conversation.saving import as_saved
+from playground.errors import PlaygroundError
 from playground.experiments import ExperimentRun
 from playground.prompt import Prompt
 from playground.prompt.training import should_train, trained
 from playground.reading import Opened, RecordedReply
 
 _PART_NAMES = [part.name.lower() for part in syntax.Part]
+
+
+def toy_json(checkpoint: Checkpoint) -> dict[str, str]:
+    """The notice that goes with any result of the pocket model."""
+    return {"notice": TOY_NOTICE} if checkpoint.is_toy else {}
+
+
+def warnings_of(prompt: Prompt) -> Sequence[str]:
+    """Why a prompt cannot be run. It is an error if the prompt has media, since that would not be in its IDs."""
+    messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
+    if prompt.obstacles and any(part.url for message in messages for part in message.media):
+        raise PlaygroundError(" ".join(prompt.obstacles))
+    return prompt.obstacles
+
+
+def prompt_json(prompt: Prompt) -> Json:
+    """What `render --format json` prints."""
+    about = {"model": prompt.checkpoint.name, "template": prompt.checkpoint.template_label}
+    return about | toy_json(prompt.checkpoint) | {"tokens": tokens_json(prompt)}
 
 
 def tokens_json(prompt: Prompt) -> list[Json]:
@@ -66,10 +90,13 @@ def run_json(run: ExperimentRun) -> Json:
     return about | (turn_json(run.turn) if run.turn else reply_json(syntax.Reply()) | empty)
 
 
-def recorded_json(opened: Opened) -> Json:
-    """What a reply was found in, and what its server said about it."""
+def parsed_json(opened: Opened, reply: syntax.Reply) -> Json:
+    """What `parse --json` prints: a reply, what it was found in, and what its server said about it."""
     recorded = opened.reply or RecordedReply()
-    return {"kind": opened.kind, "finish_reason": recorded.finish_reason, "usage": asdict(recorded.usage)}
+    notes = [each.message for each in reply.notes]
+    notes += [each.message for each in checks.check_response(opened.reply, reply)] if opened.reply else []
+    about = {"kind": opened.kind, "finish_reason": recorded.finish_reason, "usage": asdict(recorded.usage)}
+    return reply_json(reply) | about | {"notes": notes}
 
 
 def reply_text(reply: syntax.Reply) -> str:
@@ -88,6 +115,46 @@ def finding_json(finding: checks.Finding) -> Json:
     """A finding, with its fix as a label."""
     names = "code", "severity", "message", "tokens", "message_index", "field"
     return {name: getattr(finding, name) for name in names} | {"fix": finding.fix and finding.fix.label}
+
+
+def findings_of(row: checks.CheckedRow) -> list[checks.Finding]:
+    """All the findings of an input that is not one of many rows, the most severe first."""
+    return sorted([*row.findings, *row.general], key=lambda each: SEVERITIES.index(each.severity))
+
+
+def row_json(row: checks.CheckedRow) -> list[Json]:
+    """The findings of one of many rows, each with the row's number."""
+    return [{"row": each.row} | finding_json(each) for each in (*row.general, *row.findings)]
+
+
+def checked_json(checked: api.CheckedSource) -> Json:
+    """What `check --json` prints. Of many rows the command prints it piece by piece, to spare memory."""
+    if not checked.has_many_rows:
+        return {"kind": checked.kind, "findings": list(map(finding_json, findings_of(next(checked.rows))))}
+    summary, findings = checks.Summary(), []
+    for row in checked.rows:
+        summary.add(row)
+        findings += row_json(row)
+    return {"kind": checked.kind, "findings": findings, "summary": summary_json(summary)}
+
+
+def comparison_json(comparison: checks.Comparison) -> Json:
+    """Whether two prompts are the same, and each place where they differ."""
+
+    def side(prompt: Prompt, tokens: tuple[int, int]) -> Json:
+        return {"tokens": tokens, "text": text_of(prompt, tokens)}
+
+    differences = [
+        {
+            "explanation": each.explanation,
+            "left": side(comparison.left, each.left),
+            "right": side(comparison.right, each.right),
+        }
+        for each in comparison.hunks
+        if not each.equal
+    ]
+    about = {name: getattr(comparison, name) for name in ("same", "explanation", "common_prefix")}
+    return about | toy_json(comparison.left.checkpoint) | {"differences": differences}
 
 
 def finding_text(finding: checks.Finding) -> str:
