@@ -22,7 +22,7 @@ from playground.traffic.metadata import Metadata
 from playground.traffic.outline import Outline, call_text, outline, predecessor
 from playground.traffic.rendering import check_count, check_rendering
 
-_REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 8_000_000  # Among which the one that a request continues is looked for
+_REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 4_000_000  # Among which the one that a request continues is looked for
 _SHOWN_CHARACTERS, _SHOWN_CALLS, _PER_KIND = 300, 8, 3
 # Notes that every step of an API would have
 _ROUTINE = ("taken-for", "nested-switch", "string-arguments", "openai-media", "flat-tool", "schema-key")

@@ -69,7 +69,8 @@ def main() -> None:
             body = json.dumps({"model": "m", "messages": messages}).encode()
             added.append(first_byte_seconds(urlsplit(url).netloc, body) - first_byte_seconds(direct, body))
             messages.append({"role": "assistant", "content": "Noted."})
-            time.sleep(0.05)
+            while tab.call("traffic", after=steps)["pending"] > 3:  # A real model is slower than the checks.
+                time.sleep(0.02)
             peak = max(peak, megabytes()) if number % 20 == 0 else peak
         while tab.call("traffic", after=steps)["pending"]:
             time.sleep(1)
@@ -78,6 +79,8 @@ def main() -> None:
         last = tab.call("traffic", after=max(steps - 200, 0))["steps"][-1]
         listing = time.monotonic() - began
         tab.call("step", number=1)  # It has not had to make room.
+        if last["number"] != steps:
+            raise AssertionError(f"Steps are missing: {tab.call('traffic', after=steps)['problems']}")
     for name, times in (("first", added[: steps // 10]), ("last", added[-steps // 10 :])):
         spread = f"median {median(times) * 1e3:.1f} ms, 95th percentile {quantiles(times, n=20)[-1] * 1e3:.1f} ms"
         print(f"Added to the first byte, in the {name} tenth of the steps: {spread}")
