@@ -41,7 +41,7 @@ def cell():
         ("render(marked, model='pocket')", ["<|turn>", "toy"]),
         ("run(asked, model='pocket', think=True, temperature=0)", ["Thought", "8 + 5 = 13.", "toy"]),
         ("diff(asked, marked, model='pocket')", ["Left: ", "Right: ", "<script>"]),
-        ("check('<bos><bos><script>', model='pocket')", ["Severity", "<bos>"]),
+        ("check('<bos><bos><script>', model='pocket')", ["Severity", "extra-bos"]),
         ("check(asked, model='pocket')", ["No findings."]),
         ("why([*marked, answer], model='pocket', span='13')", ["has a probability of", "<script>x</script>"]),
     ],

@@ -179,9 +179,9 @@ def _videos(parts: list[list[Attachment]]) -> tuple[str, Json]:
     """The code that loads the sampled frames, and the settings that tell the processor their times."""
     sources, metadata = [], []
     for frames in parts:
-        handler, media, indices = frames[0].handler, frames[0].media, [each.frame for each in frames]
+        handler, media = frames[0].handler, frames[0].media
         assert isinstance(handler, VideoHandler)
-        timeline = handler.timeline(media)
+        timeline, indices = handler.timeline(media), handler.sampled(media)
         sources.append((media.url, indices))
         metadata.append({"total_num_frames": len(timeline.times), "fps": timeline.fps, "frames_indices": indices})
     return f"[load_video(*each) for each in {sources!r}]", {"do_sample_frames": False, "video_metadata": metadata}

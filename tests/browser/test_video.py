@@ -52,3 +52,12 @@ def test_the_audio_button_takes_only_the_sound(person):
 def test_a_screen_recording_shows_both_times(person):
     person.choose("Image", "screen.webm", media.filmed(container="webm", codec="libvpx", times=[0, 40, 80, 60_000]))
     expect(person.page.locator(".strip li").nth(1)).to_have_text("00:15really 00:00")
+
+
+def test_the_pocket_model_runs_a_video(visit, pocket):
+    person = visit(pocket)
+    person.press("New")
+    person.choose("Image", "a.mp4", media.filmed(3))
+    expect(person.page.locator(".strip li")).to_have_count(3)
+    person.ask("What colour is it?")
+    expect(person.page.locator("#ending")).to_contain_text("stopped at")

@@ -120,6 +120,7 @@ def test_a_trim_keeps_the_videos_own_times():
         ({"num_frames": 257}, "`num_frames` of video.mp4 should be less than or equal to 256"),
         ({"max_soft_tokens": 71}, "70, 140"),
         ({"start": "soon"}, "`start`"),
+        ({"grey_frames": 3}, "`grey_frames`"),
     ],
 )
 def test_wrong_options_stop_the_run(options, words):

@@ -46,6 +46,7 @@ class VideoOptions(BaseModel):
     end: float | None = Field(default=None, ge=0, le=10**9)
     num_frames: int | None = Field(default=None, ge=1, le=MAX_SAMPLED_FRAMES)
     max_soft_tokens: Budget | None = None  # For each frame
+    grey_frames: frozenset[int] = frozenset()  # The indexes of the frames that are blanked
 
     @classmethod
     def of(cls, media: Media) -> "VideoOptions":
@@ -150,7 +151,7 @@ class VideoHandler(MediaHandler[Video]):
         """Encoding the video anew would change every frame, so the part only lists the ones that are grey."""
         frames = self.sampled(media)
         stretches = (frames[round(each.box[0] * len(frames)) : round(each.box[2] * len(frames))] for each in regions)
-        return media.replace(grey_frames=[frame for stretch in stretches for frame in stretch])
+        return media.replace(grey_frames=sorted(VideoOptions.of(media).grey_frames.union(*stretches)))
 
     def _measure(self, content: Video) -> tuple[tuple[int, ...], int]:
         width, height = content.timeline.size
@@ -158,9 +159,8 @@ class VideoHandler(MediaHandler[Video]):
 
     def _cost(self, media: Media, size: tuple[int, ...], budget: int | None) -> Cost:
         """The conversation's budget is for pictures: at 1120, a video would take 35,000 tokens unasked."""
-        budget = int(VideoOptions.of(media).max_soft_tokens or self.settings["max_soft_tokens"])
-        fps = self.timeline(media).fps
-        grey = media.plain().get("grey_frames", ())
+        options, fps = VideoOptions.of(media), self.timeline(media).fps
+        budget, grey = int(options.max_soft_tokens or self.settings["max_soft_tokens"]), options.grey_frames
         runs = [
             Run(f"{' ' if number else ''}{_timestamp(frame, fps)} ", _GREY_FRAME if frame in grey else frame)
             for number, frame in enumerate(self.sampled(media))

@@ -23,7 +23,7 @@ _MEDIA_TYPES = {
 _SERVER_TYPES = ("audio_url", "video_url", "input_video")  # Not OpenAI's, but servers take them.
 _SOURCE_KEYS = ("url", "path", "base64", *_MEDIA_TYPES, "source")
 _KNOWN = ("type", "text", "url", "name", "format", "mime_type", "media_type")
-_OPTIONS = {"video": ("start", "end", "num_frames", "max_soft_tokens")}
+_OPTIONS = {"video": ("start", "end", "num_frames", "max_soft_tokens", "grey_frames")}
 
 
 class MediaAccess(NamedTuple):
