@@ -29,7 +29,7 @@ def check(document: Document, checkpoint: Checkpoint, *, opened: Opened | None =
 def lasting_warnings(opened: Opened, checkpoint: Checkpoint) -> list[Conversion]:
     """The warnings that an editor must keep from opening, because it holds only the document and the request.
 
-    They are those on the reply, on a pasted template and on being a request, besides the conversions' own.
+    They are those on being a request or a reply, besides the conversions' own.
     """
     kept = [each for each in opened.conversions if each.warning]
     if opened.kind in ("conversation", "prompt", "tools"):

@@ -32,6 +32,14 @@ _NOT_TEXT = {
 class NotTextError(PlaygroundError):
     """The input is not text. Whoever takes media too may try it as a picture or a clip."""
 
+    may_be_media = True
+
+
+class UnsupportedFileError(NotTextError):
+    """The input is known to be neither text nor media, as a PDF is."""
+
+    may_be_media = False
+
 
 class Decoded(NamedTuple):
     """A file's text, which is decoded piece by piece as it is needed."""
@@ -56,7 +64,7 @@ def decode(file: IO[bytes] | gzip.GzipFile) -> Decoded:
         head += more
     for signature, name in _NOT_TEXT.items():
         if re.match(signature, head, re.DOTALL):
-            raise NotTextError(f"This is {name}")
+            raise (NotTextError if name.endswith(_MEDIA) else UnsupportedFileError)(f"This is {name}")
     # How plausible the text looks must not count: a prompt is full of odd signs.
     matches = from_bytes(head, cp_isolation=list(_ENCODINGS), threshold=float("inf"), preemptive_behaviour=False)
     match = min(matches, key=lambda each: list(_ENCODINGS).index(each.encoding), default=None)

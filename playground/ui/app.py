@@ -25,8 +25,10 @@ from playground.ui import (
     files,
     gradio_queue,
     lessons,
+    lists,
     media,
     models,
+    opening,
     review,
     runs,
     stream,
@@ -40,7 +42,10 @@ from playground.ui.endpoint_guard import EndpointGuard
 from playground.ui.guard import Guard, admit_client
 
 # Each has a `router`.
-PAGE_MODULES = (stream, review, compare, experiments, files, lessons, media, models, runs, tools, traffic, why)
+PAGE_MODULES = (
+    *(stream, review, compare, experiments, files, lessons, lists),
+    *(media, models, opening, runs, tools, traffic, why),
+)
 _STATIC = Path(__file__).with_name("static")
 # Python takes these from Windows' registry, which may say text/plain. A browser then refuses to load the file.
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}

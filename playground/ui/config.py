@@ -13,8 +13,8 @@ from playground.checkpoint.hub import POCKET_FOLDER, is_local
 from playground.conversation import Tool
 from playground.engines import Engine, EngineChooser, Sampling
 from playground.errors import PlaygroundError
-from playground.reading import Opened
 from playground.ui.access_key import from_environment
+from playground.ui.input_file import InputFile
 
 
 def _number(variable: str, default: int) -> int:
@@ -39,7 +39,7 @@ class ServerConfig:
     model: str | None = None
     engines: EngineChooser = field(default_factory=EngineChooser, repr=False)
     functions: Mapping[str, Implementation] = field(default_factory=dict)  # From the `--tools` file, by name
-    file: Opened | None = None
+    file: InputFile | None = None
     loopback: bool = True  # Whether it listens on a loopback address
     record: Path | None = None  # The file of `--record`
     access_key: str | None = field(default_factory=from_environment, repr=False)
@@ -76,7 +76,7 @@ class ServerConfig:
         others = self.offered or (LISTED_MODELS if is_operator else ())
         return list(dict.fromkeys([self.default_model, *others, POCKET]))
 
-    def shown_file(self, *, is_operator: bool) -> Opened | None:
+    def shown_file(self, *, is_operator: bool) -> InputFile | None:
         """The file from the command line. Whoever serves on loopback does not expect visitors to read it."""
         return self.file if is_operator or not self.loopback else None
 

@@ -27,6 +27,7 @@ from playground.ui.config import ServerConfig
 from playground.ui.editor_state import EditorOptions, EditorState
 from playground.ui.guard import is_operator
 from playground.ui.jobs import Jobs
+from playground.ui.listing import Listings
 from playground.ui.sessions import Sessions
 
 _CARD_OVERHEAD = 2000  # The bytes that a card takes beside its text
@@ -66,6 +67,8 @@ class ServerState:
         self.jobs = Jobs()
         self.operator_sessions = Sessions(4 * limits.MAX_FILE_BYTES)
         self.visitor_sessions = Sessions(6 * config.max_upload_bytes)
+        self.operator_listings = Listings(2 * limits.MAX_FILE_BYTES)
+        self.visitor_listings = Listings(6 * config.max_upload_bytes)
         url, model = config.engines.server_url, config.default_model
         self.recorder = Recorder(WorkerSettings(model, url, config.engines.server_model, config.record))
         backend = Upstream(url) if url else OwnCompletions(config.shown(model, is_operator=False), self._own_model)
@@ -100,6 +103,7 @@ class RequestContext:
         self.media_limits = limits.MEDIA_LIMITS if self.is_operator else limits.VISITOR_MEDIA_LIMITS
         self.tab, self.requested_model = body.tab, body.model
         self.session = (server.operator_sessions if self.is_operator else server.visitor_sessions).open(body.tab)
+        self.listings = server.operator_listings if self.is_operator else server.visitor_listings
         for key, url in body.media.items():
             self.session.add_media(key, url)
         self.new_media: dict[str, str] = {}  # The data URLs of the parts packed so far, for the response

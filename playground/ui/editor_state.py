@@ -10,11 +10,13 @@ from pydantic import Field
 from playground.caching import cached_property
 from playground.chat.phrases import THINK_BRIEFLY
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation, Document, Json, Message, RawPrompt, Text, Tool
+from playground.checks import Finding, Severity
+from playground.conversation import Conversation, Document, Json, Message, Text, Tool
 from playground.conversation.document import Budget
 from playground.engines import Sampling
 from playground.reading import Conversion, Opened
-from playground.ui.cards import Card, FrozenModel, json_text, parse, parse_object
+from playground.ui.cards import Card, FrozenModel, fingerprint, json_text, parse, parse_object
+from playground.ui.training_row import TrainingRow
 
 # The options that have the same name and meaning in a Conversation
 SWITCHES = ("preserve_thinking", "sanitize_control_tokens", "max_soft_tokens", "add_generation_prompt")
@@ -61,6 +63,30 @@ class Opening(FrozenModel):
     text: str = ""
 
 
+class ListedFinding(FrozenModel):
+    """A finding that takes the other rows of a list to make, such as that a row repeats another."""
+
+    code: str
+    severity: Severity
+    message: str
+
+
+class ListedFindings(FrozenModel):
+    """Findings that hold for as long as the document and the model are the ones that were listed."""
+
+    subject: str  # A fingerprint of those two
+    findings: list[ListedFinding]
+
+    @classmethod
+    def about(cls, document: Document, checkpoint: Checkpoint, findings: list[ListedFinding]) -> Self:
+        return cls(subject=fingerprint(checkpoint.name + document.model_dump_json()), findings=findings)
+
+    def holding_for(self, document: Document, checkpoint: Checkpoint) -> list[Finding]:
+        """All of them or none."""
+        holds = self == self.about(document, checkpoint, self.findings)
+        return [Finding(**dict(each)) for each in self.findings if holds]
+
+
 class EditorOptions(FrozenModel):
     """The editor's state apart from its cards."""
 
@@ -82,6 +108,8 @@ class EditorOptions(FrozenModel):
     empty_thought: bool = False  # Whether training gives an answer without a thought an empty one
     warnings: list[Conversion] = []  # Where transformers would read the opened file differently
     request: str = "{}"  # What else the opened file said, such as its stop tokens
+    training: str = "{}"  # A `TrainingRow`
+    listed: ListedFindings | None = None
 
 
 class EditorState(EditorOptions):
@@ -94,7 +122,8 @@ class EditorState(EditorOptions):
     def document(self, checkpoint: Checkpoint) -> Document:
         """What is rendered and run for this state."""
         if self.raw_on or not checkpoint.template:
-            return RawPrompt(prompt=parse(self.raw, "the list of IDs") if self.raw_is_ids else self.raw)
+            prompt = parse(self.raw, "the list of IDs") if self.raw_is_ids else self.raw
+            return TrainingRow.parse(self.training).labelled(prompt)
         can_think = not checkpoint.unsupported_reason("enable_thinking")
         system = self._system_message(think_briefly=can_think and self.think == "low")
         messages = [system] if system else []
@@ -126,9 +155,10 @@ class EditorState(EditorOptions):
         return len(conversation.messages) - len(self.cards) - (1 if self.includes_draft else 0)
 
     def opened(self, document: Document) -> Opened:
-        """`document`, with the warnings and the request of the file that this state was opened from."""
+        """`document`, with the warnings, the request and the training row that this state was opened from."""
         budget = self.settings.model_dump(include={"thought_budget"}, exclude_none=True)
-        return Opened(document=document, conversions=self.warnings, request=self.request_settings() | budget)
+        opened = Opened(document=document, conversions=self.warnings, request=self.request_settings() | budget)
+        return TrainingRow.parse(self.training).applied_to(opened)
 
     def request_settings(self) -> Json:
         """The settings of the opened request, where the page's own sampling settings do not replace them."""

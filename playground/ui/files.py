@@ -1,58 +1,22 @@
-"""Opening and exporting: files, pastes, examples and links."""
+"""The editor's state in other forms: as a raw prompt, an exported file or a link."""
 
-from typing import Annotated
+from pydantic import BaseModel
 
-from fastapi import Query
-from pydantic import BaseModel, Field
-
-from playground import checks
 from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
 from playground.conversation import RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
-from playground.lessons import examples
 from playground.prompt.recover import to_conversation
-from playground.reading import Opened, Row, rows
-from playground.traffic import replay
-from playground.ui import dataset, links
-from playground.ui.context import Caller, PackedState, PageRequest, RequestContext, StateResponse
-from playground.ui.editor_state import BLANK_DRAFT, EditorState
-from playground.ui.loading import state_of, with_document
+from playground.ui import links
+from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
+from playground.ui.editor_state import BLANK_DRAFT
+from playground.ui.loading import with_document
 from playground.ui.models import model_fingerprint
-from playground.ui.routing import Upload, page_router
-from playground.ui.tools import with_samples_running
+from playground.ui.opening import OpenedState
+from playground.ui.routing import page_router
 
 router = page_router()
-
-
-class OpenQuery(PageRequest):
-    """The parameters of an uploaded file. `row` counts from 1."""
-
-    row: int | None = None
-
-
-class ShownReplay(BaseModel):
-    """How an opened request compares with the server's rendering. If it differs, `state` gives that prompt."""
-
-    same: bool | None  # None if the two could not be compared
-    explanation: str
-    state: PackedState | None = Field(serialization_alias="desk")
-
-
-class OpenedState(StateResponse):
-    """A document in the editor, with what was changed to open it, and which of its file's rows it is."""
-
-    conversions: list[str]
-    rows: int = 1
-    row: int = 1
-    replay: ShownReplay | None = None
-
-
-class ExampleRequest(PageRequest):
-    """An example by its ID. None stands for the file from the command line."""
-
-    id: str | None
 
 
 class ExportRequest(PageRequest):
@@ -89,57 +53,6 @@ class LinkedState(StateResponse):
     made_with: links.MadeWith
 
 
-@router.post("/open")
-def open_file(query: Annotated[OpenQuery, Query()], data: Upload, caller: Caller) -> OpenedState | dataset.Overview:
-    """Open a file or a paste. Of several rows, open the one asked for, or else list them."""
-    context = RequestContext(caller, query)
-    wanted, count = None, 0
-    for count, row in enumerate(rows(data, media_limits=context.media_limits), 1):
-        if count == (query.row or 1):
-            wanted = row
-    if count > 1 and not query.row:
-        found = rows(data, media_limits=context.media_limits)
-        return dataset.overview(found, count, context.checkpoint, is_operator=context.is_operator)
-    if not wanted:
-        raise PlaygroundError(f"There is no row {query.row}. The file has {count:,}.")
-    return open_row(context, wanted).model_copy(update={"rows": count, "row": wanted.number})
-
-
-def open_row(context: RequestContext, row: Row) -> OpenedState:
-    """Put a row into the editor. A request is compared with a server's rendering: the recorded one, or one made now."""
-    opened, engines = row.open(), context.config.engines
-    state, compared = state_of(opened), None
-    if opened.kind in ("request", "exchange") and context.is_operator:
-        compared = replay.replay(opened, row.text, context.checkpoint, engines)
-    if compared is None:
-        return _opened_state(context, state, opened)
-    server_state = compared.document and context.pack_state(with_document(state, compared.document))
-    response = _opened_state(context, state, opened)
-    response.conversions.append(compared.explanation)
-    response.replay = ShownReplay(same=compared.same, explanation=compared.explanation, state=server_state)
-    return response
-
-
-@router.post("/example")
-def example(body: ExampleRequest, caller: Caller) -> OpenedState:
-    """Open an example, or the file from the command line."""
-    context = RequestContext(caller, body)
-    if body.id is None and (file := context.config.shown_file(is_operator=context.is_operator)):
-        return _opened_state(context, state_of(file), file)
-    if body.id not in examples():
-        raise PlaygroundError(f"There is no example {body.id}.")
-    opened = examples()[body.id].open()
-    return _opened_state(context, ready_to_run(opened), opened)
-
-
-def ready_to_run(opened: Opened) -> EditorState:
-    """The state of an example: its last question is in the composer, and sample tools answer by themselves."""
-    state = with_samples_running(state_of(opened))
-    if state.cards and state.cards[-1].role == "user":
-        return state.replace(cards=state.cards[:-1], draft=state.cards[-1])
-    return state
-
-
 @router.post("/to_raw")
 def to_raw(body: PageRequest, caller: Caller) -> StateResponse:
     """Switch to Raw, starting from the conversation's prompt."""
@@ -157,7 +70,9 @@ def from_raw(body: PageRequest, caller: Caller) -> OpenedState:
     """Turn the raw prompt back into a conversation."""
     context = RequestContext(caller, body)
     opened = to_conversation(context.prompt)
-    return _opened_state(context, with_document(context.state.replace(draft=BLANK_DRAFT), opened.document), opened)
+    warnings = [each for each in opened.conversions if each.warning]
+    state = with_document(context.state.replace(draft=BLANK_DRAFT, warnings=warnings), opened.document)
+    return OpenedState.of(context, state, opened)
 
 
 @router.post("/export")
@@ -203,11 +118,3 @@ def follow(body: FollowRequest, caller: Caller) -> LinkedState:
     context = RequestContext(caller, body)
     state, made_with = links.read(body.fragment)
     return LinkedState(state=context.pack_state(state), media=context.new_media, made_with=made_with)
-
-
-def _opened_state(context: RequestContext, state: EditorState, opened: Opened) -> OpenedState:
-    state = state.replace(warnings=checks.lasting_warnings(opened, context.checkpoint))
-    if opened.kind == "reply" and opened.reply and opened.reply.thought:
-        state = state.replace(think="on")  # Its request is not here, but the thought shows what that asked for.
-    conversions = [context.shown(each.message) for each in opened.conversions]
-    return OpenedState(state=context.pack_state(state), media=context.new_media, conversions=conversions)

@@ -21,7 +21,10 @@ ENDPOINTS_FOLDER = "/gradio_api/"  # endpoint_guard.py closes most of it.
 _OPEN_PATHS = ("/", "/config")
 _OPEN_FOLDERS = ("/static/", "/page/", ENDPOINTS_FOLDER)
 _RELAYED = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-gradio-server", "cf-", "tailscale-")
-_HEAVY_PATHS = ("/page/attach", "/page/open", "/page/describe", "/page/trim", "/page/sound")
+_HEAVY_PATHS = tuple(
+    f"/page/{route}"
+    for route in ("attach", "describe", "trim", "sound", "open", "recognise", "served", "rows", "row", "reopen", "mend")
+)
 _HEAVY_BYTES = 200_000
 _HEADERS = {
     "Content-Security-Policy": (

@@ -5,8 +5,8 @@ from pydantic import BaseModel, NonNegativeInt
 from playground.errors import PlaygroundError
 from playground.lessons import Lesson, course
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
-from playground.ui.files import ready_to_run
 from playground.ui.markdown import to_html
+from playground.ui.opening import ready_to_run
 from playground.ui.routing import page_router
 
 router = page_router()

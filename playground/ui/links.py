@@ -83,9 +83,10 @@ def _without_hidden(state: EditorState) -> EditorState:
     blank = EditorState()
     if state.raw_on:
         shown = ("raw_on", "raw", "raw_is_ids", "settings", "opening", "empty_thought", "request", "warnings")
-        return blank.replace(**{name: getattr(state, name) for name in shown})
+        return blank.replace(training=state.training, **{name: getattr(state, name) for name in shown})
     return state.replace(
         raw=blank.raw,
+        listed=None,  # They can quote other rows.
         system=state.system if state.system_on else blank.system,
         low_instruction=state.low_instruction if state.think == "low" else blank.low_instruction,
         tools=[each if each.answer == "saved" else each.replace(saved="") for each in state.tools if state.tools_on],

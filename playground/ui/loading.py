@@ -5,6 +5,7 @@ from playground.engines import Sampling
 from playground.reading import Opened
 from playground.ui.cards import Card, json_text
 from playground.ui.editor_state import BLANK_DRAFT, SWITCHES, EditableTool, EditorState, Settings
+from playground.ui.training_row import TrainingRow
 
 
 def state_of(opened: Opened) -> EditorState:
@@ -13,6 +14,7 @@ def state_of(opened: Opened) -> EditorState:
     state = EditorState(
         warnings=[each for each in opened.conversions if each.warning],
         request=json_text(others, indent=2),
+        training=TrainingRow.of(opened).text,
         settings=Settings(**Sampling.requested(opened.request)),
     )
     return with_document(state, opened.document)
@@ -20,6 +22,7 @@ def state_of(opened: Opened) -> EditorState:
 
 def with_document(state: EditorState, document: Document) -> EditorState:
     """`state`, changed as little as will make it amount to `document`."""
+    state = state.replace(training=TrainingRow.parse(state.training).with_labels_of(document).text)
     if isinstance(document, RawPrompt):
         is_ids = isinstance(document.prompt, list)
         raw = json_text(document.prompt) if is_ids else document.prompt

@@ -6,7 +6,6 @@ from playground import syntax
 from playground.chat.speech import LANGUAGES
 from playground.chat.turn import MAX_ROUNDS
 from playground.checkpoint import POCKET, TOY_NOTICE, Checkpoint
-from playground.conversation import save
 from playground.engines import Sampling
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS
@@ -36,6 +35,7 @@ class Boot(BaseModel):
     has_server: bool
     blank: EditorState
     file: str | None  # The fingerprint of the file from the command line
+    file_has_rows: bool
     tools: list[EditableTool]  # Those of `--tools`
     tools_fingerprint: str | None
     functions: list[OfferedTool]
@@ -82,7 +82,8 @@ def boot(body: PageRequest, caller: Caller) -> Boot:
         is_operator=is_operator,
         has_server=bool(config.engines.server_url),
         blank=EditorState(),
-        file=fingerprint(save(file.document)) if file else None,
+        file=fingerprint(file.version) if file else None,
+        file_has_rows=bool(file and file.has_rows),
         tools=own_tools,
         tools_fingerprint=fingerprint(json_text([each.model_dump() for each in own_tools])) if own_tools else None,
         functions=offered_tools(context),

@@ -1,10 +1,12 @@
 """All that is said about the editor's state beside its tokens: findings, and notes on its cards and tools."""
 
 import re
+from dataclasses import replace
 
 from pydantic import BaseModel, NonNegativeInt
 
 from playground import checks, syntax
+from playground.checks.finding import SEVERITIES
 from playground.conversation import Conversation, Tool, pair_results
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -110,7 +112,10 @@ def fix(body: FixRequest, caller: Caller) -> StateResponse:
 
 
 def _report(context: RequestContext) -> checks.Report:
-    return checks.check(context.document, context.checkpoint, opened=context.state.opened(context.document))
+    document, listed = context.document, context.state.listed
+    report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
+    findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
+    return replace(report, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
 
 
 def _declaration_costs(prompt: Prompt) -> dict[str, int]:

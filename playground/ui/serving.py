@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from playground import api
 from playground.chat.tools import declare
 from playground.engines import EngineChooser, PocketProcess
-from playground.reading.sources import Source, open_prompt
+from playground.reading.sources import Source
 
 if TYPE_CHECKING:
     from playground.ui.app import RunningServer
@@ -39,6 +39,7 @@ def serve(
         from playground.ui import app
         from playground.ui.config import ServerConfig
         from playground.ui.guard import is_loopback
+        from playground.ui.input_file import InputFile
     finally:
         gc.freeze()
         gc.enable()
@@ -54,7 +55,7 @@ def serve(
             server_url=server, server_model=server_model, device=device, pool=api.MODELS, pocket=PocketProcess()
         ),
         functions=functions,
-        file=None if source is None else open_prompt(source),
+        file=None if source is None else InputFile.served(source),
         record=Path(record).expanduser().absolute() if record else None,
         loopback=is_loopback(address),
     )

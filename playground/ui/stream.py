@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from playground.checkpoint.vocabulary import Numbers
-from playground.conversation import Conversation
-from playground.prompt.training import trained
+from playground.conversation import Conversation, RawPrompt
+from playground.prompt.training import should_train, trained
 from playground.ui import tokens
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.explanations import explain
@@ -55,7 +55,10 @@ def stream(body: StreamRequest, caller: Caller) -> StreamUpdate:
     prompt = context.prompt
     marks, text = tokens.marks_of(prompt), prompt.text if body.text else None
     if body.training:
-        marks[trained(prompt)] |= tokens.TRAINED
+        mask = trained(prompt)
+        marks[mask] |= tokens.TRAINED
+        if isinstance(prompt.document, RawPrompt) and prompt.document.is_labelled:
+            marks[mask != should_train(prompt)] |= tokens.MISLABELLED
     old = context.session.stream
     if old and (old.version, old.model) == (body.base, prompt.checkpoint.name):
         start, kept_at_end = _unchanged_ends(old, prompt.ids, marks)

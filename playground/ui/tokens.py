@@ -16,7 +16,7 @@ from playground.prompt import Prompt
 from playground.prompt.media import Attachment
 
 AUTHOR_SHIFT, MESSAGE_SHIFT = 3, 12  # The part takes the lowest bits.
-TYPED, TRAINED, REWRITTEN, FORCED, GIVEN = (1 << bit for bit in range(6, 11))
+TYPED, TRAINED, REWRITTEN, FORCED, GIVEN, MISLABELLED = (1 << bit for bit in range(6, 12))
 
 _SOFT = (syntax.IMAGE, syntax.AUDIO, syntax.VIDEO, syntax.IMAGE_SOFT_TOKEN)
 

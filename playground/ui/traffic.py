@@ -3,10 +3,11 @@
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 from starlette.exceptions import HTTPException
 
+from playground import limits
 from playground.traffic.recorder import Recorder
-from playground.traffic.steps import CheckedStep
 from playground.ui.context import Caller, PageRequest, RequestContext
-from playground.ui.files import OpenedState, open_row
+from playground.ui.lists import ShownRow
+from playground.ui.opening import OpenedState, OpenedTemplate, open_row
 from playground.ui.review import ShownFinding
 from playground.ui.routing import page_router
 
@@ -21,31 +22,6 @@ class TrafficRequest(PageRequest):
     after: NonNegativeInt = 0
 
 
-class ShownStep(BaseModel):
-    """A row of the list. It has the fields of `CheckedRow` and of `traffic.steps.Details`."""
-
-    number: int
-    group: str
-    preview: str
-    tokens: int | None
-    findings: list[ShownFinding]
-    time: str | None
-    first_byte_seconds: float | None
-    seconds: float | None
-    prompt_tokens: int | None
-    reply_tokens: int | None
-    thought: str | None
-    answer: str
-    calls: list[str]
-    finish_reason: str | None
-    context: list[tuple[str, int]]
-
-    @classmethod
-    def of(cls, step: CheckedStep, context: RequestContext) -> "ShownStep":
-        findings = [ShownFinding.of(each, context) for each in step.row.findings]
-        return cls.model_validate(step.row._asdict() | step.details._asdict() | {"findings": findings})
-
-
 class Traffic(BaseModel):
     """The next steps, oldest first, and the state of the whole list. While `more` is set, ask again at once."""
 
@@ -54,8 +30,9 @@ class Traffic(BaseModel):
     passes_on: bool  # Whether a server answers, and not the playground itself
     needs_key: bool  # Whether a client has to send PLAYGROUND_ACCESS_KEY
     file: str | None
-    steps: list[ShownStep]
+    steps: list[ShownRow]
     more: bool
+    kept: int = limits.MAX_STEPS  # The most steps that the list holds
     pending: int  # Requests that are being answered or checked
     totals: list[str]
     general: list[ShownFinding]  # About the checkpoint
@@ -79,7 +56,7 @@ def traffic(body: TrafficRequest, caller: Caller) -> Traffic:
         passes_on=bool(config.engines.server_url),
         needs_key=not config.loopback,
         file=str(config.record) if config.record else None,
-        steps=[ShownStep.of(each, context) for each in steps[:_PAGE_SIZE]],
+        steps=[ShownRow.of(each, context) for each in steps[:_PAGE_SIZE]],
         more=len(steps) > _PAGE_SIZE,
         pending=caller.server.clients.running + recorder.waiting,
         totals=recorder.totals(),
@@ -89,10 +66,13 @@ def traffic(body: TrafficRequest, caller: Caller) -> Traffic:
 
 
 @router.post("/step")
-def step(body: StepRequest, caller: Caller) -> OpenedState:
+def step(body: StepRequest, caller: Caller) -> OpenedState | OpenedTemplate:
     """Open a step in the editor."""
-    row = _recorder(caller).row(body.number)
-    return open_row(RequestContext(caller, body), row)
+    recorder, context = _recorder(caller), RequestContext(caller, body)
+    row = recorder.row(body.number)
+    checked = next((each.row for each in recorder.steps(body.number - 1, 1) if each.row.number == body.number), None)
+    is_same_model = context.checkpoint.name == context.config.default_model
+    return open_row(context, row, checked if is_same_model else None)
 
 
 def _recorder(caller: Caller) -> Recorder:

@@ -97,6 +97,10 @@ class Person:
         with self.page.expect_response(re.compile("page/(attach|open)")):
             chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
 
+    def choose_file(self, name, content):
+        self.press("Open")
+        self.choose("Choose a file…", name, content)
+
     def export(self, label):
         with self.page.expect_download() as download:
             self.menu("Export", label)

@@ -24,8 +24,7 @@ def test_a_request_is_diagnosed_and_each_fix_clears_its_finding(person):
 def test_a_dataset_row_in_the_training_view(person):
     rows = [{"messages": [*HELLO, {"role": "assistant", "content": answer}]} for answer in ("One", "Two", "")]
     person.open("\n".join(map(json.dumps, rows)))
-    expect(person.page.locator(".saved li").first).to_have_text(re.compile("^3 · .*empty-answer$"))
-    person.page.get_by_role("button", name=re.compile("^2 · ")).click()
+    person.press("2 Hello. → Two")
     person.field("Colour by").select_option("training")
     expect(person.page.locator(".token.trained b")).to_have_text(["Two", "<turn|>", "↵"])
     person.page.get_by_label("add the empty thought channel").check()

@@ -127,8 +127,8 @@ def test_no_body_gives_a_server_error(url, route):
     file = {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], "tools": [json.loads(TOOL)]}
     for _ in range(60):
         path, body = f"page/{route}", mutated(bodies(rng)(route), rng)
-        if route in ("open", "attach"):
-            query = mutated({"tab": "t", "name": "a", "row": 1}, rng)
+        if route in ("open", "attach", "recognise"):
+            query = mutated({"tab": "t", "name": "a", "kind": "reply"}, rng)
             path += "?" + "&".join(f"{key}={json.dumps(value).strip(chr(34))}" for key, value in query.items())
             body = mutated(file, rng)
         response = rng.choice(tabs).http.post(path, content=json.dumps(body), headers=JSON_HEADERS)

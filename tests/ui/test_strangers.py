@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from playground.chat.tools import declare
-from playground.reading import read
+from playground.ui.input_file import InputFile
 from scripts.client import JSON_HEADERS, Tab, card, desk
 from tests import reference
 from tests.scripted import Scripted
@@ -51,18 +51,18 @@ def test_on_a_public_address_everybody_is_a_visitor(config):
 
 
 def test_a_file_that_was_served_on_loopback_stays_private():
-    with serving(model="pocket", file=read([{"role": "user", "content": "Private"}])) as url:
-        assert "Private" in Tab(url).post("example", id=None).text
-        assert Tab(url, PROXY).post("example", id=None).status_code == 400
+    with serving(model="pocket", file=InputFile.served([{"role": "user", "content": "Private"}])) as url:
+        assert "Private" in Tab(url).post("served").text
+        assert Tab(url, PROXY).post("served").status_code == 400
 
 
 def test_a_public_playground_shows_neither_the_file_nor_the_models_folder():
     folder = str(reference.folder())
-    with serving(model=folder, public=True, file=read([{"role": "user", "content": "Private"}])) as url:
+    with serving(model=folder, public=True, file=InputFile.served([{"role": "user", "content": "Private"}])) as url:
         tab, asked = Tab(url), desk(card("Hi"))
         boot = tab.call("boot")
         name = boot["default_model"]
-        assert boot["file"] is None and tab.post("example", id=None).status_code == 400
+        assert boot["file"] is None and tab.post("served").status_code == 400
         assert tab.call("model", model=name)["name"] == name
         answers = [
             tab.post("boot"),

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 
 export const PARTS = ["structure", "text", "thought", "tool", "result", "media"];
 export const AUTHORS = ["template", "user", "model", "tool", "unknown"];
-export const [TYPED, TRAINED, REWRITTEN, FORCED, GIVEN] = [6, 7, 8, 9, 10].map((bit) => 1 << bit);
+export const [TYPED, TRAINED, REWRITTEN, FORCED, GIVEN, MISLABELLED] = [6, 7, 8, 9, 10, 11].map((bit) => 1 << bit);
 
 export const partOf = (marks) => PARTS[marks & 7];
 export const authorOf = (marks) => AUTHORS[(marks >> 3) & 7];

@@ -23,6 +23,12 @@ function change(changes) {
   set();
 }
 
+/** Goes to this tab, with one side chosen and perhaps with its `template`. */
+export function showCompare(choice) {
+  change(choice);
+  set({ tab: "compare", dialog: null });
+}
+
 function query() {
   const { side, text, name, template, pinned } = other;
   if (side === "experiment") return null;

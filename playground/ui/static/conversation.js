@@ -141,6 +141,7 @@ onPaint(() => {
   patch(
     list,
     otherKeys("Request settings", desk.request, (request, group) => edit({ request }, group)),
+    otherKeys("Training row", desk.training, (training, group) => edit({ training }, group)),
     isRaw() ? rawCard() : conversationCards(),
     desk.opening.text && begunCard(),
   );

@@ -3,8 +3,9 @@
 
 import { cameraDialog } from "./capture.js";
 import { $, button, h, link, patch } from "./dom.js";
+import { mendedDialog } from "./file-list.js";
 import { pictureDialog } from "./media.js";
-import { openDialog, rowsDialog } from "./open-dialog.js";
+import { openDialog, templateDialog } from "./open-dialog.js";
 import { referenceDialog } from "./reference.js";
 import { onPaint, set, state } from "./store.js";
 import { toolDialog } from "./tool-dialog.js";
@@ -26,10 +27,11 @@ function confirmDialog({ confirm, agree, answer }) {
 const DIALOGS = {
   camera: cameraDialog,
   confirm: confirmDialog,
+  mended: mendedDialog,
   open: openDialog,
   picture: pictureDialog,
   reference: referenceDialog,
-  rows: rowsDialog,
+  template: templateDialog,
   tool: toolDialog,
 };
 const box = /** @type {HTMLDialogElement} */ ($("dialog"));

@@ -2,15 +2,15 @@
 // An experiment's results: each variant's totals, a plot, and the replies side by side.
 
 /** @import { Cell, Results } from "./experiment.js" */
-import { button, checkbox, count, h, link, plural, toast } from "./dom.js";
+import { button, count, h, link, plural, toast } from "./dom.js";
 import { adopt } from "./opening.js";
+import { rowTable } from "./row-table.js";
 import { media } from "./server.js";
-import { assign, set, state } from "./store.js";
+import { set, state } from "./store.js";
 import { download } from "./transfer.js";
 
-const PAGE = 20; // Questions
-
-const view = { failedOnly: false, rows: PAGE };
+/** @type {import("./row-table.js").View} */
+const view = { filter: "", page: 0 };
 
 /** @type {(results: Results, cell: Cell) => Promise<void>} */
 async function open({ starts, variants, media: files }, { row, variant, seed, cards }) {
@@ -88,22 +88,47 @@ function replyView(results, alike) {
   );
 }
 
-/** @type {(results: Results, row: number, cells: Cell[]) => unknown} */
-function questionView(results, row, cells) {
+/** @type {(results: Results, columns: unknown[]) => unknown} */
+const sideBySide = ({ variants }, columns) =>
+  h("div.runs", { style: `grid-template-columns:repeat(${variants.length},minmax(13em,1fr))` }, columns);
+
+/** @type {(results: Results, cells: Cell[]) => unknown} */
+function repliesView(results, cells) {
   const columns = results.variants.map(({ name }) => {
     const own = cells.filter((cell) => cell.variant === name);
     const alike = Map.groupBy(own, (each) => JSON.stringify([each.thought, each.content, each.calls, each.error]));
     const commonest = [...alike.values()].sort((one, other) => other.length - one.length);
     return h("div.stack", null, commonest.map((each) => replyView(results, each)));
   });
-  return [h("h4", { dir: "auto" }, `${row}. ${cells[0].question}`), columns];
+  return sideBySide(results, columns);
 }
+
+/**
+ * A row for each question. A variant that failed on it, or ended in an error, is one of its findings.
+ * @param {Cell[]} runs
+ */
+const questionsOf = (runs) =>
+  [...Map.groupBy(runs, (cell) => cell.row)].map(([number, cells]) => ({
+    number,
+    cells,
+    preview: cells[0].question,
+    findings: cells.flatMap(({ variant, passed, error }) => [
+      ...(error ? [{ code: `error in ${variant}`, severity: "error" }] : []),
+      ...(passed === false ? [{ code: `failed in ${variant}`, severity: "warning" }] : []),
+    ]),
+  }));
 
 /** @type {(results: Results, controls: unknown) => unknown} */
 export function resultsView(results, controls) {
   const { cells, totals, variants, error } = results;
-  const failed = cells.filter((cell) => cell.passed === false || cell.error);
-  const rows = [...Map.groupBy(view.failedOnly && failed.length ? failed : cells, (cell) => cell.row)];
+  const rows = questionsOf(cells);
+  const table = rowTable({
+    rows,
+    view,
+    noun: "question",
+    body: (row) => repliesView(results, row.cells),
+    pageSize: 20,
+  });
   const stopped = totals && !state.running && cells.length < totals.planned;
   const heads = variants.map(({ name }) =>
     h("div.totals", null, h("strong", null, name), totals?.sentences[name]?.map((text) => h("p", null, text)))
@@ -115,13 +140,7 @@ export function resultsView(results, controls) {
       h("h2", null, "Results"),
       controls,
       h("span.gap"),
-      failed.length > 0 &&
-        h(
-          "label.quiet",
-          null,
-          checkbox(view.failedOnly, (failedOnly) => assign(view, { failedOnly })),
-          " only failures",
-        ),
+      (rows.length > 1 || view.filter) && table.controls,
       button("Export the results", () => exportAll(results), { disabled: !cells.length }),
     ),
     h(
@@ -136,14 +155,8 @@ export function resultsView(results, controls) {
         plot(totals?.data.variants ?? []),
         h("div.gap", null, totals?.conclusions.map((text) => h("p", null, text))),
       ),
-      h(
-        "div.runs",
-        { style: `grid-template-columns:repeat(${variants.length},minmax(13em,1fr))` },
-        heads,
-        rows.slice(0, view.rows).map(([row, own]) => questionView(results, row, own)),
-      ),
-      rows.length > view.rows &&
-        link(`Show more of the ${plural(rows.length, "question")}`, () => assign(view, { rows: view.rows + PAGE })),
+      h("div.entry.heads", null, sideBySide(results, heads)),
+      table.items,
     ),
   ];
 }

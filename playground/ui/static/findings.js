@@ -15,8 +15,20 @@ async function applyFix(index, code) {
   if (desk === state.desk) dispatch({ type: "fix", desk: reviveDesk(answer.desk, desk) });
 }
 
+/** @type {(finding: Finding, ...more: unknown[]) => unknown} */
+const findingText = ({ severity, lead, rest }, ...more) =>
+  h("p", null, h("span.severity", null, severity), " ", h("strong", null, lead), " ", rest, " ", more);
+
+/**
+ * A finding that is not about the next prompt, and so has nothing to show or to fix.
+ * @param {Finding} finding
+ */
+export const findingLine = (finding) =>
+  h("div.finding", { class: finding.severity, "data-code": finding.code }, findingText(finding));
+
 /** @type {(finding: Finding, index: number) => unknown} */
-function findingView({ code, severity, lead, rest, tokens, message, fix }, index) {
+function findingView(finding, index) {
+  const { code, severity, tokens, message, fix } = finding;
   const lit = tokens ? { ranges: [tokens] } : message !== null && { message };
   const fresh = state.review?.desk === state.desk && !state.running;
   const show = () => {
@@ -26,17 +38,7 @@ function findingView({ code, severity, lead, rest, tokens, message, fix }, index
   return h(
     "li.finding",
     { class: severity, "data-code": code },
-    h(
-      "p",
-      null,
-      h("span.severity", null, severity),
-      " ",
-      h("strong", null, lead),
-      " ",
-      rest,
-      " ",
-      lit && link("Show", show),
-    ),
+    findingText(finding, lit && link("Show", show)),
     fix && button(fix, () => applyFix(index, code), { disabled: !fresh }),
   );
 }

@@ -7,11 +7,14 @@ import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
 import { call } from "./server.js";
-import { browserPreferences } from "./storage/preferences.js";
+import { browserPreferences, tabPreferences } from "./storage/preferences.js";
 import { dispatch, onPaint, set, state } from "./store.js";
 import { copy, download } from "./transfer.js";
 
-const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons" };
+const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons", traffic: "Traffic", rows: "Rows" };
+
+/** @param {string} tab */
+const isOffered = (tab) => (tab === "traffic" ? state.boot.trusted : tab !== "rows" || state.list);
 
 /** @param {string} key */
 async function exportAs(key) {
@@ -48,8 +51,11 @@ export const travel = (type) => state.running || dispatch({ type });
 onPaint(() => {
   const { boot, editor, tab } = state;
   const running = Boolean(state.running);
+  tabPreferences.set("tab", tab);
   if (isEmbedded) return patch($("bar"), h("span.gap"), link("Open in the playground ↗", openInFull));
-  const tabs = Object.entries(TABS).map(([name, label]) => toggle(label, tab === name, () => set({ tab: name })));
+  const tabs = Object.entries(TABS).filter(([name]) => isOffered(name)).map(([name, label]) =>
+    toggle(label, tab === name, () => set({ tab: name }))
+  );
   patch(
     $("bar"),
     h("nav.line", null, tabs),

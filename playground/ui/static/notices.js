@@ -9,11 +9,12 @@ import { notify, onAnyChange, state } from "./store.js";
 /** @param {[cause: string, notice: Notice | null]} entry */
 function noticeView([cause, notice]) {
   if (!notice || notice.holds?.() === false) return null;
-  const { text, items, action, dismiss = () => notify(cause, null) } = notice;
+  const { text, items, action, control, severity = "warning", dismiss = () => notify(cause, null) } = notice;
   return h(
-    "div.finding.warning",
-    { key: cause, "data-cause": cause },
+    "div.finding",
+    { key: cause, class: severity, "data-cause": cause },
     h("div", null, text, items && h("ul", null, items.map((item) => h("li", null, item)))),
+    control,
     action && button(...action),
     dismiss && link("✕", dismiss, { "aria-label": "Dismiss" }),
   );

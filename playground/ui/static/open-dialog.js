@@ -1,16 +1,20 @@
 // @ts-check
-// The Open dialog with the saved conversations, and the list of a dataset's rows.
+// The Open dialog with the saved conversations, and the dialog for a chat template that was opened.
 
 /** @import { Conversation } from "./state/types.js" */
 /** @import { Entry } from "./storage/types.js" */
+/** @import { Finding } from "./types.js" */
 import { clearComputer, flush, library, savedConversation } from "./autosave.js";
-import { button, field, h, input, link, plural } from "./dom.js";
-import { adopt, openFile, openText, show } from "./opening.js";
+import { showCompare } from "./compare.js";
+import { button, field, h, link, select } from "./dom.js";
+import { findingLine } from "./findings.js";
+import { adopt, KINDS, openFile, openText, show } from "./opening.js";
 import { call } from "./server.js";
 import { set, state } from "./store.js";
 import { pickFiles } from "./transfer.js";
 
-const PASTE = "Paste a conversation, a request body, a dataset, a raw prompt from a log, or a list of IDs";
+const PASTE =
+  "Paste a conversation, a request, a response, a log, a dataset, tools, a template, a raw prompt or its IDs";
 
 /** @type {Map<string, {entry: Entry, conversation: Conversation}>} They can be brought back until the page is closed. */
 const deleted = new Map();
@@ -81,8 +85,8 @@ function savedRow(entry) {
   );
 }
 
-/** @param {{saved: Entry[]}} dialog */
-export function openDialog({ saved }) {
+/** @param {{saved: Entry[], as?: string}} dialog */
+export function openDialog({ saved, as = "" }) {
   /** @param {{id: string, title: string}} example */
   const exampleButton = ({ id, title }) =>
     button(
@@ -98,10 +102,10 @@ export function openDialog({ saved }) {
     change({ error: null });
   };
   const openPasted = handler(async () => {
-    await openText(pasted);
+    await openText(pasted, as);
     pasted = "";
   });
-  const choose = pickFiles("open-file", ([file]) => handler(() => openFile(file))());
+  const choose = pickFiles("open-file", ([file]) => handler(() => openFile(file, as))());
   const clear = () =>
     confirm("Delete every conversation that this browser has saved? This cannot be undone.") && clearComputer();
   return {
@@ -113,6 +117,13 @@ export function openDialog({ saved }) {
         null,
         button("Open the text", openPasted, { class: "primary", disabled: !pasted.trim() }),
         button("Choose a file…", choose),
+        select(
+          "Take it for",
+          as,
+          { "": "Take it for what it looks like", ...KINDS },
+          (as) => change({ as, error: null }),
+          { class: "kinds" },
+        ),
       ),
       h("h3", null, "Examples"),
       h("div.line", null, state.boot.examples.map(exampleButton)),
@@ -122,40 +133,15 @@ export function openDialog({ saved }) {
   };
 }
 
-/**
- * @param {{file: File, rows: number, checked: number, summary: string, wanted?: string,
- *   previews: [row: number, text: string, codes: string[]][]}} dialog
- */
-export function rowsDialog({ file, rows, checked, summary, previews, wanted = "" }) {
-  /** @param {number} row */
-  const open = (row) => handler(() => openFile(file, row));
-  const items = previews.map(([row, text, codes]) =>
-    h(
-      "li.line",
-      null,
-      link(`${row} · ${text}`, open(row), { class: "link name" }),
-      h("span.gap"),
-      h("span.quiet.bad", null, codes.join(", ")),
-    )
-  );
-  const unchecked = "Only the first rows are checked here. The command gemma-playground check reads them all.";
+/** @param {{template: string, findings: Finding[], control: unknown}} dialog */
+export function templateDialog({ template, findings, control }) {
+  const compare = () => showCompare({ side: "template", template });
   return {
-    title: `${file.name}: ${plural(rows, "row")}`,
-    wide: true,
+    title: "A chat template",
     body: [
-      checked < rows && h("p.finding.warning", null, unchecked),
-      h("pre", null, summary),
-      h(
-        "div.line",
-        null,
-        input("Row number", wanted, (text) => change({ wanted: text }), {
-          type: "number",
-          min: 1,
-          placeholder: "Row number",
-        }),
-        button("Open this row", open(Number(wanted)), { disabled: !(Number(wanted) >= 1) }),
-      ),
-      h("ul.saved", null, items),
+      h("div.line", null, h("span.quiet", null, "It was tried on a set of probing conversations."), control),
+      findings.map(findingLine),
     ],
+    actions: button("Compare it on my conversation", compare, { class: "primary" }),
   };
 }

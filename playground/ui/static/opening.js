@@ -2,11 +2,41 @@
 // Opening a file, a paste, a link or a new conversation. Each gets an ID of its own, so earlier work stays as it is.
 
 /** @import { Conversation, Desk } from "./state/types.js" */
+/** @import { OpenList } from "./types.js" */
+import { flush, library } from "./autosave.js";
 import { isEmbedded } from "./display.js";
-import { plural } from "./dom.js";
+import { select } from "./dom.js";
+import { options } from "./inspect.js";
+import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
 import { newConversation } from "./state/conversation.js";
-import { dispatch, newId, notify, set, state, until } from "./store.js";
+import { withOpenedReply } from "./state/replies.js";
+import { tabPreferences } from "./storage/preferences.js";
+import { assign, dispatch, newId, notify, set, state, until } from "./store.js";
+
+export const KINDS = {
+  conversation: "a conversation",
+  request: "a request",
+  prompt: "a raw prompt",
+  reply: "a reply",
+  exchange: "a prompt with its reply",
+  tools: "a list of tools",
+  template: "a chat template",
+  dataset: "a dataset",
+  recording: "a recording",
+};
+
+/** The file cannot be opened because it is not text. */
+export class NotText extends Error {
+  /** @param {{not_text: string, may_be_media: boolean}} answer */
+  constructor({ not_text, may_be_media }) {
+    super(not_text);
+    this.mayBeMedia = may_be_media;
+  }
+}
+
+/** @type {Conversation | null} The conversation that was last started, as it was then */
+let started = null;
 
 /**
  * If the model is running, this waits for it to finish.
@@ -22,26 +52,53 @@ export async function show(conversation) {
   set({ review: null, toolsOpen: false });
 }
 
+/** Returns what tells whether the messages that are there now still are. */
+function whileTheyStay() {
+  const { conversation: { id }, desk: { cards } } = state;
+  return () => state.conversation.id === id && cards.every((card, at) => card.id === state.desk.cards[at]?.id);
+}
+
 /**
  * Lists what opening changed, for as long as the messages that were opened are there.
  * @param {string[]} conversions
  */
 export function reportConversions(conversions) {
-  const { conversation: { id }, desk: { cards } } = state;
-  const holds = () => state.conversation.id === id && cards.every((card, at) => card.id === state.desk.cards[at]?.id);
+  const holds = whileTheyStay();
   notify("opened", conversions.length ? { text: "Converted while opening:", items: conversions, holds } : null);
 }
 
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
- * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"]}} opened
+ * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
+ *   row?: Conversation["row"]}} opened
  * @param {string | null} lesson
  */
-export async function adopt({ desk, conversions = [], made_with }, lesson = null) {
+export async function adopt({ desk, conversions = [], made_with, reply, row }, lesson = null) {
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
-  await show({ ...newConversation(newId(), reviveDesk(desk)), model, madeWith, lesson });
+  const revived = reviveDesk(desk);
+  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, row };
+  started = reply ? withReply(conversation, revived, reply) : conversation;
+  await show(started);
+  if (reply) dispatch({ type: "showRun", on: true });
   reportConversions(conversions);
+}
+
+/**
+ * The conversation with a reply that was opened, as if it had been run here.
+ * @type {(conversation: Conversation, desk: Desk, reply: any) => Conversation}
+ */
+function withReply(conversation, desk, { round, tokens, labels, cards, ...facts }) {
+  const asked = { ...desk, cards: desk.cards.slice(0, desk.cards.length - cards) };
+  const rounds = [{
+    cards: [],
+    prompt: promptOf(round, asked, state.model.name),
+    output: { tokens, labels },
+    reused: 0,
+  }];
+  const tree = desk.raw_on || !state.model.has_template ? "rawReplies" : "branch";
+  const reply = { ...facts, id: newId(), rounds };
+  return { ...conversation, [tree]: withOpenedReply(conversation[tree], tree === "branch" ? cards : 0, reply) };
 }
 
 export function startAnew() {
@@ -49,20 +106,101 @@ export function startAnew() {
   return adopt({ desk: { ...blank, tools, raw: state.model?.has_template === false ? state.model.raw_start : "" } });
 }
 
-/** @type {(file: File, row?: number) => Promise<void>} */
-export async function openFile(file, row) {
-  const answer = await upload("open", file, { model: state.model.name, ...(row && { row }) });
-  if (!answer.desk) return set({ dialog: { kind: "rows", file, ...answer } });
-  await adopt(answer);
-  const { id } = state.conversation;
-  const text = `Row ${answer.row} of ${file.name}, which has ${plural(answer.rows, "row")}.`;
-  const holds = () => answer.rows > 1 && state.conversation.id === id;
-  notify("rows", { text, action: ["Pick another row", () => openFile(file)], holds });
-  set({ dialog: null });
+/**
+ * A menu for saying what an input really is.
+ * @param {(kind: string) => unknown} choose
+ */
+export const kindMenu = (choose) =>
+  select("Open it as", "", { "": "Open it as…", ...KINDS }, (kind) => {
+    set(); // The menu goes back to its title.
+    return kind && choose(kind);
+  }, { class: "kinds" });
+
+/**
+ * Shows what the server made of an input: a list, a template's findings, or a conversation.
+ * @param {any} answer
+ * @param {{source?: Omit<OpenList, "id">, row?: Conversation["row"], replaces?: boolean}} from
+ *   With `replaces`, the conversation that was last started is not worth keeping unless it has been changed.
+ */
+export async function showOpened(answer, { source = {}, row, replaces = Boolean(row && state.conversation.row) }) {
+  if (answer.not_text) throw new NotText(answer);
+  const control = source.again && kindMenu(source.again);
+  if (answer.list) {
+    tabPreferences.set("list", answer.list);
+    return set({ list: { ...source, id: answer.list }, tab: "rows", dialog: null });
+  }
+  if (answer.template !== undefined) return set({ dialog: { ...answer, kind: "template", control } });
+  const spare = replaces && state.conversation === started ? started : null;
+  await adopt({ ...answer, row, conversions: row ? [] : answer.conversions });
+  set({
+    dialog: null,
+    toolsOpen: answer.kind === "tools",
+    tab: state.tab === "compare" && answer.reply ? "playground" : state.tab,
+  });
+  if (/"(labels|completion_start)"/.test(answer.desk.training)) assign(options, { colour: "training" });
+  if (!row) reportKind(answer, control);
+  reportReplay(answer, Boolean(row));
+  await flush();
+  if (spare && spare.id !== state.conversation.id) await library.remove(spare.id);
 }
 
-/** @param {string} text */
-export const openText = (text) => openFile(new File([text], "the pasted text"));
+/**
+ * Says what the input was taken for, until the first edit or, with conversions, for as long as they matter.
+ * @type {(answer: {format: string, conversions: string[]}, control: unknown) => void}
+ */
+function reportKind({ format, conversions }, control) {
+  const { conversation } = state;
+  const converted = conversions.length > 0;
+  notify("opened", {
+    text: `Taken for ${format}.${converted ? " Converted while opening:" : ""}`,
+    items: converted ? conversions : undefined,
+    severity: "note",
+    control,
+    holds: converted ? whileTheyStay() : () => state.conversation === conversation,
+  });
+}
+
+/**
+ * Says how the server renders the request, and offers to run that prompt. In a list, agreement goes without saying.
+ * @type {(answer: {replay: {same: boolean | null, explanation: string, desk: Desk | null} | null}, isRow: boolean) => void}
+ */
+function reportReplay({ replay }, isRow) {
+  if (!replay || (isRow && replay.same)) return notify("replay", null);
+  const { same, explanation, desk } = replay;
+  const { row } = state.conversation;
+  /** @type {import("./types.js").Notice["action"]} */
+  const action = desk ? ["Run it as the server would", () => adopt({ desk, row }).then(run)] : undefined;
+  notify("replay", {
+    text: explanation,
+    severity: same === false ? "warning" : "note",
+    action,
+    holds: whileTheyStay(),
+  });
+}
+
+/**
+ * Opens what `ask` gets from the server, which the user can then have read as another kind.
+ * @type {(ask: (how: {kind?: string}) => Promise<any>, how: {kind?: string, file?: File, replaces?: boolean}) => Promise<void>}
+ */
+async function openWith(ask, { kind, file, replaces }) {
+  const answer = await ask(kind ? { kind } : {});
+  /** @param {string} [other] */
+  const again = (other) => openWith(ask, { kind: other ?? kind, file, replaces: Boolean(answer.desk) });
+  await showOpened(answer, { source: { file, again }, replaces });
+}
+
+/** @type {(file: File, kind?: string) => Promise<void>} */
+export const openFile = (file, kind) =>
+  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file });
+
+/** @type {(text: string, kind?: string) => Promise<void>} */
+export const openText = (text, kind) => openFile(new File([text], "the pasted text"), kind);
+
+/**
+ * Opens the file from the command line.
+ * @param {boolean} replaces Whether the conversation that is there was started only so that the page has one
+ */
+export const openServed = (replaces) => openWith((how) => call("served", how), { replaces });
 
 /** The link stays in the address bar until it has been opened, so a reload does not lose it. */
 export async function openLink() {

@@ -3,6 +3,7 @@
 
 /** @import { Reply, Version } from "./state/types.js" */
 import { $, h, link, patch } from "./dom.js";
+import { findingLine } from "./findings.js";
 import { replayed, stepper } from "./replay.js";
 import { canRegenerate, fork, regenerate } from "./run.js";
 import { textOf } from "./state/cards.js";
@@ -88,12 +89,13 @@ function isWaiting(version) {
 /** @param {Version | undefined} version */
 function notes(version) {
   if (!version?.reply) return null;
-  const { error, pause, notices = [] } = version.reply;
+  const { error, pause, notices = [], findings = [] } = version.reply;
   /** @type {(severity: string, text: unknown) => unknown} */
   const note = (severity, text) => text && h("p.finding", { class: severity, role: "status" }, text);
   return [
     note("error", error),
     note("warning", isWaiting(version) && pause),
+    findings.map(findingLine),
     notices.map((text) => note("note", text)),
   ];
 }

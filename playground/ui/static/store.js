@@ -2,7 +2,7 @@
 // The page's state, and painting after each change. The user's work changes only through `dispatch`.
 
 /** @import { Card, Conversation, Desk, Editor, Setup } from "./state/types.js" */
-/** @import { Boot, Job, Model, Notice, Review, Stream } from "./types.js" */
+/** @import { Boot, Job, Model, Notice, OpenList, Review, Stream } from "./types.js" */
 import { deskOf } from "./state/conversation.js";
 import { newEditor, reduce } from "./state/reducer.js";
 import { selectedVersion } from "./state/replies.js";
@@ -21,6 +21,7 @@ export { newId } from "./state/ids.js";
  * @property {Review | null} review
  * @property {Record<string, Notice | null>} notices By cause
  * @property {string} tab
+ * @property {OpenList | null} list The file whose rows are listed
  * @property {any} dialog Its `kind`, and whatever that kind keeps
  * @property {{message?: number, ranges?: number[][], quietly?: boolean} | null} lit The tokens to light
  * @property {{start: number, index: number} | null} pointed The soft token under the pointer
@@ -34,6 +35,7 @@ export const state = /** @type {State} */ ({
   review: null,
   notices: {},
   tab: "playground",
+  list: null,
   dialog: null,
   lit: null,
   pointed: null,

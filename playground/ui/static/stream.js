@@ -2,7 +2,7 @@
 // The token stream's pane: its views, its colours, and copying.
 
 /** @import { Tokens } from "./types.js" */
-import { AUTHORS, messageOf, PARTS } from "./chips.js";
+import { AUTHORS, messageOf, MISLABELLED, PARTS } from "./chips.js";
 import { $, button, checkbox, count, h, link, patch, plural, select, toast, toggle } from "./dom.js";
 import { currentStream, isStreamCurrent, options } from "./inspect.js";
 import { assign, dispatch, edit, onPaint, set, state } from "./store.js";
@@ -28,6 +28,7 @@ const LEGENDS = {
   heat: [["heat-1", "• estimated influence"], ["heat-2", "•• more"], ["heat-3", "••• most"]],
   training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
+const MISLABELS = [["extra", "✓ extra: should not be learnt"], ["missed", "missed: should be learnt"]];
 
 /** @type {{tokens?: Tokens, selected?: number | null, lit?: unknown, view?: string}} */
 let drawn = {};
@@ -106,6 +107,8 @@ function legend(tokens) {
   const other = tokens && tokens !== state.stream && tokens.modelName !== model.name;
   return [
     LEGENDS[tokens?.heat ? "heat" : options.colour].map(([colour, name]) => h("span.key", { class: colour }, name)),
+    options.colour === "training" && tokens?.marks?.some((marks) => marks & MISLABELLED) &&
+    MISLABELS.map(([colour, name]) => h("span.key", { class: colour }, name)),
     link("solid = control token", () => set({ dialog: { kind: "reference" } }), { title: "List the control tokens" }),
     (desk.empty_thought || (options.colour === "training" && model.has_channel)) &&
     h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),

@@ -1,6 +1,6 @@
 // The stream as rows of chips. Rows are laid out by arithmetic, and only those in view exist as elements.
 
-import { FORCED, GIVEN, REWRITTEN, TRAINED, TYPED, authorOf, chip, messageOf, partOf, visible } from "./chips.js";
+import { FORCED, GIVEN, MISLABELLED, REWRITTEN, TRAINED, TYPED, authorOf, chip, messageOf, partOf, visible } from "./chips.js";
 import { $, h, patch, percent } from "./dom.js";
 
 const ROW = 38;
@@ -47,6 +47,7 @@ function under(position) {
     mark & TYPED ? " typed" : mark & FORCED ? " forced" : mark & GIVEN ? " given" : mark & REWRITTEN ? " changed" : "";
   const probability = view.colour === "probability" && sampled(position)?.probability;
   if (typeof probability === "number") return `${id} ${percent(probability)}`;
+  if (view.colour === "training" && mark & MISLABELLED) return `${id}${mark & TRAINED ? "✓ extra" : " missed"}`;
   if (view.colour === "training") return `${id}${mark & TRAINED ? "✓" : ""}${note}`;
   return `${id}${view.colour === "author" ? ` ${authorOf(mark)}` : note}`;
 }
@@ -87,6 +88,7 @@ function colourOf(position) {
   const mark = view.tokens.marks[position];
   if (view.colour === "part") return `part-${partOf(mark)}`;
   if (view.colour === "author") return `by-${authorOf(mark)}`;
+  if (view.colour === "training" && mark & MISLABELLED) return mark & TRAINED ? "extra" : "missed";
   if (view.colour === "training") return mark & TRAINED ? "trained" : "untrained";
   const probability = view.tokens.sampled(position)?.probability;
   return probability == null ? "untrained" : probability >= 0.9 ? "sure" : probability >= 0.5 ? "likely" : "unsure";

@@ -10,6 +10,7 @@
  * @property {boolean} trusted
  * @property {Desk} blank
  * @property {string | null} file A fingerprint of the command line's file
+ * @property {boolean} file_has_rows
  * @property {Tool[]} tools Those of `--tools`
  * @property {string | null} tools_fingerprint
  * @property {{name: string, label: string, tool: Tool}[]} functions
@@ -102,9 +103,55 @@
  * @typedef {object} Notice
  * @property {string} text
  * @property {string[]} [items]
+ * @property {string} [severity] A warning, unless this says otherwise
+ * @property {unknown} [control] Drawn after the text
  * @property {[label: string, handler: () => unknown]} [action]
  * @property {() => boolean} [holds] It is shown only while this is true.
  * @property {(() => unknown) | null} [dismiss] Null if it cannot be dismissed
  */
+
+/**
+ * A file that the server holds as a list. A reload keeps only its `id`.
+ * @typedef {object} OpenList
+ * @property {string} id
+ * @property {File} [file] What was uploaded
+ * @property {(kind?: string) => Promise<void>} [again] Opens it anew, perhaps as another kind
+ * @property {Record<string, string>} [columns] The user's column for each role
+ * @property {FileRows["unnamed"]} [unnamed] What those were chosen from
+ */
+
+/**
+ * A checked row. What follows `findings` is known only of a step.
+ * @typedef {object} ListedRow
+ * @property {number} number
+ * @property {string} group
+ * @property {string} preview
+ * @property {number | null} tokens
+ * @property {number | null} trained
+ * @property {Finding[]} findings
+ * @property {string | null} time
+ * @property {number | null} first_byte_seconds
+ * @property {number | null} seconds
+ * @property {number | null} reply_tokens
+ * @property {string | null} thought
+ * @property {string} answer
+ * @property {string[]} calls
+ * @property {[content: string, tokens: number][]} context
+ */
+
+/** @typedef {{model: string, more: boolean, totals: string[], general: Finding[], problems: string[]}} ListFacts */
+
+/**
+ * @typedef {ListFacts & {name: string, kind: string, rows: ListedRow[], changed: boolean,
+ *   unnamed: {cause: string, columns: string[], roles: string[]} | null}} FileRows
+ */
+
+/**
+ * @typedef {ListFacts & {recording: string, steps: ListedRow[], kept: number, pending: number, passes_on: boolean,
+ *   needs_key: boolean, file: string | null}} Traffic
+ */
+
+/** @typedef {{name: string, text: string, rows: number} | null} MendedFile */
+/** @typedef {{report: string, mended: MendedFile, unmended: MendedFile}} Mended */
 
 export {};

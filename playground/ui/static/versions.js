@@ -47,7 +47,15 @@ export function emptyVersion(version, key) {
       "div.line",
       null,
       versionPicker(version),
-      h("span.quiet", null, running ? "Waiting for the model" : reply ? "An empty reply" : "Nothing here"),
+      h(
+        "span.quiet",
+        null,
+        running
+          ? "Waiting for the model"
+          : reply
+          ? (isEmpty(version) ? "An empty reply" : "A reply by itself")
+          : "Nothing here",
+      ),
       // Not at the right, where the pointer still is after deleting a message.
       link(reply ? "Delete it" : "Delete the others", () => dispatch({ type: "deleteVersion", id })),
     ),

@@ -60,6 +60,15 @@ export function startReply(branch, start, facts) {
 }
 
 /**
+ * Makes the last `count` messages of a branch that was just opened into one version: the reply that they are.
+ * @type {(branch: Branch, count: number, reply: Reply) => Branch}
+ */
+export function withOpenedReply(branch, count, reply) {
+  const start = branch.length - count;
+  return [...branch.slice(0, start), { ...newVersion(reply.id, cardsOf(branch.slice(start))), reply }];
+}
+
+/**
  * Changes the reply that ends the branch.
  * @type {(branch: Branch, changes: Partial<Reply>) => Branch}
  */

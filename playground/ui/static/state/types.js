@@ -47,6 +47,8 @@
  * @property {{kind: string, text: string}} opening The words with which a reply must begin
  * @property {string} request An opened request's other settings
  * @property {string} rest An opened conversation's other keys
+ * @property {string} [training] What an opened row of a dataset says beside its messages, such as its labels
+ * @property {unknown} [listed] The findings for which a row was listed, which hold while it is unedited
  * @property {unknown[]} warnings How transformers would misread the file that was opened
  */
 
@@ -106,6 +108,7 @@
  * @property {string | null} [error]
  * @property {string | null} [pause] Why it waits for a person
  * @property {string[]} [notices]
+ * @property {import("../types.js").Finding[]} [findings] Those of a reply that was opened
  */
 
 /**
@@ -136,6 +139,7 @@
  * @property {{name: string, insteadOf: string} | null} model Chosen in place of the server's default
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string | null} lesson
+ * @property {{list: string, number: number}} [row] The row of a list that it was opened from
  */
 
 /**

@@ -1,0 +1,106 @@
+// @ts-check
+// What the lists of a file's rows and of live traffic share: how a checked row looks, and opening one beside the list.
+
+/** @import { ListedRow } from "./types.js" */
+/** @import { View } from "./row-table.js" */
+import { count, h, plural } from "./dom.js";
+import { findingLine } from "./findings.js";
+import { showOpened } from "./opening.js";
+import { rowTable } from "./row-table.js";
+import { set, state } from "./store.js";
+
+/** @type {{list: string, number: number} | null} The row that is on its way to the editor */
+let wanted = null;
+
+/**
+ * Of several quick clicks, only the last opens its row.
+ * @type {(list: string, number: number, fetch: (number: number) => Promise<any>) => Promise<void>}
+ */
+export async function openRow(list, number, fetch) {
+  const row = (wanted = { list, number });
+  set();
+  try {
+    const answer = await fetch(number);
+    if (row === wanted) await showOpened(answer, { row });
+  } finally {
+    if (row === wanted) wanted = null;
+    set();
+  }
+}
+
+/** @param {string} list */
+function currentIn(list) {
+  const row = wanted ?? state.conversation.row;
+  return row?.list === list ? row.number : null;
+}
+
+/** @param {ListedRow} row */
+function facts({ tokens, trained, reply_tokens, time, first_byte_seconds: first, seconds }) {
+  return [
+    time && new Date(time).toLocaleTimeString(),
+    tokens !== null && plural(tokens, "token"),
+    trained !== null && `${count(trained)} trained`,
+    reply_tokens !== null && `${count(reply_tokens)} out`,
+    first !== null && `first byte ${first.toFixed(2)} s`,
+    seconds !== null && `${seconds.toFixed(2)} s in all`,
+  ].filter(Boolean).join(" · ");
+}
+
+/**
+ * A step also shows its reply, and when it is open, what fills its context and all that was found.
+ * @type {(row: ListedRow, isOpen: boolean) => unknown}
+ */
+function body(row, isOpen) {
+  const { thought, calls, answer, context, findings } = row;
+  /** @type {(part: string, label: string, text: string | null) => unknown} */
+  const said = (part, label, text) =>
+    text && h("p.said", { class: `part-${part}` }, h("span.tag", null, label), " ", h("bdi", null, text));
+  const spent = context.map(([name, tokens]) => `${name} ${count(tokens)}`).join(", ");
+  return [
+    h("p.quiet", null, facts(row)),
+    said("thought", "thought", thought),
+    calls.map((call) => said("tool", "call", call)),
+    said("text", "answer", answer),
+    isOpen && spent && h("p.quiet", null, `Tokens by content: ${spent}.`),
+    isOpen && spent && findings.map(findingLine),
+  ];
+}
+
+/**
+ * The filter, Previous and Next, and the rows.
+ * @param {{list: string, rows: ListedRow[], view: View, noun: string, fetch: (number: number) => Promise<any>}} table
+ * @param {unknown} above What scrolls away with the rows
+ */
+export function rowList({ list, rows, view, noun, fetch }, above) {
+  const current = currentIn(list);
+  const { controls, items } = rowTable({
+    rows,
+    view,
+    noun,
+    current,
+    body: (row) => body(row, row.number === current),
+    open: (number) => openRow(list, number, fetch),
+  });
+  return [
+    rows.length > 0 && controls,
+    h("div.scrolls.rows", { key: list, tabindex: 0, role: "group", "aria-label": `The ${noun}s` }, above, items),
+  ];
+}
+
+/**
+ * Makes a painter for a list's pane. It draws only when `inputs` or the open row change, since key presses paint too.
+ * @type {(pane: HTMLElement, tab: string, inputs: () => unknown[], draw: () => void) => () => void}
+ */
+export function listPainter(pane, tab, inputs, draw) {
+  /** @type {unknown[]} */
+  let drawn = [];
+  return () => {
+    pane.hidden = state.tab !== tab;
+    const now = pane.hidden ? [] : [wanted ?? state.conversation.row, ...inputs()];
+    if (!pane.hidden && now.some((value, index) => value !== drawn[index] || !drawn.length)) {
+      draw();
+      if (now[0] !== drawn[0]) pane.querySelector(".entry[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+    }
+    drawn = now;
+  };
+}

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests import media
+
+REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Nine sevens?"}], "think": True}
+THINKING = {"role": "assistant", "content": "", "reasoning": "Seven tens less"}
+RESPONSE = {"choices": [{"message": THINKING, "finish_reason": "length"}]}
+DROP = """([name, bytes]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+  document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
+}"""
+
+
+@pytest.fixture
+def person(visit, pocket):
+    person = visit(pocket)
+    person.press("New")
+    return person
+
+
+def test_it_says_what_it_took_a_text_for_and_is_overruled(person):
+    person.load("Nine sevens?")
+    expect(person.notices).to_contain_text("Taken for a raw prompt")
+    person.field("Open it as").select_option("conversation")
+    expect(person.field("User text")).to_have_value("Nine sevens?")
+    person.field("Open it as").select_option("tools")
+    expect(person.toast).to_contain_text("cannot be opened as")
+    person.field("Open it as").select_option("reply")
+    expect(person.answer).to_have_text("Nine sevens?")
+
+
+def test_a_response_opens_in_the_reply_pane(person):
+    person.load(RESPONSE)
+    for _ in range(2):
+        expect(person.thought).to_have_text("Seven tens less")
+        expect(person.page.locator("#reply [data-code=thought-used-limit]")).to_be_visible()
+        expect(person.page.locator("#tokens")).to_contain_text("not logged")
+        expect(person.token("<|channel>")).to_be_visible()
+        expect(person.findings).to_be_hidden()
+        person.reload()
+        person.press("Show the last run")
+
+
+def test_content_decides_what_a_drop_is(person):
+    person.page.evaluate(DROP, ["vllm.out", list(json.dumps(REQUEST).encode())])
+    expect(person.field("User text")).to_have_value("Nine sevens?")
+    person.page.evaluate(DROP, ["notes.txt", list(media.saved(media.noise(8, 8)))])
+    expect(person.token("<|image>")).to_be_visible()
+    person.page.evaluate(DROP, ["paper", list(b"%PDF-1.7")])
+    expect(person.toast).to_contain_text("This is a PDF")
+
+
+def test_a_request_in_the_composer_offers_to_open(person):
+    for text, offers in [("Just words", 0), (json.dumps(REQUEST), 1)]:
+        person.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        with person.page.expect_response("**/page/recognise*"):
+            person.composer.press("Control+V")
+        expect(person.button("Open it")).to_have_count(offers)
+    person.press("Open it")
+    expect(person.field("User text")).to_have_value("Nine sevens?")
+    person.press("Undo")
+    expect(person.composer).to_have_value("Just words")
+
+
+def test_tools_open_as_tools_and_a_template_goes_to_compare(person):
+    person.load([{"name": "tide", "description": "High tide.", "input_schema": {"type": "object", "properties": {}}}])
+    person.composer.fill("When?")
+    person.sees_part("<|tool>declaration:tide")
+    person.open("{% for each in messages %}{{ each.content }}{% endfor %}")
+    expect(person.page.locator("dialog [data-code=different-template]")).to_be_visible()
+    person.press("Compare it on my conversation")
+    expect(person.page.locator("#verdict")).to_have_class("finding warning")
+    expect(person.composer).to_have_value("When?")

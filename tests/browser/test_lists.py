@@ -1,0 +1,145 @@
+import json
+import re
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+import playground
+from playground.ui.input_file import InputFile
+from tests.scripted import Scripted
+from tests.serving import serving
+
+CURRENT = ".entry[aria-current=true]"
+
+
+def chat(question, answer):
+    return {"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]}
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+ROWS = lines(chat("One?", "1"), chat("Two?", ""), chat("One?", "1"), chat("Four?", ""), chat("Five?", "5"))
+
+
+@pytest.fixture
+def person(visit, pocket):
+    person = visit(pocket)
+    person.press("New")
+    return person
+
+
+def test_a_dataset_is_filtered_stepped_through_and_mended(person):
+    rows = person.page.locator("#rows .entry")
+    person.choose_file("set.jsonl", ROWS.encode())
+    expect(rows).to_have_count(5)
+    person.field("Filter by finding").select_option("empty-answer")
+    expect(rows.locator(".preview")).to_have_text(["2 Two? → ", "4 Four? → "])
+    for step, question in [("Next", "Two?"), ("Next", "Four?"), ("Previous", "Two?")]:
+        person.press(f"{step} row")
+        expect(person.field("User text")).to_have_value(question)
+    expect(person.findings.locator("[data-code=empty-answer]")).to_be_visible()
+    person.field("Model text").fill("2")
+    expect(person.findings.locator("[data-code=empty-answer]")).to_have_count(0)
+    person.field("Filter by finding").select_option("")
+    person.press("Next row")
+    duplicate = person.findings.locator("[data-code=duplicate-row]")
+    expect(duplicate).to_contain_text("row 1")
+    person.reload()
+    expect(person.page.locator(CURRENT)).to_have_attribute("data-row", "3")
+    expect(duplicate).to_be_visible()
+    person.field("Model text").fill("One")
+    expect(duplicate).to_have_count(0)
+    person.press("Mend…")
+    for label, count in [("Download the mended set (2 rows)", 2), ("Download what is left (3 rows)", 3)]:
+        with person.page.expect_download() as download:
+            person.press(label)
+        assert len(download.value.path().read_text().splitlines()) == count
+    person.press("Close", "Open")
+    saved = person.page.locator(".saved")
+    expect(saved).to_contain_text("Two?")  # It was edited.
+    expect(saved).not_to_contain_text("Four?")  # It was only looked at.
+
+
+def test_columns_are_named_and_named_again(person):
+    person.choose_file("set.csv", b"Frage;Antwort\nEins?;1\nZwei?;2\n")
+    for roles, preview in [(("completion", "prompt"), "1 1 → Eins?"), (("prompt", "completion"), "1 Eins? → 1")]:
+        for column, role in zip(("Frage", "Antwort"), roles, strict=True):
+            person.field(f"Role of {column}").select_option(role)
+        person.press("Read it with these")
+        expect(person.page.locator("#rows .preview").first).to_have_text(preview)
+        person.menu("Name the columns")
+
+
+def test_a_files_labels_stand_beside_what_should_be_trained(person):
+    person.load(chat("One?", "1"))
+    row = json.loads(person.export("input_ids and labels"))
+    person.load({"input_ids": row["input_ids"], "labels": [*row["labels"][:-2], -100, -100]})
+    expect(person.page.locator(".token.trained b")).to_have_text(["1"])
+    expect(person.page.locator(".token.missed b")).to_have_text(["<turn|>", "↵"])
+    expect(person.findings.locator("[data-code=untrained-stop]")).to_be_visible()
+    person.press("Remove: Training row")
+    expect(person.page.locator(".token.missed")).to_have_count(0)
+
+
+def test_a_served_dataset_is_a_list_that_notices_a_change(visit, tmp_path):
+    (file := tmp_path / "set.jsonl").write_text(ROWS)
+    with serving(model="pocket", file=InputFile.served(file)) as url:
+        person = visit(url)
+        expect(person.page.locator("#rows .entry")).to_have_count(5)
+        file.write_text("".join(lines(chat(f"{number}?", "Yes")) for number in range(1, 151)))
+        person.press("Read it again", "Next page")
+        expect(person.page.locator("#rows .entry")).to_have_count(50)
+        person.press("101 101? → Yes", "Previous row")
+        expect(person.page.locator(CURRENT)).to_contain_text("100?")
+        expect(person.field("User text")).to_have_value("100?")
+        person.page.close()
+
+
+def test_steps_arrive_in_their_conversations_and_open_with_their_replies(visit):
+    model = Scripted()
+    with serving(model="pocket", engines={"pocket": model}) as url:
+        person = visit(url)
+        person.press("Traffic", "Copy the base URL")
+        expect(person.toast).to_contain_text("Copied")
+        base = person.page.evaluate("navigator.clipboard.readText()")
+        first, other = ({"role": "user", "content": text} for text in ("One?", "Other?"))
+        for messages in ([first], [other], [*chat("One?", "Yes")["messages"], {"role": "user", "content": "More?"}]):
+            model.say("<|channel>thought\nHm<channel|>Yes<turn|>")
+            body = {"model": "m", "messages": messages, "reasoning_effort": "low"}
+            httpx.post(f"{base}/chat/completions", json=body, trust_env=False, timeout=60).raise_for_status()
+        listed = person.page.locator("#traffic :is(h3, .preview)")
+        expected = ["Conversation 1", "1 One?", "3 More?", "Conversation 2", "2 Other?"]
+        expect(listed).to_have_text(expected, timeout=120_000)
+        person.press("3 More?")
+        expect(person.page.locator(CURRENT)).to_contain_text(re.compile(r"\d+ tokens.*thought Hm.*answer Yes"))
+        expect(person.thought).to_have_text("Hm")
+        expect(person.cards).to_have_count(4)
+        person.reload()
+        expect(listed).to_have_text(expected)
+        expect(person.answer).to_have_text("Yes")
+        model.say("No<turn|>")
+        person.run("Regenerate")
+        expect(person.versions).to_contain_text("2 / 2")
+        person.page.close()
+        visitor = visit(url, extra_http_headers={"Via": "a proxy"})
+        expect(visitor.button("Traffic")).to_have_count(0)
+        visitor.page.close()
+
+
+def test_a_recorded_step_runs_as_its_server_rendered_it(person):
+    messages = [{"role": "user", "content": "What is 8 + 5?"}]
+    step = {
+        "request": {"model": "m", "messages": messages, "stop": ["?"], "max_tokens": 3},
+        "response": {"choices": [{"message": {"role": "assistant", "content": "13"}, "finish_reason": "stop"}]},
+        "metadata": {"server_prompt": playground.render(messages, model="pocket", think=True).text},
+    }
+    person.choose_file("steps.jsonl", lines(step, step).encode())
+    person.press("Next step")
+    expect(person.notices).to_contain_text("Thinking is on only on the right")
+    expect(person.answer).to_have_text("13")
+    person.run("Run it as the server would")
+    expect(person.token("<|think|>")).to_be_visible()
+    expect(person.page.locator("#reply-notes")).to_contain_text("does not apply the request's `stop`")

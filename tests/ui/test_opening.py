@@ -1,0 +1,167 @@
+"""The page's front door and its lists, through their routes."""
+
+import gzip
+import json
+
+import pytest
+
+import playground
+from playground import limits
+from playground.checkpoint import load
+from playground.ui.input_file import InputFile
+from scripts.client import Tab
+from tests.serving import ROOT, serving
+
+VISITOR = {"Via": "a proxy"}
+QUESTION = {"role": "user", "content": "Nine sevens?"}
+CASES = ROOT / "assets" / "train.jsonl"
+
+
+def answer(text, **more):
+    return {"role": "assistant", "content": text} | more
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(model="pocket") as url:
+        yield url
+
+
+@pytest.fixture
+def tab(url):
+    return Tab(url)
+
+
+def opened(tab, content, **query):
+    content = content if isinstance(content, str | bytes) else json.dumps(content)
+    return tab.http.post("page/open", params={"tab": tab.name, **query}, content=content).json()
+
+
+def listed(tab, id):
+    rows = []
+    while (last := tab.call("rows", list=id, after=len(rows)))["more"]:
+        rows += last["rows"]
+    return last | {"rows": rows + last["rows"]}
+
+
+def codes(findings):
+    return {each["code"] for each in findings}
+
+
+def reviewed(tab, desk):
+    return codes(tab.call("review", desk=desk)["findings"])
+
+
+def test_a_response_has_its_own_findings_and_none_of_a_prompt(tab):
+    message = answer("", reasoning="Seven tens less")
+    result = opened(tab, {"choices": [{"message": message, "finish_reason": "length"}]})
+    reply = result["reply"]
+    assert (result["kind"], reply["thought"], reply["round"]["length"]) == ("reply", "Seven tens less", 0)
+    assert "".join(each["text"] for each in reply["tokens"]) == "<|channel>thought\nSeven tens less"
+    assert "not logged" in reply["round"]["divider"] and codes(reply["findings"]) == {"thought-used-limit"}
+    assert not reviewed(tab, result["desk"])
+
+
+def test_an_exchange_has_the_tokens_that_the_template_gives_its_call(tab):
+    call = {"type": "function", "function": {"name": "add", "arguments": '{"a": 1}'}}
+    response = {"choices": [{"message": answer(None, tool_calls=[call]), "finish_reason": "tool_calls"}]}
+    result = opened(tab, {"request": {"model": "m", "messages": [QUESTION]}, "response": response})
+    reply = result["reply"]
+    assert reply["round"]["text"] == playground.render([QUESTION], model="pocket").text
+    assert "".join(each["text"] for each in reply["tokens"]) == "<|tool_call>call:add{a:1}<tool_call|>"
+    assert reply["cards"] == 1 and result["desk"]["cards"][-1]["calls"][0]["name"] == "add"
+
+
+def test_logged_ids_win_over_the_text(tab):
+    ids = [id for letter in "the" for id in load("pocket").vocabulary.ids(letter)]
+    reply = opened(tab, {"content": "the", "tokens": ids, "stop": True, "stop_type": "eos"})["reply"]
+    assert [each["id"] for each in reply["tokens"]] == ids != load("pocket").vocabulary.ids("the")
+    assert "not logged" not in reply["round"]["divider"]
+
+
+def training_rows():
+    ids = playground.render([QUESTION, answer("63")], model="pocket").ids.tolist()
+    call = answer("", tool_calls=[{"function": {"name": "f", "arguments": {}}}])
+    system = {"role": "system", "content": "Be brief."}
+    return lines(
+        {"messages": [QUESTION, answer("63")]},
+        {"messages": [QUESTION, answer("63")]},
+        {"messages": [QUESTION, answer("")]},
+        {"prompt": [system, QUESTION], "chosen": [answer("63")], "rejected": [answer("63")]},
+        {"prompt": [system, QUESTION], "chosen": [answer("63")], "rejected": [answer("6<|think|>4")]},
+        {"prompt": [system, QUESTION], "completion": [call, {"role": "tool", "content": "63"}, answer("63")]},
+        {"input_ids": ids, "labels": [*ids[1:], -100]},
+    )
+
+
+@pytest.mark.parametrize("text", [training_rows, CASES.read_text])
+def test_the_list_is_that_of_check_and_each_row_opens_with_its_findings(tab, tmp_path, text):
+    (file := tmp_path / "set.jsonl").write_text(text())
+    id = opened(tab, text())["list"]
+    rows = listed(tab, id)["rows"]
+    expected = {(each.row, each.code) for each in playground.check(file, model="pocket") if each.row}
+    assert {(row["number"], code) for row in rows for code in codes(row["findings"])} == expected != set()
+    for row in rows:
+        if "unreadable-row" not in codes(row["findings"]):
+            assert codes(row["findings"]) <= reviewed(tab, tab.call("row", list=id, number=row["number"])["desk"])
+
+
+@pytest.mark.parametrize(
+    ("number", "code", "stays"),
+    [(2, "duplicate-row", False), (3, "empty-answer", True), (4, "same-answers", True), (6, "trained-result", True)],
+)
+def test_an_edit_of_the_question_ends_only_what_was_found_across_rows(tab, number, code, stays):
+    id = opened(tab, training_rows())["list"]
+    listed(tab, id)
+    desk = tab.call("row", list=id, number=number)["desk"]
+    assert code in reviewed(tab, desk)
+    desk["cards"][0]["parts"][0]["text"] = "Seven nines?"
+    assert (code in reviewed(tab, desk | {"system_on": False})) == stays
+    desk["cards"][-1]["parts"] = [{"type": "text", "text": "Sixty-three"}]
+    assert code not in reviewed(tab, desk) or code == "trained-result"
+
+
+def test_labels_that_no_longer_fit_are_named(tab):
+    desk = tab.call("row", list=opened(tab, training_rows())["list"], number=7)["desk"]
+    assert "shifted-labels" in reviewed(tab, desk)
+    found = reviewed(tab, desk | {"raw": desk["raw"].replace("]", ", 5]")})
+    assert "unused-field" in found and "shifted-labels" not in found
+
+
+def test_the_mended_set_is_that_of_fix(tab, tmp_path):
+    report = playground.fix(CASES, tmp_path / "out.jsonl", model="pocket")
+    result = tab.call("mend", list=opened(tab, CASES.read_bytes(), name="../train.jsonl")["list"])
+    assert result["mended"]["text"] == report.output.read_text() and "/" not in result["mended"]["name"]
+    assert result["unmended"]["text"] == report.side_file.read_text()
+
+
+def test_a_visitor_has_caps_and_may_neither_unpack_nor_run_a_template(url, tab, monkeypatch):
+    monkeypatch.setattr(limits, "VISITOR_ROWS", 2)
+    visitor, text = Tab(url, VISITOR), training_rows()
+    id = opened(visitor, text)["list"]
+    result = listed(visitor, id)
+    assert len(result["rows"]) == 2 and "Only the first 2 rows" in result["problems"][0]
+    assert "mends up to 2 rows" in visitor.post("mend", list=id).json()["error"]
+    assert "compressed" in opened(visitor, gzip.compress(text.encode()))["not_text"]
+    own = opened(tab, gzip.compress(text.encode()))["list"]
+    assert len(listed(tab, own)["rows"]) == 7 and visitor.post("rows", list=own).status_code == 400
+    template = "{% for each in messages %}{{ each.content }}{% endfor %}"
+    assert "different-template" in codes(opened(tab, template)["findings"])
+    assert "visitors cannot" in opened(visitor, template)["error"]
+    id = opened(visitor, lines({"messages": [QUESTION]}, {"chat_template": template}))["list"]
+    assert "visitors cannot" in json.dumps(listed(visitor, id)["rows"][1])
+
+
+def test_a_served_file_that_changes_is_not_mixed_with_its_list(tmp_path):
+    (file := tmp_path / "set.jsonl").write_text(training_rows())
+    with serving(model="pocket", file=InputFile.served(file)) as url:
+        tab = Tab(url)
+        id = tab.call("served")["list"]
+        assert not listed(tab, id)["changed"]
+        file.write_text(training_rows() * 2)
+        assert listed(tab, id)["changed"] and "changed on disk" in tab.post("row", list=id, number=1).text
+        assert len(listed(tab, tab.call("reopen", list=id)["list"])["rows"]) == 14
