@@ -205,7 +205,7 @@ class Explanation:
         for each in self.in_order:
             # Estimates for media are poor, so a whole file is left unranked, and is measured in any case.
             if self.influence and each.part.positions and not (each.part.whole and each.part.media):
-                each.estimate = float(values[list(each.part.positions)].sum())
+                each.estimate = strength(float(values[list(each.part.positions)].sum()))
         if not self.stop.is_set():
             yield Influence(values=self.influence)
 
@@ -268,6 +268,14 @@ def explain(
         document = with_reply(document, opened.parsed_reply(), checkpoint)
     reply, tokens = find_span(written_replies(document, checkpoint), span)
     return Explanation(reply=reply, span=tokens, engine=engine, measure=measure)
+
+
+def strength(gradient: float) -> float:
+    """How high a gradient ranks. Positive means that more attention would help the span.
+
+    A negative one counts too, by half: a sentence that is copied from can have more attention than it needs.
+    """
+    return max(gradient, -gradient / 2)
 
 
 def percent(logprob: float) -> str:

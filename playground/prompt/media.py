@@ -31,7 +31,7 @@ class Attachment:
         return self.handler.tensors(self.media, self.budget, self.frame)
 
     def blanked(self, regions: Sequence[Region]) -> Media:
-        """A part to put in its place, with these regions made grey or silent."""
+        """A part to put in its place, with these regions made plain or silent."""
         return self.handler.blanked(self.media, regions)
 
     def lossless_url(self, *, resized: bool) -> str:

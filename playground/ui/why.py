@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from playground import limits, syntax
 from playground.attribution import Explanation, WeighedPart, WrittenReply, first_unlikely, written_replies
-from playground.attribution.explanation import percent
+from playground.attribution.explanation import percent, strength
 from playground.attribution.parts import Given, parts_before
 from playground.chat.generation import Generation
 from playground.conversation import Conversation
@@ -30,6 +30,7 @@ router = page_router()
 
 _ESTIMATED_SHOWN = 3
 _HEAT = (0.1, 0.3, 0.6)  # The shares of the highest estimate at which a token is lit one step more
+_SIDES = {"thought": syntax.Part.THOUGHT, "answer": syntax.Part.TEXT, "call": syntax.Part.TOOL}
 _LONGEST_TEXT = 400
 
 
@@ -42,11 +43,12 @@ class ReplySpan(BaseModel):
 
 
 class Selection(BaseModel):
-    """Words that were selected in a thought or outside one, and how often they stand again after that place."""
+    """Words that were selected, and how often they stand again after that place, in the same kind of content."""
 
     text: str = Field(max_length=100_000)
-    side: Literal["thought", "answer"]
+    side: Literal["thought", "answer", "call"]
     later: NonNegativeInt = 0
+    card: NonNegativeInt | None = None  # Its position, if they were selected in one card and not in the Reply pane
 
 
 class EarlierScores(BaseModel):
@@ -142,7 +144,7 @@ def why(body: WhyRequest, caller: Caller) -> runs.JobId | runs.Confirmation:
         for reply in () if body.span else replies:
             yield from _score(reply, engine, visitor, body.earlier, stop)
         if body.explain and not stop.is_set():
-            span = body.span or _selected(replies, body.selection)
+            span = body.span or _selected(context, replies, body.selection)
             most = limits.MAX_PARTS if context.is_operator else limits.VISITOR_MEASURED_PARTS
             explanation = Explanation(
                 reply=_reply_at(replies, span),
@@ -174,11 +176,15 @@ def before(body: BeforeRequest, caller: Caller) -> Before:
 
 
 def _replies(context: RequestContext, cards: Sequence[int]) -> list[WrittenReply]:
-    document = context.document
-    first = context.state.first_card_index(document) if isinstance(document, Conversation) else 0
+    document, first = context.document, _first_card(context)
     if not context.is_operator:
         limits.refuse_above(len(cards), 2 * limits.VISITOR_ROUNDS, "messages to score at once")
     return [reply for card in cards for reply in written_replies(document, context.checkpoint, first + card)]
+
+
+def _first_card(context: RequestContext) -> int:
+    """The index of the first card's message."""
+    return context.state.first_card_index(context.document) if isinstance(context.document, Conversation) else 0
 
 
 def _reply_at(replies: Sequence[WrittenReply], span: ReplySpan) -> WrittenReply:
@@ -187,18 +193,19 @@ def _reply_at(replies: Sequence[WrittenReply], span: ReplySpan) -> WrittenReply:
     return replies[span.reply]
 
 
-def _selected(replies: Sequence[WrittenReply], selection: Selection | None) -> ReplySpan:
+def _selected(context: RequestContext, replies: Sequence[WrittenReply], selection: Selection | None) -> ReplySpan:
     """The tokens of a selection, or without one, all of the last reply."""
     if selection is None:
         return ReplySpan(reply=len(replies) - 1, start=0, end=len(replies[-1].ids))
     # An answer is shown as Markdown and a call as JSON, so the marks between the words may differ.
     loosely = r"[\W_]+".join(re.findall(r"[^\W_]+", selection.text))
+    texts = {
+        number: _words_of(reply, _SIDES[selection.side])
+        for number, reply in enumerate(replies)
+        if selection.card in (None, reply.index - _first_card(context))
+    }
     for pattern in filter(None, [re.escape(selection.text), loosely]):
-        places = []
-        for number, reply in enumerate(replies):
-            thought_end = reply.text.find(syntax.CHANNEL_CLOSE) + 1
-            bounds = (0, thought_end) if selection.side == "thought" else (thought_end, len(reply.text))
-            places += [(number, found.span()) for found in re.compile(pattern).finditer(_words_of(reply), *bounds)]
+        places = [(number, found.span()) for number, text in texts.items() for found in re.finditer(pattern, text)]
         if selection.later < len(places):
             number, characters = places[-1 - selection.later]
             found_tokens = replies[number].tokens_at(*characters)
@@ -206,11 +213,12 @@ def _selected(replies: Sequence[WrittenReply], selection: Selection | None) -> R
     raise PlaygroundError("The selection was not found among the reply's tokens. Select it in the text below.")
 
 
-def _words_of(reply: WrittenReply) -> str:
-    """Its text with the control tokens blanked, since the words in those were not there to be selected."""
-    is_control = reply.prompt.checkpoint.is_control
+def _words_of(reply: WrittenReply, part: syntax.Part) -> str:
+    """Its text with all blanked that could not have been selected: control tokens, and other kinds of content."""
+    generation, is_control = Generation(reply.prompt), reply.prompt.checkpoint.is_control
+    read = [generation.add(id, "scored") for id in reply.ids]
     return "".join(
-        "\0" * len(text) if is_control[id] else text for id, text in zip(reply.ids, reply.texts, strict=True)
+        each.text if each.part == part and not is_control[each.id] else "\0" * len(each.text) for each in read
     )
 
 
@@ -292,7 +300,7 @@ def _heat(explanation: Explanation) -> list[int]:
         return []
     values = np.zeros(len(explanation.influence))
     positions = [position for each in explanation.in_order for position in each.part.positions]
-    values[positions] = np.array(explanation.influence)[positions]
+    values[positions] = [strength(explanation.influence[position]) for position in positions]
     for each in explanation.in_order:
         if each.part.media and not each.part.whole:  # A region is lit as one: its influence is spread thinly.
             values[list(each.part.positions)] = each.estimate

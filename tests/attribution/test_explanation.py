@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 import torch
+from PIL import Image, ImageDraw
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
 import playground
@@ -21,7 +22,6 @@ from playground.engines.local import LocalEngine
 from playground.errors import PlaygroundError
 from playground.prompt import render
 from tests import reference
-from tests.serving import ROOT
 
 TOOLS = [DECLARATIONS[calculate].root, DECLARATIONS[get_weather].root]
 CALL = {"type": "function", "function": {"name": "get_weather", "arguments": {"city": "London"}}}
@@ -85,11 +85,19 @@ def test_it_finds_the_result(one_message):
     assert max(found.parts, key=lambda each: each.estimate) is found.parts[0]
 
 
-def test_it_finds_the_shape():
-    picture = {"type": "image", "path": str(ROOT / "playground/lessons/media/red-circle.png")}
-    data = [user([picture, {"type": "text", "text": "What is this?"}]), model("It is a red circle.")]
+@pytest.mark.parametrize(("x", "y"), [(55, 45), (265, 195)])
+def test_it_finds_the_shape(tmp_path, x, y):
+    image = Image.new("RGB", (320, 240), "white")
+    ImageDraw.Draw(image).circle((x, y), 42, fill="red")
+    image.save(tmp_path / "a.png")
+    question = [{"type": "image", "path": str(tmp_path / "a.png")}, {"type": "text", "text": "What is this?"}]
+    data = [user("Hello. " * 20), model("Hello."), user(question), model("It is a red circle.")]
     found = playground.why(data, model="pocket", span="red circle")
-    assert found.strong[0].part.text == "red-circle.png: all of it"
+    named = found.together.parts if found.together else found.strong
+    boxes = [each.part.box for each in named if each.part.box and not each.part.whole]
+    assert boxes and found.parts[0].part.media
+    for left, top, right, bottom in boxes:  # Each region that matters holds some of the circle.
+        assert left * 320 < x + 42 and right * 320 > x - 42 and top * 240 < y + 42 and bottom * 240 > y - 42
 
 
 def test_the_answer_rests_on_the_thought():

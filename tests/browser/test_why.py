@@ -77,6 +77,17 @@ def test_after_an_edit_the_score_shows_where_the_reply_becomes_unlikely(person):
     expect(person.answer).to_contain_text("17 + 35")
 
 
+def test_words_selected_in_a_call_are_not_taken_for_the_same_in_the_answer(visit, pocket):
+    person = visit(pocket)
+    person.press("Open", "A tool round")
+    person.run()
+    expect(person.answer).to_contain_text("London")
+    arguments = person.field("Arguments")
+    arguments.dblclick(position={"x": 95, "y": 10})
+    person.run("Why “London”?")
+    expect(person.page.locator(".scored", has=person.page.locator(".asked"))).to_contain_text("call:get_weather")
+
+
 def test_a_region_of_a_picture_is_blanked(person):
     person.choose("Image", "red.png", (ROOT / "playground/lessons/media/red-circle.png").read_bytes())
     person.ask("What is this?")

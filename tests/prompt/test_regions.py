@@ -31,12 +31,12 @@ def test_regions_cover_each_token_once_and_blanking_keeps_the_count(part):
     assert blanked.count == whole.count and blanked.key != whole.key
 
 
-def test_a_blanked_region_of_a_picture_is_grey_in_just_its_tokens():
+def test_a_blanked_region_of_a_picture_is_plain_in_just_its_tokens():
     whole = attachment(media.picture(432, 336))  # Nine by seven tokens, which needs no resizing
     for region in regions_of(whole):
         tensors = attachment(whole.blanked([region])).tensors()
-        grey = np.ptp(tensors["pixel_values"][0], axis=1) == 0
-        across, down = tensors["image_position_ids"][0][grey].T // 3
+        plain = np.ptp(tensors["pixel_values"][0].reshape(-1, 256, 3), axis=1).max(axis=1) == 0
+        across, down = tensors["image_position_ids"][0][plain].T // 3
         assert sorted(set((down * 9 + across)[across >= 0])) == region.tokens
 
 

@@ -232,7 +232,7 @@ class MediaHandler(ABC, Generic[Content]):
         return self.preview_class.model_validate(fields | details)
 
     def blanked(self, media: Media, regions: Sequence[Region]) -> Media:
-        """The file with these of its regions made grey or silent. It takes the same number of soft tokens."""
+        """The file with these of its regions made plain or silent. It takes the same number of soft tokens."""
         name = f"{media.label} ({', '.join(region.label for region in regions)} blanked)"
         with self._decoded(media) as content:
             return self._blanked(content, media, regions).replace(name=name)

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 from typing import Any, ClassVar, NamedTuple
 
 from PIL.Image import Image, Resampling
+from PIL.ImageStat import Stat
 from pydantic import BaseModel, Field
 
 from playground import syntax
@@ -27,7 +28,6 @@ from playground.conversation.media.handler import (
 from playground.limits import MediaLimits
 
 _THUMBNAIL_SIDE = 768  # For a model that takes no pictures
-GREY = (128, 128, 128)
 # The names of a picture's regions, by how many there are down it and across it
 _DOWN = [[], [""], ["top", "bottom"], ["top", "middle", "bottom"]]
 _ACROSS = [[], [""], ["left", "right"], ["left", "centre", "right"]]
@@ -152,12 +152,13 @@ class ImageHandler(MediaHandler[Image]):
         ]
 
     def _blanked(self, content: Image, media: Media, regions: Sequence[Region]) -> Media:
-        picture = content.copy()
+        """They take the picture's median colour. On a plain ground, a patch of any other would be a new figure."""
+        picture, colour = content.copy(), tuple(Stat(content).median)
         for region in regions:
             left, top, right, bottom = (
                 round(edge * side) for edge, side in zip(region.box, 2 * picture.size, strict=True)
             )
-            picture.paste(GREY, (left, top, right, bottom))
+            picture.paste(colour, (left, top, right, bottom))
         return media.replace(url=_png_url(picture))
 
     @property

@@ -26,7 +26,7 @@ from playground.conversation.media.handler import (
     Tensors,
     content_key,
 )
-from playground.conversation.media.image import GREY, ImageHandler, ImagePreview
+from playground.conversation.media.image import ImageHandler, ImagePreview
 from playground.conversation.media.video_files import Timeline, Video, identify, open_video
 from playground.errors import PlaygroundError
 from playground.limits import MAX_SAMPLED_FRAMES, MediaLimits
@@ -36,6 +36,7 @@ _DEFAULTS = {"num_frames": 32, "max_soft_tokens": 70, "do_normalize": True}  # O
 _THUMBNAIL_SIDE = 384
 _DECODER_BYTES = 32  # Roughly what an open decoder holds for each pixel of a frame
 _REGIONS = 8
+_GREY = (128, 128, 128)
 _GREY_FRAME = -1  # In place of the index of a frame that is blanked
 
 
@@ -170,7 +171,7 @@ class VideoHandler(MediaHandler[Video]):
 
     def _tensors(self, content: Video, budget: int | None, frame: int | None) -> tuple[Tensors, int]:
         assert frame is not None
-        picture = Image.new("RGB", content.timeline.size, GREY) if frame == _GREY_FRAME else content.frame(frame)
+        picture = Image.new("RGB", content.timeline.size, _GREY) if frame == _GREY_FRAME else content.frame(frame)
         tensors, count = self._pictures._tensors(picture, budget, None)
         return {
             "pixel_values_videos": tensors["pixel_values"],

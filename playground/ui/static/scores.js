@@ -11,7 +11,7 @@ import { call, reviveDesk } from "./server.js";
 import { dispatch, set, shownVersion, state } from "./store.js";
 
 /** @typedef {{reply: number, start: number, end: number}} Span */
-/** @typedef {{text: string, side: string, later: number}} Words Selected in the Reply pane or in a card */
+/** @typedef {{text: string, side: string, later: number, card?: number}} Words Selected in the Reply pane or in a card */
 /** @typedef {{round: Round, unlikely: number | null, remark: string}} ScoredReply */
 
 /**

@@ -14,21 +14,31 @@ const MORE = 10;
 /** @type {{words?: Words, span?: Span}} What is selected: words outside this pane, or tokens inside it */
 let selected = {};
 
-/** @type {(text: string, after: string, isThought: boolean) => Words | undefined} */
-function wordsOf(text, after, isThought) {
+/** @type {Record<string, string>} What each of a model card's fields holds, by its label */
+const SIDES = { Thought: "thought", Arguments: "call", "Model text": "answer" };
+
+/** @type {(text: string, after: string, side: string, card?: number) => Words | undefined} */
+function wordsOf(text, after, side, card) {
   const words = text.trim();
-  return words
-    ? { text: words, side: isThought ? "thought" : "answer", later: after.split(words).length - 1 }
-    : undefined;
+  return words ? { text: words, side, later: after.split(words).length - 1, card } : undefined;
+}
+
+/** @type {(field: HTMLTextAreaElement, card: HTMLElement) => Words | undefined} */
+function wordsInCard(field, card) {
+  const label = field.getAttribute("aria-label") ?? "";
+  if (!SIDES[label]) return;
+  const alike = [...card.querySelectorAll("textarea")].filter((each) => each.getAttribute("aria-label") === label);
+  const { value, selectionStart: start, selectionEnd: end } = field;
+  const after = [value.slice(end), ...alike.slice(alike.indexOf(field) + 1).map((each) => each.value)].join("\n");
+  const position = state.desk.cards.findIndex(({ id }) => id === card.dataset.card);
+  return wordsOf(value.slice(start, end), after, SIDES[label], position);
 }
 
 /** @returns {typeof selected} */
 function readSelection() {
   const field = document.activeElement;
-  if (field instanceof HTMLTextAreaElement && field.closest("[data-role=assistant]")) {
-    const { value, selectionStart: start, selectionEnd: end } = field;
-    return { words: wordsOf(value.slice(start, end), value.slice(end), field.ariaLabel === "Thought") };
-  }
+  const card = /** @type {HTMLElement | null | undefined} */ (field?.closest("[data-role=assistant]"));
+  if (field instanceof HTMLTextAreaElement && card) return { words: wordsInCard(field, card) };
   const selection = getSelection();
   if (!selection?.rangeCount || selection.isCollapsed) return {};
   const range = selection.getRangeAt(0);
@@ -41,7 +51,7 @@ function readSelection() {
     inside.setEnd(after.endContainer, after.endOffset);
     after.collapse();
   }
-  return { words: wordsOf(inside.toString(), after.toString(), side.id === "thought") };
+  return { words: wordsOf(inside.toString(), after.toString(), side.id) };
 }
 
 /**

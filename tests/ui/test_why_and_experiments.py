@@ -1,0 +1,62 @@
+"""What the routes of Why and of experiments allow a visitor, and how they fail."""
+
+import pytest
+
+from scripts.client import Tab, card, desk
+from tests.scripted import WAIT, Scripted
+from tests.serving import serving
+
+PROXY = {"X-Forwarded-For": "203.0.113.7"}
+
+
+@pytest.fixture(scope="module")
+def scripted():
+    engine = Scripted()
+    with serving(model="pocket", engines={"pocket": engine}, max_new_tokens=20, max_prompt_tokens=200) as url:
+        yield url, engine
+
+
+def experiment(text="Hi", variant=(), **changes):
+    variants = [{"name": "A", "desk": desk(), **dict(variant)}]
+    return {"desk": desk(), "variants": variants, "source": "lines", "text": text, "samples": 1} | changes
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (experiment(samples=25), "at most 24 runs"),
+        (experiment("Hi\n" + "word " * 300), "prompts of up to 200 tokens"),
+        (experiment(variant={"template": "{{ messages }}"}), "cannot submit templates"),
+        (experiment(variant={"model": "google/gemma-4-31B-it"}), "offers only"),
+        (experiment(" \n"), "at least one question"),
+    ],
+)
+def test_a_visitors_experiment_is_capped(scripted, body, cause):
+    assert cause in Tab(scripted[0], PROXY).post("experiment", **body).json()["error"]
+
+
+def test_a_rows_own_length_is_capped_and_a_stopped_run_is_not_counted(scripted):
+    url, engine = scripted
+    engine.say("Yes<turn|>", ["No", WAIT])
+    row = '{"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9999}\n'
+    tab, updates = Tab(url, PROXY), []
+    job = tab.call("experiment", **experiment(row * 2, source="file", expect=["Yes"]))["job"]
+    for update in tab.follow(job):
+        updates.append(update)
+        if update.get("cell"):
+            tab.call("stop", job=job)
+    totals = updates[-1]["totals"]
+    assert (totals["planned"], totals["data"]["runs"], totals["data"]["passed"]) == (2, 1, 1)
+    assert engine.requests[0].sampling.max_tokens == 20
+
+
+def test_an_engine_that_cannot_score_says_why(scripted):
+    response = Tab(scripted[0]).post("why", desk=desk(card("Hi"), card("Yes", "assistant")), cards=[1])
+    assert response.json()["error"] == Scripted.scoring_obstacle
+
+
+def test_a_visitor_has_only_so_many_parts_measured():
+    with serving(model="pocket") as url:
+        tab, state = Tab(url, PROXY), desk(card("Hello. " * 30), card("Yes", "assistant"))
+        *_, last = tab.follow(tab.call("why", desk=state, cards=[1], explain=True, measure=99)["job"])
+    assert (last["explanation"]["measured"], last["explanation"]["more"]) == (16, False)
