@@ -51,7 +51,7 @@ def test_every_lesson_starts_unsolved_and_can_be_solved(visit, server, request):
         lit = checked.value.json()["lit"]
         SOLUTIONS[name](person)
         expect(task, name).to_contain_text("Solved.")
-        if not lit:
+        if lesson.lights and not lit:
             expect(person.page.locator(".token.lit").first, name).to_be_visible()
         button = "Next lesson"
     assert list(SOLUTIONS) == list(lessons)
