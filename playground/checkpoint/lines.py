@@ -6,14 +6,12 @@ Text is cut at the other places.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
-
-from playground.caching import Cache
 
 _LINE = re.compile(r"[^\n]+\n*|\n+")
 _SPANS_A_CUT = re.compile(r"[^\n]\n|\n[^\n]|[^>▁]▁| ")
@@ -38,35 +36,41 @@ def _words(line: str) -> list[str]:
     return [*marked.split("\n"), line[len(text) :]]
 
 
+class _Known:
+    """The IDs of texts, all forgotten at once when they fill `capacity`. A `Cache` costs more than a short line."""
+
+    def __init__(self, encode: Callable[[list[str]], Iterable[tuple[str, bytes]]], capacity: int) -> None:
+        self._encode, self._capacity = encode, capacity
+        self._ids: dict[str, bytes] = {}
+        self._size = 0
+
+    def joined(self, groups: list[list[str]]) -> list[bytes]:
+        """The IDs of each group of texts. Only the new texts are encoded."""
+        if self._size > self._capacity:
+            self._ids, self._size = {}, 0  # Not cleared: another thread may be reading it.
+        known = self._ids
+        if new := list(set(chain.from_iterable(groups)).difference(known)):
+            known.update(dict(self._encode(new)))
+            self._size += sum(map(len, new)) + _ENTRY * len(new)
+        return [b"".join(map(known.__getitem__, group)) for group in groups]
+
+
 class LineEncoder:
     """Tokenises text line by line and word by word, and remembers both, so that an edit costs only what changed."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._lines: Cache[bytes] = Cache(capacity=_LINES_KEPT)
-        self._words: dict[str, bytes] = {}  # A plain dictionary, because a look-up is most of a word's cost
-        self._size = 0
+        self._lines = _Known(self._encoded_lines, _LINES_KEPT)
+        self._words = _Known(self._encoded_words, _WORDS_KEPT)
 
     def encode(self, texts: Sequence[str]) -> list[bytes]:
         """The IDs of each text, as 32-bit integers."""
-        lines = [_LINE.findall(text) for text in texts]
-        known = {line: self._lines.get(line) or b"" for group in lines for line in group}
-        missing = {line: _words(line) for line, ids in known.items() if not ids}
-        ids_of = self._knowing(set(chain.from_iterable(missing.values()))).__getitem__
-        for line, words in missing.items():
-            known[line] = self._lines.put(line, b"".join(map(ids_of, words)), len(line) + _ENTRY)
-        return [b"".join(map(known.__getitem__, group)) for group in lines]
+        return self._lines.joined([_LINE.findall(text) for text in texts])
 
-    def _knowing(self, words: set[str]) -> dict[str, bytes]:
-        if self._size > _WORDS_KEPT:
-            self._words, self._size = {}, 0  # Not cleared: another thread may be reading it.
-        known = self._words
-        if new := list(words.difference(known)):
-            known.update(dict(self._encoded(new)))
-            self._size += sum(map(len, new)) + _ENTRY * len(new)
-        return known
+    def _encoded_lines(self, lines: list[str]) -> Iterator[tuple[str, bytes]]:
+        return zip(lines, self._words.joined(list(map(_words, lines))), strict=True)
 
-    def _encoded(self, words: list[str]) -> Iterator[tuple[str, bytes]]:
+    def _encoded_words(self, words: list[str]) -> Iterator[tuple[str, bytes]]:
         """The tokenizer's price is mostly per text, so words go to it many at a time, with a newline after each."""
         yield from ((word, self._ids([word]).tobytes()) for word in words if not word.strip("\n"))
         words = [word for word in words if word.strip("\n")]

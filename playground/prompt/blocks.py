@@ -149,7 +149,7 @@ def _block(
         text=text,
         ids=ids,
         starts=starts,
-        parts=_paint(starts, stream.spans, syntax.Part.TEXT),
+        parts=_paint(starts, [(node.start, node.end, node.part) for node in stream.nodes], syntax.Part.TEXT),
         authors=authors,
         messages=owners,
         attachments=attachments,

@@ -6,7 +6,6 @@ damaged slot gives away. Then, and for any other template, the real texts are re
 differ, the real one stands and its origins are reported as unknown.
 """
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -63,7 +62,7 @@ def write(
     assert template  # A base model's prompt is raw, and never comes here.
     slotted = [slots.message(index, message) for index, message in enumerate(messages)]
     slotted_variables = variables | ({"tools": slots.descriptions(variables["tools"])} if "tools" in variables else {})
-    key = json.dumps([slotted, slotted_variables, first, last], ensure_ascii=False)
+    key = repr((slotted, slotted_variables, first, last))
     if template.revision and key.count(_WITNESS) == len(slots.fillings):
         skeletons = checkpoint.derived(_skeleton_cache)
         if (skeleton := skeletons.get(key)) is None:

@@ -14,7 +14,6 @@ from playground.syntax.nodes import (
     START,
     MarkNode,
     MediaNode,
-    Span,
     State,
     Stream,
     TextNode,
@@ -23,7 +22,7 @@ from playground.syntax.nodes import (
     TurnOpenNode,
 )
 from playground.syntax.notation import brief
-from playground.syntax.repair import is_prose
+from playground.syntax.repair import is_prose, may_hold_calls
 from playground.syntax.runs import BLOCKS, MEDIA, TokenRun
 from playground.syntax.tokens import CONTROLS, THOUGHT_LABEL, Format, Part, Piece
 from playground.syntax.writer import NodeWriter
@@ -40,6 +39,7 @@ _TAKE_NEWLINE = t.TURN_CLOSERS | {t.THINK}
 _END_THOUGHT = t.TURN_OPENERS | t.STOPS
 _END_BLOCK = _END_THOUGHT | {t.CHANNEL_OPEN, t.CHANNEL_CLOSE, *BLOCKS, *(kind.closer for kind in BLOCKS.values())}
 _HEADER = re.compile(r"(\S*+)\n|[ \t]*+(system|user|model|\w*+)")
+_TURN_OPEN, _TURN_END = Piece(t.TURN_OPEN, True), [Piece(t.TURN_CLOSE, True), Piece("\n", False)]
 _LOOSE_LABEL = re.compile(r"\s*+thought\b[ \t]*+\r?\n?")
 
 
@@ -74,11 +74,39 @@ class Grammar:
         """Take the next control token or text."""
         if not piece.text:
             return
-        if piece.control:
+        if self._run.opener in BLOCKS and (piece.text == t.QUOTE or not piece.control):  # Most pieces of a tool
+            self._run.add(piece)
+            self.part = CONTROLS[self._run.opener].part
+        elif piece.control:
             self._saw_control = True
             self._control(piece)
         else:
             self._text(piece.text)
+
+    def feed_plain_turn(self, after_opener: list[Piece]) -> bool:
+        """Take a whole Gemma 4 turn that holds only ordinary text, and say whether it was one.
+
+        Most turns are, and this reads them as `feed` would, in a fifth of the time.
+        """
+        record, run = self.record, self._run
+        is_between_turns = record.role is None and not (run.opener or run.pieces or self.in_thought)
+        if after_opener[1:] != _TURN_END or not is_between_turns or self._format is Format.GEMMA3:
+            return False
+        role, _, text = after_opener[0].text.partition("\n")
+        if role not in _ROLES[t.TURN_OPEN] or not text or may_hold_calls(text):
+            return False
+        start = record.cursor
+        opened = start + len(t.TURN_OPEN) + len(role) + 1
+        closed = opened + len(text)
+        record.cursor = closed + len(t.TURN_CLOSE) + 1
+        record.nodes += [
+            TurnOpenNode(start=start, end=opened, role=role, part=Part.STRUCTURE, token=t.TURN_OPEN),
+            TextNode(start=opened, end=closed, role=role, part=Part.TEXT, text=text),
+            TurnCloseNode(start=closed, end=record.cursor, role=role, part=Part.STRUCTURE, token=t.TURN_CLOSE),
+        ]
+        self._format, self._phase, self.part = Format.GEMMA4, _Phase.BEFORE_TEXT, Part.STRUCTURE
+        self._saw_control = True
+        return True
 
     @property
     def in_thought(self) -> bool:
@@ -133,12 +161,8 @@ class Grammar:
             open_call = ()
         if self._format is Format.OTHER:  # a base model's prompt, or another family's, has no turns to be outside of
             problems = [problem for problem in problems if problem.code != "outside-turn"]
-        spans: list[Span] = []
-        for node in nodes:
-            start = spans.pop().start if spans and spans[-1].part is node.part else node.start
-            spans.append(Span(start, node.end, node.part))
         state = State(role=self.record.role, in_thought=self.in_thought, mid_text=mid_text, open_call=open_call)
-        return Stream(nodes=nodes, spans=spans, problems=problems, state=state, format=self._format)
+        return Stream(nodes=nodes, problems=problems, state=state, format=self._format)
 
     def _text(self, text: str) -> None:
         opener = self._run.opener
@@ -153,7 +177,7 @@ class Grammar:
         if opener in _TAKE_NEWLINE or opener in MEDIA:
             self._close(None)
         self._run.add(Piece(text, False))
-        self.part = CONTROLS[opener].part if opener in BLOCKS else Part.THOUGHT if self.in_thought else Part.TEXT
+        self.part = Part.THOUGHT if self.in_thought else Part.TEXT
 
     def _control(self, piece: Piece) -> None:
         token = piece.text
@@ -334,7 +358,11 @@ class Grammar:
 
 def read(pieces: Iterable[Piece], start: State = START) -> Stream:
     """Read a whole stream that begins in the state `start`."""
-    grammar = Grammar(start)
-    for piece in pieces:
-        grammar.feed(piece)
+    grammar, pieces, index = Grammar(start), list(pieces), 0
+    while index < len(pieces):
+        if pieces[index] == _TURN_OPEN and grammar.feed_plain_turn(pieces[index + 1 : index + 4]):
+            index += 4
+        else:
+            grammar.feed(pieces[index])
+            index += 1
     return grammar.finish()

@@ -13,14 +13,6 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-class Span(NamedTuple):
-    """A range of characters with one kind of content."""
-
-    start: int
-    end: int
-    part: Part
-
-
 @dataclass(frozen=True, kw_only=True, slots=True)
 class State:
     """Where a stream stands. The default is the start of a prompt."""
@@ -147,7 +139,6 @@ class Stream:
     """The grammar's reading of a whole prompt or reply."""
 
     nodes: list[Node]  # they tile the text
-    spans: list[Span]  # so do these, with neighbours of one part joined
     problems: list[Problem]
     state: State
     format: Format  # that of the first turn

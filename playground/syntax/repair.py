@@ -161,9 +161,14 @@ _BRACKETS = re.compile(rf"""{Q}.*?(?:{Q}|\Z)|"(?:[^"\\\n]|\\.)*+"?|[{{}}]|{re.es
 _LOOSE_END = re.compile(rf"\)?(?:\s*+({re.escape(CALL_CLOSE)}|<\|tool_call\|>|</tool_call>))?")
 
 
+def may_hold_calls(text: str) -> bool:
+    """Whether `loose_calls` could find any. On ordinary text this is far quicker."""
+    return "call:" in text
+
+
 def loose_calls(source: BlockText) -> Iterator[LooseCall]:
     """The calls in an answer's text that lack a real opener."""
-    done = 0 if "call:" in source.shape else len(source.shape)  # far quicker than the pattern on ordinary text
+    done = 0 if may_hold_calls(source.shape) else len(source.shape)
     backticks = 0
     while found := _LOOSE.search(source.shape, done):
         backticks += source.shape.count("`", done, found.start())

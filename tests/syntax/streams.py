@@ -34,6 +34,9 @@ _PHRASES = [
     "<|channel>thought\n",
     "<|turn>model\n",
     "§",
+    # Whole turns, which the grammar takes at once unless they come by character
+    *["<|turn>user\na\nb<turn|>\n", "<|turn>model\nthought\n<turn|>\n", "<|turn>model\ncall:f{}<turn|>\n"],
+    *["<|turn>user\n<turn|>\n", "<|turn>me\nx<turn|>\n", "<start_of_turn>user\nx<end_of_turn>\n"],
 ]
 soup = st.lists(
     st.one_of(

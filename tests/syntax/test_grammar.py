@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import pytest
 from hypothesis import example, given, settings
 
@@ -24,7 +26,8 @@ ANSWER = {"role": "assistant", "content": "Yes."}
 
 
 def coloured(text):
-    return [(part, text[start:end]) for start, end, part in read(split(text)).spans]
+    groups = groupby(read(split(text)).nodes, key=lambda node: node.part)
+    return [(part, "".join(text[node.start : node.end] for node in nodes)) for part, nodes in groups]
 
 
 def test_colours_of_a_tool_round():
@@ -132,7 +135,7 @@ def test_an_unclosed_string_does_not_swallow_later_turns(later):
 
 def test_other_models_have_structure_but_no_problems():
     stream = read([Piece("<|im_start|>", True), Piece("user\n<|turn>", False), Piece("<|im_end|>", True)])
-    assert [span.part for span in stream.spans] == [Part.STRUCTURE, Part.TEXT, Part.STRUCTURE]
+    assert [node.part for node in stream.nodes] == [Part.STRUCTURE, Part.TEXT, Part.STRUCTURE]
     assert (stream.problems, stream.state.role, stream.format) == ([], None, Format.OTHER)
 
 
@@ -143,9 +146,8 @@ def test_other_models_have_structure_but_no_problems():
 def test_any_stream_is_tiled_and_read_the_same_however_split(given_pieces, start):
     text = "".join(piece.text for piece in given_pieces)
     stream = read(given_pieces, start)
-    for tiles in (stream.nodes, stream.spans):
-        assert [tile.start for tile in tiles] + [len(text)] == [0] + [tile.end for tile in tiles]
-        assert all(tile.start < tile.end for tile in tiles)
+    assert [node.start for node in stream.nodes] + [len(text)] == [0] + [node.end for node in stream.nodes]
+    assert all(node.start < node.end for node in stream.nodes)
     for problem in stream.problems:
         assert problem.raw == text[problem.start : problem.end]
         assert problem.start <= problem.position <= problem.end

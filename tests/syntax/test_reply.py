@@ -191,7 +191,7 @@ def test_the_reading_so_far_only_grows():
 def test_live_parts_and_states_agree_with_the_whole_stream():
     stream = by_character(pieces("<|channel>thought\nA<channel|>B<|tool_call>call:f{a:§x§}<tool_call|><turn|>\n"))
     whole = read(stream, MODEL)
-    parts = [part for start, end, part in whole.spans for _ in range(start, end)]
+    parts = [node.part for node in whole.nodes for _ in range(node.start, node.end)]
     reader, at = ReplyReader(MODEL), 0
     for index, piece in enumerate(stream):
         reader.feed(piece)
