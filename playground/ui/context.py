@@ -3,16 +3,17 @@
 A card or a media file travels once. After that the page sends only its key, which is called packed here.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from playground import limits
 from playground.caching import cached_property
 from playground.checkpoint import Checkpoint, load
-from playground.conversation import Document, Media
+from playground.conversation import Document, Media, Text
 from playground.conversation.document import ContentPart
 from playground.conversation.media import check_limits
 from playground.engines import Engine
@@ -28,7 +29,7 @@ from playground.ui.editor_state import EditorOptions, EditorState
 from playground.ui.guard import is_operator
 from playground.ui.jobs import Jobs
 from playground.ui.listing import Listings
-from playground.ui.sessions import Sessions
+from playground.ui.sessions import SessionExpired, Sessions
 
 _CARD_OVERHEAD = 2000  # The bytes that a card takes beside its text
 
@@ -43,12 +44,36 @@ class PackedState(EditorOptions):
     cards: list[str | Card] = Field(max_length=limits.MAX_MESSAGES)
 
 
+class CardEdit(BaseModel):
+    """A card that came before as `base`, and of whose long text only the changed stretch travels."""
+
+    base: Key
+    card: Card  # Its text at `part` is what stands between the ends that are kept.
+    part: NonNegativeInt
+    kept_start: NonNegativeInt  # Both count as JavaScript does, in UTF-16.
+    kept_end: NonNegativeInt
+
+    def applied(self, base: Card) -> Card:
+        """The whole card. If the edit does not fit `base`, the page must send everything again."""
+        match base.parts[self.part :], self.card.parts[self.part :]:
+            case [Text(text=text), *_], [Text() as changed, *later]:
+                old = text.encode("utf-16-le")
+                start, end = 2 * self.kept_start, len(old) - 2 * self.kept_end
+                if start <= end:
+                    with suppress(UnicodeError):
+                        text = old[:start].decode("utf-16-le") + changed.text + old[end:].decode("utf-16-le")
+                        parts = [*self.card.parts[: self.part], changed.replace(text=text), *later]
+                        return self.card.replace(parts=parts)
+        raise SessionExpired
+
+
 class PageRequest(BaseModel):
     """What the page sends with every call."""
 
     tab: Key
     model: str | None = None
     media: dict[Key, str] = {}  # The data URLs that the server has not seen yet, by key
+    edit: CardEdit | None = None  # The state names this card by its key.
     state: PackedState | None = Field(default=None, validation_alias="desk")
 
 
@@ -108,6 +133,9 @@ class RequestContext:
             self.session.add_media(key, url)
         self.new_media: dict[str, str] = {}  # The data URLs of the parts packed so far, for the response
         self.size = caller.request_bytes  # Roughly the bytes that this object keeps alive
+        if edit := body.edit:
+            base, _ = self.session.cards([edit.base])[edit.base]
+            self._unpack_card(edit.applied(base))
         self.state = self.unpack_state(body.state) if body.state else EditorState()
 
     @cached_property

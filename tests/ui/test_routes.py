@@ -183,3 +183,16 @@ def test_scripts_are_served_as_scripts_whatever_the_registry_says():
     mimetypes.add_type("text/plain", ".js")
     with serving(model="pocket") as url:
         assert Tab(url).http.get("static/main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_long_text_may_travel_as_a_change_to_the_last_one(url):
+    tab, base = Tab(url), card("😀 one 😀 three")
+    tab.call("stream", desk=desk(base))
+
+    def edited(**fields):
+        edit = {"base": base["key"], "card": card("two"), "part": 0, "kept_start": 3, "kept_end": 9} | fields
+        return tab.post("stream", desk=desk(edit["card"]["key"]), edit=edit, text=True)
+
+    assert edited().json()["text"] == tab.call("stream", desk=desk(card("😀 two 😀 three")), text=True)["text"]
+    for misfit in ({"base": "lost"}, {"part": 1}, {"kept_start": 1}, {"kept_end": 13}):
+        assert edited(**misfit).status_code == 409

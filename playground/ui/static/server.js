@@ -1,5 +1,6 @@
 // Talking to Python. A card or a media file travels once; afterwards its key stands for it.
 
+import { editOf } from "./state/card-edit.js";
 import { mediaOf } from "./state/cards.js";
 import { newId, notify, set, state } from "./store.js";
 
@@ -9,6 +10,7 @@ const tab = newId() + newId();
 const keys = new WeakMap();
 let sent = new Set();
 let serial = 0;
+let lastDesk = null; // The last that the server has answered to
 
 const cardsOf = (desk) => [desk.system, desk.draft, ...desk.cards];
 
@@ -24,18 +26,23 @@ function pack(body, sending) {
     files[url] = media.get(url);
     sending.push(url);
   };
+  let edit;
   const card = (each) => {
     const key = keyOf(each);
     if (sent.has(key)) return key;
     sending.push(key);
     mediaOf([each]).forEach(send);
-    return { ...each, key };
+    const base = !edit && lastDesk && cardsOf(lastDesk).find(({ id }) => id === each.id);
+    const change = base && sent.has(keyOf(base)) && editOf(base, { ...each, key });
+    if (!change) return { ...each, key };
+    edit = { ...change, base: keyOf(base) };
+    return key;
   };
   const desk = (each) =>
     each && { ...each, system: card(each.system), draft: card(each.draft), cards: each.cards.map(card) };
   send(body.part?.url);
   const packed = { model: state.model?.name, ...body, desk: desk(body.desk), other: desk(body.other) };
-  return JSON.stringify({ ...packed, tab, media: files });
+  return JSON.stringify({ ...packed, tab, edit, media: files });
 }
 
 /** The cards in an answer from the server, where a key stands for one of `desk`'s own. */
@@ -85,6 +92,7 @@ export async function call(name, body = {}) {
     const packed = pack(body, sending);
     const posted = post(`page/${name}`, asJson(packed)).then((answer) => {
       for (const key of sending) sent.add(key);
+      lastDesk = body.desk ?? lastDesk;
       return answer;
     });
     if (packed.length > LARGE_CALL) largeCall = posted.catch(() => {}).then(() => (largeCall = null));
