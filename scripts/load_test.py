@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import cycle
 from statistics import median, quantiles
 
@@ -112,6 +112,15 @@ def repeat(abuse: Callable[[Tab], None], url: str, until: float) -> None:
         time.sleep(0.5)
 
 
+def resident_bytes(server: psutil.Process) -> int:
+    """The memory of the server and of its workers."""
+    total = 0
+    for process in (server, *server.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):  # A worker is ended when it overruns its time.
+            total += process.memory_info().rss
+    return total
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visitors", type=int, default=30)
@@ -131,7 +140,7 @@ def main() -> None:
         samples = []
         for _ in range(400):
             time.sleep(arguments.seconds / 400)
-            samples.append(server.memory_info().rss)
+            samples.append(resident_bytes(server))
         memory = samples[99::100]
         for stay in stays:
             stay.result()

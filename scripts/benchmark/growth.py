@@ -1,30 +1,42 @@
-"""Everything that has no peer, at a usual size and at ten times that: `python -m scripts.benchmark.growth`."""
+"""Everything that has no peer, at a usual size and at ten times that: `python -m scripts.benchmark.growth [WORD]`.
+
+With a word, only the cases that have it in their name are run.
+"""
 
 import gc
 import json
 import random
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
+from playground import api, training
+from playground.checkpoint import POCKET
 from playground.checks import check, compare
 from playground.conversation import Conversation, Message
 from playground.conversation.media import attach
 from playground.exports import EXPORTS
 from playground.prompt import Prompt, render
-from playground.reading import read
+from playground.reading import read, rows
 from scripts.benchmark import samples
+from scripts.benchmark.samples import Json
 from tests import conversations, media, reference
 
 Work = Callable[[], object]
 
 
-def measure() -> Iterator[tuple[str, float, float]]:
+def measure(word: str = "") -> Iterator[tuple[str, float, float]]:
     """What was timed, and its seconds of CPU time at the usual size and at ten times that."""
     for what, (case, size) in CASES.items():
+        if word not in what:
+            continue
         seconds = []
         for scale in (0.1, 1, 10):  # The first only pays for imports.
             work = case(random.Random(f"{what} {scale}"), max(round(size * scale), 1))
@@ -108,6 +120,80 @@ def _code(rng: random.Random, size: int) -> Work:
     return _saying(json.dumps([conversations.schema(rng) for _ in range(size)], indent=4))
 
 
+def _video(rng: random.Random, seconds: int) -> Work:
+    return partial(_attaching, [media.filmed(24 * seconds + rng.randrange(9), (640, 360), rate=24, preset="ultrafast")])
+
+
+def _exchanges(rng: random.Random) -> Iterator[tuple[Json, Json]]:
+    """Requests and responses without end, from conversations that each grow to twenty steps and 5,000 tokens."""
+    while True:
+        messages = samples.chat(rng, 5_000, 41)
+        for end in range(1, 40, 2):
+            choice = {"message": messages[end], "finish_reason": "stop"}
+            yield {"model": "gemma", "messages": messages[:end]}, {"object": "chat.completion", "choices": [choice]}
+
+
+def _checking_file(text: str) -> Work:
+    return partial(api.check, text, model=str(reference.folder()))
+
+
+def _log(rng: random.Random, size: int) -> Work:
+    """As from `llama-server -v`, most of it is lines about single tokens."""
+    lines: list[str] = []
+    for task, (request, response) in enumerate(_exchanges(rng)):
+        ids = reference.checkpoint().vocabulary.ids(response["choices"][0]["message"]["content"])
+        slot = f"slot process_toke: id  0 | task {task} |"
+        said = [
+            f"{slot} n_decoded = {number}, n_remaining = -1, next token: {token:5} 'word'\n"
+            f"srv  update_slots: run slots completed\nque    start_loop: waiting for new tasks\n"
+            for number, token in enumerate(ids)
+        ]
+        lines.append(
+            f"{''.join(said)}srv  log_server_r: request: POST /v1/chat/completions 127.0.0.1 200\n"
+            f"srv  log_server_r: request:  {json.dumps(request)}\nsrv  log_server_r: response: {json.dumps(response)}\n"
+        )
+        if (size := size - len(lines[-1])) < 0:
+            break
+    return _checking_file("".join(lines))
+
+
+def _stream(rng: random.Random, count: int) -> Work:
+    head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gemma"}
+    deltas = [{"delta": {"content": f"{samples.prose(rng, 1)} "}, "finish_reason": None} for _ in range(count)]
+    events = [head | {"choices": [{"index": 0} | each]} for each in [*deltas, {"delta": {}, "finish_reason": "stop"}]]
+    return partial(api.parse, "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n")
+
+
+def _recording(rng: random.Random, count: int) -> Work:
+    steps = [{"request": request, "response": response} for request, response in islice(_exchanges(rng), count)]
+    return _checking_file("\n".join(map(json.dumps, steps)))
+
+
+def _fixing(rng: random.Random, count: int) -> Work:
+    """In one process, whose time is counted. Rows with a call have its arguments as a string, which is mended."""
+    examples = [samples.row(rng) for _ in range(count)]
+    for call in (call for each in examples for call in each["messages"][-1].get("tool_calls", ())):
+        call["function"]["arguments"] = json.dumps(call["function"]["arguments"])
+    text = "\n".join(map(json.dumps, examples))
+
+    def work() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder, "fixed.jsonl")
+            training.fix_rows(rows(text, kind="dataset"), reference.checkpoint(), output, training.FixOptions())
+
+    return work
+
+
+def _why(rng: random.Random, count: int) -> Work:
+    sums = " ".join(f"What is {rng.randrange(99)} + {rng.randrange(99)}?" for _ in range(count))
+    return partial(api.why, [{"role": "user", "content": sums}, {"role": "assistant", "content": "42"}], model=POCKET)
+
+
+def _experiment(rng: random.Random, count: int) -> Work:
+    question = [{"role": "user", "content": f"What is {rng.randrange(99)} + {rng.randrange(99)}?"}]
+    return partial(api.run, question, model=POCKET, samples=count, seed=1, temperature=1)
+
+
 CASES: dict[str, tuple[Callable[[random.Random, int], Work], int]] = {
     "Open a file of 32K tokens": (_opening, 32_000),
     "Compare two prompts of 32K, with a change in every message": (_comparing, 32_000),
@@ -121,8 +207,15 @@ CASES: dict[str, tuple[Callable[[random.Random, int], Work], int]] = {
     "Check 500 objects of indented JSON": (_code, 500),
     "Check one line of 32K": (lambda rng, size: _saying(samples.prose(rng, size).replace("\n", " ")), 32_000),
     "Check 100,000 characters without a space": (lambda rng, size: _saying(rng.randbytes(size // 2).hex()), 100_000),
+    "Attach and preview 6 s of video": (_video, 6),
+    "Check a log of 5 MB": (_log, 4_990_000),
+    "Parse a stream of 6,000 events (1 MB)": (_stream, 6_000),
+    "Check 100 recorded steps": (_recording, 100),
+    "Fix 200 rows": (_fixing, 200),
+    "Why, on 10 sentences": (_why, 10),
+    "An experiment of 100 runs": (_experiment, 100),
 }
 
 if __name__ == "__main__":
-    for what, usual, large in measure():
+    for what, usual, large in measure(*sys.argv[1:2]):
         print(f"{what}: {usual * 1000:,.0f} ms, and {large * 1000:,.0f} ms at ten times that", flush=True)
