@@ -4,6 +4,7 @@ Each returns JSON as text. Gradio and its client would take any object with a `p
 and a tool call often has an argument of that name.
 """
 
+import asyncio
 import inspect
 import json
 import secrets
@@ -47,6 +48,7 @@ class Call:
         self._config: ServerConfig = self._server.config
         self._is_operator = is_operator(request.scope, self._config)
         self._remarks: dict[str, None] = {}  # What the command would print on standard error
+        self.stop = threading.Event()  # Setting it ends the model's work.
 
     def render(self, text: str, model: str = "", think: bool | None = None) -> Json:
         """Show the exact tokens that the model gets for a conversation, a request or a raw prompt.
@@ -122,8 +124,9 @@ class Call:
             visitor=self._visitor(),
             notices=unapplied_notices(opened.request),
         )
-        turn = Turn(document=prompt.document, checkpoint=checkpoint, engine=self._engine(checkpoint), options=options)
-        self._do_in_turn(turn, turn.stop, len(text))
+        engine = self._engine(checkpoint)
+        turn = Turn(document=prompt.document, checkpoint=checkpoint, engine=engine, options=options, stop=self.stop)
+        self._do_in_turn(turn, len(text))
         if error := turn.rounds[-1].error:
             raise PlaygroundError(error)
         return results.turn_json(turn) | results.toy_json(checkpoint)
@@ -139,8 +142,8 @@ class Call:
         checkpoint = self._checkpoint(model)
         explanation = attribution.explain(self._open(text), checkpoint, self._engine(checkpoint), span or None)
         self._allowed(explanation.reply.prompt, len(explanation.reply.ids))
-        explanation.visitor = self._visitor()
-        self._do_in_turn(explanation, explanation.stop, len(text))
+        explanation.visitor, explanation.stop = self._visitor(), self.stop
+        self._do_in_turn(explanation, len(text))
         return explanation.as_json() | results.toy_json(checkpoint)
 
     def answer(self, verb: Callable[..., Json], *arguments: Any) -> str:
@@ -197,7 +200,7 @@ class Call:
             raise PlaygroundError(shortage)
         return engine
 
-    def _do_in_turn(self, work: Iterable[Any], stop: threading.Event, size: int) -> None:
+    def _do_in_turn(self, work: Iterable[Any], size: int) -> None:
         """Iterate over `work` in the queue in which the page's runs wait, and raise what it raises."""
         outcome: list[PlaygroundError | None] = []
 
@@ -213,7 +216,7 @@ class Call:
             async for _ in self._server.jobs.follow(job.id, partial(gradio_queue.submit, self._request)):
                 pass
 
-        job = QueuedJob(tab=secrets.token_hex(), size=size, updates=updates(), stop=stop)
+        job = QueuedJob(tab=secrets.token_hex(), size=size, updates=updates(), stop=self.stop)
         self._server.jobs.add(job, is_operator=self._is_operator)
         anyio.from_thread.run(follow)
         if error := outcome[0] if outcome else PlaygroundError("The run failed."):
@@ -235,10 +238,11 @@ def register(app: gr.Server) -> None:
     """Add the verbs to an application."""
     # Those that wait for the model must leave threads to the others, and places in Gradio's queue to the model's jobs.
     threads = {False: anyio.CapacityLimiter(limits.CALLS_AT_ONCE), True: anyio.CapacityLimiter(limits.CALLS_AT_ONCE)}
+    uncollected = gradio_queue.UncollectedResults(app)
     for verb, waits in VERBS.items():
         # With `queue`, Gradio's MCP server would call this one over loopback, and every client would be the operator.
         app.api(
-            _endpoint(app, verb, threads[waits]),
+            _endpoint(app, verb, threads[waits], uncollected),
             name=verb.__name__,
             queue=False,
             concurrency_limit=limits.CALLS_AT_ONCE,
@@ -246,14 +250,27 @@ def register(app: gr.Server) -> None:
         )
 
 
-def _endpoint(app: gr.Server, verb: Callable[..., Json], threads: anyio.CapacityLimiter) -> Callable[..., Any]:
+def _endpoint(
+    app: gr.Server,
+    verb: Callable[..., Json],
+    threads: anyio.CapacityLimiter,
+    uncollected: gradio_queue.UncollectedResults,
+) -> Callable[..., Any]:
     """A function with the verb's name, docstring and parameters, but for `self`, in whose place it gets the request."""
 
     @wraps(verb, assigned=("__name__", "__doc__"))
     async def endpoint(request: Any, *arguments: Any) -> str:
         scope = getattr(request, "request", request).scope  # Gradio wraps the request, except for MCP.
         call = Call(Request({**scope, "app": app}))
-        return await anyio.to_thread.run_sync(call.answer, verb, *arguments, limiter=threads)
+        uncollected.drop_old()
+        answer = asyncio.ensure_future(anyio.to_thread.run_sync(call.answer, verb, *arguments, limiter=threads))
+        try:
+            while not (await asyncio.wait([answer], timeout=0.25))[0]:
+                if gradio_queue.client_has_left(app):
+                    call.stop.set()
+            return answer.result()
+        finally:  # MCP cancels a call whose client has left.
+            call.stop.set()
 
     first, *others = inspect.signature(verb).parameters.values()
     parameters = [first.replace(name="request", annotation=gr.Request), *others]

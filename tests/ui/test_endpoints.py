@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,7 +22,8 @@ from playground.errors import PlaygroundError
 from playground.ui.app import launch
 from playground.ui.config import ServerConfig
 from tests import media
-from tests.serving import free_port, serving
+from tests.scripted import WAIT, Scripted
+from tests.serving import eventually, free_port, serving
 
 ASKED = [{"role": "user", "content": "What is 8 + 5?"}]
 QUESTION, ANSWERED = json.dumps(ASKED), json.dumps([*ASKED, {"role": "assistant", "content": "8 + 5 = 13."}])
@@ -161,6 +163,29 @@ def test_visitors_calls_are_counted(monkeypatch):
         post = lambda headers: httpx.post(f"{url}gradio_api/call/parse", json={"data": ["a", False]}, headers=headers)  # noqa: E731
         assert [post(VISITOR).status_code for _ in range(3)] == [200, 200, 429]
         assert '\\"content\\": \\"a\\"' in httpx.get(f"{url}gradio_api/call/parse/{post({}).json()['event_id']}").text
+
+
+def test_a_run_ends_when_its_client_leaves():
+    engine = Scripted(["Well", WAIT])
+    with serving(model="pocket", engines={"pocket": engine}) as url:
+        call = f"{url}gradio_api/call/run"
+        event = httpx.post(call, json={"data": [QUESTION, "", None, None, None, None]}).json()["event_id"]
+        with httpx.stream("GET", f"{call}/{event}"):
+            eventually(lambda: engine.running)
+        eventually(lambda: not engine.running)
+
+
+def test_a_result_that_nobody_collects_is_dropped(monkeypatch):
+    monkeypatch.setattr(limits, "UNFOLLOWED_JOB_SECONDS", 0.2)
+    with serving(model="pocket") as url:
+        call = f"{url}gradio_api/call/parse"
+        post = lambda: httpx.post(call, json={"data": ["a", False]}).json()["event_id"]  # noqa: E731
+        forgotten = post()
+        for _ in range(4):
+            time.sleep(0.3)
+            assert "event: complete" in httpx.get(f"{call}/{post()}").text
+        with httpx.stream("GET", f"{call}/{forgotten}") as late:
+            assert next(late.iter_lines()) == "event: error"
 
 
 def test_share_with_a_mock_of_the_tunnel(monkeypatch):
