@@ -55,7 +55,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "what the answer must contain, or matches:PATTERN, calls:TOOL or fits-schema",
     },
     "--span": {"metavar": "TEXT", "help": "explain only the last place in the message that reads this"},
-    "--measure": {"metavar": "N", "type": int, "help": "how many parts to really remove (default: 5)"},
+    "--measure": {"metavar": "N", "type": int, "help": "how many parts to really remove (default: the first few)"},
     "--force": {"action": "store_true", "help": "run even if the weights seem too large for this machine"},
     "--in-thought": {"action": "store_true", "help": "the prompt ended inside an open thought"},
     "--as": {
