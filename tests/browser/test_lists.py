@@ -3,6 +3,7 @@ import re
 
 import httpx
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import playground
@@ -95,6 +96,11 @@ def test_a_served_dataset_is_a_list_that_notices_a_change(visit, tmp_path):
         person.press("101 101? → Yes", "Previous row")
         expect(person.page.locator(CURRENT)).to_contain_text("100?")
         expect(person.field("User text")).to_have_value("100?")
+        person.field("Go to row").fill("150")
+        person.page.keyboard.press("Enter")
+        expect(person.page.locator(CURRENT)).to_be_in_viewport()
+        expect(person.page.locator(CURRENT)).to_contain_text("150?")
+        assert not Axe().run(person.page).response["violations"]
         person.page.close()
 
 

@@ -7,10 +7,10 @@ import { $, button, count, h, input, labelled, link, patch, plural, select } fro
 import { takeQuestions } from "./experiment.js";
 import { findingLine } from "./findings.js";
 import { kindMenu, showOpened } from "./opening.js";
-import { listPainter, openRow, rowList } from "./row-list.js";
+import { ifNew, listPainter, openRow, rowList } from "./row-list.js";
 import { call } from "./server.js";
 import { tabPreferences } from "./storage/preferences.js";
-import { follow, onPaint, set, state } from "./store.js";
+import { assign, follow, onPaint, set, state } from "./store.js";
 import { download } from "./transfer.js";
 
 /**
@@ -23,7 +23,6 @@ import { download } from "./transfer.js";
  * @property {string | null} error
  * @property {boolean} outdated Whether the browser has found that the uploaded file has changed on disk
  * @property {boolean} mending
- * @property {number} looks Counts the times that the page asked whether the file has changed
  */
 
 /** @type {Pane} */
@@ -36,11 +35,11 @@ const BLANK = {
   error: null,
   outdated: false,
   mending: false,
-  looks: 0,
 };
 const WATCH_MILLISECONDS = 2000;
 
 let pane = BLANK;
+const watch = { polls: 0 }; // Asking for further rows also tells whether the file has changed.
 /** @type {import("./row-table.js").View} */
 const view = { filter: "", page: 0 };
 
@@ -57,13 +56,13 @@ function change(changes) {
 const isOutdated = async (file) => Boolean(await file?.slice(0, 1).arrayBuffer().then(() => false, () => true));
 
 follow(
-  () => state.list && [state.list.id, pane.looks],
+  () => state.list && [state.list.id, watch.polls],
   async () => {
     if (!state.list) return;
     const { id, file, columns = {}, unnamed = null } = state.list;
     if (id !== pane.id) {
-      Object.assign(view, { filter: "", page: 0 });
-      change({ ...BLANK, id, columns, unnamed, looks: pane.looks });
+      Object.assign(view, { filter: "", page: 0, followed: null });
+      change({ ...BLANK, id, columns, unnamed });
     }
     try {
       do {
@@ -72,7 +71,7 @@ follow(
         const outdated = await isOutdated(file);
         if (id !== state.list?.id) return;
         const rows = last.rows.length ? [...pane.rows, ...last.rows] : pane.rows;
-        change({ rows, last, outdated, unnamed: last.unnamed ?? pane.unnamed, error: null });
+        change({ rows, last: ifNew(pane.last, last), outdated, unnamed: pane.unnamed ?? last.unnamed, error: null });
       } while (pane.last?.more);
     } catch (error) {
       change({ error: /** @type {Error} */ (error).message });
@@ -80,7 +79,10 @@ follow(
   },
 );
 
-setInterval(() => state.tab === "rows" && !document.hidden && change({ looks: pane.looks + 1 }), WATCH_MILLISECONDS);
+setInterval(
+  () => state.tab === "rows" && !document.hidden && assign(watch, { polls: watch.polls + 1 }),
+  WATCH_MILLISECONDS,
+);
 
 /** Brings back the list that this tab had before a reload. Resolves to whether the server still has it. */
 export async function resumeList() {
@@ -215,4 +217,4 @@ function draw() {
   );
 }
 
-onPaint(listPainter($("rows"), "rows", () => [pane, view.filter, view.page, state.model], draw));
+onPaint(listPainter($("rows"), "rows", () => [...Object.values(pane), view.filter, view.page, state.model], draw));

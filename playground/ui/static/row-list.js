@@ -34,6 +34,15 @@ function currentIn(list) {
   return row?.list === list ? row.number : null;
 }
 
+/**
+ * `answer`, or the very same object as before if nothing in it is new, so that asking again draws nothing.
+ * @type {<Answer>(before: Answer | null, answer: Answer) => Answer}
+ */
+export const ifNew = (
+  before,
+  answer,
+) => (before && JSON.stringify(before) === JSON.stringify(answer) ? before : answer);
+
 /** @param {ListedRow} row */
 function facts({ tokens, trained, reply_tokens, time, first_byte_seconds: first, seconds }) {
   return [
@@ -73,7 +82,7 @@ function body(row, isOpen) {
  */
 export function rowList({ list, rows, view, noun, fetch }, above) {
   const current = currentIn(list);
-  const { controls, items } = rowTable({
+  const { controls, items, page } = rowTable({
     rows,
     view,
     noun,
@@ -83,7 +92,12 @@ export function rowList({ list, rows, view, noun, fetch }, above) {
   });
   return [
     rows.length > 0 && controls,
-    h("div.scrolls.rows", { key: list, tabindex: 0, role: "group", "aria-label": `The ${noun}s` }, above, items),
+    h(
+      "div.scrolls.rows",
+      { key: `${list} ${view.filter} ${page}`, tabindex: 0, role: "group", "aria-label": `The ${noun}s` },
+      above,
+      items,
+    ),
   ];
 }
 
@@ -96,11 +110,13 @@ export function listPainter(pane, tab, inputs, draw) {
   let drawn = [];
   return () => {
     pane.hidden = state.tab !== tab;
-    const now = pane.hidden ? [] : [wanted ?? state.conversation.row, ...inputs()];
-    if (!pane.hidden && now.some((value, index) => value !== drawn[index] || !drawn.length)) {
-      draw();
-      if (now[0] !== drawn[0]) pane.querySelector(".entry[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-    }
-    drawn = now;
+    const now = () => [wanted ?? state.conversation.row, ...inputs()];
+    if (pane.hidden) return void (drawn = []);
+    if (drawn.length && now().every((value, index) => value === drawn[index])) return;
+    const opened = () => pane.querySelector(".entry[aria-current=true]");
+    const before = opened();
+    draw();
+    if (opened() !== before || now()[0] !== drawn[0]) opened()?.scrollIntoView({ block: "nearest" });
+    drawn = now();
   };
 }

@@ -14,7 +14,8 @@ import { assign } from "./store.js";
 
 /**
  * What a person has chosen. `filter` is a finding's code, `FAILED`, or empty. A `page` of null is the last.
- * @typedef {{filter: string, page: number | null}} View
+ * `followed` is the open row to whose page the table last turned.
+ * @typedef {{filter: string, page: number | null, followed?: number | null}} View
  */
 
 /**
@@ -71,10 +72,12 @@ const badges = ({ findings }) =>
 
 /**
  * The controls that go above the rows, and the rows of one page.
- * @type {<Item extends Row>(table: Table<Item>) => {controls: unknown, items: unknown}}
+ * @type {<Item extends Row>(table: Table<Item>) => {controls: unknown, items: unknown, page: number}}
  */
 export function rowTable({ rows, view, noun, body, open, current = null, pageSize = 100 }) {
   const { counts, shown } = arrange(rows, view.filter);
+  const at = shown.findIndex((row) => row.number === current);
+  if (at >= 0 && view.followed !== current) Object.assign(view, { followed: current, page: Math.floor(at / pageSize) });
   const lastPage = Math.max(Math.ceil(shown.length / pageSize) - 1, 0);
   const page = Math.min(view.page ?? lastPage, lastPage);
   const start = page * pageSize;
@@ -87,17 +90,13 @@ export function rowTable({ rows, view, noun, body, open, current = null, pageSiz
   }
 
   /** @type {(label: string, index: number) => unknown} */
-  const stepTo = (label, index) => {
-    const go = () => {
-      const target = Math.floor(index / pageSize);
-      if (target !== page) assign(view, { page: target });
-      return open?.(shown[index].number);
-    };
-    const props = { ...REPEATS, "aria-label": `${label} ${noun}`, "aria-disabled": !shown[index] };
-    return button(label, () => shown[index] && go(), props);
-  };
+  const stepTo = (label, index) =>
+    button(label, () => shown[index] && open?.(shown[index].number), {
+      ...REPEATS,
+      "aria-label": `${label} ${noun}`,
+      "aria-disabled": !shown[index],
+    });
   // The open row may be one that the filter hides. Its neighbours are then found by their numbers.
-  const at = shown.findIndex((row) => row.number === current);
   const following = at >= 0
     ? at + 1
     : current === null
@@ -139,5 +138,9 @@ export function rowTable({ rows, view, noun, body, open, current = null, pageSiz
       ),
     ];
   });
-  return { controls, items: [items, rows.length > 0 && !shown.length && h("p.quiet", null, `No ${noun} has that.`)] };
+  return {
+    controls,
+    page,
+    items: [items, rows.length > 0 && !shown.length && h("p.quiet", null, `No ${noun} has that.`)],
+  };
 }

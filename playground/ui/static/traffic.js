@@ -4,7 +4,7 @@
 /** @import { ListedRow, Traffic } from "./types.js" */
 import { $, button, h, patch, plural, toast } from "./dom.js";
 import { findingLine } from "./findings.js";
-import { listPainter, rowList } from "./row-list.js";
+import { ifNew, listPainter, rowList } from "./row-list.js";
 import { call } from "./server.js";
 import { assign, follow, onPaint, state } from "./store.js";
 import { copy } from "./transfer.js";
@@ -22,7 +22,7 @@ async function poll() {
   const last = await call("traffic", { after: pane.steps.at(-1)?.number ?? 0 });
   const restarted = pane.steps.length > 0 && last.recording !== pane.last?.recording;
   const steps = restarted ? [] : last.steps.length ? [...pane.steps, ...last.steps].slice(-last.kept) : pane.steps;
-  assign(pane, { steps, last, error: null });
+  assign(pane, { steps, last: ifNew(pane.last, last), error: null });
   if (restarted || last.more) await poll();
 }
 
@@ -54,7 +54,7 @@ function draw() {
   const copyUrl = () => copy(Promise.resolve(url)).then(() => toast("Copied the base URL."));
   const scroller = () => $("traffic").querySelector(".rows");
   const before = scroller();
-  const atEnd = !before || before.scrollTop + before.clientHeight >= before.scrollHeight - 30;
+  const atEnd = before && before.scrollTop + before.clientHeight >= before.scrollHeight - 30;
   /** @type {(severity: string, text: unknown) => unknown} */
   const note = (severity, text) => text && h("p.finding", { class: severity, role: "status" }, text);
   const pending = last?.pending ? `${plural(last.pending, "request")} on the way.` : !steps.length && "No request yet.";
@@ -85,7 +85,14 @@ function draw() {
       ),
   );
   const after = scroller();
-  if (after && atEnd && view.page === null) after.scrollTop = after.scrollHeight;
+  if (after && (after === before ? atEnd : view.page === null)) after.scrollTop = after.scrollHeight;
 }
 
-onPaint(listPainter($("traffic"), "traffic", () => [pane.last, pane.error, view.filter, view.page, state.model], draw));
+onPaint(
+  listPainter(
+    $("traffic"),
+    "traffic",
+    () => [pane.steps, pane.last, pane.error, view.filter, view.page, state.model],
+    draw,
+  ),
+);
