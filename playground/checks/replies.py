@@ -25,13 +25,20 @@ _ADVICE = {
 }
 
 
+def read_recorded(
+    recorded: RecordedReply, checkpoint: Checkpoint, prompt: Prompt | None
+) -> tuple[RecordedReply, syntax.Reply]:
+    """The reply with the text of its IDs, if only those were logged, and as the grammar reads it after `prompt`."""
+    if recorded.ids and not (recorded.text or recorded.content) and max(recorded.ids) < checkpoint.vocabulary.size:
+        recorded = replace(recorded, text="".join(map(checkpoint.vocabulary.decoder(), recorded.ids)))
+    return recorded, recorded.parsed(in_thought=bool(prompt and prompt.state.in_thought and recorded.text is not None))
+
+
 def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -> Iterator[RawFinding]:
     """Check the reply that `opened` holds, if any. `prompt` is the one that it answers, where that is known."""
     if not (recorded := opened.reply):
         return
-    if recorded.ids and not (recorded.text or recorded.content) and max(recorded.ids) < checkpoint.vocabulary.size:
-        recorded = replace(recorded, text="".join(map(checkpoint.vocabulary.decoder(), recorded.ids)))
-    reply = recorded.parsed(in_thought=bool(prompt and prompt.state.in_thought and recorded.text is not None))
+    recorded, reply = read_recorded(recorded, checkpoint, prompt)
     yield from check_response(recorded, reply)
     tools = arguments.declared_tools(prompt) if prompt else []
     # Where no Gemma 4 tools are declared, the application may well have asked for a notation of its own.

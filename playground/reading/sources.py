@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any, get_args
 
 from playground.conversation import Document
@@ -54,12 +54,8 @@ def _all_rows(source: Source, kind: Kind | None, columns: Columns) -> Iterator[R
         yield Row(number=1, opened=source)
     elif isinstance(source, os.PathLike) or (isinstance(source, str) and is_file_name(source)):
         path = Path(source)
-        is_table = path.suffix.lower() in (".csv", ".tsv")  # Even if its first line does not look like names
         with open_file(path) as file:
-            found = rows(file, folder=path.parent, kind=kind or ("dataset" if is_table else None), columns=columns)
-            first = next(found)
-            yield first if first.collection or ".jsonl" not in path.suffixes else replace(first, in_dataset=True)
-            yield from found
+            yield from named_rows(path.name, file, folder=path.parent, kind=kind, columns=columns)
     elif isinstance(source, Iterator):
         head = list(islice(source, 1))
         items = chain(head, source)
@@ -68,6 +64,18 @@ def _all_rows(source: Source, kind: Kind | None, columns: Columns) -> Iterator[R
         )
     else:
         yield from rows(source, folder=Path(), kind=kind, columns=columns)
+
+
+def named_rows(name: str, file: IO[bytes] | bytes, *, kind: Kind | None, **options: Any) -> Iterator[Row]:
+    """`rows` of a file with a name, which settles what its content leaves open.
+
+    A `.csv` is a table even if its first line does not look like names, and the only row of a `.jsonl` is a dataset's.
+    """
+    suffixes = PurePath(name.lower()).suffixes
+    found = rows(file, kind=kind or ("dataset" if suffixes[-1:] in ([".csv"], [".tsv"]) else None), **options)
+    first = next(found)
+    yield first if first.collection or ".jsonl" not in suffixes else replace(first, in_dataset=True)
+    yield from found
 
 
 def is_file_name(text: str) -> bool:

@@ -9,9 +9,9 @@ from typing import NoReturn, Self
 
 from playground import limits
 from playground.errors import PlaygroundError
-from playground.reading import Kind, Row, rows
+from playground.reading import Kind, Row
 from playground.reading.opened import ConversionLog
-from playground.reading.sources import Columns, Source, is_file_name, rows_of
+from playground.reading.sources import Columns, Source, is_file_name, named_rows, rows_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,10 +54,9 @@ class InputFile:
         if isinstance(self.content, tuple):
             return (replace(row, kind=self.kind, columns=self.columns) for row in self.content)
         media_limits = limits.MEDIA_LIMITS if is_operator else limits.VISITOR_MEDIA_LIMITS
-        kind = self.kind or ("dataset" if self.name.lower().endswith((".csv", ".tsv")) else None)
-        found = rows(self.content, kind=kind, columns=self.columns, media_limits=media_limits, unpack=is_operator)
-        if ".jsonl" in self.name.lower():
-            found = (row if row.collection else replace(row, in_dataset=True) for row in found)
+        found = named_rows(
+            self.name, self.content, kind=self.kind, columns=self.columns, media_limits=media_limits, unpack=is_operator
+        )
         return found if is_operator else map(_without_template, found)
 
 

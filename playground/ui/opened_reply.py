@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from playground import checks, syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.finding import quoted
+from playground.checks.replies import read_recorded
 from playground.conversation import Conversation, FunctionCall, Message, RawPrompt, ToolCall
 from playground.errors import PlaygroundError
 from playground.prompt import Author, render
@@ -18,7 +19,7 @@ from playground.ui.reply import GeneratedToken, RoundPrompt
 from playground.ui.review import ShownFinding
 from playground.ui.tokens import Label
 
-_LOGGED = "the IDs that were logged"
+_LOGGED = "the logged IDs, read with this model's tokenizer"
 _ENCODED = "re-encoded from the reply's text, not logged"
 _REBUILT = "rebuilt from the response's fields and re-encoded, not logged"
 
@@ -46,9 +47,9 @@ def opened_reply(context: RequestContext, opened: Opened, recorded: RecordedRepl
     prompt = report.prompt or render(RawPrompt(prompt=""), checkpoint)
     start = prompt.state if report.prompt else syntax.State(role="model")
     ids, origin = _ids_of(recorded, start, checkpoint)
-    if origin == _LOGGED and not (recorded.text or recorded.content):
-        recorded = replace(recorded, text=checkpoint.vocabulary.decode(ids)[0])
-    reply = recorded.parsed(in_thought=start.in_thought and recorded.text is not None)
+    if recorded.ids and origin != _LOGGED:
+        origin += ". The logged IDs are another model's"
+    _, reply = read_recorded(recorded, checkpoint, report.prompt)
     divider = f"the reply: {origin}" if report.prompt else f"a reply without its prompt: {origin}"
     shown = OpenedReply(
         round=RoundPrompt.of(prompt, tokens.marks_of(prompt), text=prompt.text, divider=divider),

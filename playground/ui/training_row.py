@@ -1,6 +1,8 @@
 """What a row of a dataset says beside its messages. The editor shows it as JSON, and checks the row with it."""
 
+import operator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Self
 
 from pydantic import ConfigDict, NonNegativeInt, ValidationError
@@ -31,8 +33,7 @@ class TrainingRow(FrozenModel):
         match opened.document, opened.rejected and opened.rejected.document:
             case Conversation() as chosen, Conversation() as rejected:
                 ours, theirs = (side.messages[_system_count(side) :] for side in (chosen, rejected))
-                pairs = enumerate(zip(ours[:-1], theirs[:-1], strict=False), 1)
-                shared = max((count for count, _ in pairs if ours[:count] == theirs[:count]), default=0)
+                shared = sum(takewhile(bool, map(operator.eq, ours[:-1], theirs[:-1])))
                 return row.replace(shared_messages=shared, rejected=theirs[shared:])
             case _, RawPrompt() as rejected:
                 return row.replace(rejected=rejected)

@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from playwright.sync_api import expect
 
 from tests import media
@@ -13,13 +12,6 @@ DROP = """([name, bytes]) => {
   dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
   document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
 }"""
-
-
-@pytest.fixture
-def person(visit, pocket):
-    person = visit(pocket)
-    person.press("New")
-    return person
 
 
 def test_it_says_what_it_took_a_text_for_and_is_overruled(person):

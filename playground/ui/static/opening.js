@@ -127,6 +127,7 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   const control = source.again && kindMenu(source.again);
   if (answer.list) {
     tabPreferences.set("list", answer.list);
+    notify("opened", null); // It would seem to be about this file.
     return set({ list: { ...source, id: answer.list }, tab: "rows", dialog: null });
   }
   if (answer.template !== undefined) return set({ dialog: { ...answer, kind: "template", control } });
