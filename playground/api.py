@@ -1,9 +1,11 @@
 """The verbs of the command line, for Python and notebooks.
 
 A source is a file's path, JSON data, or text. `kind` overrules what it is taken for, and `row` picks one of its rows.
+What opening it lost or had to change is a finding of `check` and `fix`, and a Python warning of the other verbs.
 """
 
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -14,12 +16,12 @@ from playground import attribution, checks, experiments, notebook, syntax, train
 from playground.chat import tools as calling
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
-from playground.conversation import Conversation, Document, RawPrompt
+from playground.conversation import Conversation, Document
 from playground.engines import EngineChooser, ModelPool, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt import render as render_document
-from playground.reading import Kind, Opened, Row, read
+from playground.reading import Conversion, Kind, Opened, Row, read
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.sources import Columns, Source, is_same_file, open_prompt, open_reply, rows_of, text_of
 from playground.traffic.steps import check_steps, is_recorded
@@ -53,6 +55,7 @@ def render(
 ) -> Prompt:
     """Make the exact prompt. `template` is a Jinja file to use in place of the model's."""
     opened, checkpoint = open_prompt(source, kind, row, columns), _checkpoint(model, template)
+    _warn_of(opened.conversions)
     if opened.template is not None:
         checkpoint = checkpoint.with_template(opened.template)
     elif not opened.has_prompt and isinstance(opened.document, Conversation):
@@ -111,7 +114,8 @@ def run(
         row=row,
         columns=columns,
     )
-    running = (not planned.expect and planned.only_turn()) or planned
+    _warn_of(each for question in planned.questions for each in question.conversions)
+    running = (not (planned.expect or planned.questions[0].expect) and planned.only_turn()) or planned
     for _ in running:
         pass
     if not isinstance(running, Turn):
@@ -157,7 +161,9 @@ def why(
 
     `measure` is how many parts are really removed. The others are only ranked by an estimate.
     """
-    found = explanation(open_prompt(source, kind, row), model=model, span=span, measure=measure, device=device)
+    opened = open_prompt(source, kind, row)
+    _warn_of(opened.conversions)
+    found = explanation(opened, model=model, span=span, measure=measure, device=device)
     for _ in found:
         pass
     return notebook.displayed(notebook.NotebookExplanation, found)
@@ -178,7 +184,9 @@ def parse(text: Source, *, in_thought: bool = False, row: int | None = None) -> 
     A string is always the text itself, since a model may answer with a file's name; give a file as a `Path`.
     `in_thought` says that the reply's prompt ended inside an open thought.
     """
-    return open_reply(text, row).parsed_reply(in_thought=in_thought)
+    opened = open_reply(text, row)
+    _warn_of(opened.conversions)
+    return opened.parsed_reply(in_thought=in_thought)
 
 
 def check(
@@ -221,6 +229,8 @@ def check_source(
     if first.collection:
         every, checkpoint = _with_progress(chain([first], found)), _checkpoint(model, template)
         if first.collection == "recording":
+            if max_length:
+                raise PlaygroundError("A greatest length is for the rows of a dataset, and this is a recording.")
             rows = check_steps(every, checkpoint)
         else:
             rows = checks.check_rows(every, checkpoint, max_length=max_length, parallel=True)
@@ -294,11 +304,10 @@ def diff(
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
     connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None
     for number, (opened, other) in enumerate(_row_pairs(left, right, row), 1):  # noqa: B007
+        _warn_of([*opened.conversions, *(other.conversions if other else ())])
         document = (other or opened).document
         if connected:
-            if not isinstance(document, Conversation):
-                raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
-            document = RawPrompt(prompt=connected.rendering(document))
+            document = connected.rendered(document)
         elif not (other or other_model or other_template):
             document = _logged_prompt(opened)
         comparison = checks.compare(render_document(opened.document, ours), render_document(document, theirs))
@@ -308,6 +317,12 @@ def diff(
     remarks = [which if number > 1 else "", comparison.explanation, *(connected.rendering_caveats if connected else ())]
     comparison = replace(comparison, explanation=" ".join(filter(None, remarks)))
     return notebook.displayed(notebook.NotebookComparison, comparison)
+
+
+def _warn_of(conversions: Iterable[Conversion]) -> None:
+    """Pass the warnings among them on to whoever called the verb, since its result has no place for them."""
+    for message in dict.fromkeys(each.message for each in conversions if each.warning):
+        warnings.warn(message, stacklevel=3)
 
 
 def _checkpoint(model: str, template: Path | str | None) -> Checkpoint:

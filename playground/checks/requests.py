@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from playground import syntax
@@ -30,13 +29,13 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
     yield from _other_tokenizer(request.get("logged_text"), prompt)
+    yield from _other_prompt(request.get("prompt"), prompt)
     if opened.kind in ("request", "exchange"):
         yield from _last_assistant_message(request, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
         return
     if not opened.reply:  # With a reply, it is known whether the thought fitted.
         yield from _room_to_think(request, prompt)
-    yield from _other_prompt(request.get("prompt"), prompt)
     if request.get("return_assistant_tokens_mask") and not _GENERATION.search(checkpoint.template.source):
         detail = "The assistant mask will be all zeros. transformers needs {% generation %} blocks for it, and this "
         detail += "template has none. Export the labels from here, or use a training template."
@@ -62,14 +61,33 @@ def _other_tokenizer(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
         yield RawFinding(Code.OTHER_TOKENIZER, detail, (0, len(prompt.text)), cause=True)
 
 
-def _other_prompt(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
-    """A log may hold the prompt that was sent beside its messages. In a dataset, `prompt` is only the question."""
-    formatted = isinstance(text, str) and any(opener in text for opener in syntax.TURN_OPENERS)
-    if formatted and text != prompt.text and not prompt.attachments:
-        with suppress(PlaygroundError):
-            difference = compare(prompt, render(RawPrompt(prompt=text), prompt.checkpoint)).explanation
-            detail = f"The file's own prompt (right) is not what its messages give (left). {difference}"
-            yield RawFinding(Code.OTHER_PROMPT, detail, field="prompt")
+def _other_prompt(given: Any, prompt: Prompt) -> Iterator[RawFinding]:
+    """Beside its messages a log may hold the `prompt` that was sent, and a dataset the question once more."""
+    match given:
+        case [int(), *_] if all(type(each) is int and each >= 0 for each in given):
+            yield from _logged_prompt(given, prompt)
+        case str() if prompt.checkpoint.control_pattern.search(given) or re.search(syntax.TURN_OPENER_PATTERN, given):
+            yield from _logged_prompt(given, prompt)
+        case _:
+            texts = [each.get("content") if isinstance(each, dict) else each for each in _list(given)]
+            if lost := [each for each in texts if isinstance(each, str) and each.strip() not in prompt.text]:
+                detail = f"The model will not see the file's `prompt`. The messages beside it lack {quoted(lost[0])}."
+                yield RawFinding(Code.OTHER_PROMPT, detail, field="prompt")
+
+
+def _logged_prompt(given: str | list[int], prompt: Prompt) -> Iterator[RawFinding]:
+    if given == (prompt.text if isinstance(given, str) else prompt.ids.tolist()):
+        return
+    try:
+        if prompt.attachments:
+            raise PlaygroundError("Servers write the places of media in their own ways.")
+        comparison = compare(prompt, render(RawPrompt(prompt=given), prompt.checkpoint))
+    except PlaygroundError as error:
+        detail = f"The file's own prompt was not compared with what its messages give. {error}"
+        yield RawFinding(Code.NOT_COMPARED, detail, field="prompt", mild=True)
+    else:
+        detail = f"The file's own prompt (right) is not what its messages give (left). {comparison.explanation}"
+        yield RawFinding(Code.OTHER_PROMPT, detail, field="prompt")
 
 
 def _list(value: Any) -> list[Any]:
@@ -95,7 +113,7 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
             if size + wanted > room:
                 detail = f"The reply may not fit. The context has room for {room - size:,} more tokens, not {wanted:,}."
                 yield RawFinding(Code.REPLY_OVERFLOW, detail, field=key)
-    if isinstance(limit := request.get("max_length"), int) and 0 < limit < size:
+    if 0 < (limit := _counts(request, ("max_length",)).get("max_length", 0)) < size:
         detail = f"max_length cuts the prompt short. It keeps {limit:,} of {size:,} tokens."
         detail += _untrained_by_the_cut(prompt, limit)
         if any(each.start + each.count > limit for each in prompt.attachments):

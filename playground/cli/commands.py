@@ -110,9 +110,9 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
 
 
 def _announced(opened: Opened) -> Opened:
-    """Say on stderr what opening changed."""
+    """Say on stderr what opening changed, and return the input with nothing left to say."""
     tell_conversions(opened.conversions)
-    return opened
+    return replace(opened, conversions=())
 
 
 def _announced_rows(file: Path) -> Iterator[Row]:
@@ -120,6 +120,6 @@ def _announced_rows(file: Path) -> Iterator[Row]:
     told: set[str] = set()
     for row in rows_of(file):
         opened = row.open()
-        _announced(replace(opened, conversions=[each for each in opened.conversions if each.code not in told]))
-        told.update(each.code for each in opened.conversions)
-        yield replace(row, opened=opened)
+        new = [each for each in opened.conversions if each.code not in told]
+        told.update(each.code for each in new)
+        yield replace(row, opened=_announced(replace(opened, conversions=new)))

@@ -3,7 +3,7 @@
 from playground.experiments.expectations import Expectation
 from playground.experiments.experiment import Arm, Experiment
 from playground.experiments.planning import plan
-from playground.experiments.questions import Question, last_question, questions_of
+from playground.experiments.questions import Question, questions_of, up_to_last_question
 from playground.experiments.results import ExperimentRun, ExperimentSummary, RunFigures
 from playground.experiments.variants import Variant, open_variant
 
@@ -16,8 +16,8 @@ __all__ = [
     "Question",
     "RunFigures",
     "Variant",
-    "last_question",
     "open_variant",
     "plan",
     "questions_of",
+    "up_to_last_question",
 ]

@@ -16,7 +16,7 @@ from playground.checkpoint import Checkpoint
 from playground.engines import Engine, Progress, Sampling, run_samples
 from playground.errors import PlaygroundError
 from playground.experiments.expectations import Expectation
-from playground.experiments.questions import Question, last_question
+from playground.experiments.questions import Question, up_to_last_question
 from playground.experiments.results import ExperimentRun, ExperimentSummary
 from playground.experiments.variants import Variant
 
@@ -45,7 +45,9 @@ class Arm:
             document=self.variant.apply(question.document),
             checkpoint=self.checkpoint,
             engine=self.engine,
-            options=GenerationOptions(sampling=sampling, thought_budget=self.thought_budget, visitor=self.visitor),
+            options=GenerationOptions(
+                sampling=sampling, thought_budget=self.thought_budget, visitor=self.visitor, notices=question.notices
+            ),
             toolbox=self.toolbox,
             max_rounds=self.max_rounds,
             stop=stop,
@@ -159,7 +161,7 @@ class Experiment:
         failures: list[str] = []
         try:
             turn = arm.turn(question, self.stop)
-            turn.document, turn.engine = last_question(turn.document), engine
+            turn.document, turn.engine = up_to_last_question(turn.document), engine
             turn.options = replace(turn.options, sampling=turn.options.sampling.with_seed(seed))
             yield from turn
             if not (error := turn.rounds[-1].error):

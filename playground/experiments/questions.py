@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from playground.chat.settings import unapplied_notices
 from playground.conversation import Conversation, Document, RawPrompt, unanswered_calls
 from playground.engines import Sampling
 from playground.errors import PlaygroundError
@@ -21,6 +22,7 @@ class Question:
     error: str | None = None
     expect: Sequence[Expectation] = ()  # Its own, which take the place of the experiment's
     sampling: Mapping[str, Any] = field(default_factory=dict)  # What it asks for, if it is a request
+    notices: Sequence[str] = ()  # What else it asks for, and no run applies
     conversions: Sequence[Conversion] = ()
 
 
@@ -44,13 +46,14 @@ def questions_of(rows: Iterable[Row]) -> Iterator[Question]:
                 document=_without_completion(opened) if row.collection else opened.document,
                 expect=expect,
                 sampling=Sampling.requested(opened.request),
+                notices=unapplied_notices(opened.request),
                 conversions=opened.conversions,
             )
     if not count:
         raise PlaygroundError(f"This is {what}, so there is no prompt to run.")
 
 
-def last_question(document: Document) -> Document:
+def up_to_last_question(document: Document) -> Document:
     """A conversation that ends with the model's own answer or call, cut back to its last user message."""
     if not isinstance(document, Conversation):
         return document
@@ -67,7 +70,7 @@ def _without_completion(opened: Opened) -> Document:
             return document.replace(messages=document.messages[: opened.prompt_size], add_generation_prompt=None)
         case RawPrompt(prompt=str(text), completion_start=int(start)):
             return RawPrompt(prompt=text[:start])
-    return last_question(opened.document)
+    return up_to_last_question(opened.document)
 
 
 def _opened(row: Row) -> tuple[list[Expectation], Opened]:
@@ -79,7 +82,7 @@ def _opened(row: Row) -> tuple[list[Expectation], Opened]:
     if not row.columns and columns_named(rest, QUESTION_KEYS) and not bodies.is_recognised(rest):
         opened = replace(row, opened=None, text="", data=rest | {"answer": ""}).open()
         kept = [each for each in opened.conversions if each.code not in ("columns", "taken-for")]
-        opened = replace(opened, document=last_question(opened.document), conversions=kept)
+        opened = replace(opened, document=up_to_last_question(opened.document), conversions=kept)
     else:
         opened = (replace(row, opened=None, text="", data=rest) if "expect" in data else row).open()
     expect = data.get("expect")

@@ -118,10 +118,10 @@ class Fields:
 
     def _pop(self, keys: Iterable[str]) -> tuple[str, Any]:
         for key in keys:
-            for spelling in (key, _camel_case(key)):
-                if spelling in self.data:
-                    self.taken.add(spelling)
-                    return self.path_of(spelling), self.data.pop(spelling)
+            # The input's own keys stay out of the cache of `_camel_case`, which has no bound.
+            if (spelling := key if key in self.data else _camel_case(key)) in self.data:
+                self.taken.add(spelling)
+                return self.path_of(spelling), self.data.pop(spelling)
         return self.path, None
 
 
@@ -145,8 +145,14 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 
 
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
-    if _says_something(value) and not _BOOKKEEPING.search(key):
+    if _says_something(value) and not _is_label(key, value):
         report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value))
+
+
+def _is_label(key: str, value: Any) -> bool:
+    """A `source` or a `task` mostly says where a row came from, but a sentence may be part of the question."""
+    is_sentence = key.lower() in ("source", "task") and isinstance(value, str) and value.count(" ") > 1
+    return not is_sentence and bool(_BOOKKEEPING.search(key))
 
 
 def _says_something(value: Any) -> bool:

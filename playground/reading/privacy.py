@@ -1,7 +1,6 @@
 """Keeping credentials, and the fields that say who sent a request and where to, out of what is opened."""
 
 import re
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +16,7 @@ _TRANSPORT_KEY = re.compile(
     r"|extraquery|proxy|proxyserverrequest|httpoptions|user|userid|useremail|email|organization|project"
     r"|safetyidentifier|promptcachekey|cachesalt|sessionid)$"
 )
+_NOT_A_LETTER = re.compile("[^a-z]")
 _SECRET_VALUE = re.compile(r"Bearer [\w.~+/=-]{8,}$|(?:sk-|hf_|gsk_|AIza)[\w-]{16,}$|\w+://[^/\s:@]*:[^/\s@]+@")
 
 
@@ -52,6 +52,5 @@ def public_address(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-@lru_cache(maxsize=1024)
 def _letters(key: str) -> str:
-    return re.sub("[^a-z]", "", key.lower())
+    return _NOT_A_LETTER.sub("", key.lower())

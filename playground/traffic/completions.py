@@ -13,6 +13,7 @@ from starlette.types import Scope
 
 from playground import syntax
 from playground.chat.generation import Generation, GenerationOptions
+from playground.chat.settings import unapplied_settings
 from playground.chat.turn import runnable
 from playground.checkpoint import Checkpoint
 from playground.conversation import Conversation, Json
@@ -22,7 +23,6 @@ from playground.prompt import render
 from playground.reading import read
 from playground.reading.settings import SWITCHES
 from playground.traffic.proxy import error_response, json_response
-from playground.traffic.settings import unapplied_settings
 
 _PATH = "/v1/chat/completions"
 # Beside sampling, these are honoured, or only label the request.

@@ -1,11 +1,13 @@
 """The Compare tab."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from playground import checks
 from playground.checkpoint import Checkpoint, TemplateError
 from playground.checkpoint.vocabulary import Numbers
-from playground.conversation import Conversation, Document, RawPrompt
+from playground.conversation import Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.reading import read
@@ -94,7 +96,7 @@ def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateF
             raise PlaygroundError("Visitors cannot submit templates.")
         checkpoint = checkpoint.with_template(body.template)
     try:
-        title, document = _right_side(context, body, checkpoint)
+        title, document, caveats = _right_side(context, body, checkpoint)
         right = render(document, checkpoint)
     except TemplateError as error:
         return TemplateFailure(error=str(error), line=error.line)
@@ -103,8 +105,6 @@ def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateF
         remark = "The vocabularies differ, so the texts are compared."
     else:
         remark = f"A cache could reuse the first {comparison.common_prefix:,} tokens."
-    if body.server:
-        remark = " ".join([remark, *context.config.engines.server(checkpoint).rendering_caveats])
     left_marks, right_marks = tokens.marks_of(left), tokens.marks_of(right)
     hunks = [
         ShownHunk(
@@ -117,23 +117,29 @@ def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateF
     ]
     return ShownComparison(
         same=comparison.same,
-        explanation=f"{comparison.explanation} {remark}",
+        explanation=context.shown(" ".join([comparison.explanation, remark, *caveats])),
         titles=(_title("Left: this conversation", left), _title(f"Right: {title}", right)),
         hunks=hunks,
         more=len(comparison.hunks) - len(hunks),
     )
 
 
-def _right_side(context: RequestContext, body: CompareRequest, checkpoint: Checkpoint) -> tuple[str, Document]:
+def _right_side(
+    context: RequestContext, body: CompareRequest, checkpoint: Checkpoint
+) -> tuple[str, Document, Sequence[str]]:
+    """Its title, its document, and what is left out of it or not verified."""
     if body.text is not None:
-        return "the pasted prompt", read(body.text, media_limits=context.media_limits).document
+        opened = read(body.text, media_limits=context.media_limits)
+        if opened.template is not None:
+            raise PlaygroundError("This is a chat template. Open it, or compare with an edited template.")
+        left_out = [each.message for each in opened.conversions if each.warning or each.code == "more-rows"]
+        return "the pasted prompt", opened.document, left_out
     if body.server:
-        if not isinstance(context.document, Conversation):
-            raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
-        return "the server", RawPrompt(prompt=context.config.engines.server(checkpoint).rendering(context.document))
+        server = context.config.engines.server(checkpoint)
+        return "the server", server.rendered(context.document), server.rendering_caveats
     if body.other:
-        return "the pinned state", context.unpack_state(body.other).document(checkpoint)
-    return body.other_model or "the edited template", context.state.document(checkpoint)
+        return "the pinned state", context.unpack_state(body.other).document(checkpoint), ()
+    return body.other_model or "the edited template", context.state.document(checkpoint), ()
 
 
 def _title(name: str, prompt: Prompt) -> str:

@@ -22,6 +22,7 @@ from pydantic import ValidationError, validate_call
 
 from playground import api, attribution, limits, results
 from playground.chat.generation import GenerationOptions
+from playground.chat.settings import unapplied_notices
 from playground.chat.turn import Turn
 from playground.checkpoint import Checkpoint
 from playground.conversation import Json
@@ -31,7 +32,6 @@ from playground.prompt import Prompt
 from playground.reading import Kind, Opened, Row
 from playground.reading.reader import rows
 from playground.reading.sources import open_prompt, open_reply
-from playground.traffic.settings import unapplied_notices
 from playground.ui import gradio_queue
 from playground.ui.config import ServerConfig
 from playground.ui.context import ServerState
@@ -183,7 +183,7 @@ class Call:
 
     def _noted(self, opened: Opened) -> Opened:
         self._remarks |= dict.fromkeys(each.message for each in opened.conversions)
-        return opened
+        return replace(opened, conversions=())
 
     def _allowed(self, prompt: Prompt, more_tokens: int = 0) -> Prompt:
         if not self._is_operator:

@@ -22,8 +22,8 @@ from playground.experiments import (
     ExperimentRun,
     Question,
     Variant,
-    last_question,
     questions_of,
+    up_to_last_question,
 )
 from playground.experiments.variants import SETTINGS
 from playground.prompt import render
@@ -145,7 +145,7 @@ def _questions(context: RequestContext, body: ExperimentRequest) -> Iterator[Que
         state = context.state.replace(think="off")  # Each variant adds its own instruction to think briefly.
         if not (state.raw_on or state.cards) and state.draft.is_blank:
             raise PlaygroundError("Type a message first.")
-        yield Question(row=1, document=last_question(state.document(context.checkpoint)))
+        yield Question(row=1, document=up_to_last_question(state.document(context.checkpoint)))
 
 
 def _arm(context: RequestContext, pinned: PinnedState, body: ExperimentRequest) -> Arm:

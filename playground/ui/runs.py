@@ -13,6 +13,7 @@ from starlette.responses import StreamingResponse
 
 from playground import limits
 from playground.chat.generation import Generation, GenerationOptions, opening
+from playground.chat.settings import unapplied_notices
 from playground.chat.summary import carried_over, summary_prompt
 from playground.chat.turn import MAX_ROUNDS, Turn, runnable
 from playground.checkpoint import Checkpoint
@@ -20,7 +21,6 @@ from playground.conversation import Conversation, Media, unanswered_calls
 from playground.engines import Engine, Progress, Requirements, Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
-from playground.traffic.settings import unapplied_notices
 from playground.ui import gradio_queue
 from playground.ui.cards import Card
 from playground.ui.context import Caller, PageRequest, RequestContext
@@ -158,7 +158,7 @@ def options_of(context: RequestContext) -> GenerationOptions:
     return GenerationOptions(
         sampling=context.config.capped(sampling, is_operator=context.is_operator),
         thought_budget=settings.thought_budget,
-        notices=unapplied_notices(context.state.opened(context.document).request),
+        notices=unapplied_notices(context.state.request_settings()),
         earlier=context.session.last_reply,
         visitor="" if context.is_operator else f"tab {context.tab}",
     )

@@ -147,3 +147,28 @@ def test_a_logged_prompt_is_compared_with_its_messages():
     assert finding.code == "other-prompt"
     assert "left has the empty thought" in finding.message
     assert not check(file.document, small(), opened=file).findings
+
+
+ASKED = [{"role": "user", "content": "Name a river."}]
+
+
+def found_beside_messages(**keys):
+    file = reading.read({"messages": ASKED} | keys)
+    return [(each.code, each.severity) for each in check(file.document, small(), opened=file).findings]
+
+
+def test_logged_ids_are_compared_with_their_messages():
+    ids = check(conversation.Conversation(messages=ASKED), small()).prompt.ids.tolist()
+    assert not found_beside_messages(prompt=ids)
+    assert found_beside_messages(prompt=[ids[0], *ids]) == [("other-prompt", "warning")]
+    assert found_beside_messages(prompt=[10**7]) == [("not-compared", "note")]
+
+
+@pytest.mark.parametrize("prompt", ["Be a pirate.", [{"role": "system", "content": "Be a pirate."}]])
+def test_a_prompt_that_the_messages_lack_is_reported(prompt):
+    assert found_beside_messages(prompt=prompt) == [("other-prompt", "warning")]
+
+
+@pytest.mark.parametrize("keys", [{"prompt": "Name a river. "}, {"prompt": ASKED}, {"max_length": True}])
+def test_what_changes_nothing_beside_messages_is_not_reported(keys):
+    assert not found_beside_messages(**keys)

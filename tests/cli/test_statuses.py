@@ -102,3 +102,41 @@ def test_a_mistyped_name_is_an_error(name):
     assert "<|turn>" in playground.render(write("My old chat.json", row()), model="pocket").text
     with pytest.raises(playground.PlaygroundError, match="cannot be read"):
         playground.render(name, model="pocket")
+
+
+ASKED = [{"role": "user", "content": "Hi"}]
+WITH_A_FILE = [{"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "file", "file": {"id": "1"}}]}]
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        lambda: playground.render(WITH_A_FILE, model="pocket"),
+        lambda: playground.diff(WITH_A_FILE, ASKED, model="pocket"),
+        lambda: playground.diff(ASKED, WITH_A_FILE, model="pocket"),
+        lambda: playground.run(WITH_A_FILE, model="pocket", max_tokens=1),
+        lambda: playground.why([*WITH_A_FILE, {"role": "assistant", "content": "Hi"}], model="pocket"),
+        lambda: playground.parse({"choices": [{"message": {"tool_calls": [{"name": "f", "arguments": "{"}]}}]}),
+    ],
+)
+def test_pythons_verbs_warn_of_what_they_left_out(verb):
+    with pytest.warns(UserWarning, match="was left out") as caught:
+        verb()
+    assert [each.filename for each in caught if "left out" in str(each.message)] == [__file__]
+
+
+@pytest.mark.parametrize("arguments", [["render", "a.json"], ["diff", "a.json", "a.json"]])
+def test_a_command_says_it_in_its_own_words_only(arguments, capsys, recwarn):
+    write("a.json", json.dumps(WITH_A_FILE))
+    status(*arguments)
+    assert "was left out" in capsys.readouterr().err
+    assert not [each for each in recwarn if "left out" in str(each.message)]
+
+
+def test_a_single_rows_own_expectation_counts_in_python():
+    assert not playground.run({"messages": ASKED, "expect": "Zq7"}, model="pocket", max_tokens=1).passed
+
+
+def test_a_length_that_cannot_be_applied_is_refused():
+    step = json.dumps({"request": {"messages": ASKED}, "response": {"choices": [{"message": {"content": "Hi"}}]}})
+    assert status("check", write("steps.jsonl", step, step), "--max-length", "2") == 2

@@ -77,6 +77,7 @@ def is_accounted_for(data, keys, usual):
     [*SAMPLES.glob("*/*.json"), *(each for each in SAMPLES.glob("replies/*") if "printed" not in each.name)],
     ids=lambda path: path.name,
 )
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_no_text_is_lost_in_silence(path):
     data, tried, lost = data_of(path), set(), []
     usual = {each.message for each in playground.check(read(data), model=str(reference.folder()))}
@@ -91,3 +92,12 @@ def test_no_text_is_lost_in_silence(path):
         if not is_accounted_for(changed, keys, usual):
             lost.append(steps)
     assert tried and not lost
+
+
+@pytest.mark.parametrize("key", ["task", "source"])
+def test_a_sentence_is_not_taken_for_a_label(key):
+    def unused(value):
+        opened = read({key: value, "input": "Hello", "output": "Hallo"})
+        return [each.field for each in opened.conversions if each.code == "unused-field"]
+
+    assert (unused("Translate this into German."), unused("wmt16 de-en")) == ([key], [])

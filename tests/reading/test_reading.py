@@ -240,6 +240,11 @@ def test_gemini_settings_and_media():
     assert (opened.document.enable_thinking, opened.document.messages[0].media[0].url) == (True, URL)
 
 
+def test_gemini_thinks_only_if_asked_to():
+    body = {"contents": "Hi", "generationConfig": {"thinkingConfig": {"includeThoughts": False}}}
+    assert read(body).document.enable_thinking is False
+
+
 def test_media_is_held_to_the_callers_limits():
     question = [USER | {"content": [{"type": "image", "url": URL}]}]
     with pytest.raises(LimitError, match="pixels"):

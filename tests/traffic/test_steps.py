@@ -8,9 +8,9 @@ from itertools import chain
 import pytest
 
 from playground import api
+from playground.chat.settings import unapplied_settings
 from playground.checkpoint import load
 from playground.reading import rows
-from playground.traffic.settings import unapplied_settings
 from playground.traffic.steps import check_steps
 
 ABOUT = {"description": "Does it.", "parameters": {"type": "object", "properties": {"n": {"type": "integer"}}}}

@@ -132,3 +132,11 @@ def test_a_card_does_not_keep_a_dropped_file_alive():
 
 def test_gradios_queue_still_sleeps_by_the_attribute_that_we_set():
     assert "sleep_when_free" in Queue.start_processing.__code__.co_names
+
+
+def test_the_pages_own_thought_budget_is_not_called_unapplied(server):
+    url, engine = server
+    engine.say("a<turn|>")
+    *_, last = Tab(url).run(desk(card("Hi"), settings={"thought_budget": 5}, request='{"stop": "x"}'))
+    [notice] = last["reply"]["notices"]
+    assert notice.split("`")[1::2] == ["stop"]

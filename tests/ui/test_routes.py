@@ -196,3 +196,12 @@ def test_a_long_text_may_travel_as_a_change_to_the_last_one(url):
     assert edited().json()["text"] == tab.call("stream", desk=desk(card("😀 two 😀 three")), text=True)["text"]
     for misfit in ({"base": "lost"}, {"part": 1}, {"kept_start": 1}, {"kept_end": 13}):
         assert edited(**misfit).status_code == 409
+
+
+def test_compare_says_what_it_did_not_read_of_a_paste(url):
+    asked = [{"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "file", "file": {"id": "1"}}]}]
+    rows = "\n".join([json.dumps({"messages": asked})] * 2)
+    said = Tab(url).call("compare", desk=desk(card("Hi")), text=rows)["explanation"]
+    assert "was left out" in said and "Only row 1" in said
+    template = "{% for message in messages %}{{ message.content }}{% endfor %}"
+    assert "This is a chat template" in Tab(url).post("compare", desk=desk(card("Hello.")), text=template).text

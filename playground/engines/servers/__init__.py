@@ -1,11 +1,12 @@
 """Engines that run on a server: llama.cpp's `llama-server`, vLLM, Ollama, or any other with `/v1/completions`."""
 
 from playground.checkpoint import Checkpoint
+from playground.conversation import Json
 from playground.engines.servers.completions import Completions
 from playground.engines.servers.connection import KEY_VARIABLE, Connection
 from playground.engines.servers.llama_cpp import LlamaCpp
 from playground.engines.servers.ollama import Ollama, is_ollama
-from playground.engines.servers.server import Json, Server, explain_malformed_answers
+from playground.engines.servers.server import Server, explain_malformed_answers
 from playground.engines.servers.vllm import Vllm
 from playground.errors import PlaygroundError, UnknownModelError
 

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Generator
 from contextlib import closing
 
+from playground.conversation import Json
 from playground.engines.protocol import Event, Notice, Request
-from playground.engines.servers.server import Json, incomplete_reply
+from playground.engines.servers.server import incomplete_reply
 from playground.engines.servers.text import TextServer
 from playground.errors import PlaygroundError
 

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
+from playground.conversation import Json
 from playground.engines.protocol import (
     ALTERNATIVES,
     Choice,
@@ -18,7 +19,7 @@ from playground.engines.protocol import (
     for_kind,
 )
 from playground.engines.servers import media
-from playground.engines.servers.server import CHAT_ROUTE, Json, Server, incomplete_reply
+from playground.engines.servers.server import CHAT_ROUTE, Server, incomplete_reply
 from playground.errors import PlaygroundError
 
 # Whatever is left out takes the value that the server was started with.

@@ -7,11 +7,11 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation
+from playground.conversation import Conversation, Json
 from playground.engines.protocol import ALTERNATIVES, Event, Notice, Progress, Request, Sampled, for_kind
 from playground.engines.servers import media
 from playground.engines.servers.connection import Connection
-from playground.engines.servers.server import CHAT_ROUTE, Json, explain_malformed_answers
+from playground.engines.servers.server import CHAT_ROUTE, explain_malformed_answers
 from playground.engines.servers.text import TextServer
 from playground.errors import PlaygroundError
 

@@ -5,10 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any
 
 from playground.checkpoint import Checkpoint
-from playground.conversation import Conversation
+from playground.conversation import Conversation, Document, Json, RawPrompt
 from playground.engines.protocol import Event, Notice, Request, Requirements, Sampled, ScoreRequest
 from playground.engines.samples import in_parallel
 from playground.engines.servers.connection import Connection
@@ -17,7 +16,6 @@ from playground.errors import PlaygroundError
 from playground.exports import openai
 from playground.prompt import render
 
-Json = dict[str, Any]
 CHAT_ROUTE = "/v1/chat/completions"
 
 
@@ -50,6 +48,12 @@ class Server(ABC):
         if ids is None:
             raise PlaygroundError("This server does not show how it renders a request. llama.cpp, vLLM and Ollama do.")
         return ids
+
+    def rendered(self, document: Document) -> RawPrompt:
+        """`rendering` as a document, to compare with. Only a conversation has one."""
+        if not isinstance(document, Conversation):
+            raise PlaygroundError("A server renders conversations, and this is a raw prompt.")
+        return RawPrompt(prompt=self.rendering(document))
 
     def render_request(self, route: str, body: Json) -> list[int] | None:
         """The IDs that the server feeds the model when a client posts `body` to `route`. No reply is generated.

@@ -4,8 +4,9 @@ import math
 from collections.abc import Generator, Sequence
 
 from playground import syntax
+from playground.conversation import Json
 from playground.engines.protocol import ALTERNATIVES, Choice, Notice, Sampled
-from playground.engines.servers.server import Json, Server
+from playground.engines.servers.server import Server
 from playground.errors import PlaygroundError
 
 _LOST = "\ufffd"  # What JSON makes of a token that is only part of a character

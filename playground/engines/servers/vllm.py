@@ -8,9 +8,10 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
+from playground.conversation import Json
 from playground.engines.protocol import ALTERNATIVES, Choice, Event, Request, Reused, Sampled, for_kind
 from playground.engines.servers import media
-from playground.engines.servers.server import CHAT_ROUTE, Json, Server, incomplete_reply
+from playground.engines.servers.server import CHAT_ROUTE, Server, incomplete_reply
 
 # Whatever is left out is taken from the server's copy of generation_config.json.
 _NEUTRAL = {"min_p": 0, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}

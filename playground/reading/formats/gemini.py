@@ -47,9 +47,9 @@ def _read_request(fields: Fields) -> Contents:
     if "tools" in config:
         chat["tools"] = config.take("tools")
     if (thinking := config.child("thinking_config")).data:
-        budget, level = thinking.count("thinking_budget"), str(thinking.take("thinking_level"))
-        chat["enable_thinking"] = on = budget != 0 and level.lower() != "minimal"
-        thinking.skip("include_thoughts")
+        budget, level = thinking.count("thinking_budget"), thinking.take("thinking_level")
+        is_asked_for = any([thinking.take("include_thoughts"), budget, level])
+        chat["enable_thinking"] = on = is_asked_for and budget != 0 and str(level).lower() != "minimal"
         fields.report.note("nested-switch", f"`{thinking.path}` switches thinking {'on' if on else 'off'}.")
     for owner in (fields, config):
         owner.mention("safety_settings", "tool_config", "response_mime_type", "response_modalities", "media_resolution")

@@ -9,6 +9,7 @@ from playground.engines import Sampling
 _WITHOUT_EFFECT = (
     *("model", "stream", "stream_options", "logprobs", "top_logprobs", "skip_special_tokens", "prompt", "labels"),
     *("tokenize", "padding", "return_dict", "return_tensors", "return_assistant_tokens_mask", "max_length"),
+    "logged_text",
 )
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("n", "repetition_penalty", "repeat_penalty", "parallel_tool_calls"), (1,)),
