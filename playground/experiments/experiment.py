@@ -58,7 +58,7 @@ class Arm:
 class Experiment:
     """Variants × questions × samples. Iterate over it to run it: each run comes as it ends, in a fixed order.
 
-    The samples' seeds count up from the one that is set, or from 0, so the same experiment repeats.
+    Seeds count up through the rows from the one that is set, or from 0, so the same experiment repeats.
     """
 
     arms: Sequence[Arm]
@@ -152,7 +152,10 @@ class Experiment:
             threads.shutdown(wait=False, cancel_futures=True)
 
     def _seeds(self, arm: Arm, question: Question) -> Sequence[int]:
-        first = {**question.sampling, **arm.sampling}.get("seed") or 0
+        """Each row has seeds of its own. With the same draws, like questions would pass or fail together."""
+        first = (arm.sampling.get("seed") or 0) + (question.row - 1) * self.samples
+        if "seed" not in arm.sampling:
+            first = question.sampling.get("seed", first)
         return range(first, first + self.samples)
 
     def _run(self, arm: Arm, question: Question, engine: Engine, seed: int) -> Iterable[object]:

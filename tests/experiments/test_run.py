@@ -119,4 +119,4 @@ def test_a_server_gets_the_requests_of_several_questions_at_once():
     questions = [Question(row=row, document=Conversation(**asking("Hi"))) for row in (1, 2, 3)]
     arm = Arm(variant=Variant(), checkpoint=load("pocket"), engine=Waiting())
     runs = list(Experiment(arms=[arm], questions=questions, samples=2))
-    assert [(each.row, each.turn.replies[0].content) for each in runs] == [(row, s) for row in (1, 2, 3) for s in "01"]
+    assert [(each.row, each.turn.replies[0].content) for each in runs] == [(n // 2 + 1, str(n)) for n in range(6)]
