@@ -2,7 +2,7 @@
 
 A merge makes a token of the vocabulary, so none can cross a place that no token spans. In Google's Gemma 4 file no
 token mixes a newline with another character, and a space (or ▁, its sign) follows only a space or `>`.
-Text is cut at the other places.
+Text is cut at the other places, and round the control tokens that most often touch a word.
 """
 
 import re
@@ -12,6 +12,8 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+
+from playground.syntax import QUOTE, TURN_CLOSE
 
 _LINE = re.compile(r"[^\n]+\n*|\n+")
 _SPANS_A_CUT = re.compile(r"[^\n]\n|\n[^\n]|[^>▁]▁| ")
@@ -29,10 +31,21 @@ def can_be_cut(tokens: Collection[str]) -> bool:
     return all(f"<0x{byte:02X}>" in tokens for byte in range(256)) and not any(map(_SPANS_A_CUT.search, tokens))
 
 
-def _words(line: str) -> list[str]:
-    """Split a line at the spaces that no token spans. A regular expression is several times slower."""
+def _stands_alone(control: str, tokenizer: Tokenizer) -> bool:
+    """Whether the tokenizer always takes this spelling as one added token, whatever is beside it."""
+    added = {token.content: token for token in tokenizer.get_added_tokens_decoder().values()}
+    token = added.pop(control, None)
+    if not token or token.lstrip or token.rstrip or token.single_word or token.normalized:
+        return False
+    return not any(control[0] in other[1:] or other.startswith(control) for other in added)
+
+
+def _words(line: str, controls: Sequence[str]) -> list[str]:
+    """Split a line at the spaces that no token spans, and round `controls`. A regular expression is far slower."""
     text = line.rstrip("\n")
     marked = text.replace(" ", "\n ").replace(" \n", " ").replace("▁\n", "▁").replace(">\n", ">")
+    for control in controls:
+        marked = marked.replace(control, f"\n{control}\n")
     return [*marked.split("\n"), line[len(text) :]]
 
 
@@ -60,6 +73,7 @@ class LineEncoder:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
+        self._controls = [each for each in (QUOTE, TURN_CLOSE) if _stands_alone(each, tokenizer)]
         self._lines = _Known(self._encoded_lines, _LINES_KEPT)
         self._words = _Known(self._encoded_words, _WORDS_KEPT)
 
@@ -68,7 +82,7 @@ class LineEncoder:
         return self._lines.joined([_LINE.findall(text) for text in texts])
 
     def _encoded_lines(self, lines: list[str]) -> Iterator[tuple[str, bytes]]:
-        return zip(lines, self._words.joined(list(map(_words, lines))), strict=True)
+        return zip(lines, self._words.joined([_words(line, self._controls) for line in lines]), strict=True)
 
     def _encoded_words(self, words: list[str]) -> Iterator[tuple[str, bytes]]:
         """The tokenizer's price is mostly per text, so words go to it many at a time, with a newline after each."""

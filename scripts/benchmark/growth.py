@@ -159,8 +159,8 @@ def _log(rng: random.Random, size: int) -> Work:
 
 def _stream(rng: random.Random, count: int) -> Work:
     head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gemma"}
-    deltas = [{"delta": {"content": f"{samples.prose(rng, 1)} "}, "finish_reason": None} for _ in range(count)]
-    events = [head | {"choices": [{"index": 0} | each]} for each in [*deltas, {"delta": {}, "finish_reason": "stop"}]]
+    choices: list[Json] = [{"index": 0, "delta": {"content": f"{samples.prose(rng, 1)} "}} for _ in range(count)]
+    events = [head | {"choices": [each]} for each in [*choices, {"index": 0, "delta": {}, "finish_reason": "stop"}]]
     return partial(api.parse, "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n")
 
 
@@ -209,7 +209,7 @@ CASES: dict[str, tuple[Callable[[random.Random, int], Work], int]] = {
     "Check 100,000 characters without a space": (lambda rng, size: _saying(rng.randbytes(size // 2).hex()), 100_000),
     "Attach and preview 6 s of video": (_video, 6),
     "Check a log of 5 MB": (_log, 4_990_000),
-    "Parse a stream of 6,000 events (1 MB)": (_stream, 6_000),
+    "Parse a stream of 7,000 events (1 MB)": (_stream, 7_000),
     "Check 100 recorded steps": (_recording, 100),
     "Fix 200 rows": (_fixing, 200),
     "Why, on 10 sentences": (_why, 10),

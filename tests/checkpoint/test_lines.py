@@ -3,11 +3,13 @@
 import random
 
 import pytest
+from tokenizers import AddedToken, Tokenizer, models
 
 from playground.checkpoint import Vocabulary, lines
 from tests import conversations, reference
 
 EDGES = [">", "> ", " </", "> </", ">▁</", "▁ ", " ▁", "   ", " " * 40, "<div>", "</div>", "\0", "\U00013000", "\n "]
+EDGES += ['<|"|>', "<turn|>", '<|"', "<"]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
@@ -21,6 +23,15 @@ def test_a_vocabulary_with_such_a_token_is_not_cut(token):
     assert lines.can_be_cut([*BYTES, "▁▁a", ">▁</", "\n\n"])
     assert not lines.can_be_cut([*BYTES, token])
     assert not lines.can_be_cut(BYTES[1:])
+
+
+@pytest.mark.parametrize("added", [[], [AddedToken("<turn|>", rstrip=True, special=True)], ["<turn|>", "a<t"]])
+def test_no_cut_is_made_at_a_control_token_that_may_take_its_neighbours(added):
+    letters = {letter: number for number, letter in enumerate("\n <turn|>a")}
+    backend = Tokenizer(models.BPE(letters | {"><": len(letters)}, [(">", "<")]))
+    backend.add_special_tokens(added)
+    text = "a<turn|><turn|> a"
+    assert Vocabulary(backend, cuts_at_lines=True).ids(text) == backend.encode(text).ids
 
 
 @pytest.mark.parametrize("kept", [300, 10**7])
