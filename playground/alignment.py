@@ -7,7 +7,7 @@ between anchors are aligned again with shorter stretches, and small gaps exactly
 from bisect import bisect_left
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ class Match(NamedTuple):
     length: int
 
 
-def common_prefix(left: Symbols, right: Symbols) -> int:
+def common_prefix(left: NDArray[Any], right: NDArray[Any]) -> int:
     """How many symbols the two sequences start with alike."""
     size = min(len(left), len(right))
     differs = left[:size] != right[:size]

@@ -6,14 +6,14 @@ What opening it lost or had to change is a finding of `check` and `fix`, and a P
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from playground import attribution, checks, experiments, notebook, syntax, training
-from playground.chat import tools as calling
+from playground.chat.tools import Tools, functions_of
 from playground.chat.turn import Turn
 from playground.checkpoint import DEFAULT_MODEL, Checkpoint, load
 from playground.conversation import Conversation, Document
@@ -23,10 +23,17 @@ from playground.prompt import Prompt
 from playground.prompt import render as render_document
 from playground.reading import Conversion, Kind, Opened, Row, read
 from playground.reading.chat.parts import MediaAccess
-from playground.reading.sources import Columns, Source, is_same_file, open_prompt, open_reply, rows_of, text_of
+from playground.reading.sources import (
+    Columns,
+    Source,
+    is_same_file,
+    open_prompt,
+    open_reply,
+    prompt_pairs,
+    rows_of,
+    text_of,
+)
 from playground.traffic.steps import check_steps, is_recorded
-
-Tools = Sequence[Callable[..., Any]] | os.PathLike[str] | str
 
 MODELS = ModelPool()  # This process's loaded weights, so that a notebook's second run does not load them again
 
@@ -303,7 +310,7 @@ def diff(
     """
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
     connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None
-    for number, (opened, other) in enumerate(_row_pairs(left, right, row), 1):  # noqa: B007
+    for number, (opened, other) in enumerate(prompt_pairs(left, right, row), 1):  # noqa: B007
         _warn_of([*opened.conversions, *(other.conversions if other else ())])
         document = (other or opened).document
         if connected:
@@ -335,38 +342,6 @@ def _with_thinking(document: Document, think: bool | None) -> Document:
     if not isinstance(document, Conversation):
         raise PlaygroundError("Thinking cannot be switched in a raw prompt, which is used as it is.")
     return document.replace(enable_thinking=think)
-
-
-def functions_of(tools: Tools) -> dict[str, calling.Implementation]:
-    """The functions of a list or of a Python file, by name."""
-    functions = calling.load_functions(Path(tools)) if isinstance(tools, os.PathLike | str) else tools
-    return {function.__name__: function for function in functions}
-
-
-def _row_pairs(left: Source, right: Source | None, row: int | None) -> Iterator[tuple[Opened, Opened | None]]:
-    if right is None:
-        yield from ((opened, None) for opened in _prompts(left, row))
-        return
-    for count, (ours, theirs) in enumerate(zip_longest(_prompts(left, None), _prompts(right, row))):
-        if ours is None or theirs is None:
-            shorter = "left" if ours is None else "right"
-            raise PlaygroundError(
-                f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on. "
-                "To compare with one row of the right one, name that row."
-            )
-        yield ours, theirs
-
-
-def _prompts(source: Source, row: int | None) -> Iterator[Opened]:
-    """The rows that hold a prompt, since a log has its replies between them. A single reply is compared as it is."""
-    count = 0
-    for each in rows_of(source, row=row):
-        opened = each.open()
-        if opened.has_prompt or (opened.reply and not each.collection):
-            count += 1
-            yield opened
-    if not count:
-        raise PlaygroundError("There is no prompt to compare. To compare templates, give one as the other template.")
 
 
 def _logged_prompt(opened: Opened) -> Document:

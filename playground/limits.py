@@ -63,3 +63,8 @@ def refuse_above(amount: float, limit: float, what: str) -> None:
     """Raise a LimitError that names `what` there is too much of, if `amount` is above `limit`."""
     if amount > limit:
         raise LimitError(f"Too many {what}: {amount:,.0f}, and the limit is {limit:,.0f}.")
+
+
+def megabytes(size: int) -> str:
+    """A limit in bytes as people read it, such as "500 MB"."""
+    return f"{size / 1e6:,.0f} MB"

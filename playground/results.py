@@ -10,7 +10,7 @@ from playground.chat.history import describe
 from playground.chat.turn import Turn
 from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.checks.differences import text_of
-from playground.checks.finding import SEVERITIES
+from playground.checks.finding import by_severity
 from playground.conversation import Conversation, Json, RawPrompt
 from playground.conversation.saving import as_saved
 from playground.errors import PlaygroundError
@@ -119,7 +119,7 @@ def finding_json(finding: checks.Finding) -> Json:
 
 def findings_of(row: checks.CheckedRow) -> list[checks.Finding]:
     """All the findings of an input that is not one of many rows, the most severe first."""
-    return sorted([*row.findings, *row.general], key=lambda each: SEVERITIES.index(each.severity))
+    return by_severity([*row.findings, *row.general])
 
 
 def row_json(row: checks.CheckedRow) -> list[Json]:

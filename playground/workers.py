@@ -1,4 +1,4 @@
-"""Running a function in another process, which is ended if it takes too long.
+"""Other processes: starting one, talking to it in pickles, and ending a function there that takes too long.
 
 A thread cannot be stopped in the middle of `9 ** 9 ** 9` or of a regular expression, and all that time it holds the
 interpreter's lock against every other request.
@@ -11,14 +11,47 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from playground.errors import PlaygroundError
 
 Result = TypeVar("Result")
+Process = subprocess.Popen[bytes]
+
+
+def start(main: Callable[..., None], *arguments: int, quiet: bool = True) -> Process:
+    """Run a module-level function in a new interpreter, with pipes to its standard input and output.
+
+    Unlike multiprocessing, this neither forks nor imports the caller's script. `quiet` discards its standard error.
+    """
+    code = f"from {main.__module__} import {main.__name__} as main; main(*{arguments})"
+    # -P keeps the working directory's files from being imported, and the package is found where this one was.
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL if quiet else None,
+        env=os.environ | {"PYTHONPATH": path},
+    )
+
+
+def send(pipe: IO[bytes] | None, message: object) -> None:
+    """Write one message to a pipe. Nothing is written if it cannot be pickled."""
+    assert pipe
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def received(pipe: IO[bytes] | None) -> Iterator[Any]:
+    """The messages that come through a pipe, until its other end closes."""
+    assert pipe
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(pipe)
 
 
 class Workers:
@@ -28,7 +61,7 @@ class Workers:
         self._places = threading.Semaphore(places)
         self._memory = memory
         # By parent, because a fork must not share them.
-        self._idle: defaultdict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
+        self._idle: defaultdict[int, list[Process]] = defaultdict(list)
 
     def run(self, function: Callable[..., Result], *arguments: Any, seconds: float) -> Result:
         """Call a module-level function in a worker. Its PlaygroundError is raised here; TimeoutError if it is ended."""
@@ -48,14 +81,12 @@ class Workers:
             raise result
         return result
 
-    def _worker(self) -> "subprocess.Popen[bytes]":
+    def _worker(self) -> Process:
         with suppress(IndexError):
             while (idle := self._idle[os.getpid()].pop()).poll() is not None:
                 idle.communicate()
             return idle
-        command = [sys.executable, "-c", f"from {__name__} import _serve; _serve({self._memory})"]
-        pipe, root = subprocess.PIPE, Path(__file__).parents[1]
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=root)
+        return start(_serve, self._memory)
 
 
 def _serve(memory: int) -> None:
@@ -75,7 +106,6 @@ def _serve(memory: int) -> None:
         except PlaygroundError as error:
             result = error
         faulthandler.cancel_dump_traceback_later()
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        send(sys.stdout.buffer, result)
         del result  # An error's traceback holds all that the function made.
         request = pickle.load(sys.stdin.buffer)

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import inspect
 import json
+import os
 import sys
 import threading
 import time
@@ -22,6 +23,7 @@ from playground.conversation import FunctionCall, Tool, ToolResult
 from playground.errors import PlaygroundError
 
 Implementation = Callable[..., Any]
+Tools = Sequence[Implementation] | os.PathLike[str] | str  # Functions, or the Python file that defines them
 
 _MODULE = "playground_tools"
 
@@ -32,6 +34,12 @@ def declare(function: Implementation) -> Tool:
         return Tool(get_json_schema(function))
     except Exception as error:  # Its parsing errors derive from Exception itself.
         raise PlaygroundError(f"{function.__name__} cannot be declared: {error}") from error
+
+
+def functions_of(tools: Tools) -> dict[str, Implementation]:
+    """The functions of a list or of a Python file, by name."""
+    functions = load_functions(Path(tools)) if isinstance(tools, os.PathLike | str) else tools
+    return {function.__name__: function for function in functions}
 
 
 def load_functions(path: Path) -> list[Implementation]:

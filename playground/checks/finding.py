@@ -1,6 +1,6 @@
 """What a check reports, the fixes that it can offer, and helpers for wording its message."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -57,6 +57,11 @@ class TextFix(NamedTuple):
 
 
 FixRule = ConversationFix | TextFix
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings with errors first and notes last, and otherwise in their order."""
+    return sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
 
 
 def quoted(text: str, limit: int = 48) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.checkpoint import Checkpoint, TemplateError
 from playground.checks import compatibility, fixing, replies, requests, runner, templates, training
-from playground.checks.finding import SEVERITIES, Finding, Fix, Report, Severity
+from playground.checks.finding import Finding, Fix, Report, Severity, by_severity
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Document, RawPrompt
 from playground.errors import PlaygroundError
@@ -60,8 +60,8 @@ def build_report(
         findings += _check_rejected(opened.rejected, prompt, findings, opened.request)
     extra += replies.check_reply(opened, checkpoint, prompt)
     findings = _with_conversions(findings, opened, checkpoint)
-    findings += [as_finding(raw, count) for raw, count in _capped(extra)]
-    return Report(prompt=prompt, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+    findings += [as_finding(raw, count) for raw, count in capped(extra)]
+    return Report(prompt=prompt, findings=by_severity(findings))
 
 
 def _check_prompt(
@@ -85,7 +85,7 @@ def _check_prompt(
     trials = fixing.FixTrials(prompt, found)
     return prompt, [
         as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)
-        for raw, count in _capped(runner.without_symptoms(found, prompt))
+        for raw, count in capped(runner.without_symptoms(found, prompt))
     ]
 
 
@@ -111,20 +111,25 @@ def _check_rejected(
 def _with_conversions(findings: list[Finding], opened: Opened, checkpoint: Checkpoint) -> list[Finding]:
     """Add what opening changed. Text without markers gets one finding, in place of those on each missing marker."""
     for each in opened.conversions:
-        severity: Severity = "warning" if each.warning else "note"
-        finding = Finding(code=each.code, severity=severity, message=each.message, field=each.field)
+        finding = conversion_finding(each)
         if each.code == "plain-text":
             no_turns = next((other for other in findings if other.code == Code.NO_TURNS), None)
             if checkpoint.template and checkpoint.format is not Format.OTHER and not no_turns:
                 continue  # It has been given turns since it was opened.
             findings = [other for other in findings if other.code not in (Code.NO_TURNS, Code.MISSING_BOS)]
-            severity = severity if checkpoint.template else "note"  # Plain text is what a base model takes.
+            severity = finding.severity if checkpoint.template else "note"  # Plain text is what a base model takes.
             finding = replace(finding, severity=severity, fix=no_turns.fix if no_turns else None)
         findings.append(finding)
     return findings
 
 
-def _capped(findings: list[RawFinding]) -> Iterator[tuple[RawFinding, int]]:
+def conversion_finding(conversion: Conversion) -> Finding:
+    """What opening changed or left out, as a finding."""
+    severity: Severity = "warning" if conversion.warning else "note"
+    return Finding(code=conversion.code, severity=severity, message=conversion.message, field=conversion.field)
+
+
+def capped(findings: list[RawFinding]) -> Iterator[tuple[RawFinding, int]]:
     """The first few of each kind, each with how many it stands for."""
     if not findings:
         return

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from playground import syntax
+from playground.alignment import common_prefix
 from playground.checks import edits, tags
 from playground.checks.context import BlockContext
 from playground.checks.finding import listed
@@ -108,8 +109,7 @@ def check_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[RawFinding]:
     usual = prompt.checkpoint.vocabulary.encode([prompt.text])[0].ids
     if np.array_equal(usual, prompt.ids):
         return
-    size = min(len(usual), len(prompt))
-    first = int(np.append(np.flatnonzero(usual[:size] != prompt.ids[:size]), size - 1)[0])
+    first = min(common_prefix(usual, prompt.ids), len(usual) - 1, len(prompt) - 1)
     start = int(prompt.starts[first])
     if spelt := prompt.checkpoint.control_pattern.match(prompt.text, start):
         detail = f"{spelt[0]} is spelt out in ordinary tokens. The model does not get the control token."

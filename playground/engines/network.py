@@ -168,7 +168,7 @@ class Network:
     def _with_media(self, tokens: torch.Tensor, start: int, encoded: Encoded) -> dict[str, torch.Tensor]:
         """The model takes no audio that is already encoded, so it gets embeddings in place of IDs."""
         config = self.model.config
-        for kind in ("image", "audio", "video"):
+        for kind in _MEDIA:
             tokens[tokens == getattr(config, f"{kind}_token_id", -1)] = config.text_config.pad_token_id
         embeddings = self.model.get_input_embeddings()(tokens)
         types = tokens.new_zeros(1, start + tokens.shape[1])  # Masks look this up by position in the whole prompt.

@@ -5,18 +5,16 @@ turns with every key press.
 """
 
 import gc
-import pickle
-import subprocess
 import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import count
-from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from playground import workers
 from playground.checkpoint import POCKET, load
 from playground.engines.job import ReplyJob, ScoreJob
 from playground.engines.local import explain_model_errors
@@ -69,9 +67,7 @@ class _Child:
     """The process, as its parent sees it. Orders and answers travel as pickles, each with the number of its run."""
 
     def __init__(self) -> None:
-        command = [sys.executable, "-c", f"from {__name__} import _serve; _serve()"]
-        pipe, root = subprocess.PIPE, Path(__file__).parents[2]
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=root)
+        self.process = workers.start(_serve)
         self.loaded = False
         self._numbers = count(1)
         self._runs: dict[int, SimpleQueue[Answer]] = {}
@@ -101,10 +97,10 @@ class _Child:
 
     def _send(self, order: Order) -> None:
         with self._sending, suppress(OSError):  # If the process has ended, `run` says so.
-            _write(self.process.stdin, order)
+            workers.send(self.process.stdin, order)
 
     def _receive(self) -> None:
-        for number, answer in _read_all(self.process.stdout):
+        for number, answer in workers.received(self.process.stdout):
             self.loaded = True
             if answers := self._runs.get(number):
                 answers.put(answer)
@@ -116,7 +112,7 @@ def _serve() -> None:
     orders: SimpleQueue[Order | None] = SimpleQueue()
 
     def listen() -> None:
-        for order in _read_all(sys.stdin.buffer):
+        for order in workers.received(sys.stdin.buffer):
             orders.put(order)
         orders.put(None)
 
@@ -133,7 +129,7 @@ def _serve() -> None:
             elif number in runs:
                 runs.pop(number).close()
         for number, answers in list(runs.items()):
-            _write(output, (number, answer := next(answers, None)))
+            workers.send(output, (number, answer := next(answers, None)))
             if answer is None:
                 del runs[number]
 
@@ -156,16 +152,3 @@ def _decoder() -> "Decoder":
     gc.freeze()
     gc.enable()
     return decoder
-
-
-def _write(pipe: IO[bytes] | None, message: object) -> None:
-    assert pipe
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def _read_all(pipe: IO[bytes] | None) -> Iterator[Any]:
-    assert pipe
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            yield pickle.load(pipe)

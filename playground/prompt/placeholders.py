@@ -53,7 +53,7 @@ class _Item(NamedTuple):
 
 
 class _Spot(NamedTuple):
-    """Where a placeholder stands in a output."""
+    """Where a placeholder stands in a template's output."""
 
     segment: int
     start: int

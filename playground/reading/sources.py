@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path, PurePath
 from typing import IO, Any, get_args
 
@@ -76,6 +76,33 @@ def named_rows(name: str, file: IO[bytes] | bytes, *, kind: Kind | None, **optio
     first = next(found)
     yield first if first.collection or ".jsonl" not in suffixes else replace(first, in_dataset=True)
     yield from found
+
+
+def prompt_pairs(left: Source, right: Source | None, row: int | None) -> Iterator[tuple[Opened, Opened | None]]:
+    """The prompts of two sources side by side, to compare. `row` picks one row of the last source that is given."""
+    if right is None:
+        yield from ((opened, None) for opened in _prompts(left, row))
+        return
+    for count, (ours, theirs) in enumerate(zip_longest(_prompts(left, None), _prompts(right, row))):
+        if ours is None or theirs is None:
+            shorter = "left" if ours is None else "right"
+            raise PlaygroundError(
+                f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on. "
+                "To compare with one row of the right one, name that row."
+            )
+        yield ours, theirs
+
+
+def _prompts(source: Source, row: int | None) -> Iterator[Opened]:
+    """The rows that hold a prompt, since a log has its replies between them. A single reply is compared as it is."""
+    count = 0
+    for each in rows_of(source, row=row):
+        opened = each.open()
+        if opened.has_prompt or (opened.reply and not each.collection):
+            count += 1
+            yield opened
+    if not count:
+        raise PlaygroundError("There is no prompt to compare. To compare templates, give one as the other template.")
 
 
 def is_file_name(text: str) -> bool:

@@ -19,10 +19,7 @@ _LARGE_GROWTH = 2_000  # Tokens
 
 def nodes_of(prompt: Prompt) -> Iterator[tuple[syntax.Node, int]]:
     """What the grammar has already read in each block, with the character at which that block starts."""
-    offset = 0
-    for block in prompt.blocks:
-        yield from ((node, offset) for node in block.stream.nodes)
-        offset += len(block.text)
+    return ((node, offset) for offset, block in prompt.placed_blocks() for node in block.stream.nodes)
 
 
 def context_shares(prompt: Prompt) -> tuple[tuple[str, int], ...]:

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-import numpy as np
-
 from playground import syntax
+from playground.alignment import common_prefix
 from playground.checkpoint import Checkpoint
 from playground.checks.finding import counted, quoted
 from playground.checks.registry import Code, RawFinding
@@ -83,9 +82,7 @@ def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iter
 def _cache_loss(before: Outline, step: Outline, pairs: list[Pair], checkpoint: Checkpoint) -> Iterator[RawFinding]:
     if before.from_server != step.from_server:  # One prompt is the server's, and the other only the checkpoint's.
         return
-    length = min(len(before.ids), len(step.ids))
-    differing = np.flatnonzero(before.ids[:length] != step.ids[:length])
-    kept = int(differing[0]) if len(differing) else length
+    kept = common_prefix(before.ids, step.ids)
     if kept == len(before.ids):
         return
     texts = [checkpoint.vocabulary.decode(each.ids[kept : kept + 12].tolist())[0] for each in (before, step)]

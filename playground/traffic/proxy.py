@@ -110,7 +110,7 @@ class ClientApi:
         except ClientDisconnect:
             return None
         if content is None:
-            refusal = f"The request is too large. The limit is {limits.MAX_FILE_BYTES / 1e6:,.0f} MB."
+            refusal = f"The request is too large. The limit is {limits.megabytes(limits.MAX_FILE_BYTES)}."
             return await send_response(error_response(refusal, 413), send)
         exchange = Exchange(
             path=path,

@@ -1,25 +1,21 @@
 """The steps that a running playground has seen, in bounded memory."""
 
 import lzma
-import os
-import pickle
 import secrets
-import subprocess
 import sys
 import threading
 from collections import deque
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from queue import SimpleQueue
 
 from cachetools import FIFOCache
 
-from playground import limits
+from playground import limits, workers
 from playground.checks import Summary
 from playground.errors import PlaygroundError
 from playground.reading import Row
-from playground.traffic import recording
+from playground.traffic import recording, worker
 from playground.traffic.recording import Exchange
 from playground.traffic.steps import CheckedStep
 from playground.traffic.worker import RecordedStep, WorkerSettings
@@ -70,7 +66,8 @@ class Recorder:
         """Have an exchange recorded and checked."""
         self.start()
         if (size := _size(exchange)) > limits.MAX_STEP_BYTES:
-            return self._report(f"A step of over {limits.MAX_STEP_BYTES / 1e6:.0f} MB was answered but not recorded.")
+            most = limits.megabytes(limits.MAX_STEP_BYTES)
+            return self._report(f"A step of over {most} was answered but not recorded.")
         if self._outbox_bytes + size > limits.STEPS_BYTES:
             return self._report("Steps came faster than they could be recorded. Some were answered but not recorded.")
         with self._lock:
@@ -107,34 +104,26 @@ class Recorder:
             self._report(_STOPPED)
 
     def _send(self) -> None:
-        # -P keeps the working directory's files from being imported, and the package is found where this one was.
-        path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
-        command = [sys.executable, "-P", "-c", "from playground.traffic.worker import main; main()"]
-        pipe, environment = subprocess.PIPE, os.environ | {"PYTHONPATH": path}
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as worker:
-            assert worker.stdin
-            receiver = threading.Thread(target=self._receive, args=[worker], daemon=True)
+        with workers.start(worker.main, quiet=False) as process:
+            assert process.stdin
+            receiver = threading.Thread(target=self._receive, args=[process], daemon=True)
             receiver.start()
-            pickle.dump(self._settings, worker.stdin)
-            worker.stdin.flush()
+            workers.send(process.stdin, self._settings)
             while exchange := self._outbox.get():
-                pickle.dump(exchange, worker.stdin)
-                worker.stdin.flush()
+                workers.send(process.stdin, exchange)
                 with self._lock:
                     self._outbox_bytes -= _size(exchange)
-            worker.stdin.close()
+            process.stdin.close()
             receiver.join()
 
-    def _receive(self, worker: "subprocess.Popen[bytes]") -> None:
-        assert worker.stdout
-        with suppress(EOFError, ValueError, pickle.UnpicklingError):
-            while True:
-                result: RecordedStep | str = pickle.load(worker.stdout)
+    def _receive(self, process: workers.Process) -> None:
+        with suppress(ValueError):  # The pipe is closed under it if sending fails.
+            for result in workers.received(process.stdout):
                 if isinstance(result, str):
                     self._report(result)
                 else:
                     self._keep(result)
-        if worker.wait():
+        if process.wait():
             self._report(_STOPPED)
 
     def _keep(self, result: RecordedStep) -> None:

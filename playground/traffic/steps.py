@@ -1,6 +1,6 @@
 """Checking the steps of a recording: each by itself, against the server, and against the step that it continues."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,9 +8,9 @@ from typing import NamedTuple
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Finding, compatibility
-from playground.checks.finding import SEVERITIES
+from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
-from playground.checks.report import as_finding, build_report
+from playground.checks.report import as_finding, build_report, capped
 from playground.checks.rows import preview_of
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
@@ -23,7 +23,7 @@ from playground.traffic.outline import Outline, call_text, outline, predecessor
 from playground.traffic.rendering import check_count, check_rendering
 
 _REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 4_000_000  # Among which the one that a request continues is looked for
-_SHOWN_CHARACTERS, _SHOWN_CALLS, _PER_KIND = 300, 8, 3
+_SHOWN_CHARACTERS, _SHOWN_CALLS = 300, 8
 # Notes that every step of an API would have
 _ROUTINE = ("taken-for", "nested-switch", "string-arguments", "openai-media", "flat-tool", "schema-key")
 
@@ -104,7 +104,7 @@ class StepChecker:
                 found += history.check_history(before, step, checkpoint) if before else ()
                 found += history.check_loop(step)
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
-        findings = sorted([*report.findings, *_findings(found)], key=lambda each: SEVERITIES.index(each.severity))
+        findings = by_severity([*report.findings, *(as_finding(raw, count) for raw, count in capped(found))])
         checked = CheckedRow(
             row.number,
             [replace(each, row=row.number) for each in findings],
@@ -128,16 +128,6 @@ class StepChecker:
         new = [each for each in found if each.code not in self._told]
         self._told.update(each.code for each in new)
         return [as_finding(each) for each in new]
-
-
-def _findings(found: list[RawFinding]) -> Iterator[Finding]:
-    """The first few of each kind. The last of them stands for the rest."""
-    left, shown = Counter(each.code for each in found), Counter[str]()
-    for each in found:
-        shown[each.code] += 1
-        if shown[each.code] <= _PER_KIND:
-            yield as_finding(each, left[each.code] if shown[each.code] == _PER_KIND else 1)
-        left[each.code] -= 1
 
 
 def _check_response(opened: Opened, metadata: Metadata) -> Iterator[RawFinding]:

@@ -6,7 +6,6 @@ It ends when its input closes, so it finishes the file even if the playground is
 
 import lzma
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -19,7 +18,7 @@ from typing import NamedTuple
 
 import psutil
 
-from playground import limits
+from playground import limits, workers
 from playground.checkpoint import Checkpoint, load
 from playground.errors import PlaygroundError
 from playground.traffic import recording
@@ -54,10 +53,10 @@ def main() -> None:
 
     def send(result: RecordedStep | str) -> None:
         with lock, suppress(OSError):
-            pickle.dump(result, output)
-            output.flush()
+            workers.send(output, result)
 
-    settings: WorkerSettings = pickle.load(sys.stdin.buffer)
+    incoming = workers.received(sys.stdin.buffer)
+    settings: WorkerSettings = next(incoming)
     checkpoint: Checkpoint | PlaygroundError
     try:
         checkpoint = load(settings.model)
@@ -68,15 +67,14 @@ def main() -> None:
     renderer = None
     if settings.server_url and isinstance(checkpoint, Checkpoint):
         renderer = ServerRenderer(settings.server_url, settings.server_model, checkpoint)
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            line = _line(pickle.load(sys.stdin.buffer), renderer)
-            try:
-                if settings.file:
-                    recording.append(settings.file, line)
-            except PlaygroundError as error:
-                send(f"{error} Steps are missing from it.")
-            backlog.add(line)
+    for exchange in incoming:
+        line = _line(exchange, renderer)
+        try:
+            if settings.file:
+                recording.append(settings.file, line)
+        except PlaygroundError as error:
+            send(f"{error} Steps are missing from it.")
+        backlog.add(line)
     os._exit(0)  # Nobody is left to read what the other thread is checking.
 
 

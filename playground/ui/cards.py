@@ -69,13 +69,13 @@ class EditableResult(FrozenModel):
     @classmethod
     def of(cls, result: ToolResult) -> Self:
         value = result.response
-        needs_no_quotes = isinstance(value, str) and value.strip() and json_or_string(value) == value
+        needs_no_quotes = isinstance(value, str) and value.strip() and values.decoded(value) == value
         rest = result.model_dump(exclude={"name", "response", "plain_text"}, exclude_defaults=True)
         text = value if needs_no_quotes else json_text(value)
         return cls(name=result.name, text=text, plain_text=result.plain_text, rest=json_text(rest, 2))
 
     def tool_result(self) -> ToolResult:
-        edited = {"name": self.name, "response": json_or_string(self.text), "plain_text": self.plain_text}
+        edited = {"name": self.name, "response": values.decoded(self.text), "plain_text": self.plain_text}
         return ToolResult.model_validate(parse_object(self.rest, "the other keys of a result") | edited)
 
 
@@ -106,24 +106,21 @@ class Card(FrozenModel):
     rest: str = "{}"
 
     @classmethod
-    def of(cls, message: Message, *, ask_for_results: bool = False) -> Self:
-        """The card of a message. With `ask_for_results`, each unanswered call gets a blank result to fill in."""
+    def of(cls, message: Message) -> Self:
+        """The card of a message."""
         edited = {"role", "content", "reasoning_content", "tool_calls", "tool_responses"}
         rest = message.model_dump(exclude_none=True, exclude=edited)
         malformed: list[Malformed] = []
         with suppress(KeyError, ValidationError):  # Another program's key of that name stays as it is.
             malformed = _MALFORMED_LIST.validate_python(rest["malformed"])
             del rest["malformed"]
-        results = [EditableResult.of(result) for result in message.tool_responses or ()]
-        if ask_for_results:
-            results += [EditableResult(name=call.function.name) for call in unanswered_calls(message)]
         return cls(
             role=message.role,
             parts=message.parts,
             as_list=isinstance(message.content, list) and not message.media,
             thought=message.reasoning_content or "",
             calls=[EditableCall.of(call) for call in message.tool_calls or ()],
-            results=results,
+            results=[EditableResult.of(result) for result in message.tool_responses or ()],
             malformed=malformed,
             rest=json_text(rest, 2),
         )
@@ -131,6 +128,13 @@ class Card(FrozenModel):
     @property
     def is_blank(self) -> bool:
         return not any(isinstance(part, Media) or part.text.strip() for part in self.parts)
+
+    def asking_for_results(self) -> Self:
+        """The card with a blank result to fill in for each unanswered call, unless it has those already."""
+        if len(self.results) >= len(self.calls) or not (waiting := unanswered_calls(self.message)):
+            return self
+        given = [result for result in self.results if result.text.strip()]
+        return self.replace(key=None, results=[*given, *(EditableResult(name=call.function.name) for call in waiting)])
 
     def with_broken_calls_aside(self) -> Self:
         """The card with each call that is not valid JSON kept as malformed text, from which it can be restored."""
@@ -179,11 +183,3 @@ def parse(text: str, place: str) -> Any:
 def parse_object(text: str, place: str) -> Json:
     """The JSON object that a person typed, where nothing at all counts as an empty one."""
     return {} if text.strip() in ("", "{}") else values.expect(parse(text, place), dict, place)
-
-
-def json_or_string(text: str) -> Any:
-    """The value of `text` if it is JSON, and otherwise `text` itself."""
-    try:
-        return parse(text, "")
-    except PlaygroundError:
-        return text

@@ -91,10 +91,7 @@ def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateF
     context = RequestContext(caller, body)
     left = context.prompt
     checkpoint = context.load(body.other_model) if body.other_model else context.checkpoint
-    if body.template is not None:
-        if not context.is_operator:
-            raise PlaygroundError("Visitors cannot submit templates.")
-        checkpoint = checkpoint.with_template(body.template)
+    checkpoint = context.with_template(checkpoint, body.template)
     try:
         title, document, caveats = _right_side(context, body, checkpoint)
         right = render(document, checkpoint)

@@ -17,6 +17,7 @@ from playground.conversation import Document, Media, Text
 from playground.conversation.document import ContentPart
 from playground.conversation.media import check_limits
 from playground.engines import Engine
+from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import with_empty_thought
 from playground.traffic.completions import OwnCompletions
@@ -155,6 +156,14 @@ class RequestContext:
     def load(self, model: str) -> Checkpoint:
         """The checkpoint with this name, if the caller may use it."""
         return self.config.checkpoint(model, is_operator=self.is_operator)
+
+    def with_template(self, checkpoint: Checkpoint, source: str | None) -> Checkpoint:
+        """`checkpoint` with the template that the caller sent, if any. That is a program, so a visitor may not."""
+        if source is None:
+            return checkpoint
+        if not self.is_operator:
+            raise PlaygroundError("Visitors cannot submit templates.")
+        return checkpoint.with_template(source)
 
     def shown(self, text: str) -> str:
         """A model's name or a message, without the paths that the caller may not see."""

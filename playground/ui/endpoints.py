@@ -39,7 +39,7 @@ from playground.ui.guard import is_operator
 from playground.ui.jobs import QueuedJob
 
 
-class Call:
+class EndpointCall:
     """One call of an endpoint, and who made it. Its methods run in a worker thread."""
 
     def __init__(self, request: Request) -> None:
@@ -225,12 +225,12 @@ class Call:
 
 # Each verb, and whether it waits for the model
 VERBS: dict[Callable[..., Json], bool] = {
-    Call.render: False,
-    Call.check: False,
-    Call.parse: False,
-    Call.diff: False,
-    Call.run: True,
-    Call.why: True,
+    EndpointCall.render: False,
+    EndpointCall.check: False,
+    EndpointCall.parse: False,
+    EndpointCall.diff: False,
+    EndpointCall.run: True,
+    EndpointCall.why: True,
 }
 
 
@@ -261,7 +261,7 @@ def _endpoint(
     @wraps(verb, assigned=("__name__", "__doc__"))
     async def endpoint(request: Any, *arguments: Any) -> str:
         scope = getattr(request, "request", request).scope  # Gradio wraps the request, except for MCP.
-        call = Call(Request({**scope, "app": app}))
+        call = EndpointCall(Request({**scope, "app": app}))
         uncollected.drop_old()
         answer = asyncio.ensure_future(anyio.to_thread.run_sync(call.answer, verb, *arguments, limiter=threads))
         try:

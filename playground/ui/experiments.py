@@ -10,7 +10,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from playground import limits
-from playground.chat.turn import MAX_ROUNDS
 from playground.checks.rows import preview_of
 from playground.conversation import Conversation, Json, Message
 from playground.engines import Progress
@@ -149,20 +148,16 @@ def _questions(context: RequestContext, body: ExperimentRequest) -> Iterator[Que
 
 
 def _arm(context: RequestContext, pinned: PinnedState, body: ExperimentRequest) -> Arm:
-    checkpoint, options, tools = context.checkpoint, runs.options_of(context), toolbox(context)
-    if pinned.template is not None:
-        if not context.is_operator:
-            raise PlaygroundError("Visitors cannot submit templates.")
-        checkpoint = checkpoint.with_template(pinned.template)
-    settings, rounds = context.state.settings, context.state.settings.max_rounds or MAX_ROUNDS
+    options, tools = runs.options_of(context), toolbox(context)
+    capped = {} if context.is_operator else {"max_tokens": options.sampling.max_tokens}
     return Arm(
         variant=_variant(context, pinned.name, body.source),
-        checkpoint=checkpoint,
+        checkpoint=context.with_template(context.checkpoint, pinned.template),
         engine=context.config.engine(context.checkpoint),
         toolbox=tools if body.functions else replace(tools, functions={}),
-        sampling=settings.sampling | ({} if context.is_operator else {"max_tokens": options.sampling.max_tokens}),
+        sampling=context.state.settings.sampling | capped,
         thought_budget=options.thought_budget,
-        max_rounds=rounds if context.is_operator else min(rounds, limits.VISITOR_ROUNDS),
+        max_rounds=runs.rounds_of(context),
         visitor=options.visitor,
     )
 

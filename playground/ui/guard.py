@@ -115,5 +115,5 @@ class Guard:
             return JSONResponse({"error": "A request must state its length."}, 411)
         most = limits.MAX_FILE_BYTES if is_operator(scope, self._config) else self._config.max_upload_bytes
         if int(headers.get("content-length", 0)) > most:
-            return JSONResponse({"error": f"That is too large. The limit is {most / 1e6:,.0f} MB."}, 413)
+            return JSONResponse({"error": f"That is too large. The limit is {limits.megabytes(most)}."}, 413)
         return None

@@ -1,6 +1,6 @@
 """Putting a document into the editor: the reverse of `EditorState.document`."""
 
-from playground.conversation import Document, Message, RawPrompt, unanswered_calls
+from playground.conversation import Document, Message, RawPrompt
 from playground.engines import Sampling
 from playground.reading import Opened
 from playground.ui.cards import Card, json_text
@@ -35,8 +35,7 @@ def with_document(state: EditorState, document: Document) -> EditorState:
         state = state.replace(draft=Card.of(messages.pop()) if ends_in_question else BLANK_DRAFT)
     unchanged = {card.message.key: card for card in state.cards}
     cards = [unchanged.pop(each.key) if each.key in unchanged else Card.of(each) for each in messages]
-    if messages and unanswered_calls(messages[-1]) and len(cards[-1].results) < len(cards[-1].calls):
-        cards[-1] = Card.of(messages[-1], ask_for_results=True)
+    cards[-1:] = [card.asking_for_results() for card in cards[-1:]]
     if document.tools or state.tools_on:
         answers = {each.tool.name: each.model_dump(exclude={"text"}) for each in state.tools}
         tools = [EditableTool.of(tool, **answers.get(tool.name, {})) for tool in document.tools or ()]

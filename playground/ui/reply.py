@@ -11,7 +11,7 @@ from playground import syntax
 from playground.chat import history
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn, TurnEvent
-from playground.conversation import Conversation, Document, FunctionCall, Message, unanswered_calls
+from playground.conversation import Conversation, Document, FunctionCall, Message
 from playground.engines import Choice, Progress
 from playground.errors import PlaygroundError
 from playground.prompt import Author
@@ -221,9 +221,7 @@ class TurnStreamer:
             messages.append(Message(role="assistant", reasoning_content=now.live[0], content=now.live[1]))
         unchanged = {id(card.message): card for card in last_cards}
         cards = [unchanged.get(id(message)) or Card.of(message) for message in messages]
-        if messages and unanswered_calls(messages[-1]) and len(cards[-1].results) < len(cards[-1].calls):
-            cards[-1] = Card.of(messages[-1], ask_for_results=True)
-        return cards
+        return [*cards[:-1], *(card.asking_for_results() for card in cards[-1:])]
 
 
 def _status(event: TurnEvent | None) -> Status:

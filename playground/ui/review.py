@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel, NonNegativeInt
 
 from playground import checks, syntax
-from playground.checks.finding import SEVERITIES
+from playground.checks.finding import by_severity
 from playground.conversation import Conversation, Tool, pair_results
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -115,7 +115,7 @@ def _report(context: RequestContext) -> checks.Report:
     document, listed = context.document, context.state.listed
     report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
-    return replace(report, findings=sorted(findings, key=lambda each: SEVERITIES.index(each.severity)))
+    return replace(report, findings=by_severity(findings))
 
 
 def _declaration_costs(prompt: Prompt) -> dict[str, int]:

@@ -164,6 +164,12 @@ def options_of(context: RequestContext) -> GenerationOptions:
     )
 
 
+def rounds_of(context: RequestContext) -> int:
+    """The editor's limit on tool rounds, within what the caller may ask for."""
+    rounds = context.state.settings.max_rounds or MAX_ROUNDS
+    return rounds if context.is_operator else min(rounds, limits.VISITOR_ROUNDS)
+
+
 def allowed(context: RequestContext, prompt: Prompt, opening_tokens: int = 0) -> Prompt:
     """`prompt`, if the model can run it and the caller may."""
     length, most = len(prompt) + opening_tokens, context.config.max_prompt_tokens
@@ -195,13 +201,12 @@ def _turn(context: RequestContext, engine: Engine, options: GenerationOptions, s
     if max(options.opening, default=0) >= context.checkpoint.vocabulary.size:
         raise PlaygroundError("That token is not in this model's vocabulary.")
     allowed(context, context.prompt, len(options.opening))
-    rounds = context.state.settings.max_rounds or MAX_ROUNDS
     return Turn(
         document=document,
         checkpoint=context.checkpoint,
         engine=engine,
         options=options,
         toolbox=tools,
-        max_rounds=rounds if context.is_operator else min(rounds, limits.VISITOR_ROUNDS),
+        max_rounds=rounds_of(context),
         stop=stop,
     )

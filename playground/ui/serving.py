@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from playground import api
-from playground.chat.tools import declare
+from playground.chat.tools import Tools, declare, functions_of
 from playground.engines import EngineChooser, PocketProcess
 from playground.reading.sources import Source
 
@@ -24,7 +24,7 @@ def serve(
     server: str | None = None,
     server_model: str | None = None,
     device: str | None = None,
-    tools: api.Tools = (),
+    tools: Tools = (),
     record: Path | str | None = None,
     share: bool = False,
     browse: bool = False,
@@ -45,7 +45,7 @@ def serve(
         gc.enable()
 
     address = host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
-    functions = api.functions_of(tools)
+    functions = functions_of(tools)
     for function in functions.values():
         declare(function)
     server = server or os.environ.get("PLAYGROUND_SERVER")

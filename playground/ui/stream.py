@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from playground.alignment import common_prefix
 from playground.checkpoint.vocabulary import Numbers
 from playground.conversation import Conversation, RawPrompt
 from playground.prompt.training import should_train, trained
@@ -93,8 +94,7 @@ def _unchanged_ends(old: ShownStream, ids: Numbers, marks: Numbers) -> tuple[int
 
 
 def _first_difference(old: Numbers, new: Numbers) -> int | None:
-    shared = min(len(old), len(new))
-    same = _leading_trues(old[:shared] == new[:shared])
+    same = common_prefix(old, new)
     return None if same == len(old) == len(new) else same
 
 

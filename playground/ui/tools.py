@@ -8,8 +8,8 @@ from playground.chat.samples import DECLARATIONS
 from playground.chat.tools import Implementation, Toolbox
 from playground.conversation import Json, Tool
 from playground.errors import PlaygroundError
-from playground.reading import read_tools
-from playground.ui.cards import EditableCall, EditableResult, json_or_string, json_text
+from playground.reading import read_tools, values
+from playground.ui.cards import EditableCall, EditableResult, json_text
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.editor_state import EditableTool, EditorState
 from playground.ui.routing import page_router
@@ -152,7 +152,7 @@ def toolbox(context: RequestContext) -> Toolbox:
     tools = context.state.declared_tools
     return Toolbox(
         functions=_functions(context, [each.tool for each in tools if each.answer == "function"]),
-        saved={each.tool.name: json_or_string(each.saved) for each in tools if each.answer == "saved" and each.saved},
+        saved={each.tool.name: values.decoded(each.saved) for each in tools if each.answer == "saved" and each.saved},
     )
 
 

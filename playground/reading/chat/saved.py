@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from playground.conversation import Json
+from playground.conversation import PLACEHOLDERS, Json
 from playground.conversation.saving import VERSION, VERSION_KEY
 from playground.errors import PlaygroundError
 from playground.reading.values import expect
@@ -12,9 +12,9 @@ def with_attachments(message: Any) -> Any:
     """The message with its `attachments` back among its parts. Other programs' use of that key is left alone."""
     match message:
         case {
-            "attachments": [{"type": "image" | "audio" | "video"}, *_] as attachments,
+            "attachments": [{"type": str(kind)}, *_] as attachments,
             "content": str() | list() as content,
-        }:
+        } if kind in PLACEHOLDERS:
             parts = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
             for attachment in attachments:
                 part = dict(expect(attachment, dict, "attachments"))

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, get_args
 
-from playground.conversation import Json, standard_role
+from playground.conversation import Json, MediaKind, standard_role
 from playground.errors import PlaygroundError
 from playground.reading import values
 from playground.reading.fields import Fields
 
-_KINDS = ("image", "audio", "video")
+_KINDS: tuple[str, ...] = get_args(MediaKind)
 _TEXT_ROLES = ("prompt", "completion", "system", "context", "thought", "chosen", "rejected", "messages", "text")
 ROLES = (*_TEXT_ROLES, "tools", *(f"{kind}s" for kind in _KINDS))
 MEDIA_COLUMNS = {kind: (f"{kind}s", kind) for kind in _KINDS}

@@ -1,4 +1,4 @@
-"""The JSON formats that can be opened. To add one, write a module like ollama.py and list its `InputFormat` below."""
+"""The JSON formats that can be opened. To add one, write a module like swift.py and list its `InputFormat` below."""
 
 import re
 from typing import Any

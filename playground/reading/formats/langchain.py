@@ -1,8 +1,9 @@
 """LangChain's messages, as `model_dump`, `messages_to_dict` and `dumpd` write them."""
 
 import re
+from typing import get_args
 
-from playground.conversation import Json, standard_role
+from playground.conversation import Json, MediaKind, standard_role
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
 from playground.reading.formats import anthropic
@@ -90,10 +91,10 @@ def _turn(message: Fields, role: str) -> BlockTurn:
         elif kind == "reasoning":
             block.skip("type")
             turn.add_thought(block.text("reasoning"))
-        elif kind in ("image", "audio", "video") and "source" not in block:
+        elif kind in get_args(MediaKind) and "source" not in block:
             block.skip("type", "mime_type", "source_type")
             block.leave_out("file_id")
-            turn.add_media(kind, data=block.take("base64", "data"), url=block.take("url"))
+            turn.add_media(str(kind), data=block.take("base64", "data"), url=block.take("url"))
         else:
             anthropic.add_block(turn, block)
         block.mention("extras", "annotations")
