@@ -36,7 +36,7 @@ EXPORTS: Mapping[str, Export] = MappingProxyType(
             label="Exact text",
             file_name="prompt.txt",
             media_type="text/plain",
-            write=lambda prompt: prompt.text,
+            write=data.text,
             caveat=data.text_caveat,
         ),
         "ids": Export(label="IDs", file_name="ids.json", media_type=_JSON, write=data.ids, caveat=data.media_caveat),

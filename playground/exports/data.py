@@ -10,7 +10,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.media import by_part
 from playground.prompt.training import labels_of
-from playground.reading import read
+from playground.reading import Kind, read
 
 
 def document(prompt: Prompt) -> str:
@@ -54,20 +54,34 @@ def media_caveat(prompt: Prompt) -> str | None:
     return "The soft tokens only hold the places of the media, which is not included." if prompt.attachments else None
 
 
-def text_caveat(prompt: Prompt) -> str | None:
-    """Why the prompt's text alone does not give this prompt again, if so."""
+def text(prompt: Prompt) -> str:
+    """The prompt's text, unless no way of opening it would give this prompt again."""
     if prompt.checkpoint.vocabulary.ids(prompt.text) != prompt.ids.tolist():
-        return "Encoding this text gives other IDs, as when a control token is kept as plain text. Export the IDs."
+        raise PlaygroundError(
+            "This text would be encoded to other IDs, as when a control token is kept as plain text. "
+            "Export the IDs or the conversation instead."
+        )
+    if not (_reopens(prompt) or _reopens(prompt, "prompt")):
+        raise PlaygroundError(
+            "A file of this text would be opened as another prompt. "
+            "Export the IDs or the conversation instead, or copy the stream's Text view."
+        )
+    return prompt.text
+
+
+def text_caveat(prompt: Prompt) -> str | None:
+    """What it takes, beside the prompt's text, to get this prompt again."""
     if not _reopens(prompt):
-        return "Opened here, this text would be read as something else, such as IDs or JSON. Export the conversation."
+        return "This text looks like something else. To get this prompt again, open it as a raw prompt (`--as prompt`)."
     return media_caveat(prompt)
 
 
-def _reopens(prompt: Prompt) -> bool:
+def _reopens(prompt: Prompt, kind: Kind | None = None) -> bool:
     try:
-        return gives(read(prompt.text.encode()).document, prompt)
+        opened = read(prompt.text.encode(), kind=kind)
     except PlaygroundError:
         return False
+    return opened.has_prompt and gives(opened.document, prompt)
 
 
 def gives(document: Document, prompt: Prompt) -> bool:

@@ -9,7 +9,7 @@ from playground import limits
 from playground.chat import speech
 from playground.conversation import Media, MediaKind, media
 from playground.conversation.document import Budget, ContentPart
-from playground.conversation.media import audio_files
+from playground.conversation.media import audio_files, video_files
 from playground.conversation.media.handler import Preview
 from playground.ui.context import Caller, PageRequest, RequestContext
 from playground.ui.routing import Done, Upload, page_router
@@ -24,13 +24,19 @@ class AttachQuery(PageRequest):
     prefer: MediaKind = "image"
 
 
+class UploadedVideo(BaseModel):
+    """A video is too large to send back, so the browser makes its data URL from its own file and this."""
+
+    type: str
+    blanks: list[tuple[int, int, list[int]]]  # Each `tags.Blank`
+
+
 class Parts(BaseModel):
     """Media parts for a message, with their data URLs by key."""
 
     parts: list[ContentPart]
     media: dict[str, str]
-    # A video is stored as it came, and is not sent back. With this media type the browser makes its data URL itself.
-    unchanged: str | None = None
+    video: UploadedVideo | None = None
 
 
 class DescribeRequest(PageRequest):
@@ -86,7 +92,9 @@ def attach(query: Annotated[AttachQuery, Query()], data: Upload, caller: Caller)
     most = limits.MAX_FILE_BYTES if context.is_operator else context.config.max_upload_bytes
     limits.refuse_above(len(data) / 1e6, int(most * 0.7 / 1e6), f"megabytes in {query.name}")
     part = _packed(context, parts).parts[0]
-    return Parts(parts=[part], media=dict.fromkeys(context.new_media, ""), unchanged=url[len("data:") : url.index(";")])
+    blanks = [(start, end, list(head)) for start, end, head in video_files.unseen(data)]
+    video = UploadedVideo(type=url[len("data:") : url.index(";")], blanks=blanks)
+    return Parts(parts=[part], media=dict.fromkeys(context.new_media, ""), video=video)
 
 
 @router.post("/describe")

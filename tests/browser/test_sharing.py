@@ -73,11 +73,11 @@ def test_the_openai_export_keeps_a_requests_fields(person):
     assert fields.items() <= json.loads(person.export("OpenAI request")).items()
 
 
-def test_a_text_that_would_reopen_as_another_prompt_says_so(person):
+def test_a_text_that_would_reopen_as_another_prompt_is_refused(person):
     person.press("Raw")
     person.field("Raw prompt").fill("[2, 105]")
-    assert person.export("Exact text") == "[2, 105]"
-    expect(person.toast).to_contain_text("read as something else")
+    person.menu("Export", "Exact text")
+    expect(person.toast).to_contain_text("Export the IDs or the conversation instead")
 
 
 def test_half_typed_arguments_are_exported_and_come_back(person):

@@ -11,6 +11,7 @@ from playground import exports
 from playground.checkpoint import TOY_NOTICE, load
 from playground.conversation import Conversation, RawPrompt
 from playground.conversation.media import attach
+from playground.errors import PlaygroundError
 from playground.exports import EXPORTS
 from playground.prompt import render
 from playground.prompt.training import with_empty_thought
@@ -127,12 +128,31 @@ def test_where_transformers_cannot_make_the_ids_the_snippet_says_so(run, documen
     assert run(source) == prompt.ids.tolist()
 
 
+@pytest.mark.parametrize(
+    "text", ['{"messages": [', "Done.<turn|>", "a,b\n1,2\n3,4\n", "{% if messages %}"]
+)
+def test_a_text_that_looks_like_something_else_says_how_to_open_it(text):
+    prompt = render(RawPrompt(prompt=text), reference.checkpoint())
+    assert "--as prompt" in EXPORTS["text"].caveat(prompt)
+    assert read(EXPORTS["text"].write(prompt), kind="prompt").document == prompt.document
+
+
+@pytest.mark.parametrize("text", ["[2, 105]", "<bos>a\r\nb", '{"prompt": "Hi"}'])
+def test_a_text_that_cannot_be_opened_again_is_refused(text):
+    with pytest.raises(PlaygroundError, match="opened as another prompt"):
+        EXPORTS["text"].write(render(RawPrompt(prompt=text), reference.checkpoint()))
+
+
 def test_exports_open_again_to_the_same_ids_or_say_why_not():
     checkpoint, exact = reference.checkpoint(), dict.fromkeys(("conversation", "text", "ids", "labels", "openai"), 0)
     for seed in range(80):
         data = conversations.conversation(random.Random(seed), controls=seed % 4 == 0)
         prompt = render(Conversation(**data, sanitize_control_tokens=seed % 8 == 0), checkpoint)
         for key in exact:
+            if key == "text" and checkpoint.vocabulary.ids(prompt.text) != prompt.ids.tolist():
+                with pytest.raises(PlaygroundError, match="encoded to other IDs"):
+                    EXPORTS[key].write(prompt)
+                continue
             again = render(read(EXPORTS[key].write(prompt)).document, checkpoint)
             same = again.ids.tolist() == prompt.ids.tolist()
             assert same == (EXPORTS[key].caveat(prompt) is None), (seed, key)

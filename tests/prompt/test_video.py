@@ -1,6 +1,5 @@
 """Video against transformers. Its processor needs torchvision; without that, its pieces are the reference."""
 
-import base64
 import io
 import json
 import random
@@ -184,7 +183,7 @@ def test_an_audio_part_stays_audio_and_a_video_says_that_it_is_silent():
     assert [part.type for part in opened.document.messages[0].media] == ["audio", "video"]
     assert [each.code for each in opened.conversions] == ["sound-left-out"]
     assert describe(Media(type="audio", url=url), load(POCKET))["seconds"] == pytest.approx(2, abs=0.05)
-    assert base64.b64decode(attach(data, "a")[0].url.partition(",")[2]) == data
+    assert attach(data, "a")[0].type == "video"
 
 
 @pytest.mark.parametrize("text", ["What happens?", "In <|video|> what happens?"])

@@ -8,7 +8,7 @@ from typing import Any
 _CHUNK = 3 << 20  # A multiple of 3, so that the base64 of consecutive chunks can be joined
 
 
-def data_url(media_type: str, data: bytes) -> str:
+def data_url(media_type: str, data: bytes | bytearray) -> str:
     """The bytes as a base64 data URL."""
     url = f"data:{media_type};base64,"
     for start in range(0, len(data), _CHUNK):

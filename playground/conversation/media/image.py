@@ -87,9 +87,9 @@ class ImageHandler(MediaHandler[Image]):
     def parts_of(cls, data: bytes, name: str, limits: MediaLimits) -> list[Media]:
         if not (image := image_files.identify(data, limits)):
             return []
-        frames, media_type = image_files.frames(image), image_files.portable_type(image, data)
-        decoded = image_files.decode(image)  # Also for a file that is kept as it is, since only decoding shows damage.
-        url = data_url(media_type, data) if media_type else _png_url(decoded)
+        frames, portable = image_files.frames(image), image_files.portable_file(image, data)
+        decoded = image_files.decode(image)  # Also for a file that is kept, since only decoding shows damage.
+        url = data_url(*portable) if portable else _png_url(decoded)
         return [Media(type=cls.kind, url=url, name=f"{name} (first of {frames} frames)" if frames > 1 else name)]
 
     @staticmethod

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from playground.conversation.media import tags
 from playground.errors import LimitError
 from playground.limits import MEDIA_LIMITS, MediaLimits, refuse_above
 
@@ -41,8 +42,8 @@ def decode(image: Image.Image) -> Image.Image:
     return image
 
 
-def portable_type(image: Image.Image, data: bytes) -> str | None:
-    """The media type of the file, if transformers reads it just as `decode` does, by Pillow and by torchvision."""
+def portable_file(image: Image.Image, data: bytes) -> tuple[str, bytes] | None:
+    """The media type and the file without its tags, if Pillow and torchvision both read it just as `decode` does."""
     if image.mode not in ("RGB", "L") or image.has_transparency_data:
         return None
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -50,10 +51,11 @@ def portable_type(image: Image.Image, data: bytes) -> str | None:
         # Pillow also takes the orientation from XMP, and torchvision does not.
         exif = Image.Exif()
         exif.load(image.info.get("exif", b""))
-        return "image/jpeg" if exif.get(ExifTags.Base.Orientation, 1) == orientation else None
+        agree = exif.get(ExifTags.Base.Orientation, 1) == orientation and orientation in range(9)
+        return ("image/jpeg", tags.plain_jpeg(data, int(orientation))) if agree else None
     # The mode of a 16-bit colour PNG is RGB too: only byte 24, the depth, tells them apart.
     plain = image.format == "PNG" and data[24] == 8 and orientation == 1 and frames(image) == 1
-    return "image/png" if plain else None
+    return ("image/png", tags.plain_png(data)) if plain else None
 
 
 def frames(image: Image.Image) -> int:

@@ -27,7 +27,8 @@ from playground.conversation.media.handler import (
     content_key,
 )
 from playground.conversation.media.image import ImageHandler, ImagePreview
-from playground.conversation.media.video_files import Timeline, Video, identify, open_video
+from playground.conversation.media.tags import blanked
+from playground.conversation.media.video_files import Timeline, Video, identify, open_video, unseen
 from playground.errors import PlaygroundError
 from playground.limits import MAX_SAMPLED_FRAMES, MediaLimits
 
@@ -94,8 +95,9 @@ class VideoHandler(MediaHandler[Video]):
 
     @classmethod
     def parts_of(cls, data: bytes, name: str, limits: MediaLimits) -> list[Media]:
-        media_type = identify(data, limits)
-        return [Media(type=cls.kind, url=data_url(media_type, data), name=name)] if media_type else []
+        if not (media_type := identify(data, limits)):
+            return []
+        return [Media(type=cls.kind, url=data_url(media_type, blanked(data, unseen(data))), name=name)]
 
     @staticmethod
     def decode(url: str, limits: MediaLimits) -> Video | None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from playground.conversation.media import tags
 from playground.errors import PlaygroundError
 from playground.limits import MAX_FRAME_PIXELS, MAX_VIDEO_FRAMES, MEDIA_LIMITS, MediaLimits, refuse_above
 
@@ -134,6 +135,19 @@ def identify(data: bytes, limits: MediaLimits = MEDIA_LIMITS) -> str | None:
         return None
     video.close()
     return video.media_type
+
+
+def unseen(data: bytes) -> list[tags.Blank]:
+    """Where a video file has its tags, and an MP4 its tracks of data and subtitles, in which cameras log their GPS."""
+    import av
+
+    blanks = tags.video_tags(data)
+    with av.open(io.BytesIO(data), "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore") as container:
+        tracks = [*container.streams.data, *container.streams.subtitles]
+        if tracks and "mp4" in container.format.name:
+            packets = (each for each in container.demux(tracks) if each.size)
+            blanks += [tags.Blank(each.pos, each.pos + each.size) for each in packets if each.pos and each.pos > 0]
+    return blanks
 
 
 def open_video(file: Any, limits: MediaLimits = MEDIA_LIMITS) -> Video | None:

@@ -25,12 +25,22 @@ const dataUrl = (blob) =>
   });
 
 /**
+ * A video as the server has stored it, with its tags overwritten.
+ * @type {(file: File, video: {type: string, blanks: [start: number, end: number, head: number[]][]}) => Promise<Blob>}
+ */
+async function withoutTags(file, { type, blanks }) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  for (const [start, end, head] of blanks) bytes.fill(0, start, end).set(head, start);
+  return new Blob([bytes], { type });
+}
+
+/**
  * The parts that a file becomes. With `prefer` at "audio", only the sound of a video is taken.
  * @type {(file: File, prefer: string) => Promise<Part[]>}
  */
 async function partsOf(file, prefer) {
-  const { parts, unchanged } = await upload("attach", file, { prefer });
-  if (unchanged) media.set(parts[0].url, await dataUrl(new Blob([file], { type: unchanged })));
+  const { parts, video } = await upload("attach", file, { prefer });
+  if (video) media.set(parts[0].url, await dataUrl(await withoutTags(file, video)));
   return parts;
 }
 
