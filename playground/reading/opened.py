@@ -1,6 +1,7 @@
 """What opening gives: the document, and an account of all that was changed or left out on the way."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -13,6 +14,9 @@ from playground.reading.reply import RecordedReply
 
 Kind = Literal["conversation", "request", "prompt", "reply", "exchange", "recording", "dataset", "tools", "template"]
 
+Subject = tuple[str, int]  # "message" or "tool", and its index in the document
+
+_NUMBERED_PLACE = re.compile(r"(message|tool) (\d+)")
 _CONTENT_COLUMN = re.compile(
     r"^(?!original_).*(?:prompt|instruct|question|query|input|context|system|answer|response|reply|output|completion"
     r"|solution|reason|thought|think|cot|chosen|rejected|text|content|message|conversation|history|document|tool|func)",
@@ -29,6 +33,8 @@ class Conversion:
     message: str
     warning: bool = False  # Something was lost, or transformers would refuse the same file or render it differently.
     field: str | None = None  # The path of a field that it is about, such as `messages[0].refusal`
+    # The messages and tools that hold what was changed. There are none for what was left out.
+    subjects: tuple[Subject, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +85,9 @@ class ConversionLog:
         self.for_server = False  # Whether it is a request, which a server reads before the template does
         self.in_dataset = False  # Whether it is a row, whose other columns mostly say where it came from
         self._places: dict[tuple[Code, str, bool], dict[str, None]] = {}
+        self._changed: dict[tuple[Code, str, bool], tuple[Subject, ...]] = {}  # Empty until `locate`
+        self._removed: dict[str, list[int]] = {"message": [], "tool": []}
+        self._is_located = False
         self._unused: dict[bool, dict[str, list[str]]] = {}
 
     def note(self, code: Code, message: str, place: str = "") -> None:
@@ -96,6 +105,28 @@ class ConversionLog:
         """
         text = f"{message} {otherwise}" if self.own_shape else message
         self._places.setdefault((code, text, self.own_shape), {})[place] = None
+        self._changed.setdefault((code, text, self.own_shape), ())
+
+    def removed(self, place: str) -> None:
+        """Record that "message 3" or "tool 2" is no longer one of its own, so that those after it move up."""
+        noun, number = place.split()
+        self._removed[noun].append(int(number))
+
+    def locate(self, *, added_first: int) -> None:
+        """Find what each change so far is about in the document, which has `added_first` more messages at its start.
+
+        A result that was moved onto its call is found there. Only the first call counts, since the second side of a
+        preference pair is not in the document.
+        """
+        if self._is_located:
+            return
+        self._is_located = True
+        offsets = {"message": added_first - 1, "tool": -1}
+        for key in self._changed.keys() & self._places.keys():
+            found = [(each[1], int(each[2])) for each in map(_NUMBERED_PLACE.match, self._places[key]) if each]
+            self._changed[key] = tuple(
+                (noun, number + offsets[noun] - bisect_right(self._removed[noun], number)) for noun, number in found
+            )
 
     def unused(self, path: str, *, warning: bool) -> None:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
@@ -110,7 +141,12 @@ class ConversionLog:
     def conversions(self) -> list[Conversion]:
         """All that was recorded."""
         return [
-            Conversion(code=code, message=_listed([place for place in places if place]) + message, warning=warning)
+            Conversion(
+                code=code,
+                message=_listed([place for place in places if place]) + message,
+                warning=warning,
+                subjects=self._changed.get((code, message, warning), ()),
+            )
             for (code, message, warning), places in self._places.items()
         ] + [_unused_fields(list(paths.values()), warning) for warning, paths in self._unused.items()]
 

@@ -59,6 +59,7 @@ def nested(data: Any, report: ConversionLog) -> list[Json]:
             report.loss(
                 "tool-left-out", f"`{path}` ({values.shown(kind)}) was left out: Gemma declares only functions."
             )
+            report.removed(place)
     return tools
 
 

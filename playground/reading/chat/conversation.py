@@ -22,6 +22,7 @@ def conversation_of(chat: Json, report: ConversionLog, media: MediaAccess) -> Co
         body["messages"].insert(0, {"role": "system", "content": system})
     if "tools" in body:
         body["tools"] = tools.nested(body["tools"], report)
+    report.locate(added_first=1 if system else 0)
     automatic = body.pop(saving.AUTOMATIC_KEY, False)
     conversation = _validated(keep_unknown(body, _KNOWN, "", report))
     if all(new is old for new, old in zip(written, given, strict=True)):  # A saved file has settled its placeholders.

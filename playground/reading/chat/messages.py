@@ -175,6 +175,7 @@ def _results(run: dict[str, Json], caller: Json, report: ConversionLog) -> list[
         else:
             report.note("result-as-data", moved, place)
         caller["tool_responses"].append({"name": name, "response": response})
+        report.removed(place)
     return []
 
 
