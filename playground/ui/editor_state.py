@@ -14,6 +14,7 @@ from playground.checks import Finding, Severity
 from playground.conversation import Conversation, Document, Json, Message, Text, Tool
 from playground.conversation.document import Budget
 from playground.engines import Sampling
+from playground.errors import PlaygroundError
 from playground.reading import Conversion, Opened
 from playground.ui.cards import Card, FrozenModel, fingerprint, json_text, parse, parse_object
 from playground.ui.training_row import TrainingRow
@@ -40,15 +41,15 @@ class EditableTool(FrozenModel):
 
 
 class Settings(FrozenModel):
-    """How a reply is generated. None leaves a value to the checkpoint."""
+    """How a reply is generated. None leaves a value to the checkpoint. Errors call a setting by its title."""
 
-    temperature: float | None = None
-    top_k: int | None = None
-    top_p: float | None = None
-    seed: int | None = None
-    max_tokens: int | None = None
-    thought_budget: int | None = Field(default=None, ge=0)
-    max_rounds: int | None = Field(default=None, ge=1, le=100)
+    temperature: float | None = Field(default=None, title="Temperature")
+    top_k: int | None = Field(default=None, title="Top-k")
+    top_p: float | None = Field(default=None, title="Top-p")
+    seed: int | None = Field(default=None, title="Seed")
+    max_tokens: int | None = Field(default=None, title="Length in tokens")
+    thought_budget: int | None = Field(default=None, ge=0, title="Thought budget")
+    max_rounds: int | None = Field(default=None, ge=1, le=100, title="Tool rounds")
 
     @property
     def sampling(self) -> Json:
@@ -127,7 +128,7 @@ class EditorState(EditorOptions):
         can_think = not checkpoint.unsupported_reason("enable_thinking")
         system = self._system_message(think_briefly=can_think and self.think == "low")
         messages = [system] if system else []
-        messages += [card.message for card in self.cards]
+        messages += [_message_of(card, number) for number, card in enumerate(self.cards, len(messages) + 1)]
         if self.includes_draft:
             messages.append(self.draft.message)
         return Conversation.model_validate(
@@ -172,3 +173,11 @@ class EditorState(EditorOptions):
         if not message or not message.text.strip():
             return Message(role="system", content=self.low_instruction)
         return message.replace(content=f"{message.text.rstrip()}\n\n{self.low_instruction}")
+
+
+def _message_of(card: Card, number: int) -> Message:
+    """A card's message. An error says which of them holds the field that it names."""
+    try:
+        return card.message
+    except PlaygroundError as error:
+        raise PlaygroundError(f"Message {number}, {str(error)[0].lower()}{str(error)[1:]}") from error

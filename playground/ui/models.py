@@ -103,8 +103,7 @@ def model(body: PageRequest, caller: Caller) -> ShownModel:
         if body.model or context.config.named_model:
             raise
         checkpoint = context.load(POCKET)
-        fallback = "This is the pocket model, a toy with its own vocabulary, and not Google's. "
-        fallback += context.shown(str(error))
+        fallback = context.shown(str(error))
     sampling = context.config.capped(Sampling.of(checkpoint), is_operator=context.is_operator)
     switches = {name: checkpoint.unsupported_reason(name) for name in ("tools", "enable_thinking", "preserve_thinking")}
     return ShownModel(

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 
 from playground.errors import PlaygroundError
+from playground.ui.editor_state import Settings
 from playground.ui.guard import is_operator
 from playground.ui.sessions import SessionExpired
 
@@ -79,4 +80,6 @@ def _invalid_field(error: RequestValidationError | ValidationError) -> str:
     detail = error.errors()[-1]
     names = [step for step in detail["loc"] if isinstance(step, str) and step not in ("body", "query", "desk", "Card")]
     place = " ".join(names).replace("_", " ").capitalize() or "The request"
+    if setting := Settings.model_fields.get(names[-1] if names else ""):
+        place = f"{setting.title}, under Sampling"
     return f"{place}: {detail['msg'].replace('Input should', 'it must')}."

@@ -154,7 +154,7 @@ def _confirmation(context: RequestContext, name: str, requirements: Requirements
 def options_of(context: RequestContext) -> GenerationOptions:
     """The editor's settings, within what the caller may ask for."""
     settings = context.state.settings
-    sampling = Sampling.of(context.checkpoint, **settings.sampling)
+    sampling = Sampling.model_validate(dict(Sampling.of(context.checkpoint)) | settings.sampling)
     return GenerationOptions(
         sampling=context.config.capped(sampling, is_operator=context.is_operator),
         thought_budget=settings.thought_budget,

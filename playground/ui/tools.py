@@ -1,6 +1,7 @@
 """Declaring tools on the page, and finding what may answer their calls."""
 
 import threading
+from collections import Counter
 
 from pydantic import BaseModel
 
@@ -47,10 +48,14 @@ class SimpleTool(BaseModel):
     parameters: list[Parameter]
 
     def declaration(self) -> Json:
+        if not self.name.strip():
+            raise PlaygroundError("Fill in the tool's Name.")
         named = [(each.name.strip(), each) for each in self.parameters if each.name.strip() or each.description.strip()]
         properties = {name: each.json_schema() for name, each in named}
-        if "" in properties or len(properties) < len(named):
-            raise PlaygroundError("Every parameter needs a name of its own.")
+        if "" in properties:
+            raise PlaygroundError(f"Parameter {self.parameters.index(dict(named)['']) + 1} needs a name.")
+        if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+            raise PlaygroundError(f"Several parameters are named {repeated[0]}. Each needs a name of its own.")
         required = [name for name, each in named if each.required]
         parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
         function = {"name": self.name.strip(), "description": self.description.strip(), "parameters": parameters}

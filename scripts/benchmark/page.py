@@ -50,11 +50,13 @@ def measure_runs(model: Path) -> Iterator[Result]:
     with chromium() as browser, program("--model", model) as url, _opened(browser, url) as page:
         page.get_by_role("button", name="New").click()
         page.get_by_test_id("composer").fill(question[0]["content"])
+        page.get_by_role("button", name="+ begin the reply").click()
         for (name, start), (seconds, text) in zip(starts.items(), alone, strict=True):
             page.locator("summary", has_text="Sampling").click()
-            for label, value in [("Seed", 1), ("Length in tokens", REPLY_TOKENS), ("Start of the reply", start)]:
+            for label, value in [("Seed", 1), ("Length in tokens", REPLY_TOKENS)]:
                 page.get_by_label(label, exact=True).fill(str(value))
             page.keyboard.press("Escape")
+            page.get_by_label("Start of the reply").fill(start)
             with page.expect_response("**/page/updates"):
                 (page.get_by_text("Regenerate") if start else page.get_by_test_id("run")).click()
             page.get_by_test_id("stop").wait_for(state="hidden")

@@ -35,7 +35,7 @@ class Person:
         return self.page.get_by_label(label, exact=True)
 
     def settle(self):
-        expect(self.page.locator("#stream:not(.pending) #total")).to_contain_text("tokens")
+        expect(self.page.locator("#stream:not(.pending) #total")).to_contain_text("token")
 
     def ask(self, text):
         self.composer.fill(text)
@@ -91,9 +91,17 @@ class Person:
         expect(self.page.get_by_role("dialog")).to_be_hidden()
         self.settle()
 
+    def attachment(self, item):
+        """An entry of the Attach menu, which need not be open."""
+        return self.page.locator("#composer .menu-body > button", has_text=item)
+
+    def attach(self, item):
+        self.menu("Attach")
+        self.attachment(item).click()
+
     def choose(self, button, name, content):
         with self.page.expect_file_chooser() as chooser:
-            self.press(button)
+            (self.attach if button in ("Image", "Audio") else self.press)(button)
         with self.page.expect_response(re.compile("page/(attach|open)")):
             chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
 

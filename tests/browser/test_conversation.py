@@ -111,7 +111,7 @@ def test_the_large_models_empty_channel_is_explained(person):
     person.menu("gemma4_v5", str(reference.folder("gemma4_v10")))
     person.token("<|channel>").click()
     expect(person.details).to_contain_text("as an empty thought, because Think is off")
-    expect(person.button("Audio")).to_be_disabled()
+    expect(person.attachment("Audio")).to_be_disabled()
 
 
 def test_a_double_click_deletes_one_message(person):

@@ -27,7 +27,7 @@ SOLUTIONS = {
         p.menu("Trim"),
         p.field("To (seconds)").fill("1"),
         p.press("Keep this part"),
-        p.menu("Transcribe", "Fill in the transcription prompt"),
+        p.menu("Attach", "Fill in the transcription prompt"),
     ],
     "12-gemma-3": lambda p: p.composer.fill(PORTED),
     "13-training": lambda p: p.field("Role").nth(1).select_option("assistant"),

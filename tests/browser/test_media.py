@@ -48,18 +48,18 @@ def test_a_long_recording_is_split_trimmed_and_transcribed(person):
     person.field("To (seconds)").last.fill("62")  # It is part 3, which its name says starts at 60 s.
     person.press("Keep this part")
     expect(person.token("<|audio|> ×50")).to_be_visible()
-    person.menu("Transcribe")
+    person.menu("Attach")
     person.field("Spoken in").select_option("German")
     person.press("Fill in the transcription prompt")
     expect(person.composer).to_have_value(speech.transcription("German"))
 
 
 def test_the_microphone_and_the_camera(person):
-    person.press("Record")
+    person.attach("Record")
     person.page.wait_for_timeout(700)
     person.press("■ Stop recording")
     expect(person.token("<|audio>")).to_be_visible()
-    person.press("Camera")
+    person.attach("Camera")
     expect(person.page.locator("video")).not_to_have_js_property("videoWidth", 0)
     person.press("Take photo")
     expect(person.token("<|image>")).to_be_visible()
@@ -91,18 +91,20 @@ def test_a_damaged_file_and_a_wrong_count_are_explained(person, model):
 
 def test_a_double_click_leaves_no_device_on_and_raw_keeps_stop(visit, url):
     person = visit(url, script=KEEP_TRACKS)
+    person.menu("Attach")
     person.button("Record").dblclick()
     expect(person.button("■ Stop recording")).to_be_visible()
     person.press("Raw")
     expect(person.field("Raw prompt")).to_be_visible()
     person.press("■ Stop recording", "Raw")
+    person.menu("Attach")
     person.button("Camera").dblclick()
     person.press("Close")
     person.page.wait_for_function("() => tracks.length === 2 && tracks.every(track => track.readyState === 'ended')")
 
 
 def test_a_recording_waits_for_a_server_that_is_away(person):
-    person.press("Record")
+    person.attach("Record")
     person.page.wait_for_timeout(700)
     person.page.context.set_offline(True)
     person.press("■ Stop recording")
@@ -116,7 +118,8 @@ def test_run_waits_for_an_upload_and_a_recording(person, model):
     release = person.hold("attach")
     person.composer.fill("What?")
     person.page.locator("#image-file").evaluate("picker => picker.onclick = (event) => event.preventDefault()")
-    person.press("Image", "Record")
+    person.attach("Image")
+    person.attach("Record")
     person.page.set_input_files("#image-file", picture("a.png"))
     person.page.wait_for_timeout(700)
     person.page.get_by_test_id("run").click()
@@ -128,7 +131,7 @@ def test_run_waits_for_an_upload_and_a_recording(person, model):
 
 def test_a_damaged_file_does_not_drop_the_next(person):
     with person.page.expect_file_chooser() as chooser:
-        person.press("Image")
+        person.attach("Image")
     chooser.value.set_files([picture("cut.png") | {"buffer": b"cut"}, picture("whole.png")])
     expect(person.toast).to_contain_text("cut.png")
     expect(person.page.locator(".attachment .name")).to_have_text(["whole.png"])

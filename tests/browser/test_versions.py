@@ -166,14 +166,12 @@ def test_undo_past_new_keeps_the_reply_and_another_tabs_work(person, visit, url,
 
 
 def test_a_begun_reply_is_shown_and_stays_with_its_conversation(person):
-    person.menu("Sampling")
-    person.field("Start of the reply").fill("Well,")
-    person.page.keyboard.press("Escape")
-    expect(person.field("Begun reply")).to_have_value("Well,")
+    person.press("+ begin the reply")
+    person.page.keyboard.type("Well,")
     person.press("New")
-    expect(person.field("Start of the reply")).to_have_value("")
+    expect(person.field("Start of the reply")).to_have_count(0)
     person.press("Undo")
-    expect(person.field("Begun reply")).to_have_value("Well,")
+    expect(person.field("Start of the reply")).to_have_value("Well,")
 
 
 def test_a_reload_keeps_this_tabs_model(person, visit, url):

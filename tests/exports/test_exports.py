@@ -128,9 +128,7 @@ def test_where_transformers_cannot_make_the_ids_the_snippet_says_so(run, documen
     assert run(source) == prompt.ids.tolist()
 
 
-@pytest.mark.parametrize(
-    "text", ['{"messages": [', "Done.<turn|>", "a,b\n1,2\n3,4\n", "{% if messages %}"]
-)
+@pytest.mark.parametrize("text", ['{"messages": [', "Done.<turn|>", "a,b\n1,2\n3,4\n", "{% if messages %}"])
 def test_a_text_that_looks_like_something_else_says_how_to_open_it(text):
     prompt = render(RawPrompt(prompt=text), reference.checkpoint())
     assert "--as prompt" in EXPORTS["text"].caveat(prompt)

@@ -1,7 +1,7 @@
 // @ts-check
 // The microphone and the camera.
 
-import { button, h, link } from "./dom.js";
+import { button, h } from "./dom.js";
 import { set, state } from "./store.js";
 import { attach, expectAudio } from "./uploads.js";
 
@@ -53,11 +53,7 @@ export function stopRecording() {
   return recording?.attached;
 }
 
-/** @param {object} [props] */
-export const recordButton = (props) =>
-  recording
-    ? link("■ Stop recording", stopRecording, { class: "link bad" })
-    : link("Record", () => withDevice({ audio: true }, "microphone", record), props);
+export const startRecording = () => withDevice({ audio: true }, "microphone", record);
 
 export const openCamera = () =>
   withDevice({ video: true }, "camera", (stream) => {

@@ -1,5 +1,5 @@
 // @ts-check
-// What holds for clicks anywhere on the page: a double click acts once, and a menu closes when it is left.
+// What holds for clicks anywhere on the page: a double click acts once.
 
 /** @type {Element | null} */
 let clickedBefore = null;
@@ -15,23 +15,8 @@ function isStray(event, target) {
   return event.detail > 1 && control !== null && !(control === clickedBefore && control.hasAttribute("data-repeats"));
 }
 
-/** @param {Element | null} [except] */
-function closeMenus(except) {
-  for (const menu of document.querySelectorAll("details.menu[open]")) if (menu !== except) menu.removeAttribute("open");
-}
-
 document.addEventListener("click", (event) => {
-  const target = /** @type {Element} */ (event.target);
-  if (isStray(event, target)) {
-    event.preventDefault();
-    event.stopPropagation();
-  } else if (target.isConnected) {
-    closeMenus(target.closest(".menu-body > button") ? null : target.closest("details.menu"));
-  }
+  if (!isStray(event, /** @type {Element} */ (event.target))) return;
+  event.preventDefault();
+  event.stopPropagation();
 }, { capture: true });
-
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "Escape") return;
-  document.activeElement?.closest("details.menu")?.querySelector("summary")?.focus();
-  closeMenus();
-});

@@ -16,6 +16,7 @@ const SIDES = {
 };
 
 let other = { side: "text", text: "", name: "", template: null, pinned: null };
+let ownTemplate = null;
 let result = null;
 
 function change(changes) {
@@ -53,10 +54,18 @@ follow(
   },
 );
 
-async function choose(side) {
-  const template = side === "template" && other.template === null ? (await call("template")).source : other.template;
-  change({ side, template });
-}
+// The box starts from the model's own template, and follows the model until it is edited.
+follow(
+  () => state.tab === "compare" && (other.side === "template" || other.template !== null) && [state.model],
+  async () => {
+    const { source } = await call("template");
+    const isEdited = other.template !== null && other.template !== ownTemplate;
+    ownTemplate = source;
+    change({ template: isEdited ? other.template : source });
+  },
+);
+
+const choose = (side) => change({ side });
 
 function source() {
   const { boot, desk, model } = state;
@@ -107,6 +116,7 @@ function source() {
       wrap: "off",
     }),
     result?.line && link(`Go to line ${result.line}`, goToLine),
+    other.template !== ownTemplate && link("Go back to this model's template", () => change({ template: ownTemplate })),
   ];
 }
 

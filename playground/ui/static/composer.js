@@ -1,7 +1,7 @@
 // @ts-check
 // The next message, and the Run button.
 
-import { isRecording, openCamera, recordButton } from "./capture.js";
+import { isRecording, openCamera, startRecording, stopRecording } from "./capture.js";
 import { content } from "./cards.js";
 import { placesOf } from "./conversation.js";
 import { $, button, field, h, labelled, link, menu, patch, plural, select, toast } from "./dom.js";
@@ -25,34 +25,49 @@ async function fillSpeechPrompt(target) {
   editCard(draft.id, () => ({ parts: withLastText(draft, () => text) }));
 }
 
-function speechMenu() {
+/** Google's prompts for the clip that the message holds. */
+function speechPrompts() {
   const languages = Object.fromEntries(state.boot.languages.map((language) => [language, language]));
   /** @type {(label: string, name: "source" | "target") => unknown} */
   const picker = (label, name) =>
     labelled(label, select(label, speech[name], languages, (language) => assign(speech, { [name]: language })));
-  return menu(
-    "Transcribe",
-    { class: "plain up" },
+  return [
+    h("h3", null, "Transcribe a clip"),
     picker("Spoken in", "source"),
     button("Fill in the transcription prompt", () => fillSpeechPrompt(null)),
     picker("Translate into", "target"),
     button("Fill in the translation prompt", () => fillSpeechPrompt(speech.target)),
+  ];
+}
+
+function attachMenu() {
+  const { lacks } = state.model;
+  /** @type {(label: string, onclick: () => unknown, reason: string | null) => unknown} */
+  const offer = (label, onclick, reason) => button(label, onclick, { disabled: Boolean(reason), title: reason });
+  return menu(
+    "Attach",
+    { class: "plain" },
+    offer("Image or video…", () => chooseFiles(null, "image"), lacks.image),
+    offer("Camera", openCamera, lacks.image),
+    offer("Audio…", () => chooseFiles(null, "audio"), lacks.audio),
+    offer("Record", startRecording, isRecording() ? "It is recording already." : lacks.audio),
+    !lacks.audio && speechPrompts(),
   );
 }
+
+const stopButton = () => isRecording() && link("■ Stop recording", stopRecording, { class: "link bad" });
 
 function rawComposer() {
   const props = { ...COMPOSER, key: "raw", class: "code tall", dir: "ltr", placeholder: "<bos>…" };
   return [
     field("Raw prompt", state.desk.raw, (raw) => edit({ raw }, "raw"), props),
-    isRecording() && h("div.line", null, recordButton()),
+    isRecording() && h("div.line", null, stopButton()),
   ];
 }
 
 function messageComposer() {
-  const { desk, model, stream } = state;
+  const { desk, stream } = state;
   const message = (stream?.first ?? 0) + desk.cards.length;
-  /** @type {(kind: string, hint?: string) => object} */
-  const offer = (kind, hint) => ({ disabled: Boolean(model.lacks[kind]), title: model.lacks[kind] ?? hint });
   const tokens = stream?.counts?.[message] ?? 0;
   const main = {
     ...COMPOSER,
@@ -64,11 +79,8 @@ function messageComposer() {
     h(
       "div.line",
       null,
-      link("Image", () => chooseFiles(null, "image"), offer("image", "A picture or a video")),
-      link("Camera", openCamera, offer("image")),
-      link("Audio", () => chooseFiles(null, "audio"), offer("audio")),
-      recordButton(offer("audio")),
-      !model.lacks.audio && speechMenu(),
+      attachMenu(),
+      stopButton(),
       h("span.gap"),
       h("span.quiet", null, !isBlank(desk.draft) && tokens > 0 && plural(tokens, "token")),
     ),

@@ -3,6 +3,7 @@
 
 /** @import { Attachment, Card } from "./state/types.js" */
 /** @import { CardReview } from "./types.js" */
+import { beginLink, begunCard } from "./begun-reply.js";
 import { cardView } from "./cards.js";
 import { $, field, focusSoon, h, link, patch } from "./dom.js";
 import { described } from "./media.js";
@@ -76,24 +77,6 @@ function lowCard() {
   );
 }
 
-function begunCard() {
-  const { opening } = state.desk;
-  /** @type {(text: string, group?: string) => void} */
-  const write = (text, group) => edit({ opening: { ...opening, text } }, group);
-  return h(
-    "article.card",
-    { key: "begun" },
-    h(
-      "div.line",
-      null,
-      h("h3", null, `Each new ${opening.kind} begins with`),
-      h("span.gap"),
-      link("✕", () => write(""), { "aria-label": "Do not begin the reply" }),
-    ),
-    field("Begun reply", opening.text, (text) => write(text, "opening")),
-  );
-}
-
 /** @param {string} role */
 function add(role) {
   const added = blankCard(newId(), role);
@@ -115,6 +98,7 @@ function conversationCards() {
       { key: "add" },
       link("+ user message", () => add("user")),
       link("+ model message", () => add("assistant")),
+      beginLink(),
     ),
   ];
 }
@@ -143,7 +127,7 @@ onPaint(() => {
     otherKeys("Request settings", desk.request, (request, group) => edit({ request }, group)),
     otherKeys("Training row", desk.training, (training, group) => edit({ training }, group)),
     isRaw() ? rawCard() : conversationCards(),
-    desk.opening.text && begunCard(),
+    begunCard(),
   );
   list.className = desk.cards.length > 100 ? "many" : "";
   list.toggleAttribute("disabled", running);

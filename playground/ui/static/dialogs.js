@@ -48,13 +48,13 @@ onPaint(() => {
   waiting = dialog?.answer;
   if (!dialog) {
     box.close();
-    return patch(box);
+    return patch($("dialog-body"));
   }
   const { title, body, actions, wide } = DIALOGS[dialog.kind](dialog);
   const close = link("✕", () => set({ dialog: null }), { "aria-label": "Close" });
   box.className = wide ? "wide" : "";
   patch(
-    box,
+    $("dialog-body"),
     h(
       "div.stack",
       { key: dialog.kind },

@@ -140,14 +140,22 @@ export const percent = (p) => (p >= 0.9995 && p < 1 ? ">99.9%" : p < 0.001 ? "<0
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let toastTimer;
 
+/** A toast takes its room from the last place for one that is in view: the open dialog, or else a pane. */
+export function placeToast() {
+  const box = $("toast");
+  if (box.hidden) return;
+  const place = [...document.querySelectorAll(".for-toast")].findLast((each) => each.parentElement?.checkVisibility());
+  if (place && place !== box.parentElement) place.append(box);
+}
+
 /** @param {string} text */
 export function toast(text) {
   const box = $("toast");
+  box.hidden = false;
+  placeToast();
   box.textContent = text;
-  box.hidePopover(); // Showing it anew lifts it above an open dialog.
-  box.showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.hidePopover(), 3000 + text.length * 50);
+  toastTimer = setTimeout(() => (box.hidden = true), 3000 + text.length * 50);
 }
 
 /**

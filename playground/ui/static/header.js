@@ -60,13 +60,13 @@ onPaint(() => {
     $("bar"),
     h("nav.line", null, tabs),
     h("span.gap"),
-    modelMenu(),
     h(
       "span.joined",
-      null,
+      { hidden: !editor.past.length && !editor.future.length },
       button("Undo", () => travel("undo"), { ...REPEATS, disabled: running || !editor.past.length }),
       button("Redo", () => travel("redo"), { ...REPEATS, disabled: running || !editor.future.length }),
     ),
+    modelMenu(),
     button("New", startAnew, { disabled: running }),
     button("Open", showOpenDialog, { disabled: running }),
     menu(
@@ -77,5 +77,5 @@ onPaint(() => {
     ),
     button("◐", flipTheme, { ...REPEATS, "aria-label": "Switch between light and dark" }),
   );
-  $("stream").hidden = $("reply").hidden = tab === "compare";
+  $("stream").hidden = $("reply").hidden = $("reply-height-divider").hidden = tab === "compare";
 });

@@ -60,12 +60,12 @@ export function described(part) {
 
 /** @param {About} about */
 function facts(about) {
-  const budgets = about.budgets.map(({ budget, tokens }) => [budget, `budget ${budget}: ${tokens} tokens`]);
+  const budgets = about.budgets.map(({ budget, tokens }) => [budget, `budget ${budget}: ${plural(tokens, "token")}`]);
   /** @param {string} budget */
   const choose = (budget) => edit({ max_soft_tokens: Number(budget) });
   return [
     h("span", null, about.size.join(" × "), about.resized && ` → ${about.resized.join(" × ")}`),
-    about.columns && h("span", null, `${about.columns} × ${about.rows} = ${about.tokens} tokens`),
+    about.columns && h("span", null, `${about.columns} × ${about.rows} = ${plural(about.tokens, "token")}`),
     budgets.length > 0 && select("Image budget", `${about.budget}`, Object.fromEntries(budgets), choose),
   ];
 }

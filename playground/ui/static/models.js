@@ -4,6 +4,7 @@
 /** @import { Model, Notice } from "./types.js" */
 import { button, h, input, menu } from "./dom.js";
 import { call } from "./server.js";
+import { tabPreferences } from "./storage/preferences.js";
 import { dispatch, edit, follow, notify, onAnyChange, set, state } from "./store.js";
 
 /** @type {string | null | undefined} The name that `state.model` was last asked for by. Null is the default. */
@@ -11,6 +12,7 @@ let requested;
 let latest = 0;
 let loading = false;
 let typed = "";
+let isFallbackDismissed = Boolean(tabPreferences.get("fallback")); // The menu and the legend still say "toy".
 
 function wanted() {
   const model = state.conversation?.model;
@@ -98,15 +100,25 @@ function otherModelNotice() {
   };
 }
 
-/** @returns {Record<string, Notice | null>} */
-export function modelNotices() {
-  if (!state.model || !state.conversation) return {};
+/** @returns {Notice | null} */
+function fallbackNotice() {
   const { fallback } = state.model;
+  if (!fallback || isFallbackDismissed) return null;
   return {
-    fallback: fallback ? { text: fallback, action: ["Retry", loadWanted], dismiss: null } : null,
-    suggested: otherModelNotice(),
+    text: "Gemma did not load, so this is a toy model.",
+    details: `The pocket model has its own vocabulary, and is not Google's. ${fallback}`,
+    action: ["Retry", loadWanted],
+    dismiss: () => {
+      isFallbackDismissed = true;
+      tabPreferences.set("fallback", "dismissed");
+      set();
+    },
   };
 }
+
+/** @returns {Record<string, Notice | null>} */
+export const modelNotices = () =>
+  state.model && state.conversation ? { fallback: fallbackNotice(), suggested: otherModelNotice() } : {};
 
 export function modelMenu() {
   const { boot, model } = state;

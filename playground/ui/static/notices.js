@@ -2,14 +2,14 @@
 // The lasting messages under the top bar. Each is shown only while its subject is there.
 
 /** @import { Notice } from "./types.js" */
-import { $, button, h, link, patch } from "./dom.js";
+import { $, button, h, link, patch, placeToast } from "./dom.js";
 import { modelNotices } from "./models.js";
 import { notify, onAnyChange, state } from "./store.js";
 
 /** @param {[cause: string, notice: Notice | null]} entry */
 function noticeView([cause, notice]) {
   if (!notice || notice.holds?.() === false) return null;
-  const { text, items, action, control, severity = "warning", dismiss = () => notify(cause, null) } = notice;
+  const { text, details, items, action, control, severity = "warning", dismiss = () => notify(cause, null) } = notice;
   return h(
     "div.finding",
     { key: cause, class: severity, "data-cause": cause },
@@ -21,3 +21,5 @@ function noticeView([cause, notice]) {
 }
 
 onAnyChange(() => patch($("notices"), Object.entries({ ...modelNotices(), ...state.notices }).map(noticeView)));
+
+onAnyChange(() => queueMicrotask(placeToast)); // Once the panes and the dialog have been painted

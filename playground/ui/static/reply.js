@@ -107,15 +107,24 @@ function patchKeepingEnd(box, ...children) {
   if (atEnd && state.running) box.scrollTop = box.scrollHeight;
 }
 
+/** In one column the reply is below the fold, so a run scrolls to it. Stop stays in view above it. */
+function revealReply() {
+  if (document.documentElement.scrollHeight > innerHeight) $("actions").scrollIntoView();
+}
+
 /** @type {Version | undefined} */
 let drawn;
+let wasRunning = false;
 onPaint(() => {
+  if (state.editor.running && !wasRunning) requestAnimationFrame(revealReply);
+  wasRunning = Boolean(state.editor.running);
   const version = shownVersion();
   patch($("reply-head"), head(version));
   patch($("reply-notes"), notes(version));
   $("reply").classList.toggle("idle", !version?.reply && !state.running);
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
+  if (version?.id !== drawn?.id) $("thought").scrollTop = $("answer").scrollTop = 0;
   drawn = version;
   const { reply, cards: [card] = [] } = version ?? {};
   const thought = reply ? reply.thought : card?.thought || null;

@@ -3,7 +3,7 @@
 
 /** @import { Prompt, Round } from "./state/types.js" */
 /** @import { Tokens } from "./types.js" */
-import { count } from "./dom.js";
+import { plural } from "./dom.js";
 import { labelsOf, spliced } from "./inspect.js";
 
 /** @type {WeakMap<Round, Tokens>} */
@@ -21,7 +21,7 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   if (!labelled.has(prompt)) labelsOf(prompt.model, prompt.labels);
   labelled.add(prompt);
   const dividers = new Map();
-  if (reused) dividers.set(reused, `the ${count(reused)} tokens above came from the cache`);
+  if (reused) dividers.set(reused, `${plural(reused, "token")} above came from the cache`);
   return {
     version: prompt,
     ids: spliced(prompt.ids, length, 0, generated.map((token) => token.id)),

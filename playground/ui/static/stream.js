@@ -3,9 +3,11 @@
 
 /** @import { Tokens } from "./types.js" */
 import { AUTHORS, messageOf, MISLABELLED, PARTS } from "./chips.js";
-import { $, button, checkbox, count, h, link, patch, plural, select, toast, toggle } from "./dom.js";
+import { $, checkbox, count, h, link, patch, plural, select, toast, toggle } from "./dom.js";
 import { currentStream, isStreamCurrent, options } from "./inspect.js";
+import { openSearch, searchBar, searchLit } from "./search.js";
 import { assign, dispatch, edit, onPaint, set, state } from "./store.js";
+import { templateMenu } from "./template-menu.js";
 import { details, lastRound, pick, selection, shownTokens, unfolded } from "./token-details.js";
 import { atEnd, moved, show } from "./tokens.js";
 import { copy } from "./transfer.js";
@@ -88,15 +90,24 @@ function runSwitch() {
 function head(tokens) {
   const context = tokens?.modelName === state.model.name && state.model.context;
   const size = tokens?.error ? undefined : tokens?.ids?.length;
-  const total = size !== undefined && `${count(size)}${context ? ` of ${count(context)}` : ""} tokens`;
+  const total = size !== undefined &&
+    (context ? `${count(size)} of ${plural(context, "token")}` : plural(size, "token"));
+  const views = Object.entries(VIEWS).map(([view, label]) =>
+    toggle(label, options.view === view, () => assign(options, { view }))
+  );
   return [
     h("h2", null, "Token stream"),
     h("span.quiet", { id: "total", class: context && (size ?? 0) > context && "bad" }, total),
     lastRound() && !state.running && !tokens?.fork && runSwitch(),
     h("span.gap"),
-    Object.entries(VIEWS).map(([view, label]) => toggle(label, options.view === view, () => assign(options, { view }))),
-    select("Colour by", options.colour, COLOURS, chooseColour, { disabled: Boolean(tokens?.heat) }),
-    button("Copy", copyView, { disabled: !total }),
+    h(
+      "div.line",
+      null,
+      h("span.joined", null, views),
+      select("Colour by", options.colour, COLOURS, chooseColour, { disabled: Boolean(tokens?.heat) }),
+      link("Find", openSearch, { title: "Find tokens by their text or IDs (Ctrl+F)" }),
+      link("Copy", copyView, { disabled: !total }),
+    ),
   ];
 }
 
@@ -114,7 +125,7 @@ function legend(tokens) {
     h("label.quiet", null, emptyThought, " add the empty thought channel (large models)"),
     tokens?.traced === false &&
     h("span.quiet", null, "This template rewrites text, so messages and authors are unknown."),
-    h("span.quiet", { id: "revision" }, other ? `run on ${tokens.modelName}` : model.template),
+    other ? h("span.quiet", { id: "revision" }, `run on ${tokens.modelName}`) : templateMenu(),
     !other && model.toy && h("span.toy", { title: model.toy }, "toy vocabulary, not Gemma's IDs"),
   ];
 }
@@ -146,14 +157,15 @@ onPaint(() => {
   const { view, colour } = options;
   patch($("stream-head"), head(tokens));
   patch($("legend"), legend(tokens));
+  patch($("search"), searchBar());
   patch($("stream-error"), tokens?.error && h("p.finding.error", { role: "alert" }, tokens.error));
   $("stream").className = tokens?.error ? "failed" : tokens === state.stream && !isStreamCurrent() ? "pending" : "";
   $("tokens").hidden = view !== "tokens";
   $("flat").hidden = view === "tokens";
   if (!tokens?.ids) return;
-  const selected = selection();
+  const [selected, lit] = [selection(), searchLit() ?? litIn(tokens)];
   // @ts-expect-error: tokens.js has no types, so its default of null is taken for the type of `reveal`.
-  if (view === "tokens") show({ tokens, colour, selected, lit: litIn(tokens), unfolded: unfolded() }, toReveal(tokens));
+  if (view === "tokens") show({ tokens, colour, selected, lit, unfolded: unfolded() }, toReveal(tokens));
   if (tokens !== drawn.tokens || view !== drawn.view) {
     patch($("flat"), view !== "tokens" && blocks(contents(tokens, view), view));
   }

@@ -49,7 +49,9 @@ function under(position) {
   if (typeof probability === "number") return `${id} ${percent(probability)}`;
   if (view.colour === "training" && mark & MISLABELLED) return `${id}${mark & TRAINED ? "✓ extra" : " missed"}`;
   if (view.colour === "training") return `${id}${mark & TRAINED ? "✓" : ""}${note}`;
-  return `${id}${view.colour === "author" ? ` ${authorOf(mark)}` : note}`;
+  // An author is named once, where their stretch begins.
+  const begins = view.colour === "author" && (position === 0 || authorOf(marks[position - 1]) !== authorOf(mark));
+  return `${id}${begins ? ` ${authorOf(mark)}` : note}`;
 }
 
 function widthAt(position, folded) {

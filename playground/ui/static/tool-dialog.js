@@ -74,7 +74,7 @@ function formView(form) {
       write({ parameters: form.parameters.with(index, { ...parameter, [name]: value }) });
     const remove = () => write({ parameters: form.parameters.toSpliced(index, 1) });
     return h(
-      "div.line",
+      "div.line.parameter",
       null,
       input("Parameter name", parameter.name, put("name"), { placeholder: "name" }),
       select("Parameter type", parameter.type, TYPES, put("type")),

@@ -102,6 +102,7 @@
 /**
  * @typedef {object} Notice
  * @property {string} text
+ * @property {string} [details] Shown on request
  * @property {string[]} [items]
  * @property {string} [severity] A warning, unless this says otherwise
  * @property {unknown} [control] Drawn after the text
