@@ -136,6 +136,11 @@ class Card(FrozenModel):
         given = [result for result in self.results if result.text.strip()]
         return self.replace(key=None, results=[*given, *(EditableResult(name=call.function.name) for call in waiting)])
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs after any edit. A file counts by its name alone, since it can be huge."""
+        return fingerprint(self.model_dump_json(exclude={"parts": {"__all__": {"url"}}}))
+
     def with_broken_calls_aside(self) -> Self:
         """The card with each call that is not valid JSON kept as malformed text, from which it can be restored."""
         calls, malformed = [], list(self.malformed)

@@ -3,6 +3,7 @@
 Links and autosaves store these fields by name.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -34,6 +35,10 @@ class EditableTool(FrozenModel):
     @classmethod
     def of(cls, tool: Tool, **fields: Any) -> Self:
         return cls(text=json_text(tool.root, indent=2), **fields)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.text)
 
     @cached_property
     def tool(self) -> Tool:
@@ -88,6 +93,17 @@ class ListedFindings(FrozenModel):
         return [Finding(**dict(each)) for each in self.findings if holds]
 
 
+class FileWarning(FrozenModel):
+    """What opening left out of a file, or where transformers would read that file differently.
+
+    It lasts while any card or tool that it is `about` is there unchanged. If it is about none, it has to be dismissed.
+    """
+
+    code: str
+    message: str
+    about: list[str] = []  # Fingerprints
+
+
 class EditorOptions(FrozenModel):
     """The editor's state apart from its cards."""
 
@@ -107,7 +123,7 @@ class EditorOptions(FrozenModel):
     settings: Settings = Settings()
     opening: Opening = Opening()
     empty_thought: bool = False  # Whether training gives an answer without a thought an empty one
-    warnings: list[Conversion] = []  # Where transformers would read the opened file differently
+    warnings: list[FileWarning] = []
     request: str = "{}"  # What else the opened file said, such as its stop tokens
     training: str = "{}"  # A `TrainingRow`
     listed: ListedFindings | None = None
@@ -155,10 +171,36 @@ class EditorState(EditorOptions):
         """The index of the first card's message in this state's `conversation`."""
         return len(conversation.messages) - len(self.cards) - (1 if self.includes_draft else 0)
 
+    def with_warnings(self, conversions: Iterable[Conversion], document: Document) -> Self:
+        """This state, which holds `document` as it was just opened, with the warnings among its conversions."""
+        first = document.messages[:1] if isinstance(document, Conversation) else []
+        cards = [*(self.system for each in first if each.role == "system"), *self.cards, self.draft]
+        holders: dict[str, Sequence[Card | EditableTool]] = {"message": cards, "tool": self.tools}
+        warnings = [
+            FileWarning(
+                code=each.code,
+                message=each.message,
+                about=[holders[noun][at].fingerprint for noun, at in each.subjects if at < len(holders[noun])],
+            )
+            for each in conversions
+            if each.warning
+        ]
+        return self.replace(warnings=warnings)
+
+    @cached_property
+    def current_warnings(self) -> list[FileWarning]:
+        """The warnings that still hold."""
+        if not any(each.about for each in self.warnings):
+            return self.warnings
+        cards = [self.system, *self.cards, self.draft]
+        present = {each.fingerprint for each in cards} | {each.fingerprint for each in self.tools}
+        return [each for each in self.warnings if not each.about or present.intersection(each.about)]
+
     def opened(self, document: Document) -> Opened:
         """`document`, with the warnings, the request and the training row that this state was opened from."""
         budget = self.settings.model_dump(include={"thought_budget"}, exclude_none=True)
-        opened = Opened(document=document, conversions=self.warnings, request=self.request_settings() | budget)
+        warnings = [Conversion(code=each.code, message=each.message, warning=True) for each in self.current_warnings]
+        opened = Opened(document=document, conversions=warnings, request=self.request_settings() | budget)
         return TrainingRow.parse(self.training).applied_to(opened)
 
     def request_settings(self) -> Json:

@@ -70,8 +70,9 @@ def from_raw(body: PageRequest, caller: Caller) -> OpenedState:
     """Turn the raw prompt back into a conversation."""
     context = RequestContext(caller, body)
     opened = to_conversation(context.prompt)
-    warnings = [each for each in opened.conversions if each.warning]
-    state = with_document(context.state.replace(draft=BLANK_DRAFT, warnings=warnings), opened.document)
+    state = with_document(context.state.replace(draft=BLANK_DRAFT), opened.document)
+    added = state.with_warnings(opened.conversions, opened.document).warnings
+    state = state.replace(warnings=[*(each for each in state.warnings if each not in added), *added])
     return OpenedState.of(context, state, opened)
 
 

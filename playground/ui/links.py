@@ -81,6 +81,7 @@ def read(fragment: str) -> tuple[EditorState, MadeWith]:
 def _without_hidden(state: EditorState) -> EditorState:
     """What is switched off is out of sight, so a sender would not expect to be sharing it."""
     blank = EditorState()
+    state = state.replace(warnings=state.current_warnings)
     if state.raw_on:
         shown = ("raw_on", "raw", "raw_is_ids", "settings", "opening", "empty_thought", "request", "warnings")
         return blank.replace(training=state.training, **{name: getattr(state, name) for name in shown})

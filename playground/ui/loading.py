@@ -12,12 +12,11 @@ def state_of(opened: Opened) -> EditorState:
     """A new state that holds an opened file, with the settings that it asks for."""
     others = {key: value for key, value in opened.request.items() if not Sampling.requested({key: value})}
     state = EditorState(
-        warnings=[each for each in opened.conversions if each.warning],
         request=json_text(others, indent=2),
         training=TrainingRow.of(opened).text,
         settings=Settings(**Sampling.requested(opened.request)),
     )
-    return with_document(state, opened.document)
+    return with_document(state, opened.document).with_warnings(opened.conversions, opened.document)
 
 
 def with_document(state: EditorState, document: Document) -> EditorState:

@@ -128,7 +128,7 @@ def example(body: ExampleRequest, caller: Caller) -> OpenedState:
     if body.id not in examples():
         raise PlaygroundError(f"There is no example {body.id}.")
     opened = examples()[body.id].open()
-    state = ready_to_run(opened).replace(warnings=checks.lasting_warnings(opened, context.checkpoint))
+    state = ready_to_run(opened).with_warnings(checks.lasting_warnings(opened, context.checkpoint), opened.document)
     return OpenedState.of(context, state, opened)
 
 
@@ -169,13 +169,13 @@ def open_row(
         findings = [ShownFinding.of(each, context) for each in found if each.code != "taken-for"]
         return OpenedTemplate(kind=opened.kind, format=opened.format, template=opened.template, findings=findings)
     asked = (ready_to_run if opened.kind == "tools" else state_of)(opened) if opened.has_prompt else EditorState()
-    asked = state = asked.replace(warnings=checks.lasting_warnings(replace(opened, reply=None), checkpoint))
-    reply = None
+    state, reply = asked, None
     if opened.reply:
         reply, parsed = opened_reply(context, opened, opened.reply)
         if opened.has_prompt and isinstance(opened.document, Conversation):
             state = with_document(asked, history.with_reply(opened.document, parsed, checkpoint))
             reply.cards = len(state.cards) - len(asked.cards)
+    state = state.with_warnings(checks.lasting_warnings(replace(opened, reply=None), checkpoint), opened.document)
     if listed:
         state = state.replace(listed=_only_listed(context, state, listed, reply))
     response = OpenedState.of(context, state, opened)

@@ -31,10 +31,13 @@ class ShownFinding(BaseModel):
     tokens: tuple[int, int] | None
     message: int | None
     fix: str | None
+    dismisses: int | None  # The index of the state's warning that it shows
 
     @classmethod
     def of(cls, finding: checks.Finding, context: RequestContext) -> "ShownFinding":
         lead, *rest = _SENTENCE_END.split(context.shown(finding.message), maxsplit=1)
+        warnings = [(each.code, each.message) for each in context.state.warnings]
+        key = finding.code, finding.message
         return cls(
             code=finding.code,
             severity=finding.severity,
@@ -43,6 +46,7 @@ class ShownFinding(BaseModel):
             tokens=finding.tokens,
             message=finding.message_index,
             fix=finding.fix.label if finding.fix else None,
+            dismisses=warnings.index(key) if key in warnings else None,
         )
 
 

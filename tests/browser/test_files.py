@@ -125,3 +125,33 @@ def test_a_conversions_warning_and_notice_go_with_its_message(person):
     person.button("Delete message").last.click()
     expect(person.notices).to_be_empty()
     expect(person.findings.locator(".warning, .error")).to_have_count(0)
+
+
+def test_each_warning_of_a_file_lasts_as_long_as_its_subject(person):
+    call = {"type": "function", "function": {"name": "f", "arguments": {}}}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "Q"}, {"type": "file", "file": {}}]},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "content": {"merged": "into the call's message"}},
+        {"role": "assistant", "content": "A"},
+        {"role": "Human", "content": "More"},
+    ]
+    person.load({"system": "S", "messages": messages, "tools": [{"type": "web_search"}, {"name": "f"}]})
+    role, tool, left_out = (
+        person.findings.locator(f"[data-code={code}]") for code in ("role-spelling", "flat-tool", "part-left-out")
+    )
+    with person.page.expect_response("**/page/review"):
+        person.field("User text").first.fill("Edited")
+    person.field("Model text").last.fill("Edited")
+    person.reload()
+    for each in (role, tool, left_out):
+        expect(each).to_have_count(1)
+    person.field("User text").last.fill("Edited")
+    expect(role).to_have_count(0)
+    person.press("Undo")
+    expect(role).to_have_count(1)
+    person.press("Remove this tool")
+    expect(tool).to_have_count(0)
+    person.button("Dismiss this warning", left_out).click()
+    expect(left_out).to_have_count(0)
+    expect(role).to_have_count(1)

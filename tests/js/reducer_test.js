@@ -100,15 +100,6 @@ Deno.test("a fix keeps the versions of the messages that it replaces", () => {
   assert.deepEqual([tab.texts[0], versionsAt(tab, 1)], ["Q?", ["One", "Two", "Two."]]);
 });
 
-Deno.test("warnings about a file last until something from that file changes", () => {
-  const tab = new Tab(conversation(card("user", "Q"), card("assistant", "A")));
-  tab.do("setup", { changes: { warnings: ["role-spelling"] } });
-  tab.send("More");
-  assert.equal(tab.desk.warnings.length, 1);
-  tab.do("deleteCard", { id: tab.desk.cards[1].id });
-  assert.deepEqual(tab.desk.warnings, []);
-});
-
 Deno.test("a tab that has fallen behind saves a copy", async () => {
   const store = database();
   const [one, other] = [new Tab(conversation(card("user", "Q")), store), new Tab(undefined, store)];

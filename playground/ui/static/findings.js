@@ -4,7 +4,7 @@
 /** @import { Finding } from "./types.js" */
 import { $, button, h, link, patch } from "./dom.js";
 import { call, reviveDesk } from "./server.js";
-import { assign, dispatch, onPaint, set, state } from "./store.js";
+import { assign, dispatch, edit, onPaint, set, state } from "./store.js";
 
 const pane = { tall: false };
 
@@ -28,7 +28,7 @@ export const findingLine = (finding) =>
 
 /** @type {(finding: Finding, index: number) => unknown} */
 function findingView(finding, index) {
-  const { code, severity, tokens, message, fix } = finding;
+  const { code, severity, tokens, message, fix, dismisses } = finding;
   const lit = tokens ? { ranges: [tokens] } : message !== null && { message };
   const fresh = state.review?.desk === state.desk && !state.running;
   const show = () => {
@@ -40,6 +40,11 @@ function findingView(finding, index) {
     { class: severity, "data-code": code },
     findingText(finding, lit && link("Show", show)),
     fix && button(fix, () => applyFix(index, code), { disabled: !fresh }),
+    typeof dismisses === "number" &&
+      link("✕", () => edit({ warnings: state.desk.warnings.toSpliced(dismisses, 1) }), {
+        "aria-label": "Dismiss this warning",
+        disabled: !fresh,
+      }),
   );
 }
 

@@ -13,7 +13,13 @@ function noticeView([cause, notice]) {
   return h(
     "div.finding",
     { key: cause, class: severity, "data-cause": cause },
-    h("div", null, text, items && h("ul", null, items.map((item) => h("li", null, item)))),
+    h(
+      "div",
+      null,
+      text,
+      details && h("details.more", null, h("summary", null, "Details"), details),
+      items && h("ul", null, items.map((item) => h("li", null, item))),
+    ),
     control,
     action && button(...action),
     dismiss && link("✕", dismiss, { "aria-label": "Dismiss" }),

@@ -72,6 +72,7 @@
  * @property {number[] | null} tokens
  * @property {number | null} message
  * @property {string | null} fix
+ * @property {number | null} [dismisses] The index of the desk's warning that it shows
  */
 
 /**

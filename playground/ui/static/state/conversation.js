@@ -48,27 +48,6 @@ export const withSetup = (conversation, changes) => ({ ...conversation, setup: {
 
 /** @type {(conversation: Conversation, edit: Edit) => Conversation} */
 export function edited(conversation, edit) {
-  const result = applied(conversation, edit);
-  return result.setup.warnings.length && !holdsAllOf(result, conversation)
-    ? withSetup(result, { warnings: [] })
-    : result;
-}
-
-/**
- * Whether all that came from a file is still as it was. Warnings about that file hold only for so long.
- * @type {(now: Conversation, before: Conversation) => boolean}
- */
-function holdsAllOf(now, before) {
-  const cards = cardsOf(now.branch);
-  const keys = /** @type {const} */ (["system", "tools", "request", "rest"]);
-  return (
-    keys.every((key) => now.setup[key] === before.setup[key]) &&
-    cardsOf(before.branch).every((card, index) => card === cards[index])
-  );
-}
-
-/** @type {(conversation: Conversation, edit: Edit) => Conversation} */
-function applied(conversation, edit) {
   const { setup, branch } = conversation;
   switch (edit.type) {
     case "setup":

@@ -49,7 +49,7 @@
  * @property {string} rest An opened conversation's other keys
  * @property {string} [training] What an opened row of a dataset says beside its messages, such as its labels
  * @property {unknown} [listed] The findings for which a row was listed, which hold while it is unedited
- * @property {unknown[]} warnings How transformers would misread the file that was opened
+ * @property {unknown[]} warnings About the file that was opened. Python says which of them still hold.
  */
 
 /**
