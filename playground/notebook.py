@@ -31,7 +31,7 @@ class NotebookPrompt(Prompt):
     """A Prompt that is displayed as the coloured stream."""
 
     def __repr__(self) -> str:
-        return f"<Prompt of {len(self):,} tokens for {self.checkpoint.name}>"
+        return f"<Prompt of {counted(len(self), 'token')} for {self.checkpoint.name}>"
 
     def _repr_html_(self) -> str:
         return page.html(self)

@@ -10,6 +10,7 @@ from playground.chat.generation import Generation, GenerationOptions, Token
 from playground.chat.tools import Toolbox
 from playground.checkpoint import Checkpoint
 from playground.checks import CallChecker
+from playground.checks.finding import counted
 from playground.conversation import Conversation, Document, FunctionCall
 from playground.engines import Engine, Progress
 from playground.errors import PlaygroundError
@@ -59,7 +60,9 @@ class Turn:
             if reply.problems or not reply.tool_calls or generation.ending != "stop-token":
                 return
             if len(self.rounds) >= self.max_rounds:
-                self.pause = f"The model is still calling tools after {self.max_rounds} rounds, which is the limit."
+                self.pause = (
+                    f"The model is still calling tools after {counted(self.max_rounds, 'round')}, which is the limit."
+                )
                 return
             if not (yield from self._answer_calls()) or self.stop.is_set():
                 return

@@ -9,7 +9,7 @@ from playground import syntax
 from playground.caching import Cache
 from playground.checkpoint import Checkpoint
 from playground.checks.context import BlockContext
-from playground.checks.finding import listed
+from playground.checks.finding import counted, listed
 from playground.checks.registry import Code, RawFinding
 from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
 from playground.conversation import Json
@@ -36,7 +36,7 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
         return
     nodes = [node for node in context.stream.nodes if context.text.startswith(syntax.TOOL_OPEN, node.start)]
     if len(nodes) != len(context.tools):
-        detail = f"The prompt declares {len(nodes)} tools, and the conversation has {len(context.tools)}."
+        detail = f"The prompt declares {counted(len(nodes), 'tool')}, and the conversation has {len(context.tools)}."
         yield RawFinding(Code.LOST_TOOL, detail, field="tools", symptom=True)
         return
     known = context.checkpoint.derived(_losses_by_declaration)

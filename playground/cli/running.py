@@ -10,6 +10,7 @@ from playground.attribution import Explanation
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn
 from playground.checkpoint import Checkpoint
+from playground.checks.finding import counted
 from playground.cli.notices import tell_conversions, toy_notice
 from playground.cli.terminal import show, show_json, tell
 from playground.conversation import Json
@@ -63,7 +64,9 @@ def _run_once(experiment: Experiment, turn: Turn, notice: Json, *, json: bool) -
     else:
         show(results.reply_text(turn.replies[-1]))
     count = sum(len(each.tokens) for each in turn.rounds)
-    for remark in filter(None, [*data["notices"], turn.pause, f"{count:,} tokens, {last.why_it_ended}.", *failures]):
+    for remark in filter(
+        None, [*data["notices"], turn.pause, f"{counted(count, 'token')}, {last.why_it_ended}.", *failures]
+    ):
         tell(remark)
     if last.error:
         raise PlaygroundError(last.error)

@@ -20,7 +20,8 @@ def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
     remarks = notices(prompt)
     if limit is not None and len(prompt) > limit:
         remarks.append(f"Only the first {limit:,} tokens are shown. The HTML export has them all.")
-    heading = f"{prompt.checkpoint.name} · {prompt.checkpoint.template_label} · {len(prompt):,} tokens"
+    size = "1 token" if len(prompt) == 1 else f"{len(prompt):,} tokens"
+    heading = f"{prompt.checkpoint.name} · {prompt.checkpoint.template_label} · {size}"
     legend = " ".join(f'<b class="{part.name.lower()}">{part.name.lower()}</b>' for part in Part)
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (heading, *remarks))
     lines = chips(prompt, 0, limit, line_break='</div>\n<div class="line">')

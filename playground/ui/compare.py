@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from playground import checks
 from playground.checkpoint import Checkpoint, TemplateError
 from playground.checkpoint.vocabulary import Numbers
+from playground.checks.finding import counted
 from playground.conversation import Document
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -101,7 +102,7 @@ def compare(body: CompareRequest, caller: Caller) -> ShownComparison | TemplateF
     if comparison.by_text:
         remark = "The vocabularies differ, so the texts are compared."
     else:
-        remark = f"A cache could reuse the first {comparison.common_prefix:,} tokens."
+        remark = f"A cache could reuse the first {counted(comparison.common_prefix, 'token')}."
     left_marks, right_marks = tokens.marks_of(left), tokens.marks_of(right)
     hunks = [
         ShownHunk(
@@ -140,7 +141,7 @@ def _right_side(
 
 
 def _title(name: str, prompt: Prompt) -> str:
-    return f"{name}, {len(prompt):,} tokens{' (toy vocabulary)' if prompt.checkpoint.is_toy else ''}"
+    return f"{name}, {counted(len(prompt), 'token')}{' (toy vocabulary)' if prompt.checkpoint.is_toy else ''}"
 
 
 def _side(prompt: Prompt, marks: Numbers, span: tuple[int, int], *, equal: bool) -> Side:

@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from playground import limits
+from playground.checks.finding import counted
 from playground.checks.rows import preview_of
 from playground.conversation import Conversation, Json, Message
 from playground.engines import Progress
@@ -184,7 +185,7 @@ def _updates(context: RequestContext, planned: Experiment, states: dict[str, Edi
     done, sum_up_at = 0, 0.0
 
     def status() -> Status:
-        return ProgressStatus(text=f"{done:,} of {planned.size:,} runs", done=done, total=planned.size)
+        return ProgressStatus(text=f"{done:,} of {counted(planned.size, 'run')}", done=done, total=planned.size)
 
     def totals() -> Totals:
         summary = planned.summary

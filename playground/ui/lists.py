@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from playground import limits
+from playground.checks.finding import counted
 from playground.errors import PlaygroundError
 from playground.reading import AmbiguousColumnsError, Kind
 from playground.reading.datasets.columns import ROLES
@@ -126,7 +127,7 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
     if isinstance(failure := listing.failure, AmbiguousColumnsError):
         unnamed = UnnamedColumns(cause=failure.cause, columns=failure.columns)
     elif failure:
-        problems.append(context.shown(f"Reading stopped after {len(listing.checked):,} rows. {failure}"))
+        problems.append(context.shown(f"Reading stopped after {counted(len(listing.checked), 'row')}. {failure}"))
     if listing.is_partial:
         listed = f"Only the first {listing.most_rows:,} rows are listed and checked."
         problems.append(f"{listed} `gemma-playground check` reads them all.")

@@ -11,6 +11,7 @@ from playground import syntax
 from playground.chat import history
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn, TurnEvent
+from playground.checks.finding import counted
 from playground.conversation import Conversation, Document, FunctionCall, Message
 from playground.engines import Choice, Progress
 from playground.errors import PlaygroundError
@@ -50,8 +51,8 @@ class ProgressStatus(Status):
         texts = {
             "download": f"Downloading the weights: {progress.done / 1e9:.2f} of {progress.total / 1e9:.2f} GB",
             "load": "Loading the weights",
-            "read": f"Reading the prompt: {progress.done:,} of {progress.total:,} tokens",
-            "estimate": f"Estimating influence: {progress.done:,} of {progress.total:,} tokens",
+            "read": f"Reading the prompt: {progress.done:,} of {counted(progress.total, 'token')}",
+            "estimate": f"Estimating influence: {progress.done:,} of {counted(progress.total, 'token')}",
         }
         return cls(text=texts[progress.stage], done=progress.done, total=progress.total)
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import ConfigDict, NonNegativeInt, ValidationError
 
+from playground.checks.finding import counted
 from playground.conversation import Conversation, Document, Message, RawPrompt
 from playground.errors import PlaygroundError
 from playground.reading import Conversion, Opened
@@ -75,7 +76,9 @@ class TrainingRow(FrozenModel):
             rejected = document.replace(messages=messages)
         size = None if self.prompt_messages is None else first + self.prompt_messages
         if self.labels is not None and not (isinstance(document, RawPrompt) and document.labels is not None):
-            said = f"The row's labels are not used. They need a raw prompt of exactly {len(self.labels):,} IDs."
+            said = (
+                f"The row's labels are not used. They need a raw prompt of exactly {counted(len(self.labels), 'ID')}."
+            )
             conversions.append(Conversion(code="unused-field", message=said, warning=True, field="labels"))
         row = replace(opened, conversions=conversions, in_dataset=self.in_dataset, prompt_size=size)
         return replace(row, rejected=replace(row, document=rejected, conversions=())) if rejected else row

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests import reference
 from tests.scripted import WAIT
 
-WORDS = " ".join(f"word{number}" for number in range(150))
+WORDS = " ".join(f"word{number}" for number in range(130))
 LONG_REPLY = f"<|channel>thought\n{WORDS}<channel|>{WORDS}<turn|>"
 SIXTY = {"messages": [{"role": ("user", "assistant")[n % 2], "content": f"Message {n}."} for n in range(60)]}
 # Whether a click on any corner of the element would reach it

@@ -90,9 +90,7 @@ class Server(ABC):
                     if count == budget:
                         raise full
         if not stop.is_set():
-            yield Notice(
-                text=f"The server ended the reply after {count:,} tokens, by a stop token or limit of its own."
-            )
+            yield Notice(text=f"The server ended the reply after token {count:,}, by a stop token or limit of its own.")
 
     @abstractmethod
     def check_vocabulary(self) -> None:

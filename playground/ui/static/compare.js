@@ -172,7 +172,7 @@ onPaint(() => {
         "div.hunks",
         { tabindex: 0, role: "group", "aria-label": "Aligned streams" },
         result.hunks.map(hunk),
-        result.more > 0 && h("p.quiet", null, `${count(result.more)} more stretches are not shown.`),
+        result.more > 0 && h("p.quiet", null, `The list is cut short: ${count(result.more)} more.`),
       ),
     ],
   );

@@ -147,7 +147,8 @@ export function resultsView(results, controls) {
       "div.scrolls.stack",
       { id: "results", tabindex: 0, role: "group", "aria-label": "Results" },
       error && h("p.finding.error", { role: "alert" }, error),
-      stopped && h("p.finding.warning", null, `Stopped after ${count(cells.length)} of ${count(totals.planned)} runs.`),
+      stopped &&
+        h("p.finding.warning", null, `Stopped after ${count(cells.length)} of ${plural(totals.planned, "run")}.`),
       totals?.remarks.map((text) => h("p.finding.warning", null, text)),
       h(
         "div.line",
