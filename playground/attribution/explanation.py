@@ -20,7 +20,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import render
 from playground.reading import Opened
 
-MEASURED = 4  # How many parts are removed, unless the caller says otherwise
+MEASURED = 5  # How many parts are removed, unless the caller says otherwise
 _FEW = 16  # With no more parts than this, all are removed.
 _MOST_TOGETHER, _MOST_REGIONS = 3, 5  # One figure can lie in many regions of a picture.
 _QUOTED = 100  # Characters
