@@ -1,4 +1,4 @@
-"""Many conversations as one list: the rows of a dataset, the steps of a recording or the runs of an experiment."""
+"""Many conversations as one list: the rows of a dataset or the steps of a recording."""
 
 from bisect import bisect_left
 from collections import Counter

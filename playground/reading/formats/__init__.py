@@ -1,4 +1,4 @@
-"""The JSON formats that can be opened. To add one, write a module like swift.py and list its `InputFormat` below."""
+"""The JSON formats that can be opened. docs/architecture.md shows how to add one."""
 
 import re
 from typing import Any
