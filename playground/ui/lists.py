@@ -187,6 +187,6 @@ def _mended_file(path: Path, rows: int) -> MendedFile | None:
         return None
     if path.stat().st_size > limits.MENDED_BYTES:
         raise PlaygroundError(
-            f"The page downloads up to {limits.MENDED_BYTES / 1e6:.0f} MB. Use `gemma-playground fix`."
+            f"The page downloads up to {limits.megabytes(limits.MENDED_BYTES)}. Use `gemma-playground fix`."
         )
     return MendedFile(name=path.name, text=path.read_text(encoding="utf-8", errors="replace"), rows=rows)

@@ -297,3 +297,15 @@ def test_encodings(text, codec, name):
     opened = read(text.encode(codec))
     assert opened.document.prompt == text
     assert [name in each.message for each in opened.conversions] == [True] * bool(name)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["messages.insert(0, system)", "messages[0]['content'] = 'Bye'", "del messages[0]", "last = messages.pop()"],
+)
+@pytest.mark.parametrize("use", ["client.chat.completions.create(model='m', messages=messages)", ""])
+def test_a_change_that_is_not_followed_in_code_is_named(change, use):
+    start = "messages = [{'role': 'user', 'content': 'Hi'}]"
+    (warning,) = warnings(read(f"{start}\n{change}\n{use}"))
+    assert change in warning
+    assert not warnings(read(f"{start}\nsend(messages=messages)\n{change}"))

@@ -79,6 +79,7 @@ class Scope:
 
     def __init__(self) -> None:
         self.variables: dict[str, Any] = {}
+        self.unfollowed: list[str] = []  # The statements that changed one in a way that was not followed
         self._size = 0
 
     def value(self, node: ast.expr, depth: int = 0) -> Any:
@@ -118,7 +119,7 @@ class Scope:
                         return _joined([first, second])
             case ast.Call() if (made := self._call(node, depth + 1)) is not None:
                 return made
-        return Unknown(f"{{{_source(node)}}}")
+        return Unknown(f"{{{source_of(node)}}}")
 
     def keywords(self, call: ast.Call, depth: int = 0) -> Json:
         """The keyword arguments of a call."""
@@ -163,7 +164,7 @@ class Scope:
             if key is not None:
                 made[key] = value
             else:  # As in **options
-                made |= value if isinstance(value, dict) else {f"**{_source(node)}": value}
+                made |= value if isinstance(value, dict) else {f"**{source_of(node)}": value}
         return made
 
     def _spread(self, node: ast.expr, depth: int) -> list[Any]:
@@ -196,7 +197,8 @@ def _joined(pieces: list[str]) -> str:
     return Unknown(text) if any(isinstance(piece, Unknown) for piece in pieces) else text
 
 
-def _source(node: ast.expr) -> str:
+def source_of(node: ast.AST) -> str:
+    """The start of a node's code."""
     try:
         return ast.unparse(node.value if isinstance(node, ast.FormattedValue) else node)[:200]
     except (RecursionError, ValueError):

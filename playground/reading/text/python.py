@@ -3,6 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import partial
+from types import UnionType
 from typing import Any
 
 from playground.conversation import Json
@@ -27,6 +29,7 @@ _ENDPOINTS = {
     r"completions\.\w+|completion": "/",
 }
 _OF_THE_CLIENT = ("model", "stream", "device", "return_tensors", "response_model")
+_CHANGING = ("append", "extend", "insert", "pop", "remove", "reverse", "sort", "clear", "update", "setdefault")
 _NOTEBOOK = re.compile(r"(?m)^(?:>>>|\.\.\.|In \[\d++\]:| ++\.\.\.:)(?: |$)|^[!%](?:pip|uv|%)\b.*")
 _FIRST_LINE = re.compile(r"(?m)^(?:>>> |In \[\d++\]: )?(?:import \w|from [\w.]++ import |\w++ = )")
 
@@ -59,16 +62,27 @@ def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
     earlier, sent = dict(scope.variables), []
     for statement in _statements(tree):
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-            sent += _request(call, scope, span)
+            sent += _warning_of(scope.unfollowed, _request(call, scope, span))
         _run(statement, scope)
     assigned = {name: value for name, value in scope.variables.items() if earlier.get(name) is not value}
-    return sent or _spelt_out(_assigned(assigned), span)
+    return sent or _warning_of(scope.unfollowed, _spelt_out(_assigned(assigned), span))
+
+
+def _warning_of(unfollowed: list[str], rows: list[Found]) -> list[Found]:
+    """The rows, with a warning that names the statements so far that were not followed."""
+    statements = "; ".join(f"`{each}`" for each in unfollowed[:6])
+
+    def read(found: Found, report: ConversionLog) -> Contents:
+        report.loss("not-evaluated", f"The code is not run, so what these change is not shown: {statements}.")
+        return found.read(report)
+
+    return [each._replace(read=partial(read, each)) for each in rows] if unfollowed else rows
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:
     """The simple statements in the order of the source, from inside functions and branches too."""
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return):
+        if isinstance(child, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Delete | ast.Expr | ast.Return):
             yield child
         elif isinstance(child, ast.withitem):
             yield ast.Expr(child.context_expr)
@@ -80,21 +94,47 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
 
 
 def _run(statement: ast.stmt, scope: Scope) -> None:
-    """Follow an assignment or an append."""
+    """Follow an assignment or an append. Any other change to a known list or dict is noted as not followed."""
+    variables = scope.variables
+    match statement:
+        case ast.Assign(targets=[ast.Subscript(ast.Name(id=name), key)], value=node) if _holds(scope, name, dict):
+            variables[name][str(scope.value(key))] = scope.value(node)
+            return
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend" as method), [node])) if _holds(
+            scope, name, list
+        ):
+            value = scope.value(node)
+            variables[name] += value if method == "extend" and isinstance(value, list) else [value]
+            return
+    if any(_holds(scope, name, list | dict) for name in _changed_names(statement)):
+        scope.unfollowed.append(literals.source_of(statement))
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)], value=node) | ast.AnnAssign(
             ast.Name(id=name), _, ast.expr() as node
         ):
-            scope.variables[name] = scope.value(node)
+            variables[name] = scope.value(node)
         case ast.AugAssign(target=ast.Name(id=name) as target, op=op, value=node):
-            scope.variables[name] = scope.value(ast.BinOp(target, op, node))
-        case ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name), slice=key)], value=node):
-            if isinstance(scope.variables.get(name), dict):
-                scope.variables[name][str(scope.value(key))] = scope.value(node)
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(id=name), "append" | "extend" as method), [node])):
-            if isinstance(items := scope.variables.get(name), list):
-                value = scope.value(node)
-                items += value if method == "extend" and isinstance(value, list) else [value]
+            variables[name] = scope.value(ast.BinOp(target, op, node))
+
+
+def _holds(scope: Scope, name: str, kind: type | UnionType) -> bool:
+    return isinstance(scope.variables.get(name), kind)
+
+
+def _changed_names(statement: ast.stmt) -> Iterator[str]:
+    """The variables whose items a statement sets or deletes, or changes by a method such as `insert`."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Subscript(owner, _, ast.Store() | ast.Del()):
+                pass
+            case ast.Call(ast.Attribute(owner, method)) if method in _CHANGING:
+                pass
+            case _:
+                continue
+        while isinstance(owner, ast.Subscript):
+            owner = owner.value
+        if isinstance(owner, ast.Name):
+            yield owner.id
 
 
 def _request(call: ast.Call, scope: Scope, span: Span) -> list[Found]:
