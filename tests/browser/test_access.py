@@ -23,6 +23,9 @@ def test_axe_finds_nothing_serious(visit, url, model, scheme):
     expect(person.findings).to_be_visible()
     person.ask("Again")
     person.token("<|tool_call>").last.click()
+    person.press("+ begin the reply", "Find")
+    person.page.keyboard.type("book")
+    person.menu("Attach")
     assert not serious(person)
     person.press("Lessons", "Images")
     expect(person.page.locator(".picture img")).to_be_visible()
@@ -31,11 +34,18 @@ def test_axe_finds_nothing_serious(visit, url, model, scheme):
     person.field("Prompt to compare").fill("<bos>Hi")
     expect(person.page.locator(".hunks")).to_be_visible()
     assert not serious(person)
+    for tab in ("Experiment", "Traffic"):
+        person.press(tab)
+        assert not serious(person)
     person.press("Open")
+    assert not serious(person)
+    person.press("Close")
+    person.open("\n".join(['{"messages": [{"role": "user", "content": "Hi"}]}'] * 2))
+    expect(person.page.locator("#rows .preview").first).to_be_visible()
     assert not serious(person)
 
 
-@pytest.mark.parametrize(("width", "height", "scrolls"), [(1440, 900, False), (1280, 720, False), (360, 740, True)])
+@pytest.mark.parametrize(("width", "height", "scrolls"), [(1440, 900, False), (1024, 600, False), (360, 740, True)])
 def test_it_fits_the_screen(visit, url, width, height, scrolls):
     person = visit(url, viewport={"width": width, "height": height})
     for tab in ("Playground", "Lessons"):

@@ -63,6 +63,7 @@ def test_nothing_is_covered_in_a_small_window(visit, url, model):
     model.say(LONG_REPLY)
     person.load(SIXTY)
     person.ask("Go")
+    expect(person.button("+ user message")).to_be_in_viewport()
     person.page.locator("#tokens").press("End")
     person.copy()
     for each in (person.toast, person.details, person.answer, person.page.get_by_test_id("run")):

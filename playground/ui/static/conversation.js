@@ -106,9 +106,15 @@ function conversationCards() {
 const list = $("cards");
 const scroller = /** @type {HTMLElement} */ (list.parentElement);
 let atEnd = true;
+let scrolledTo = 0;
 let drawn = { id: "", running: false };
 
-scroller.onscroll = () => void (atEnd = scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 40);
+// Only scrolling up leaves the end. A quick reply can have grown again by the time that a scroll is reported.
+scroller.onscroll = () => {
+  const { scrollTop, clientHeight, scrollHeight } = scroller;
+  atEnd = scrollTop + clientHeight > scrollHeight - 40 || (atEnd && scrollTop >= scrolledTo);
+  scrolledTo = scrollTop;
+};
 new ResizeObserver(() => {
   if (atEnd && !list.contains(document.activeElement)) scroller.scrollTop = list.scrollHeight;
 }).observe(list);
