@@ -8,7 +8,7 @@ from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.checks import labels, training_edits
+from playground.checks import edits, labels, training_edits
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
@@ -32,6 +32,8 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     for index, message in enumerate(messages):
         if message.role == "assistant":
             yield from _foreign_answer(prompt.checkpoint, conversation, index)
+        elif message.role == "user" and not (message.media or message.text.strip()):
+            yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
         elif not isinstance(message.content, str) or "<" in message.content:
             yield from _missing_media(message, index)
     if any(message.is_excluded for message in messages):
@@ -81,6 +83,9 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
         return
     declared = {tool.name for tool in conversation.tools or ()}
     for markup in syntax.foreign_markup(message.text):
+        if markup.kind == "thought" and not edits.split_thought(message.text):
+            detail = f"This answer opens {markup.notation} and never closes them. It may have been cut short."
+            yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
         # An answer may well be JSON with a name in it.
         if markup.kind == "call" and (markup.notation != "JSON" or markup.calls[0].name in declared):
             detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "

@@ -81,7 +81,7 @@ def fix(file: Path, output: Path, **options: Any) -> int:
     """Write a dataset back mended, and print what was changed. The status is 1 if any row could not be."""
     report = api.fix(file, output, **options)
     show(str(report))
-    return 1 if report.unmended.rows else 0
+    return 0 if report.passed else 1
 
 
 def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:

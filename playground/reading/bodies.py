@@ -11,6 +11,7 @@ from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
 from playground.reading.formats.base import error_of, first_object
+from playground.reading.formats.instruction import ANSWER_KEYS, QUESTION_KEYS
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
 
@@ -62,6 +63,8 @@ def _read(fields: Fields, url: str) -> Contents:
     if not (format := formats.format_of(fields.data, url)):
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
+        if blank := [key for key in fields.blank_keys if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS, "messages")]:
+            raise PlaygroundError(f"Its `{blank[0]}` is blank.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
         cause += "Expected messages, prompt, question, text, input_ids or choices, for example."

@@ -28,6 +28,7 @@ class Fields:
         self.report, self.path = report, path
         self.data = values.record(data, path or "the file")
         self.keys = list(self.data)  # All that it had
+        self.blank_keys = [key for key in data if key not in self.data]
         self.taken: set[str] = set()  # Those that were read, or passed over as repeats
         self.is_output = False  # A response is full of counts and timings, which are not worth a word.
         self._children: list[Fields] = []
@@ -146,13 +147,18 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
     if _says_something(value) and not _is_label(key, value):
-        report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value))
+        report.unused(
+            f"{path}.{key}" if path else key, warning=warning and _holds_text(value), is_prose=_is_prose(value)
+        )
 
 
 def _is_label(key: str, value: Any) -> bool:
     """A `source` or a `task` mostly says where a row came from, but a sentence may be part of the question."""
-    is_sentence = key.lower() in ("source", "task") and isinstance(value, str) and value.count(" ") > 1
-    return not is_sentence and bool(_BOOKKEEPING.search(key))
+    return not (key.lower() in ("source", "task") and _is_prose(value)) and bool(_BOOKKEEPING.search(key))
+
+
+def _is_prose(value: Any) -> bool:
+    return isinstance(value, str) and value.count(" ") > 1
 
 
 def _says_something(value: Any) -> bool:

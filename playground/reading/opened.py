@@ -18,8 +18,9 @@ Subject = tuple[str, int]  # "message" or "tool", and its index in the document
 
 _NUMBERED_PLACE = re.compile(r"(message|tool) (\d+)")
 _CONTENT_COLUMN = re.compile(
-    r"^(?!original_).*(?:prompt|instruct|question|query|input|context|system|answer|response|reply|output|completion"
-    r"|solution|reason|thought|think|cot|chosen|rejected|text|content|message|conversation|history|document|tool|func)",
+    r"(?:choices|options|schema|passage|prompt|instruct|question|query|input|context|system|answer"
+    r"|response|reply|output|completion|solution|reason|thought|think|cot|chosen|rejected"
+    r"|text|content|message|conversation|history|document|tool|func)",
     re.IGNORECASE,
 )
 _PLACES_NAMED, _FIELDS_NAMED = 4, 20
@@ -128,10 +129,12 @@ class ConversionLog:
                 (noun, number + offsets[noun] - bisect_right(self._removed[noun], number)) for noun, number in found
             )
 
-    def unused(self, path: str, *, warning: bool) -> None:
+    def unused(self, path: str, *, warning: bool, is_prose: bool = False) -> None:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
         if self.in_dataset and not self.for_server and "." not in path:
-            warning = warning and bool(_CONTENT_COLUMN.search(path))
+            # Where the messages were made of columns, a sentence in another may well belong in them too.
+            is_content = _CONTENT_COLUMN.search(path) or (is_prose and not self.own_shape)
+            warning = warning and bool(is_content) and not path.startswith(("original_", "unmended_"))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
 
     def forget(self, code: Code) -> None:

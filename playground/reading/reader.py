@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
@@ -65,6 +67,15 @@ class Row:
         elif contents.format not in _AS_WRITTEN and (self.number == 1 or not self.collection):
             report.note("taken-for", f"Read as {contents.format}.")
         return contents.opened(report, self.media._replace(must_exist=self.collection != "dataset"))
+
+    def original(self) -> Json | str:
+        """Its columns as the file has them, or its text if that is not a JSON object."""
+        if not self.text:
+            return dict(self.data) if hasattr(self.data, "keys") else {"messages": self.data}
+        with suppress(ValueError, RecursionError):
+            if isinstance(data := json.loads(self.text), dict):
+                return data
+        return self.text
 
     def contents(self, report: ConversionLog) -> Contents:
         """What its format finds in it, before messages are tidied and media is decoded."""

@@ -61,8 +61,8 @@ def expect(value: Any, kind: type[T], place: str) -> T:
 
 
 def record(value: Any, place: str) -> Json:
-    """A copy of an object without its nulls, with which tables fill the columns that a row lacks."""
-    return {key: item for key, item in expect(value, dict, place).items() if item is not None}
+    """A copy of an object without its nulls and NaNs, with which tables fill the columns that a row lacks."""
+    return {key: item for key, item in expect(value, dict, place).items() if item is not None and item == item}
 
 
 def take(data: Json, *keys: str) -> Any:

@@ -29,6 +29,7 @@ class FixReport:
 
     output: Path
     side_file: Path
+    earlier_side_file: Path | None = None  # Where one that was in the way has been moved, since it may hold edits
     written: Summary = field(default_factory=Summary)
     unmended: Summary = field(default_factory=Summary)
     changes: Counter[str] = field(default_factory=Counter)  # How many rows had each kind of change, by its code
@@ -42,17 +43,26 @@ class FixReport:
         self._examples = dict(row.changes) | self._examples
         self.other_columns |= dict.fromkeys(row.other or ())
 
+    @property
+    def passed(self) -> bool:
+        """Whether every row was written, with no warning left but those that `only` passed over."""
+        return not self.unmended.rows and all(kind.code != "unused-field" for kind in self.written.kinds)
+
     def __str__(self) -> str:
         lines = [f"[{code}] {counted(rows, 'row')}: {self._examples[code]}" for code, rows in self.changes.items()]
         if self.other_columns:
             lines.append(f"Kept, and no part of any prompt: {listed([f'`{key}`' for key in self.other_columns], 12)}.")
         if self.written.rows:
             lines += [f"Wrote {self.output}.", str(self.written)]
+            if any(kind.code == "unused-field" for kind in self.written.kinds):
+                lines.append("To train on such a column, name it, as in --columns context=NAME or thought=NAME.")
         else:
             lines.append(f"No row could be mended, so {self.output} was not written.")
         if self.unmended.rows:
             lines += ["", f"{counted(self.unmended.rows, 'row')} could not be mended. See {self.side_file}."]
             lines += self.unmended.findings_text
+            if self.earlier_side_file:
+                lines.append(f"An earlier file of that name differed, and is now {self.earlier_side_file}.")
         elif self.side_file.exists():
             lines.append(f"{self.side_file} is from an earlier run, and was left as it is.")
         return "\n".join(lines)
@@ -77,7 +87,11 @@ def fix_rows(
     mended, again = tee(map_rows(partial(mend_row, options=options), rows, checkpoint, parallel=parallel))
     checked = compared((each.facts for each in again), checkpoint, needs_answers=options.tokenize)
     shape = ""
-    with files.atomically(report.side_file) as side, files.atomically(output) as file:
+
+    def keep_earlier(unfinished: Path) -> None:
+        report.earlier_side_file = files.move_aside(report.side_file, unless_like=unfinished)
+
+    with files.atomically(report.side_file, keep_earlier) as side, files.atomically(output) as file:
         spool = files.Spool(output.parent, checkpoint)
         with spool.file:
             for row, verdict in zip(mended, checked, strict=True):

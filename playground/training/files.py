@@ -1,12 +1,13 @@
 """Writing rows as JSON Lines or Parquet. A file appears whole or not at all."""
 
+import filecmp
 import json
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import IO
 
@@ -24,7 +25,7 @@ _GROUP = 500  # Rows in one of Parquet's row groups, which is in memory whole
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[IO[bytes]]:
+def atomically(path: Path, before_replacing: Callable[[Path], None] = lambda _: None) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` if the block ends without an error, and something was written."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
@@ -33,11 +34,20 @@ def atomically(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         if unfinished.stat().st_size:
+            before_replacing(unfinished)
             unfinished.replace(path)
     except OSError as error:
         raise PlaygroundError(f"{path} cannot be written: {error.strerror}.") from error
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def move_aside(path: Path, *, unless_like: Path) -> Path | None:
+    """Give the file at `path` a numbered name and return it, unless there is none or it has the other's bytes."""
+    if not path.exists() or filecmp.cmp(path, unless_like, shallow=False):
+        return None
+    names = (path.with_suffix(f".{number}{path.suffix}") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))
 
 
 def json_line(row: Json) -> bytes:

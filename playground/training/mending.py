@@ -1,8 +1,6 @@
 """Mending one row: converting it, applying the fixes that keep its meaning, and checking what would be written."""
 
-import json
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
@@ -13,7 +11,7 @@ from playground.checks.dataset import RowFacts, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report
 from playground.checks.registry import Code
 from playground.checks.report import build_report
-from playground.conversation import Conversation, Json, RawPrompt
+from playground.conversation import Conversation, Document, Json, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.recover import to_conversation
@@ -43,6 +41,8 @@ class FixOptions:
 
     def wants(self, finding: Finding) -> bool:
         """Whether a row may not be written with this finding."""
+        if finding.code == "unused-field" and "." not in (finding.field or ""):
+            return False  # That column is written back as it is, where a field inside a message would be lost.
         if self.tokenize and finding.code == Code.TRAINED_RESULT and finding.message_index is not None:
             return False  # The labels that are written leave the result out.
         return finding.severity == "error" or (
@@ -66,14 +66,14 @@ class MendedRow(NamedTuple):
 
 def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow:
     """Mend one row as far as its meaning allows. It raises if `options` cannot be honoured."""
-    original = _original(row)
+    original = row.original()
     try:
         opened = row.open()
         if opened.reply or not opened.has_prompt:
             raise PlaygroundError(f"It is {opened.format}, and not a training row.")
         columns = original if isinstance(original, dict) else {}
         changes = [each for each in opened.conversions if each.code in get_args(Change)]
-        losses = [each for each in opened.conversions if each not in changes and not _is_other_column(each)]
+        losses = [each for each in opened.conversions if each not in changes]
         mender = _Mender(checkpoint, options, columns)
         mended, report = mender.mended(opened)
     except PlaygroundError as error:
@@ -112,7 +112,10 @@ class _Mender:
         return build_report(opened.document, self._checkpoint, opened, (), fixes=fixes)
 
     def _reopened(self, opened: Opened) -> Opened:
-        return Row(number=1, data=own_columns(opened, self._original), collection="dataset").open()
+        again = Row(number=1, data=own_columns(opened, self._original), collection="dataset").open()
+        if _words(again.document) != _words(opened.document):
+            raise PlaygroundError("Written as chat JSON, it would be read as something else.")
+        return again
 
     def _with_a_fix(self, opened: Opened) -> Opened | None:
         sides = [opened, *([opened.rejected] if opened.rejected else [])]
@@ -146,6 +149,10 @@ class _Mender:
         return replace(opened, document=recovered.document, prompt_size=size, rejected=rejected)
 
 
+def _words(document: Document) -> object:
+    return [each.text for each in document.messages] if isinstance(document, Conversation) else document.prompt
+
+
 def _edited(opened: Opened, rule: ConversationFix) -> Opened:
     """A prompt and its completions are edited apart, so that no word moves from the one to the other."""
     whole = opened.document
@@ -176,20 +183,6 @@ def _tokenized(prompt: Prompt, opened: Opened, options: FixOptions) -> tuple[Jso
     changes = [("tokenized", "Written as `input_ids` and `labels`.")]
     changes += [] if final is prompt else [("empty-thought", "The last turn starts with an empty thought.")]
     return {"input_ids": final.ids.tolist(), "labels": labels_of(final)}, changes
-
-
-def _original(row: Row) -> Json | str:
-    if not row.text:
-        return dict(row.data) if hasattr(row.data, "keys") else {"messages": row.data}
-    with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(row.text), dict):
-            return data
-    return row.text
-
-
-def _is_other_column(conversion: Conversion) -> bool:
-    """A column that nothing read is written back as it is. A field inside a message would stay out of training."""
-    return conversion.code == "unused-field" and "." not in (conversion.field or "")
 
 
 def _as_finding(conversion: Conversion) -> Finding:

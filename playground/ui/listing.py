@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from cachetools import TTLCache
 
@@ -30,6 +30,7 @@ class Listing:
         self.most_rows = limits.LISTED_ROWS if is_operator else limits.VISITOR_ROWS
         self.checked: list[CheckedStep] = []
         self.summary = Summary()
+        self.column_names: list[str] = []  # Of the first row
         self.is_done = False
         self.is_partial = False  # Whether the file has more than `most_rows`
         self.failure: PlaygroundError | None = None  # Why it could not be read to its end
@@ -77,7 +78,9 @@ class Listing:
 
     def _check(self) -> Iterator[CheckedStep]:
         rows = self.rows()
-        listed = islice(rows, self.most_rows)
+        first = next(rows)
+        self.column_names = list(columns) if isinstance(columns := first.original(), dict) else []
+        listed = chain([first], islice(rows, self.most_rows - 1))
         if self.kind == "recording":
             yield from map(StepChecker(self.checkpoint).check, listed)
         else:

@@ -128,6 +128,10 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
         unnamed = UnnamedColumns(cause=failure.cause, columns=failure.columns)
     elif failure:
         problems.append(context.shown(f"Reading stopped after {counted(len(listing.checked), 'row')}. {failure}"))
+    elif listing.kind == "dataset" and ("unused-field", "warning") in [
+        (k.code, k.severity) for k in listing.summary.kinds
+    ]:
+        unnamed = UnnamedColumns(cause="A column that seems to be content was not read.", columns=listing.column_names)
     if listing.is_partial:
         listed = f"Only the first {listing.most_rows:,} rows are listed and checked."
         problems.append(f"{listed} `gemma-playground check` reads them all.")

@@ -181,3 +181,20 @@ def test_a_dataset_with_padding_is_mended_and_keeps_its_other_columns(tmp_path):
     report = playground.fix(datasets.Dataset.from_list(rows), tmp_path / "out.jsonl", model="pocket")
     assert report.changes["null-padding"] == 2 and list(report.other_columns) == ["blob"]
     assert [ids(report.output, number) for number in (1, 2)] == [ids(row | {"blob": None}) for row in rows]
+
+
+def test_edits_in_a_side_file_outlast_the_next_run(tmp_path):
+    rows = [pair(), pair(answer="<think>Let me see")]
+    side = fixed(tmp_path, rows)[0].side_file
+    assert not fixed(tmp_path, rows)[0].earlier_side_file
+    side.write_text("edited")
+    report = fixed(tmp_path, rows)[0]
+    assert report.earlier_side_file.read_text() == "edited" and "foreign-answer" in side.read_text()
+
+
+def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
+    rows = [{"Question": "A", "Complex_CoT": "Hm.", "Response": "B"}]
+    report, out = fixed(tmp_path, rows)
+    assert not report.passed and lines(out)[0]["Complex_CoT"] == "Hm." and warnings(out, "pocket")
+    report, out = fixed(tmp_path, rows, columns={"thought": "Complex_CoT"})
+    assert report.passed and lines(out)[0]["messages"][1]["reasoning_content"] == "Hm." and not warnings(out, "pocket")

@@ -16,6 +16,7 @@ from tests import conversations
 from tests.checks.support import model, user
 from tests.training.support import TIDE, WIND, calling, gemma, jsonl, pair, warnings
 
+SIDES = {"chosen": " Wick.", "rejected": " Paris."}
 PLAIN = "<bos><|turn>user\nName a harbour.<turn|>\n<|turn>model\nWick.<turn|>\n"
 
 
@@ -40,6 +41,9 @@ def said(source, **options):
         {"prompt": "Name a harbour.", "chosen": "Wick.", "rejected": "Paris."},
         {"question": "Name a harbour.", "system": "", "chosen": "Wick.", "rejected": "Paris."},
         {"prompt": "Name a harbour.", "chosen": pair()["messages"], "rejected": pair(answer="No.")["messages"]},
+        {key: f"\n\nHuman: Name a harbour.\n\nAssistant: {said}" for key, said in SIDES.items()},
+        {"prompt": "\n\nHuman: Name a harbour.\n\nAssistant:"} | SIDES,
+        {"instruction": "Name a harbour.", "input": float("nan"), "output": "Wick."},
         {"text": PLAIN},
     ],
 )
@@ -78,6 +82,28 @@ def test_a_broken_csv_row_stops_no_other():
     table = 'question,answer\nA,B\nToo,many,cells\n"Bad"quote,C\nD,E\n'
     assert warnings(table) == {(2, "unreadable-row"), (3, "unreadable-row")}
     assert len(list(reading.rows(table))) == 4
+
+
+def test_a_stray_quote_swallows_no_row():
+    table = (
+        "question,answer\n" + 'Q,"He said hi\n' + "".join(f'Q{n},"A\n{n}"\n' * (n % 2) or f"Q{n},A\n" for n in range(9))
+    )
+    found = list(reading.rows(table))
+    assert len(found) == 10 and found[0].data == {"unread_line": 'Q,"He said hi'}
+    assert warnings(table) == {(1, "unreadable-row")} and found[-1].line == 15
+    assert said('question\tanswer\nA\t"To be" is the line.\n') == [["A", '"To be" is the line.']]
+
+
+def test_a_blank_answer_is_never_the_word_nan():
+    rows = [{"question": "A", "answer": blank} for blank in (float("nan"), None)]
+    assert warnings([*rows, pair(" ")]) == {(1, "unreadable-row"), (2, "unreadable-row"), (3, "empty-question")}
+
+
+def test_a_column_that_the_question_may_need_is_a_warning_until_it_is_named():
+    rows = [{"question": "Which?", "choices": ["a", "b"], "answer": "a", "subject": "logic"}]
+    rows.append({"question": "Count.", "ddl": "CREATE TABLE t(a)", "answer": "SELECT 1"})
+    assert warnings(rows) == {(1, "unused-field"), (2, "unused-field")}
+    assert said(rows[:1], columns={"context": "choices"}) == [["Which?\n\na\nb", "a"]]
 
 
 def test_prose_with_commas_is_no_table():

@@ -29,7 +29,7 @@ class AmbiguousColumnsError(PlaygroundError):
 
 
 def renamed(row: Any, names: Mapping[str, str]) -> tuple[Json, list[str]]:
-    """A row with only the columns in `names`, which maps roles to them, and the names of the columns that are left."""
+    """A row with its columns under the roles that `names` gives them, and the names of those that are left out."""
     row = values.expect(row, dict, "the row")
     for role, name in names.items():
         if role not in ROLES:
@@ -38,6 +38,10 @@ def renamed(row: Any, names: Mapping[str, str]) -> tuple[Json, list[str]]:
             raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
     chosen = {role: row[name] for role, name in names.items()}
     others = {key: value for key, value in row.items() if key not in names.values()}
+    if isinstance(context := chosen.get("context"), list):  # The choices of a question, say
+        chosen["context"] = "\n".join(map(str, context))
+    if chosen.keys().isdisjoint(("prompt", "messages", "text")):  # The rest is found as usual.
+        return others | chosen, []
     # These mean the same under any other names.
     plain = {"system", "tools", "chat_template_kwargs", *(key for keys in MEDIA_COLUMNS.values() for key in keys)}
     kept = {key: others.pop(key) for key in list(others) if key in plain and key not in chosen}

@@ -4,6 +4,7 @@ import ast
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -56,28 +57,51 @@ def delimiter_of(start: str, *, is_table: bool = False) -> str | None:
 
 
 def records(chunks: Iterator[str], delimiter: str) -> Iterator[Record]:
-    """The rows under the line of names. Blank rows are passed over, and a broken one stops no other."""
-    csv.field_size_limit(limits.MAX_CHARACTERS)
-    reader = csv.reader(_lines(chunks), delimiter=delimiter, strict=True)
+    """The rows under the line of names. Blank rows are passed over, and a broken one keeps its text."""
     names: list[str] = []
-    while True:
-        line = reader.line_num + 1
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            yield Record(line, {}, f"This is not valid CSV: {error}. A quotation mark inside a cell is written twice.")
+    for line, text, cells in _split(_lines(chunks), delimiter):
+        if cells is None and delimiter == "\t":  # Most programs write tabs with no quoting at all.
+            cells = text.rstrip("\n").split(delimiter)
+        if cells is None:
+            cause = "A quotation mark is not closed, or text follows it. One inside a cell is written twice."
+            yield Record(line, {"unread_line": text.rstrip("\n")}, cause)
+        elif not any(map(str.strip, cells)) or (line == 1 and cells[0].startswith("sep=")):
             continue
-        if not any(map(str.strip, cells)) or (line == 1 and cells[0].startswith("sep=")):
-            continue
-        if not names:
+        elif not names:
             names = _names(cells)
         elif len(cells) < len(names) or any(cells[len(names) :]):
             cause = f"It has {len(cells)} cells under {len(names)} names. A cell with {delimiter!r} in it needs quotes."
-            yield Record(line, {"cells": cells}, cause)
+            yield Record(line, {"unread_line": text.rstrip("\n")}, cause)
         else:
             yield Record(line, {name: _value(name, cell) for name, cell in zip(names, cells, strict=False)})
+
+
+def _split(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, str, list[str] | None]]:
+    """Each row's line number, text and cells. A stray quote would swallow the rows after it, so they are read again."""
+    csv.field_size_limit(limits.MAX_CHARACTERS)
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def next_line() -> str:
+        taken.append(again.popleft() if again else next(lines, ""))
+        return taken[-1]
+
+    number, reread = 1, 0
+    while True:
+        taken.clear()
+        try:
+            cells = next(csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True))
+        except StopIteration:
+            return
+        except csv.Error:
+            reread += sum(map(len, taken[1:]))
+            limits.refuse_above(reread, 4 * limits.MAX_CHARACTERS, "characters after quotation marks that never close")
+            again.extendleft(reversed(taken[1:]))
+            yield number, taken[0], None
+            number += 1
+        else:
+            yield number, "".join(taken), cells
+            number += len(taken)
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Rows in which only the end is trained: a `prompt` with its `completion`, or with a `chosen` and a `rejected` one."""
 
+import re
 from itertools import takewhile
 from typing import Any
 
@@ -12,6 +13,7 @@ from playground.reading.formats import instruction, sharegpt
 from playground.reading.formats.base import InputFormat, first_object
 from playground.reading.formats.chat import read_conversation
 
+_SPEAKER = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant):")
 _PROMPT_KEYS = ("prompt", "messages", "conversations")
 
 
@@ -30,6 +32,7 @@ def _is_pair(data: Json) -> bool:
 def _read(fields: Fields) -> Contents:
     endings = [key for key in ("completion", "chosen") if key in fields][:1]
     keys = ["chosen", "rejected"] if _is_preference(fields.data) else endings
+    _split_transcripts(fields, keys)
     text = fields.data.get("prompt", "")
     if isinstance(text, str) and all(isinstance(fields.data[key], str) for key in keys) and not _has_question(fields):
         return _read_formatted(fields, keys)
@@ -49,12 +52,24 @@ def _read(fields: Fields) -> Contents:
     return contents
 
 
+def _split_transcripts(fields: Fields, keys: list[str]) -> None:
+    """Anthropic's hh-rlhf writes each side as one text, with "Human:" and "Assistant:" before the turns."""
+    texts = [fields.data.get("prompt", ""), *(fields.data[key] for key in keys)]
+    if keys and all(isinstance(each, str) for each in texts) and _SPEAKER.match(texts[0] + texts[1]):
+        fields.skip("prompt")
+        fields.report.own_shape = False
+        for key, text in zip(keys, texts[1:], strict=True):
+            _, *pieces = _SPEAKER.split(texts[0] + text)
+            turns = zip(pieces[::2], pieces[1::2], strict=True)
+            fields.data[key] = [{"role": standard_role(role), "content": said.strip()} for role, said in turns]
+
+
 def _has_question(fields: Fields) -> bool:
     """Whether the prompt is messages or a plain question, and not a text that already has its turns."""
     if any(isinstance(fields.data.get(key), list) for key in _PROMPT_KEYS):
         return True
     questions = [str(fields.data[key]) for key in instruction.columns_named(fields.data, instruction.QUESTION_KEYS)]
-    return bool(questions) and not any(opener in questions[0] for opener in (*syntax.TURN_OPENERS, "<|im_start|>"))
+    return any(questions) and not any(opener in questions[0] for opener in (*syntax.TURN_OPENERS, "<|im_start|>"))
 
 
 def _read_formatted(fields: Fields, keys: list[str]) -> Contents:

@@ -122,7 +122,10 @@ export function mendedDialog({ report, mended, unmended }) {
     button(`${label} (${plural(file.rows, "row")})`, () => download(file.name, new Blob([file.text])), props);
   return {
     title: "The mended set",
-    body: h("pre", null, report),
+    body: [
+      h("p", null, "This mends the file as it was opened. An edit in the page is made to a copy of its row."),
+      h("pre", null, report),
+    ],
     actions: [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })],
   };
 }
