@@ -142,7 +142,7 @@ def test_no_body_gives_a_server_error(url, route):
         ("link", {"desk": desk(card("\ud800"))}, "lone surrogate"),
         ("review", {"desk": desk(tools=[{"text": '{"function":"get_weather"}'}])}, "A tool must have the shape"),
         ("export", {"desk": desk(), "key": "pdf"}, "no export pdf"),
-        ("stream", {"desk": desk(settings={"max_rounds": 0})}, "Settings max rounds: it must be greater"),
+        ("stream", {"desk": desk(settings={"max_rounds": 0})}, "Tool rounds, under Sampling: it must be greater"),
     ],
 )
 def test_a_bad_body_is_told_the_cause(url, route, body, cause):
