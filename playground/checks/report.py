@@ -37,7 +37,12 @@ def lasting_warnings(opened: Opened, checkpoint: Checkpoint) -> list[Conversion]
     held = Opened(document=opened.document, conversions=kept, request=opened.request)
     found_again = {each.message for each in check(opened.document, checkpoint, opened=held).findings}
     return kept + [
-        Conversion(code=each.code, message=each.message, warning=True)
+        Conversion(
+            code=each.code,
+            message=each.message,
+            warning=True,
+            subjects=() if each.message_index is None else (("message", each.message_index),),
+        )
         for each in check(opened.document, checkpoint, opened=opened).findings
         if each.severity != "note" and each.message not in found_again
     ]
