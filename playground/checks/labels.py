@@ -46,17 +46,17 @@ def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
     results = _covering(prompt, [node for node in nodes if isinstance(node, ResultNode)], without_markers=True)
     questions = _covering(prompt, [n for n in nodes if isinstance(n, TextNode) and n.role not in (None, "model")])
     if (wrong := real & media).any():
-        detail = f"{counted(int(wrong.sum()), 'placeholder')} of media are trained. The model is taught to write them."
+        detail = f"It trains {counted(int(wrong.sum()), 'placeholder')} of media. The model is taught to write those."
         yield _at(prompt, wrong, Code.TRAINED_MEDIA, detail)
     if real[1:][~prompt.checkpoint.is_control[prompt.ids[1:]]].all() and not should_train(prompt)[1:].all():
         detail = "The questions and any tool results are trained too. That is TRL's default for `messages`."
         yield RawFinding(Code.ALL_TRAINED, detail, field="labels")
         return
     if (wrong := real & results & ~media).any():
-        detail = f"{counted(int(wrong.sum()), 'token')} of tool results are trained. The model learns to invent them."
+        detail = f"It trains {counted(int(wrong.sum()), 'token')} of tool results. The model learns to invent them."
         yield _at(prompt, wrong, Code.TRAINED_RESULT, detail)
     if (wrong := real & questions).any():
-        detail = f"{counted(int(wrong.sum()), 'token')} of the system or the user are trained, though not all of them."
+        detail = f"It trains {counted(int(wrong.sum()), 'token')} of the system or the user, though not all of theirs."
         yield _at(prompt, wrong, Code.TRAINED_QUESTION, detail)
 
 

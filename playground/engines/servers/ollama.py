@@ -108,7 +108,7 @@ class Ollama(TextServer):
             )
         stopped = last["done_reason"] == "stop"
         if (written := last["eval_count"] - int(stopped)) != len(reply):
-            yield Notice(text=f"Ollama wrote {written:,} tokens and sent {len(reply):,}. It drops what is not UTF-8.")
+            yield Notice(text=f"Ollama sent {len(reply):,} of its tokens, not {written:,}. It drops what is not UTF-8.")
         if stopped:
             yield from self._find_stop(request, body, reply, length, stop)
 

@@ -67,7 +67,9 @@ def with_media(fields: Fields, messages: list[Any]) -> list[Any] | None:
         if files and not places:
             messages = _at_first_question(messages, [{"type": kind} | file for file in files], kind)
         elif len(places) != len(files):
-            said = f"The messages have {len(places)} places for the {kind} column, which has {len(files)} files."
+            said = (
+                f"The files of the {kind} column ({len(files)}) do not match their places in messages ({len(places)})."
+            )
             fields.report.loss("media-count", said)
     return messages
 
