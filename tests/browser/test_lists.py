@@ -144,8 +144,35 @@ def test_a_recorded_step_runs_as_its_server_rendered_it(person):
     }
     person.choose_file("steps.jsonl", lines(step, step).encode())
     person.press("Next step")
-    expect(person.notices).to_contain_text("Thinking is on only on the right")
+    expect(person.notices).to_contain_text("Only the server's prompt has thinking on")
     expect(person.answer).to_have_text("13")
     person.run("Run it as the server would")
     expect(person.token("<|think|>")).to_be_visible()
     expect(person.page.locator("#reply-notes")).to_contain_text("does not apply the request's `stop`")
+
+
+def test_an_edited_result_is_answered_anew_and_found_again(person, model):
+    call = {"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "Sky?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "a", "content": "sun"},
+    ]
+    response = {"choices": [{"message": {"role": "assistant", "content": "Sunny"}, "finish_reason": "stop"}]}
+    step = {"request": {"model": "m", "messages": messages}, "response": response}
+    person.choose_file("steps.jsonl", lines(step, step).encode())
+    expect(person.page.locator("#rows")).to_contain_text("Click a step to open it")
+    person.press("Next step")
+    result = person.page.locator(".card[data-role=tool] textarea").first
+    result.fill("snow")
+    for said in ("Snowy", "White"):
+        model.say(f"{said}<turn|>")
+        person.run()
+        expect(person.answer).to_have_text(said)
+        expect(result).to_have_value("snow")
+    person.press("Next step")
+    expect(result).to_have_value("sun")
+    person.press("Previous step", "Show my copy")
+    expect(result).to_have_value("snow")
+    person.press("Open")
+    expect(person.button("Sky? (step 1)")).to_be_visible()

@@ -140,7 +140,7 @@ export function cardView(facts, review, places) {
       version && versionPicker(version),
       h("span.quiet.name", null, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
-      link("Run from here", () => runFrom(card.id), { class: "link on-hover" }),
+      link("Run from here", () => runFrom(card.id), { class: card.role === "tool" ? "link" : "link on-hover" }),
       position !== null && controls(facts),
     ),
     (card.thought || card.thinks) && thought(card, review),

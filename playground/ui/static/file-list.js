@@ -184,7 +184,8 @@ function draw() {
   /** @param {number} number */
   const fetch = (number) => call("row", { list, number });
   /** @param {KeyboardEvent & {target: HTMLInputElement}} event */
-  const goTo = ({ key, target }) => key === "Enter" && target.value && openRow(list, Number(target.value), fetch);
+  const goTo = ({ key, target }) =>
+    key === "Enter" && target.value && openRow({ list, number: Number(target.value), noun }, fetch);
   patch(
     $("rows"),
     h(

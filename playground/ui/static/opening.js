@@ -3,7 +3,7 @@
 
 /** @import { Conversation, Desk } from "./state/types.js" */
 /** @import { OpenList } from "./types.js" */
-import { flush, library } from "./autosave.js";
+import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
 import { select } from "./dom.js";
 import { options } from "./inspect.js";
@@ -143,6 +143,29 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   reportReplay(answer, Boolean(row));
   await flush();
   if (spare && spare.id !== state.conversation.id) await library.remove(spare.id);
+  if (row) await reportEarlierCopy(row);
+}
+
+/**
+ * A row always opens as its list has it, so this points to the copy that was worked on before.
+ * @param {NonNullable<Conversation["row"]>} row
+ */
+async function reportEarlierCopy({ list, number, noun }) {
+  const { id } = state.conversation;
+  const saved = await library.list().catch(() => []);
+  const copy = saved.find(({ slot, row }) => slot !== id && row?.list === list && row.number === number);
+  if (!copy) return;
+  const goBack = async () => {
+    const conversation = await savedConversation(copy.slot);
+    if (!conversation) throw new Error("That copy has been deleted.");
+    await show(conversation);
+  };
+  notify("copy", {
+    text: `This is ${noun} ${number} as it is listed. Your earlier copy, with any edits, is under Open.`,
+    severity: "note",
+    action: ["Show my copy", goBack],
+    holds: () => state.conversation.id === id,
+  });
 }
 
 /**

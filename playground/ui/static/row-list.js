@@ -14,13 +14,13 @@ let wanted = null;
 
 /**
  * Of several quick clicks, only the last opens its row.
- * @type {(list: string, number: number, fetch: (number: number) => Promise<any>) => Promise<void>}
+ * @type {(row: {list: string, number: number, noun: string}, fetch: (number: number) => Promise<any>) => Promise<void>}
  */
-export async function openRow(list, number, fetch) {
-  const row = (wanted = { list, number });
+export async function openRow(row, fetch) {
+  wanted = row;
   set();
   try {
-    const answer = await fetch(number);
+    const answer = await fetch(row.number);
     if (row === wanted) await showOpened(answer, { row });
   } finally {
     if (row === wanted) wanted = null;
@@ -88,10 +88,12 @@ export function rowList({ list, rows, view, noun, fetch }, above) {
     noun,
     current,
     body: (row) => body(row, row.number === current),
-    open: (number) => openRow(list, number, fetch),
+    open: (number) => openRow({ list, number, noun }, fetch),
   });
   return [
     rows.length > 0 && controls,
+    rows.length > 0 && current === null &&
+    h("p.finding.note", { key: "hint" }, `Click a ${noun} to open it. The editor shows something else until then.`),
     h(
       "div.scrolls.rows",
       { key: `${list} ${view.filter} ${page}`, tabindex: 0, role: "group", "aria-label": `The ${noun}s` },

@@ -10,7 +10,7 @@ import { exclusively, listen, submit } from "./jobs.js";
 import { isLoadingModel } from "./models.js";
 import { revive } from "./server.js";
 import { blankCard, isBlank, isToolStep } from "./state/cards.js";
-import { askedBefore } from "./state/replies.js";
+import { givenBefore } from "./state/replies.js";
 import { assign, dispatch, isRaw, newId, set, shownVersion, state, until } from "./store.js";
 import { isUploading } from "./uploads.js";
 
@@ -97,25 +97,25 @@ const whenReady = (work) =>
   });
 
 /** @param {Version} [version] */
-const questionOf = (version) => (isRaw() ? 0 : askedBefore(state.conversation.branch, version));
+const keptFor = (version) => (isRaw() ? 0 : givenBefore(state.conversation.branch, version));
 
-/** Whether all has been answered, so that the only thing to run is the last question again. */
-export const isFinished = () => Boolean(state.stream?.finished) && isBlank(state.desk.draft) && questionOf() > 0;
+/** Whether all has been answered, so that the only thing to run is the last answer again. */
+export const isFinished = () => Boolean(state.stream?.finished) && isBlank(state.desk.draft) && keptFor() > 0;
 
 export const run = () =>
   whenReady(async (job) => {
     if (isRaw()) return generate(job, { count: 0 });
     if (isBlank(state.desk.draft)) await currentStream();
-    if (isFinished()) return generate(job, { count: questionOf() });
+    if (isFinished()) return generate(job, { count: keptFor(), anew: true });
     dispatch({ type: "send", draftId: newId() });
     const { cards, system, system_on } = state.desk;
     if (!cards.length && (!system_on || isBlank(system))) return toast("Type a message first.");
     return generate(job, { count: cards.length });
   });
 
-export const canRegenerate = () => !state.running && questionOf(shownVersion()) > 0;
+export const canRegenerate = () => !state.running && keptFor(shownVersion()) > 0;
 
-export const regenerate = () => whenReady((job) => generate(job, { count: questionOf(shownVersion()) }));
+export const regenerate = () => whenReady((job) => generate(job, { count: keptFor(shownVersion()), anew: true }));
 
 /**
  * Has the model go on after a message, or write it anew if it is one of its own answers.

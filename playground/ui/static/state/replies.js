@@ -8,7 +8,8 @@ import { branchOff, cardsOf, newVersion, withDistinctIds } from "./tree.js";
 
 /**
  * Where a run starts: after the first `count` messages, or at the beginning of one round of an earlier reply.
- * @typedef {{count: number} | {version: string, round: number}} Start
+ * With `anew`, an answer that the last of those messages holds beside its results is left out.
+ * @typedef {{count: number, anew?: boolean} | {version: string, round: number}} Start
  */
 
 /**
@@ -37,6 +38,9 @@ function placeOf(branch, start) {
   const index = holderOf(branch, last.id);
   const version = branch[index];
   const cards = version.cards.slice(0, version.cards.indexOf(last) + 1);
+  if (start.anew && last.results.length && !isToolStep(last)) {
+    return { index, cards: cards.with(-1, { ...last, parts: [{ type: "text", text: "" }] }), rounds: [] };
+  }
   const whole = cards.length === version.cards.length;
   // A run may fill in the results of the last message, so a message with calls becomes part of the new version.
   if (whole && !isToolStep(last)) return { index: index + 1, cards: [], rounds: [] };
@@ -106,10 +110,17 @@ export function selectedVersion({ conversation, selected, running }, raw) {
 }
 
 /**
- * How many messages lead up to the question that a version answers, or to the last question. 0 if there is none.
+ * How many messages stay when a version, or else the last answer, is written again. They end at the last question, or at
+ * a later tool round that the model was given: one that was opened, typed or edited. 0 if there is neither.
  * @type {(branch: Branch, version?: Version) => number}
  */
-export function askedBefore(branch, version) {
-  const before = version ? branch.slice(0, branch.indexOf(version)) : branch;
-  return cardsOf(before).findLastIndex((card) => card.role === "user") + 1;
+export function givenBefore(branch, version) {
+  const versions = version ? branch.slice(0, branch.indexOf(version) + (version.reply ? 1 : 0)) : branch;
+  /** @param {Card} card */
+  const asksForAnswer = (card) => ["user", "tool"].includes(card.role) || card.results.length > 0;
+  const ends = versions.flatMap(({ cards, reply }) => {
+    const given = reply ? reply.rounds[0]?.cards.length ?? 0 : cards.length;
+    return cards.map((card, at) => at < given && asksForAnswer(card));
+  });
+  return ends.lastIndexOf(true) + 1;
 }

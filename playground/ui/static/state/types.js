@@ -139,7 +139,7 @@
  * @property {{name: string, insteadOf: string} | null} model Chosen in place of the server's default
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string | null} lesson
- * @property {{list: string, number: number}} [row] The row of a list that it was opened from
+ * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from
  */
 
 /**

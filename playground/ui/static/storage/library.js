@@ -7,10 +7,11 @@ import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch }) {
+function titleOf({ setup, branch, row }) {
   const first = cardsOf(branch).find((card) => card.role === "user") ?? setup.draft;
   const text = setup.raw_on ? setup.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
-  return text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+  const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+  return row ? `${title} (${row.noun ?? "row"} ${row.number})` : title;
 }
 
 /** One tab's access to the saved conversations. It never writes over a revision that it has not seen. */
@@ -47,10 +48,10 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id } = conversation;
+    const { id, row } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
-    const entry = { slot: id, revision: newId(), title: titleOf(conversation), time: Date.now() };
+    const entry = { slot: id, revision: newId(), title: titleOf(conversation), time: Date.now(), ...(row && { row }) };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
       return this.save({ ...conversation, id: newId() });
     }

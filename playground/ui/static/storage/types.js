@@ -3,7 +3,8 @@
 
 /**
  * A line in the list of saved conversations. Each save gives it a new `revision`.
- * @typedef {{slot: string, revision: string, title: string, time: number}} Entry
+ * @typedef {{slot: string, revision: string, title: string, time: number,
+ *   row?: import("../state/types.js").Conversation["row"]}} Entry
  */
 
 /**
