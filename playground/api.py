@@ -346,6 +346,6 @@ def _with_thinking(document: Document, think: bool | None) -> Document:
 
 def _logged_prompt(opened: Opened) -> Document:
     """The prompt that a file records beside its messages."""
-    if "prompt" not in opened.request:
+    if opened.logged_prompt is None:
         raise PlaygroundError("There is nothing to compare with. Give a second file, a server, a model or a template.")
-    return read({"prompt": opened.request["prompt"]}).document
+    return read({"prompt": opened.logged_prompt}).document

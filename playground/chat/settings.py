@@ -7,9 +7,8 @@ from playground.engines import Sampling
 
 # These name the model, shape the response or serve a trainer. None of them changes what the model writes.
 _WITHOUT_EFFECT = (
-    *("model", "stream", "stream_options", "logprobs", "top_logprobs", "skip_special_tokens", "prompt", "labels"),
+    *("model", "stream", "stream_options", "logprobs", "top_logprobs", "skip_special_tokens", "labels"),
     *("tokenize", "padding", "return_dict", "return_tensors", "return_assistant_tokens_mask", "max_length"),
-    "logged_text",
 )
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("n", "repetition_penalty", "repeat_penalty", "parallel_tool_calls"), (1,)),
@@ -33,6 +32,6 @@ def unapplied_settings(request: Mapping[str, Any]) -> list[str]:
 
 
 def unapplied_notices(request: Mapping[str, Any]) -> list[str]:
-    """A sentence that names them, for a run's notices, or none."""
+    """A sentence that names them, for a run's notices and the editor's notes, or none."""
     names = ", ".join(f"`{name}`" for name in unapplied_settings(request))
-    return [f"This run does not apply the request's {names}, so a server's reply may differ."] if names else []
+    return [f"A run here does not apply the request's {names}, so a server's reply may differ."] if names else []

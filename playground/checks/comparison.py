@@ -43,8 +43,11 @@ class Comparison:
         return all(hunk.equal for hunk in self.hunks)
 
 
-def compare(left: Prompt, right: Prompt) -> Comparison:
-    """Align two prompts, by ID if they share a vocabulary and otherwise by text, and explain each difference."""
+def compare(left: Prompt, right: Prompt, *, names: differences.Names = ("left", "right")) -> Comparison:
+    """Align two prompts, by ID if they share a vocabulary and otherwise by text, and explain each difference.
+
+    Where the two will not be shown side by side, `names` says what the explanations call them.
+    """
     by_text = not _one_vocabulary(left, right)
     symbols: dict[str, int] = {}
     if by_text:
@@ -54,14 +57,14 @@ def compare(left: Prompt, right: Prompt) -> Comparison:
     hunks, i, j = [], 0, 0
     for x, x_end, y, y_end in [*runs, (len(left), len(left), len(right), len(right))]:
         if x > i or y > j:
-            explanation = differences.explain(left, (i, x), right, (j, y))
+            explanation = differences.explain(left, (i, x), right, (j, y), names)
             hunks.append(Hunk(equal=False, left=(i, x), right=(j, y), explanation=explanation))
         if x_end > x:
             hunks.append(Hunk(equal=True, left=(x, x_end), right=(y, y_end)))
         i, j = x_end, y_end
     first = next((hunk for hunk in hunks if not hunk.equal), None)
     if first:
-        explanation = f"{differences.place(left, first.left, right, first.right)} {first.explanation}"
+        explanation = f"{differences.place(left, first.left, right, first.right, names)} {first.explanation}"
     else:
         explanation = "The texts are the same, in different vocabularies." if by_text else "The prompts are the same."
     prefix = 0 if by_text else first.left[0] if first else len(left)

@@ -8,10 +8,11 @@ from playground.conversation import Conversation
 from playground.prompt import Prompt
 
 Range = tuple[int, int]
+Names = tuple[str, str]  # What the two prompts are called, after "the"
 
 # What it means if only one side has the token. The first that applies is given.
 _ALONE = {
-    syntax.THINK: "Thinking is on only on the {side}: it has <|think|>.",
+    syntax.THINK: "Only the {side} has thinking on, with <|think|>.",
     syntax.TOOL_OPEN: "The {side} declares a tool that the other does not.",
     syntax.CHANNEL_OPEN: "The {side} has a thought here, and the other does not.",
     syntax.CALL_OPEN: "The {side} has a tool call here, and the other does not.",
@@ -33,10 +34,10 @@ def text_of(prompt: Prompt, tokens: Range) -> str:
     return prompt.text[start:end]
 
 
-def place(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+def place(left: Prompt, ours: Range, right: Prompt, theirs: Range, names: Names) -> str:
     """A sentence that says where two prompts part, given the first ranges of tokens that differ."""
     if ours[0] == len(left) or theirs[0] == len(right):
-        short, long, rest = ("left", "right", theirs) if ours[0] == len(left) else ("right", "left", ours)
+        short, long, rest = (*names, theirs) if ours[0] == len(left) else (names[1], names[0], ours)
         return f"The {long} is the {short} and {counted(rest[1] - rest[0], 'more token')}."
     prompt, start = (left, ours[0]) if ours[1] > ours[0] else (right, theirs[0])
     detail = f"The prompts part at token {ours[0]:,}"
@@ -47,10 +48,10 @@ def place(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
     return f"{detail}."
 
 
-def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
+def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range, names: Names) -> str:
     """A sentence that says how a range of the left prompt's tokens differs from a range of the right's."""
     a, b = text_of(left, ours), text_of(right, theirs)
-    sides = ("left", left, ours, a, b), ("right", right, theirs, b, a)
+    sides = (names[0], left, ours, a, b), (names[1], right, theirs, b, a)
     if (
         a
         and b
@@ -60,11 +61,11 @@ def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
         sizes = ours[1] - ours[0], theirs[1] - theirs[0]
         if a == b:
             return "The placeholders are equal, but the media behind them is not the same."
-        return f"The media differs: {counted(sizes[0], 'token')} on the left and {sizes[1]:,} on the right."
+        return f"The media differs: the {names[0]} has {counted(sizes[0], 'token')}, and the {names[1]} {sizes[1]:,}."
     if a == b:
         for side, prompt, tokens, *_ in sides:
             if (found := _controls(prompt, tokens)) and prompt.checkpoint.is_control[prompt.ids[slice(*tokens)]].all():
-                return f"{min(found)} is a control token on the {side}, and plain text on the other side."
+                return f"The {side} has {min(found)} as a control token, and the other has it as plain text."
         return f"The same text, {quoted(a)}, is split into different tokens."
     if any(
         all(any(token in text for text in (a, b)) for token in pair)
@@ -83,9 +84,9 @@ def explain(left: Prompt, ours: Range, right: Prompt, theirs: Range) -> str:
         for side, _, _, own, other in sides:
             if token in own and token not in other:
                 return _ALONE[token].format(side=side)
-    contrast = f"The left has {quoted(a)} where the right has {quoted(b)}."
+    contrast = f"The {names[0]} has {quoted(a)} where the {names[1]} has {quoted(b)}."
     if not (a and b):
-        contrast = f"Only the {'left' if a else 'right'} has {quoted(a or b)}."
+        contrast = f"Only the {names[0] if a else names[1]} has {quoted(a or b)}."
     return f"Only the spacing differs. {contrast}" if "".join(a.split()) == "".join(b.split()) else contrast
 
 

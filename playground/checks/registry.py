@@ -39,6 +39,7 @@ class Code(StrEnum):
     LOOP = "loop", WARNING
 
     # Requests
+    UNAPPLIED_SETTING = "unapplied-setting", NOTE
     NO_ROOM_TO_THINK = "no-room-to-think", WARNING
     LAST_ASSISTANT_MESSAGE = "last-assistant-message", WARNING
     BEYOND_NUM_CTX = "beyond-num-ctx", WARNING

@@ -1,5 +1,6 @@
 """What is wrong with a reply that a response, a stream or a log recorded."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,6 +24,12 @@ _ADVICE = {
     Code.RESERVED_TOKEN: " Suspect the weights, their quantisation or the runtime, and try the same prompt elsewhere.",
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
+_PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
+_PARSER_ADVICE = (
+    "If the request declares that tool, the fault is in llama.cpp's parser and not in the model. llama-server uses its "
+    "Gemma 4 parser only with a template that it recognises, and then logs “Chat format: peg-gemma4”. If it logs "
+    "another, start it with --chat-template-file and Google's chat_template.jinja."
+)
 
 
 def read_recorded(
@@ -31,7 +38,9 @@ def read_recorded(
     """The reply with the text of its IDs, if only those were logged, and as the grammar reads it after `prompt`."""
     if recorded.ids and not (recorded.text or recorded.content) and max(recorded.ids) < checkpoint.vocabulary.size:
         recorded = replace(recorded, text="".join(map(checkpoint.vocabulary.decoder(), recorded.ids)))
-    return recorded, recorded.parsed(in_thought=bool(prompt and prompt.state.in_thought and recorded.text is not None))
+    if recorded.text is not None and recorded.began_in_thought is None:  # The server's own prompt wins over ours.
+        recorded = replace(recorded, began_in_thought=bool(prompt and prompt.state.in_thought))
+    return recorded, recorded.parsed()
 
 
 def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -> Iterator[RawFinding]:
@@ -50,18 +59,31 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
             detail += f" It probably means {quoted(f'{problem.repair.name}{problem.repair.arguments}', 120)}."
         yield RawFinding(code, detail, mild=code is Code.FOREIGN_CALL and own_notation)
     if prompt:
-        calls = [(FunctionCall(name=name, arguments=given), None) for name, given in reply.tool_calls]
+        made = reply.tool_calls or _unparsed_calls(recorded)
+        calls = [(FunctionCall(name=name, arguments=given), None) for name, given in made]
         yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
 
 
 def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
     """Check what the server made of the model's output: how it ended, and what it left in `content`."""
     if recorded.error:
-        yield RawFinding(Code.SERVER_ERROR, f"The server reported an error. It said {quoted(recorded.error, 300)}.")
+        detail = f"The server reported an error. It said {quoted(recorded.error, 300)}."
+        if _unparsed_calls(recorded):
+            detail = f"The server failed to parse a well-formed call. It said {quoted(recorded.error, 300)}. "
+            detail += _PARSER_ADVICE
+        yield RawFinding(Code.SERVER_ERROR, detail)
     else:
         yield from _ending(recorded, reply)
     if recorded.text is None:
         yield from _left_in_content(recorded.content)
+
+
+def _unparsed_calls(recorded: RecordedReply) -> list[syntax.Call]:
+    """The calls in the output that llama.cpp quotes when its parser fails, if all of that is well formed."""
+    if not (failure := _PARSER_FAILURE.search(recorded.error or "")):
+        return []
+    output = RecordedReply(text=failure[1]).parsed()
+    return [] if output.problems or output.notes else list(output.tool_calls)
 
 
 def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:

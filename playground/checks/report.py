@@ -34,7 +34,8 @@ def lasting_warnings(opened: Opened, checkpoint: Checkpoint) -> list[Conversion]
     kept = [each for each in opened.conversions if each.warning]
     if opened.kind in ("conversation", "prompt", "tools"):
         return kept
-    held = Opened(document=opened.document, conversions=kept, request=opened.request)
+    logged = {"logged_prompt": opened.logged_prompt, "logged_text": opened.logged_text}
+    held = Opened(document=opened.document, conversions=kept, request=opened.request, **logged)
     found_again = {each.message for each in check(opened.document, checkpoint, opened=held).findings}
     return kept + [
         Conversion(

@@ -28,8 +28,8 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     """Check the prompt's length, and the settings of the request that it came in."""
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
-    yield from _other_tokenizer(request.get("logged_text"), prompt)
-    yield from _other_prompt(request.get("prompt"), prompt)
+    yield from _other_tokenizer(opened.logged_text, prompt)
+    yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
         yield from _last_assistant_message(request, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
@@ -53,9 +53,9 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
             yield RawFinding(Code.MISSING_STOP, detail + "writes what should come from others.", field=key)
 
 
-def _other_tokenizer(text: Any, prompt: Prompt) -> Iterator[RawFinding]:
+def _other_tokenizer(text: str | None, prompt: Prompt) -> Iterator[RawFinding]:
     """A log may cut its text short, respell markers and break characters, so only its first words count."""
-    if isinstance(text, str) and _NOT_WORDS.sub("", text)[:60] not in _NOT_WORDS.sub("", prompt.text):
+    if text and _NOT_WORDS.sub("", text)[:60] not in _NOT_WORDS.sub("", prompt.text):
         detail = f"The IDs do not spell the text beside them, {quoted(text)}. They are probably another tokenizer's, "
         detail += "so what is shown is not what the model got. Choose the model that they were made for."
         yield RawFinding(Code.OTHER_TOKENIZER, detail, (0, len(prompt.text)), cause=True)
@@ -81,12 +81,13 @@ def _logged_prompt(given: str | list[int], prompt: Prompt) -> Iterator[RawFindin
     try:
         if prompt.attachments:
             raise PlaygroundError("Servers write the places of media in their own ways.")
-        comparison = compare(prompt, render(RawPrompt(prompt=given), prompt.checkpoint))
+        logged = render(RawPrompt(prompt=given), prompt.checkpoint)
+        comparison = compare(prompt, logged, names=("checkpoint's prompt", "logged prompt"))
     except PlaygroundError as error:
-        detail = f"The file's own prompt was not compared with what its messages give. {error}"
+        detail = f"The logged prompt was not compared with what the messages give. {error}"
         yield RawFinding(Code.NOT_COMPARED, detail, field="prompt", mild=True)
     else:
-        detail = f"The file's own prompt (right) is not what its messages give (left). {comparison.explanation}"
+        detail = f"The logged prompt is not what the messages give. {comparison.explanation}"
         yield RawFinding(Code.OTHER_PROMPT, detail, field="prompt")
 
 

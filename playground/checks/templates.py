@@ -71,7 +71,8 @@ def check_template(source: str, checkpoint: Checkpoint) -> Iterator[RawFinding]:
 
 def _difference(prompt: Prompt, checkpoint: Checkpoint) -> str | None:
     try:
-        comparison = compare(render(prompt.document, checkpoint, keep=False), prompt)
+        own = render(prompt.document, checkpoint, keep=False)
+        comparison = compare(own, prompt, names=("model's prompt", "new template's prompt"))
     except PlaygroundError:
         return "The model's own template gives no prompt."
     return None if comparison.same else comparison.explanation
@@ -82,6 +83,6 @@ def _verdict(differences: dict[str, str], label: str) -> RawFinding:
         detail = f"This template gives the same prompts as the model's ({label}), on {len(_PROBES)} conversations."
         return RawFinding(Code.SAME_TEMPLATE, detail)
     name, explanation = next(iter(differences.items()))
-    detail = f"This template (right) differs from the model's (left: {label}) on {len(differences)} of {len(_PROBES)} "
+    detail = f"This template differs from the model's ({label}) on {len(differences)} of {len(_PROBES)} "
     detail += f"conversations: {listed(list(differences), len(_PROBES))}. With {name}: {explanation}"
     return RawFinding(Code.DIFFERENT_TEMPLATE, detail)

@@ -122,7 +122,7 @@ def _read_envelope(fields: Fields, url: str) -> Contents:
     if asked is None or answered is None:
         return asked or answered or Contents()
     if answered.prompt is not None and asked.chat is not None:
-        asked.request["prompt"] = answered.prompt
+        asked.logged_prompt = answered.prompt
     elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.
         asked.prompt, asked.request["add_special_tokens"] = answered.prompt, False
     return replace(asked, reply=answered.reply, format=f"{asked.format} with its response")

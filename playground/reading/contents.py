@@ -21,6 +21,8 @@ class Contents:
     chat: Json | None = None  # `messages`, and perhaps `tools` and the template's switches
     prompt: Any = None  # A raw prompt: text, or a list of IDs
     request: Json = field(default_factory=dict)
+    logged_prompt: Any = None
+    logged_text: str | None = None
     reply: RecordedReply | None = None
     template: str | None = None
     kind: Kind | None = None  # Set only where it differs from the format's own
@@ -49,6 +51,8 @@ class Contents:
             format=self.format,
             conversions=report.conversions(),
             request=request,
+            logged_prompt=self.logged_prompt,
+            logged_text=self.logged_text,
             reply=self.reply,
             template=self.template,
             in_dataset=report.in_dataset,

@@ -47,6 +47,9 @@ class Opened:
     format: str = "a conversation"  # The same for a person, such as "an Ollama request"
     conversions: Sequence[Conversion] = ()
     request: Mapping[str, Any] = field(default_factory=dict)  # Its settings, under OpenAI's names: model, stop, …
+    # Neither is a setting. They are true only of the input as it was opened, and so are never sent on.
+    logged_prompt: Any = None  # The `prompt` beside its messages: mostly a server's rendering, as text or IDs
+    logged_text: str | None = None  # The text beside a raw prompt's IDs
     reply: RecordedReply | None = None
     template: str | None = None  # The source of a pasted chat template
     # For a training row

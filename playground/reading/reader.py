@@ -249,6 +249,8 @@ def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
     def read(report: ConversionLog) -> Contents:
         if other and kind == "reply":
             report.loss("other-kind", f"This looks like {other}. It holds no reply, so all of it was taken for one.")
+        elif kind == "reply" and plain.begins_as_failure(whole):
+            report.loss("other-kind", "This looks like a traceback or an error. All of it was taken for a reply.")
         return overruling.as_it_stands(whole, kind, report)
 
     if not found:

@@ -20,6 +20,7 @@ class RecordedReply:
 
     text: str | None = None  # The raw output, with its control tokens
     ids: list[int] | None = None
+    began_in_thought: bool | None = None  # Whether the server's prompt opened a thought for `text`, where that is known
     thought: str | None = None
     content: str = ""  # As the server gave it, so a call or a thought that it failed to parse is still in here
     tool_calls: list[syntax.Call] = field(default_factory=list)
@@ -34,7 +35,8 @@ class RecordedReply:
     def parsed(self, *, in_thought: bool = False) -> syntax.Reply:
         """The reply as the grammar reads it. `in_thought` says that its prompt ended inside an open thought."""
         if self.text is not None:
-            return syntax.read_reply(syntax.split(self.text), syntax.State(role="model", in_thought=in_thought))
+            start = syntax.State(role="model", in_thought=in_thought or bool(self.began_in_thought))
+            return syntax.read_reply(syntax.split(self.text), start)
         start = syntax.State(role="model", in_thought=in_thought and self.thought is None)
         reply = syntax.read_reply(syntax.split(self.content), start)
         repaired = reply.repaired()

@@ -97,11 +97,16 @@ def _json(value: Any) -> str:
     return sys.intern(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True))
 
 
-def predecessor(step: Outline, earlier: Iterable[Outline]) -> Outline | None:
+def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     """The step that `step` continues: of those whose question or reply it repeats, the most like it, then the latest.
 
-    The system message and the tools do not count, since changing them is one of the faults to be found.
+    The system message and the tools do not count, since changing them is one of the faults to be found. A retry
+    continues the same request that got no reply.
     """
+    request = step.sent, step.system, step.tools
+    tried = next((each for each in reversed(earlier) if (each.sent, each.system, each.tools) == request), None)
+    if tried and not tried.reply:
+        return tried
     history = list(step.sent)  # Without the results or the question that the client has just added
     while history and history[-1].kind in ("question", "result"):
         history.pop()

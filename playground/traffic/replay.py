@@ -102,11 +102,11 @@ def server_prompt(metadata: Metadata, ours: Prompt) -> Prompt | None:
 
 def difference(ours: Prompt, theirs: Prompt) -> str:
     """Sentences that say how a server's prompt departs from the checkpoint's."""
-    comparison = checks.compare(ours, theirs)
+    comparison = checks.compare(ours, theirs, names=("checkpoint's prompt", "server's prompt"))
     others = sum(not each.equal for each in comparison.hunks) - 1
     more = f" They differ in {counted(others, 'more place')}." if others else ""
     return (
-        f"The server's prompt (right, {len(theirs):,} tokens) is not the checkpoint's (left, {len(ours):,}). "
+        f"The server's prompt ({len(theirs):,} tokens) is not the checkpoint's ({len(ours):,}). "
         f"{comparison.explanation}{more}"
     )
 

@@ -10,6 +10,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Finding, compatibility
 from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
+from playground.checks.replies import read_recorded
 from playground.checks.report import as_finding, build_report, capped
 from playground.checks.rows import preview_of
 from playground.conversation import Conversation
@@ -87,13 +88,13 @@ class StepChecker:
             return _failed(row.number, RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {error}"))
         opened = replace(opened, conversions=[c for c in opened.conversions if c.warning or c.code not in _ROUTINE])
         metadata, checkpoint = Metadata.of(row.text), self._checkpoint
-        reply = opened.parsed_reply() if opened.reply else None
         report = build_report(opened.document, checkpoint, opened, (), fixes=False)
         prompt = report.prompt if opened.has_prompt else None
+        theirs = _server_prompt(metadata, prompt) if prompt else None
+        reply = read_recorded(opened.reply, checkpoint, theirs or prompt)[1] if opened.reply else None
         found, group = list(_check_response(opened, metadata)), ""
         context = context_shares(prompt) if prompt else ()
         if prompt:
-            theirs = _server_prompt(metadata, prompt)
             found += check_rendering(prompt, theirs, metadata)
             found += () if metadata.other_model else check_count(prompt, theirs, opened)
             if isinstance(opened.document, Conversation):
@@ -104,7 +105,9 @@ class StepChecker:
                 found += history.check_history(before, step, checkpoint) if before else ()
                 found += history.check_loop(step)
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
-        findings = by_severity([*report.findings, *(as_finding(raw, count) for raw, count in capped(found))])
+        is_said_twice = theirs is not None and theirs.text == opened.logged_prompt  # `check_rendering` has it too.
+        own = [each for each in report.findings if not (is_said_twice and each.code == Code.OTHER_PROMPT)]
+        findings = by_severity([*own, *(as_finding(raw, count) for raw, count in capped(found))])
         checked = CheckedRow(
             row.number,
             [replace(each, row=row.number) for each in findings],

@@ -68,7 +68,8 @@ def other_columns(opened: Opened, original: Json) -> Json:
     columns = {}
     for key, value in original.items():
         is_reserved = key in (*_RESERVED, *_RESERVED_FOR_MEDIA)
-        if (key not in opened.used_keys or key in opened.request) and key not in _REWRITTEN:
+        is_logged = key == "prompt" and opened.logged_prompt is not None
+        if (key not in opened.used_keys or key in opened.request or is_logged) and key not in _REWRITTEN:
             if not is_reserved:
                 columns[key] = value
             elif value is not None:

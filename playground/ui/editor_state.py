@@ -70,7 +70,7 @@ class Opening(FrozenModel):
 
 
 class ListedFinding(FrozenModel):
-    """A finding that takes the other rows of a list to make, such as that a row repeats another."""
+    """A finding that takes more than the editor holds, such as the other rows of a list or a logged prompt."""
 
     code: str
     severity: Severity
@@ -91,6 +91,13 @@ class ListedFindings(FrozenModel):
         """All of them or none."""
         holds = self == self.about(document, checkpoint, self.findings)
         return [Finding(**dict(each)) for each in self.findings if holds]
+
+
+class LoggedText(FrozenModel):
+    """The text that a log had beside its IDs. It shows whether they are the chosen model's, until they are edited."""
+
+    about: str  # A fingerprint of the IDs
+    text: str
 
 
 class FileWarning(FrozenModel):
@@ -127,6 +134,7 @@ class EditorOptions(FrozenModel):
     request: str = "{}"  # What else the opened file said, such as its stop tokens
     training: str = "{}"  # A `TrainingRow`
     listed: ListedFindings | None = None
+    logged: LoggedText | None = None
 
 
 class EditorState(EditorOptions):
@@ -200,12 +208,15 @@ class EditorState(EditorOptions):
         """`document`, with the warnings, the request and the training row that this state was opened from."""
         budget = self.settings.model_dump(include={"thought_budget"}, exclude_none=True)
         warnings = [Conversion(code=each.code, message=each.message, warning=True) for each in self.current_warnings]
-        opened = Opened(document=document, conversions=warnings, request=self.request_settings() | budget)
+        text = self.logged.text if self.logged and self.raw_on and self.logged.about == fingerprint(self.raw) else None
+        request = self.request_settings() | budget
+        opened = Opened(document=document, conversions=warnings, request=request, logged_text=text)
         return TrainingRow.parse(self.training).applied_to(opened)
 
     def request_settings(self) -> Json:
         """The settings of the opened request, where the page's own sampling settings do not replace them."""
         request, own = parse_object(self.request, "the request settings"), self.settings.sampling
+        request.pop("prompt", None)  # It is no setting, but stored work may hold a logged one here.
         return {key: value for key, value in request.items() if not Sampling.requested({key: value}).keys() & own} | own
 
     def _system_message(self, *, think_briefly: bool) -> Message | None:

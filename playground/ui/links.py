@@ -87,6 +87,7 @@ def _without_hidden(state: EditorState) -> EditorState:
         return blank.replace(training=state.training, **{name: getattr(state, name) for name in shown})
     return state.replace(
         raw=blank.raw,
+        logged=None,
         listed=None,  # They can quote other rows.
         system=state.system if state.system_on else blank.system,
         low_instruction=state.low_instruction if state.think == "low" else blank.low_instruction,

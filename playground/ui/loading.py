@@ -3,8 +3,8 @@
 from playground.conversation import Document, Message, RawPrompt
 from playground.engines import Sampling
 from playground.reading import Opened
-from playground.ui.cards import Card, json_text
-from playground.ui.editor_state import BLANK_DRAFT, SWITCHES, EditableTool, EditorState, Settings
+from playground.ui.cards import Card, fingerprint, json_text
+from playground.ui.editor_state import BLANK_DRAFT, SWITCHES, EditableTool, EditorState, LoggedText, Settings
 from playground.ui.training_row import TrainingRow
 
 
@@ -16,7 +16,10 @@ def state_of(opened: Opened) -> EditorState:
         training=TrainingRow.of(opened).text,
         settings=Settings(**Sampling.requested(opened.request)),
     )
-    return with_document(state, opened.document).with_warnings(opened.conversions, opened.document)
+    state = with_document(state, opened.document).with_warnings(opened.conversions, opened.document)
+    if opened.logged_text:
+        return state.replace(logged=LoggedText(about=fingerprint(state.raw), text=opened.logged_text))
+    return state
 
 
 def with_document(state: EditorState, document: Document) -> EditorState:

@@ -49,6 +49,8 @@ def opened_reply(context: RequestContext, opened: Opened, recorded: RecordedRepl
     ids, origin = _ids_of(recorded, start, checkpoint)
     if recorded.ids and origin != _LOGGED:
         origin += ". The logged IDs are another model's"
+    if recorded.began_in_thought is not None:
+        start = syntax.State(role="model", in_thought=recorded.began_in_thought)
     _, reply = read_recorded(recorded, checkpoint, report.prompt)
     divider = f"the reply: {origin}" if report.prompt else f"a reply without its prompt: {origin}"
     shown = OpenedReply(

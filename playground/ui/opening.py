@@ -1,5 +1,6 @@
 """The page's front door: a file, a paste or an example becomes the editor's state, a list, or a template's findings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -177,7 +178,10 @@ def open_row(
             reply.cards = len(state.cards) - len(asked.cards)
     state = state.with_warnings(checks.lasting_warnings(replace(opened, reply=None), checkpoint), opened.document)
     if listed:
-        state = state.replace(listed=_only_listed(context, state, listed, reply))
+        state = state.replace(listed=_only_listed(context, state, listed.findings, reply))
+    elif opened.logged_prompt is not None:
+        found = checks.check(opened.document, checkpoint, opened=opened).findings
+        state = state.replace(listed=_only_listed(context, state, [f for f in found if f.field == "prompt"], reply))
     response = OpenedState.of(context, state, opened)
     response.reply = reply
     if opened.kind in ("request", "exchange") and context.is_operator:
@@ -195,15 +199,15 @@ def ready_to_run(opened: Opened) -> EditorState:
 
 
 def _only_listed(
-    context: RequestContext, state: EditorState, row: checks.CheckedRow, reply: OpenedReply | None
+    context: RequestContext, state: EditorState, found: Sequence[checks.Finding], reply: OpenedReply | None
 ) -> ListedFindings | None:
-    """The findings of a listed row that the editor would not make by itself, such as that it repeats another."""
+    """Those of a row's findings that the editor would not make by itself, such as that it repeats another."""
     document = state.document(context.checkpoint)
     found_again = checks.check(document, context.checkpoint, opened=state.opened(document)).findings
     codes = {each.code for each in found_again} | {each.code for each in (reply.findings if reply else ())}
     findings = [
         ListedFinding(code=each.code, severity=each.severity, message=context.shown(each.message))
-        for each in row.findings
+        for each in found
         if each.code not in codes
     ]
     return ListedFindings.about(document, context.checkpoint, findings) if findings else None

@@ -6,7 +6,10 @@ from dataclasses import replace
 from pydantic import BaseModel, NonNegativeInt
 
 from playground import checks, syntax
+from playground.chat.settings import unapplied_notices
 from playground.checks.finding import by_severity
+from playground.checks.registry import Code, RawFinding
+from playground.checks.report import as_finding
 from playground.conversation import Conversation, Tool, pair_results
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -119,6 +122,8 @@ def _report(context: RequestContext) -> checks.Report:
     document, listed = context.document, context.state.listed
     report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
+    unapplied = unapplied_notices(context.state.request_settings())
+    findings += [as_finding(RawFinding(Code.UNAPPLIED_SETTING, each)) for each in unapplied]
     return replace(report, findings=by_severity(findings))
 
 

@@ -37,13 +37,13 @@ def assert_aligned(comparison):
     [
         (chat(user()), ASKED, "The prompts are the same."),
         (ASKED, "<bos>" + ASKED, "The right has a <bos> that the other lacks."),
-        (chat(user(), enable_thinking=True), chat(user()), "Thinking is on only on the left"),
+        (chat(user(), enable_thinking=True), chat(user()), "Only the left has thinking on"),
         (chat(user()), chat(user(), tools=[tool({})]), "The right declares a tool"),
         (chat(user()), chat(user("Name a lake.")), "in message 1. The left has “ river” where the right has “ lake”."),
         (ASKED, ASKED.replace(".<turn|>", ". <turn|>"), "Only the spacing differs."),
         (ASKED, ASKED.replace("<turn|>", "<end_of_turn>"), "different Gemma generations"),
         (chat(user()), chat(user(), model("Po.")), "The right is the left and 4 more tokens."),
-        (chat(user("a <bos> b")), chat(user("a <bos> b"), sanitize_control_tokens=True), "control token on the left"),
+        (chat(user("a <bos> b")), chat(user("a <bos> b"), sanitize_control_tokens=True), "left has <bos> as a control"),
         ("river", ["ri", "ver"], "The same text, “river”, is split into different tokens."),
     ],
 )

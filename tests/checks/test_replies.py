@@ -159,3 +159,9 @@ def test_an_editor_keeps_only_what_it_cannot_find_again():
     exchange = {"request": request(user("<turn|>")), "response": response("The P", "length")}
     assert warnings(exchange) == ["typed-control", "cut-off"]
     assert [each.code for each in lasting_warnings(read(exchange), named(POCKET))] == ["cut-off"]
+
+
+@pytest.mark.parametrize(("output", "is_the_parser"), [(CALL, True), (CALL.replace("}", ""), False), ("Hi", False)])
+def test_the_servers_parser_is_blamed_only_for_a_well_formed_call(output, is_the_parser):
+    said = {each.code: each.message for each in found({"error": f"Failed to parse input at pos 9: {output}"})}
+    assert ("--chat-template-file" in said["server-error"]) == is_the_parser

@@ -153,7 +153,7 @@ def test_a_request_after_an_unfinished_stream_is_a_row_of_its_own():
 def test_ollamas_log_shows_the_second_bos_that_its_text_hides():
     first, answer, second, thought = [row.open() for row in rows(sample("logs/ollama.log"))]
     for opened in (first, second):
-        assert playground.render(opened, model="pocket").text == "<bos>" + opened.request["logged_text"]
+        assert playground.render(opened, model="pocket").text == "<bos>" + opened.logged_text
         assert opened.document.prompt[:3] == [2, 2, 105]
     assert [said(answer), said(thought)] == [(None, "12 + 30 = 42.", []), (SUM, "The answer is 42.", [])]
 
@@ -195,7 +195,7 @@ def test_llama_cpps_failures():
 
 def test_vllms_log():
     prompt, streamed, called = [row.open() for row in rows(sample("logs/vllm.log"))]
-    assert text_of(prompt) == "<bos>" + prompt.request["logged_text"]
+    assert text_of(prompt) == "<bos>" + prompt.logged_text
     assert (prompt.request["max_tokens"], streamed.reply.finish_reason) == (24, "length")
     assert said(streamed) == ("Any one.", "It's Wick", [])
     assert said(called)[2] == [("tide", {"port": "Wick"}), ("wind", {})]

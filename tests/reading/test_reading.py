@@ -156,9 +156,12 @@ def test_ordinary_input_gives_the_clean_result(source):
 
 def test_an_openai_request():
     image = {"type": "image_url", "image_url": {"url": URL, "detail": "low"}}
-    said = {"model": "gemma", "stop": ["x"], "temperature": 0.5, "prompt": "<bos>", "continue_final_message": True}
+    said = {"model": "gemma", "stop": ["x"], "temperature": 0.5, "continue_final_message": True}
     kwargs = {"enable_thinking": True, "style": "terse"}
-    opened = read({"messages": [USER | {"content": [image]}], "chat_template_kwargs": kwargs, "id": 7} | said)
+    opened = read(
+        {"messages": [USER | {"content": [image]}], "chat_template_kwargs": kwargs, "id": 7, "prompt": "<bos>"} | said
+    )
+    assert opened.logged_prompt == "<bos>"
     assert opened.request == said | {"style": "terse"}
     assert opened.document.plain() == {
         "messages": [USER | {"content": [{"type": "image", "url": URL}]}],

@@ -109,7 +109,7 @@ def test_a_server_that_thinks_unasked_is_named_and_replayed(setups, name):
     request = {"model": model, "messages": HELLO, "max_tokens": 5, "stop": ["<eos>"], "temperature": 0}
     with watching(setup.url, 1) as steps:
         counted = setup.api.chat.completions.create(**request).usage.prompt_tokens
-    assert "Thinking is on only on the right" in message_of(steps[0], "server-rendering")
+    assert "Only the server's prompt has thinking on" in message_of(steps[0], "server-rendering")
     tab = Tab(setup.url)
     recorded = tab.call("step", number=len(tab.call("traffic")["steps"]))
     pasted = tab.http.post(f"page/open?tab={tab.name}", content=json.dumps(request)).json()

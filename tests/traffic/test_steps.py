@@ -171,3 +171,11 @@ def test_turns_that_a_server_joins_are_not_dropped_history(turns, code, tmp_path
 def test_a_failure_that_is_not_json_is_no_answer():
     row = step([user("Hi")], {}) | {"response": "Bad Gateway", "metadata": {"status": 502}}
     assert loud(checked(row)) == {1: ["server-error"]}
+
+
+def test_retries_of_a_failed_request_are_one_conversation():
+    answered = step([user("Hi")], answer("Hello"))
+    failed = answered | {"response": {"error": {"message": "Busy"}}}
+    found = checked(failed, failed, answered, answered)
+    assert [row.group[-1] for row in found] == ["1", "1", "1", "2"]
+    assert loud(found) == {1: ["server-error"], 2: ["server-error"]}

@@ -8,12 +8,21 @@ import pytest
 import playground
 from playground import limits
 from playground.checkpoint import load
+from playground.ui import links
+from playground.ui.editor_state import EditorState
 from playground.ui.input_file import InputFile
 from scripts.client import Tab
 from tests.serving import ROOT, serving
 
 VISITOR = {"Via": "a proxy"}
 QUESTION = {"role": "user", "content": "Nine sevens?"}
+TOOL_ROUND = [
+    {
+        "role": "assistant",
+        "tool_calls": [{"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}}],
+    },
+    {"role": "tool", "tool_call_id": "a", "content": "63"},
+]
 CASES = ROOT / "assets" / "train.jsonl"
 
 
@@ -165,3 +174,38 @@ def test_a_served_file_that_changes_is_not_mixed_with_its_list(tmp_path):
         file.write_text(training_rows() * 2)
         assert listed(tab, id)["changed"] and "changed on disk" in tab.post("row", list=id, number=1).text
         assert len(listed(tab, tab.call("reopen", list=id)["list"])["rows"]) == 14
+
+
+def logged_exchange(prompt):
+    """What llama-server answers with -v, after a prompt that opened a thought."""
+    verbose = {"content": "Seven tens less.<channel|>63", "stop": True, "prompt": prompt + "<|channel>thought\n"}
+    response = {"choices": [{"message": answer("63", reasoning_content="Seven tens less.")}], "__verbose": verbose}
+    return {"request": {"model": "m", "messages": [QUESTION], "stop": ["?"]}, "response": response}
+
+
+def test_a_logged_prompt_is_compared_until_an_edit_and_never_sent_on(tab):
+    result = opened(tab, logged_exchange(playground.render([QUESTION], model="pocket").text))
+    desk = result["desk"]
+    assert result["reply"]["thought"] == "Seven tens less." and not result["reply"]["findings"]
+    assert reviewed(tab, desk) >= {"other-prompt", "unapplied-setting"}
+    desk["cards"][0]["parts"][0]["text"] = "Other"
+    assert "other-prompt" not in reviewed(tab, desk)
+    assert "Nine" not in tab.call("export", desk=desk, key="openai")["text"] + json.dumps(desk | {"listed": None})
+
+
+def test_the_text_beside_logged_ids_is_checked_and_never_sent_on(tab):
+    desk = opened(tab, {"prompt_token_ids": [2, 400, 401], "prompt": "A secret"})["desk"]
+    assert "other-tokenizer" in reviewed(tab, desk) and "other-tokenizer" not in reviewed(tab, desk | {"raw": "[2]"})
+    assert "secret" not in tab.call("export", desk=desk, key="openai")["text"]
+    fragment, _ = links.write(EditorState(raw_on=True, raw=desk["raw"], logged=desk["logged"]), links.MadeWith())
+    assert links.read(fragment)[0].logged is None
+
+
+def test_a_step_that_began_inside_a_thought_is_listed_and_opened_alike(tab):
+    step = logged_exchange("")
+    step["request"] |= {"enable_thinking": True, "messages": [QUESTION, *TOOL_ROUND]}
+    step["response"]["__verbose"]["prompt"] = playground.render(step["request"], model="pocket").text
+    id = opened(tab, lines(step, step))["list"]
+    row = listed(tab, id)["rows"][0]
+    assert (row["thought"], row["answer"]) == ("Seven tens less.", "63")
+    assert "other-prompt" not in codes(row["findings"]) | reviewed(tab, tab.call("row", list=id, number=1)["desk"])

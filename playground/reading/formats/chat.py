@@ -56,7 +56,7 @@ def read_conversation(fields: Fields, messages: list[Any]) -> Contents:
         contents.kind, contents.format = "request", "an OpenAI chat request"
         fields.mention("function_call")
     if "prompt" in fields:  # A log may hold the rendered prompt beside its messages.
-        contents.request["prompt"] = fields.take("prompt")
+        contents.logged_prompt = fields.take("prompt")
     if not own_file:
         drop_transport(fields.data, report)
     # A dataset often repeats a message in a column of its own.

@@ -1,5 +1,8 @@
 """The response and the stream of llama.cpp's own `/completion`, which hold the model's raw output."""
 
+from dataclasses import replace
+
+from playground import syntax
 from playground.conversation import Json
 from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
@@ -25,6 +28,8 @@ def read_events(events: list[Fields]) -> Contents:
         event.mention_rest()
     finish_reason = standard_finish_reason(reason)
     reply = RecordedReply(text="".join(texts), ids=ids or None, finish_reason=finish_reason, usage=usage)
+    if isinstance(prompt, str):
+        reply = replace(reply, began_in_thought=prompt.endswith(syntax.THOUGHT_OPENER))
     return Contents(reply=reply, prompt=prompt)
 
 

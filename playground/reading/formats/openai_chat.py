@@ -72,8 +72,9 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
         prompt = chunk.take("prompt_token_ids") or text or prompt
         chunk.skip("system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
-    raw = native.reply.text if native.reply else None
-    return Contents(reply=replace(reply, text=raw or None, ids=pieces.ids or None), prompt=prompt or native.prompt)
+    if native.reply and native.reply.text:
+        reply = replace(reply, text=native.reply.text, began_in_thought=native.reply.began_in_thought)
+    return Contents(reply=replace(reply, ids=pieces.ids or None), prompt=prompt or native.prompt)
 
 
 class _Pieces:
@@ -96,7 +97,7 @@ class _Pieces:
         self._content.append(choice.text("text") or "")
         is_delta = "delta" in choice
         message = choice.child("delta", "message")
-        message.skip("role")
+        message.skip("role", "parsed")  # OpenAI's client adds the content once more, decoded.
         self._content += [joined_text(message.children("content", text_key="text")), message.text("refusal") or ""]
         # Some servers send the same thought under two keys.
         self._thought += dict.fromkeys(message.text(key) or "" for key in _THOUGHT_KEYS)
@@ -112,6 +113,7 @@ class _Pieces:
         index = call.count("index")
         function = call.child("function", "custom") if "function" in call or "custom" in call else call
         call.skip("type")
+        function.skip("parsed_arguments")
         name, arguments = function.text("name"), function.take("arguments")
         if "input" in function:
             arguments = {"input": function.take("input")}

@@ -22,8 +22,8 @@ def _read_prompt(fields: Fields) -> Contents:
     prompt = text_or_ids(fields.take(key), key)
     start = fields.count("completion_start")
     contents = Contents(prompt=prompt, completion_start=start, request=settings.take_request(fields))
-    if key in _ID_KEYS and (text := fields.take("prompt", "text")):
-        contents.request["logged_text"] = text
+    if key in _ID_KEYS and isinstance(text := fields.take("prompt", "text"), str):
+        contents.logged_text = text
     if any(each in contents.request for each in _ONLY_FOR_SERVERS):
         contents.kind, contents.format = "request", "a completion request"
         contents.request.setdefault("add_special_tokens", isinstance(prompt, str))

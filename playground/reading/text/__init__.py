@@ -8,7 +8,18 @@ from collections.abc import Callable
 
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
-from playground.reading.text import curl, embedded, llama_cpp_log, ollama_log, plain, python, quoted, sse, vllm_log
+from playground.reading.text import (
+    curl,
+    embedded,
+    failures,
+    llama_cpp_log,
+    ollama_log,
+    plain,
+    python,
+    quoted,
+    sse,
+    vllm_log,
+)
 from playground.reading.text.found import Found
 
 Finder = Callable[[str], list[Found]]
@@ -44,6 +55,7 @@ _SCATTERED: tuple[Finder, ...] = (
     sse.find,
     embedded.printed_models,
     embedded.objects,
+    failures.server_errors,
     quoted.labelled_ids,
     quoted.prompts,
 )

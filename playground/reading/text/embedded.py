@@ -18,8 +18,10 @@ _KEY = re.compile(
     r"""|[{,(]\s*+\\?["']?role\\?["']?\s*+[:=]|\bdone=[TF]|\b(?:additional_kwargs|usage)="""
     r"""|Message\(\s*+content=|["'](?:done|prompt|input|input_ids|function|error)["']\s*+:"""
 )
-_OPENER = re.compile(r"""\{\s*+(?:["']|\w++\s*+:)|\[\s*+(?:\{|[A-Z]\w*+\()|\b[A-Z]\w*+\(\s*+\w++=|"\{\s*+\\\"""")
-_BRACKETS = re.compile(rf"{literals.STRING}|[\[\](){{}}]")
+_TYPE_ARGUMENTS = r"\[[\w~., ]++(?:\[[\w~., ]++\])?\]"  # As in ParsedChatCompletion[~ResponseFormatT](id=…)
+_CLASS = rf"[A-Z]\w*+(?:{_TYPE_ARGUMENTS})?\("
+_OPENER = re.compile(rf"""\{{\s*+(?:["']|\w++\s*+:)|\[\s*+(?:\{{|{_CLASS})|\b{_CLASS}\s*+\w++=|"\{{\s*+\\\"""")
+_BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}]")
 _MEMBERS = re.compile(r"""\s*+["']\w++["']\s*+:""")
 _BETWEEN_FIELDS = re.compile(rf"""({literals.STRING})|(?<=[\w'")\]}}>]) (?=\w++=)""")
 
@@ -84,7 +86,7 @@ def _closing(text: str, start: int) -> int:
     """Where the bracket or the quote that opens at or after `start` is closed, or else the end of the text."""
     depth = 0
     for token in _BRACKETS.finditer(text, start):
-        depth += (token[0] in "[({") - (token[0] in "])}")
+        depth += (token[0][-1] in "[({") - (token[0][-1] in "])}")
         if depth <= 0:
             return token.end()
     return len(text)

@@ -182,8 +182,9 @@ class Scope:
 
 
 def name_of(call: ast.Call) -> str:
-    """The last word before a call's bracket."""
-    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+    """The last word before a call's bracket, or before its type arguments, as in `Parsed[T](…)`."""
+    called = call.func.value if isinstance(call.func, ast.Subscript) else call.func
+    return called.attr if isinstance(called, ast.Attribute) else getattr(called, "id", "")
 
 
 def _is_enum(node: ast.Attribute) -> bool:

@@ -37,8 +37,8 @@ class _Tokens:
     texts: list[str] = field(default_factory=list)
 
     def read_prompt(self, _: ConversionLog) -> Contents:
-        request = {"logged_text": "".join(self.texts)}
-        return Contents(prompt=self.ids, request=request, kind="prompt", format=f"a prompt in {_PLACE}")
+        text = "".join(self.texts)
+        return Contents(prompt=self.ids, logged_text=text, kind="prompt", format=f"a prompt in {_PLACE}")
 
     def read_reply(self, _: ConversionLog) -> Contents:
         reply = RecordedReply(text="".join(self.texts), ids=self.ids)

@@ -35,11 +35,14 @@ class _Request:
 
     def read_prompt(self, _: ConversionLog) -> Contents:
         text = _text(self.prompt or "")
-        request: dict[str, object] = {"logged_text": text} if self.ids else {}
+        request: dict[str, object] = {}
         if self.context and self.context.isdecimal():
             request["num_ctx"] = int(self.context[:12])
         prompt = ids_in(self.ids) if self.ids else text
-        return Contents(prompt=prompt, request=request, kind="prompt", format="a prompt in Ollama's log")
+        logged = text if self.ids else None
+        return Contents(
+            prompt=prompt, request=request, logged_text=logged, kind="prompt", format="a prompt in Ollama's log"
+        )
 
     def read_reply(self, report: ConversionLog) -> Contents:
         if self.overlaps:

@@ -7,6 +7,7 @@ from playground.errors import PlaygroundError
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
+from playground.reading.text.failures import has_failure
 from playground.reading.text.fences import Fence, fences
 from playground.reading.text.found import Found
 
@@ -23,6 +24,7 @@ LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
     r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: ).*"
 )
+_CLIENT_LOG_LINE = re.compile(r"(?m)^\[[\d :-]{19} - \w[\w.]*+:\d++ - [A-Z]++\] ")  # OPENAI_LOG and ANTHROPIC_LOG
 _BODY_ELSEWHERE = re.compile(
     r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""
 )
@@ -90,16 +92,31 @@ def whole(text: str) -> Found:
 
 
 def refuse_unsupported(text: str) -> None:
-    """Raise a PlaygroundError if the text is a Go template, or a command or a log that holds no input."""
+    """Raise a PlaygroundError if the text is a Go template, an error, or a command or a log that holds no input."""
     if command := _BODY_ELSEWHERE.search(text):
         raise PlaygroundError(f"This curl command takes its body from {command[1][:80]}. Open that instead.")
     if _GO_TEMPLATE.search(text):
         raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
+    if MARKER.search(text) and begins_as_failure(text):
+        raise PlaygroundError(
+            "This looks like a traceback or an error message that quotes control tokens, and not like a prompt or a "
+            "reply. Open the request or the response itself, or say which kind this is."
+        )
+    if _CLIENT_LOG_LINE.match(text.lstrip()):
+        raise PlaygroundError(
+            "This is a client's log, but it holds no request and no reply. Print them, or record them by pointing the "
+            "client at the playground, as its Traffic tab shows."
+        )
     if 2 * len(LOG_LINE.findall(text)) > text.strip().count("\n") + 1:
         raise PlaygroundError(
             "This is a server's log, but it holds no prompt and no reply. To log those, start llama-server with -v, "
             "Ollama with OLLAMA_DEBUG=2, or vLLM with --enable-log-requests and VLLM_LOGGING_LEVEL=DEBUG."
         )
+
+
+def begins_as_failure(text: str) -> bool:
+    """Whether a traceback or an exception's message comes before the first control token."""
+    return has_failure(MARKER.split(text, maxsplit=1)[0])
 
 
 def contents_of(text: str, report: ConversionLog) -> Contents:

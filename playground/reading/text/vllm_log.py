@@ -33,9 +33,10 @@ class _Entry:
     def read_prompt(self, _: ConversionLog) -> Contents:
         text, ids = _text(self.pairs.get("prompt")), ids_in(self.pairs.get("prompt_token_ids", ""))
         request = {key: values.decoded(self.pairs[key]) for key in _SETTINGS if self.pairs.get(key, "None") != "None"}
-        if ids and text:
-            request["logged_text"] = text
-        return Contents(prompt=ids or text, request=request, kind="prompt", format=f"a prompt in {_PLACE}")
+        logged = text if ids else None
+        return Contents(
+            prompt=ids or text, request=request, logged_text=logged, kind="prompt", format=f"a prompt in {_PLACE}"
+        )
 
     def read_reply(self, report: ConversionLog) -> Contents:
         pieces = [self.pairs] if "output" in self.pairs else self.deltas

@@ -1,0 +1,33 @@
+"""What a program prints when it fails. That often quotes the model's output, and must not be taken for it."""
+
+import re
+
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
+from playground.reading.text.found import Found
+
+_EXCEPTION = r"^[\w.]{0,200}(?:Error|Exception): "
+# As the clients of OpenAI, Anthropic, Google and Ollama word an HTTP error
+_STATUS = rf"\AError code: \d{{3}} - |{_EXCEPTION}(?:Error code: \d{{3}} - |[45]\d\d |(?=.*\(status code: \d+\)))"
+# Its message may have several lines, up to a blank one, a stack frame or a log's next record.
+_SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS})(\S.*(?:\n(?!\s*?$| ++at |Traceback |\[?\d{{4}}-|{_EXCEPTION}).*)*+)")
+_FAILURE = re.compile(rf"(?m)^ *+Traceback \(most recent call last\):|{_EXCEPTION}|^Error code: \d")
+
+
+def server_errors(text: str) -> list[Found]:
+    """Each server's error that a client raised as an exception."""
+
+    def error(found: re.Match[str]) -> Found:
+        def read(report: ConversionLog) -> Contents:
+            report.note("surrounding-text", "It was taken out of a client's error message.")
+            return Contents(reply=RecordedReply(error=found[1].strip()), kind="reply", format="a server's error")
+
+        return Found(*found.span(), read)
+
+    return list(map(error, _SERVER_ERROR.finditer(text)))
+
+
+def has_failure(text: str) -> bool:
+    """Whether a line of the text begins a traceback or an exception's message."""
+    return bool(_FAILURE.search(text))

@@ -1,0 +1,54 @@
+"""What OpenAI's own client prints: its parsed responses, and its errors."""
+
+import traceback
+
+import httpx
+import openai
+import pytest
+from openai.lib._parsing import ResponseFormatT
+from openai.types.chat import ParsedChatCompletion
+
+from playground.errors import PlaygroundError
+from playground.reading import read
+
+CALL = "<|tool_call>call:add{a:1}<tool_call|>"
+FAILURE = f"Failed to parse input at pos 99: {CALL}"
+
+
+@pytest.mark.parametrize("parameter", [ResponseFormatT, type(None), list[int]])
+def test_a_parsed_completion_and_its_message(parameter):
+    function = {"name": "add", "arguments": '{"a": 1}', "parsed_arguments": {"a": "one"}}
+    message = {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function, "index": 0}]}
+    choice = {"index": 0, "finish_reason": "tool_calls", "message": message}
+    head = {"id": "x", "created": 1, "model": "m", "object": "chat.completion"}
+    completion = ParsedChatCompletion[parameter].model_validate(head | {"choices": [choice]})
+    reply = read(str(completion))
+    history = read(str([{"role": "user", "content": "Add."}, completion.choices[0].message]))
+    assert reply.reply.tool_calls == [("add", {"a": 1})]
+    assert history.document.messages[1].tool_calls[0].function.arguments == {"a": 1}
+    assert not [each for each in reply.conversions if each.warning]
+
+
+def printed(error):
+    try:
+        raise error
+    except Exception:
+        return traceback.format_exc()
+
+
+@pytest.mark.parametrize("kind", [None, "reply"])
+def test_a_clients_traceback_is_the_servers_error(kind):
+    body = {"error": {"message": FAILURE}}
+    response = httpx.Response(500, request=httpx.Request("POST", "http://localhost"), json=body)
+    text = printed(openai.OpenAI(api_key="none")._make_status_error_from_response(response))
+    for wording in (text, text.replace(FAILURE, str(body))):  # Older clients print the whole body.
+        reply = read(wording, kind=kind).reply
+        assert (reply.error, reply.text) == (FAILURE, None)
+
+
+def test_another_traceback_is_no_reply():
+    text = printed(ValueError(f"Cannot parse {CALL}"))
+    with pytest.raises(PlaygroundError, match="traceback"):
+        read(text)
+    assert "other-kind" in [each.code for each in read(text, kind="reply").conversions if each.warning]
+    assert read(f"<|channel>thought\n{text}").kind == "reply"
