@@ -151,7 +151,7 @@ def test_a_recorded_step_runs_as_its_server_rendered_it(person):
     expect(person.page.locator("#reply-notes")).to_contain_text("does not apply the request's `stop`")
 
 
-def test_an_edited_result_is_answered_anew_and_found_again(person, model):
+def test_an_edited_result_is_answered_anew_and_found_again(person):
     call = {"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}}
     messages = [
         {"role": "user", "content": "Sky?"},
@@ -165,10 +165,10 @@ def test_an_edited_result_is_answered_anew_and_found_again(person, model):
     person.press("Next step")
     result = person.page.locator(".card[data-role=tool] textarea").first
     result.fill("snow")
-    for said in ("Snowy", "White"):
-        model.say(f"{said}<turn|>")
+    for count in (2, 3):
         person.run()
-        expect(person.answer).to_have_text(said)
+        expect(person.versions).to_contain_text(f"{count} / {count}")
+        expect(person.answer).to_contain_text("snow")
         expect(result).to_have_value("snow")
     person.press("Next step")
     expect(result).to_have_value("sun")
