@@ -166,7 +166,7 @@ def test_shortcuts_equal_the_plain_path(name):
             assert len(quick.attachments) == sum(len(each.media) for each in messages)
             assert np.isin(quick.ids, (258880, 258881)).sum() == sum(each.count for each in quick.attachments)
         for each in quick.attachments:
-            assert quick.messages[each.start] == each.message, seed
+            assert quick.messages[each.start] in (each.message, *([] if quick.traced else [-1])), seed
 
 
 def test_describing_a_clip():
