@@ -175,4 +175,4 @@ def test_an_edited_result_is_answered_anew_and_found_again(person):
     person.press("Previous step", "Show my copy")
     expect(result).to_have_value("snow")
     person.press("Open")
-    expect(person.button("Sky? (step 1)")).to_be_visible()
+    expect(person.button("Sky? (step 1)")).to_have_count(1)

@@ -145,7 +145,7 @@ def test_a_logged_prompt_is_compared_with_its_messages():
     file = reading.read(CASES["no-empty-channel-on-large-model"]["input"])
     [finding] = check(file.document, large(), opened=file).findings
     assert finding.code == "other-prompt"
-    assert "left has the empty thought" in finding.message
+    assert "checkpoint's prompt has the empty thought" in finding.message
     assert not check(file.document, small(), opened=file).findings
 
 

@@ -158,7 +158,10 @@ async function reportEarlierCopy({ list, number, noun }) {
   const goBack = async () => {
     const conversation = await savedConversation(copy.slot);
     if (!conversation) throw new Error("That copy has been deleted.");
+    const isSpare = state.conversation === started;
     await show(conversation);
+    await flush();
+    if (isSpare) await library.remove(id);
   };
   notify("copy", {
     text: `This is ${noun} ${number} as it is listed. Your earlier copy, with any edits, is under Open.`,
