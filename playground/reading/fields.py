@@ -111,6 +111,8 @@ class Fields:
             child.account()
 
     def _report_rest(self, *, warning: bool) -> None:
+        if not self.data:
+            return
         if not self.is_output:
             drop_transport(self.data, self.report)
         for key, value in privacy.without_credentials(self.rest(), self.report).items():

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -139,6 +140,10 @@ class ConversionLog:
             is_content = _CONTENT_COLUMN.search(path) or (is_prose and not self.own_shape)
             warning = warning and bool(is_content) and not path.startswith(("original_", "unmended_"))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
+
+    def repeat(self, earlier: "ConversionLog") -> None:
+        """Record all that an earlier reading of the same input did. This log has recorded nothing yet."""
+        vars(self).update(deepcopy(vars(earlier)))
 
     def forget(self, code: Code) -> None:
         """Take back a conversion that no longer holds."""

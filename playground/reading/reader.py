@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
@@ -59,9 +60,9 @@ class Row:
             return self.opened
         report = ConversionLog(self.line)
         report.in_dataset = self.in_dataset or self.collection == "dataset"
+        contents = self.contents(report)
         if self.encoding != "UTF-8" and self.number == 1:
             report.note("encoding", f"The file is not UTF-8, and was read as {self.encoding}.")
-        contents = self.contents(report)
         if self.kind:
             contents = overruling.as_kind(contents, self.kind, report)
         elif contents.format not in _AS_WRITTEN and (self.number == 1 or not self.collection):
@@ -236,10 +237,12 @@ def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
     if whole.strip() and not plain.MARKER.match(whole.lstrip()) and not is_fenced_answer:
         try:
             for row in _text_rows(iter([whole]), replace(blank, kind=None)):
-                contents = row.contents(ConversionLog(row.line))
+                contents = row.contents(report := ConversionLog(row.line))
                 if getattr(contents, kind) is not None:
                     found += 1
-                    yield replace(row, kind=kind, collection=None)
+                    # A long stream is slow to read. Unlike a prompt, a reply reads the same whatever rows follow it.
+                    again = partial(_read_again, contents, report) if kind == "reply" else row.read
+                    yield replace(row, kind=kind, collection=None, read=again)
                 elif contents.kind in ("conversation", "request"):
                     other = contents.format
         except PlaygroundError:
@@ -255,3 +258,8 @@ def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:
 
     if not found:
         yield replace(blank, text=whole, read=read)
+
+
+def _read_again(contents: Contents, earlier: ConversionLog, report: ConversionLog) -> Contents:
+    report.repeat(earlier)
+    return deepcopy(contents)

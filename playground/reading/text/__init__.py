@@ -82,6 +82,8 @@ def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str
     for finder in finders:
         new = finder(text)
         found, text = found + new, _blanked(text, new)
+        if text.isspace():
+            break
     return sorted(found, key=lambda each: each.start), text
 
 
