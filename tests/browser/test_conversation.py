@@ -124,3 +124,18 @@ def test_a_system_message_alone_gets_no_empty_user_turn(person):
     alone = said(("system", "Be brief."), add_generation_prompt=False)
     person.load(alone)
     person.sees_ids(reference.apply(alone))
+
+
+def test_a_key_press_in_a_long_text_sends_little_and_loses_nothing(person):
+    long = f"😀 {'word ' * 2100}"
+    person.composer.fill(f"{long}end")
+    person.sees_part("end<turn|>")
+    person.composer.press("Control+End")
+    for _ in "end":
+        person.composer.press("ArrowLeft")
+    with person.page.expect_request("**/page/stream") as sent:
+        person.page.keyboard.type("🙂")
+    assert len(sent.value.post_data) < 2000
+    for _ in range(2):
+        person.sees("Text", f"<bos><|turn>user\n{long}🙂end<turn|>\n<|turn>model\n")
+        person.reload()

@@ -110,11 +110,11 @@ export function input(label, value, write, props) {
 }
 
 /**
- * A text area that grows with its text.
+ * A text area that grows with its text. Without autocomplete, the browser does not copy the text at each key press.
  * @type {typeof input}
  */
 export const field = (label, value, write, props) => ({
-  ...input(label, value, write, { rows: 1, dir: "auto", spellcheck: "false", ...props }),
+  ...input(label, value, write, { rows: 1, dir: "auto", spellcheck: "false", autocomplete: "off", ...props }),
   tag: "textarea",
 });
 

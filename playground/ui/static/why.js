@@ -38,7 +38,8 @@ function wordsInCard(field, card) {
 function readSelection() {
   const field = document.activeElement;
   const card = /** @type {HTMLElement | null | undefined} */ (field?.closest("[data-role=assistant]"));
-  if (field instanceof HTMLTextAreaElement && card) return { words: wordsInCard(field, card) };
+  // Asking for the selection while it is in a text box takes time in proportion to the text.
+  if (field instanceof HTMLTextAreaElement) return card ? { words: wordsInCard(field, card) } : {};
   const selection = getSelection();
   if (!selection?.rangeCount || selection.isCollapsed) return {};
   const range = selection.getRangeAt(0);
