@@ -39,6 +39,7 @@ def measure() -> Iterator[Result]:
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         yield _start(browser)
         yield from _typing(browser, Path(folder) / "chat.json")
+        yield from _pocket(browser)
 
 
 def measure_runs(model: Path) -> Iterator[Result]:
@@ -77,11 +78,11 @@ def _alone(model: Path, question: Messages, start: str) -> tuple[float, str]:
 
 
 @contextmanager
-def _opened(browser: Browser, url: str) -> Iterator[Page]:
+def _opened(browser: Browser, url: str, *, is_stock: bool = False) -> Iterator[Page]:
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         context.set_default_timeout(PATIENCE)
-        # A stock app asks for fonts from elsewhere, and must not be timed waiting for them.
-        context.route(re.compile(r"^https://"), lambda route: route.abort())
+        if is_stock:  # It asks for fonts from elsewhere, and must not be timed waiting for them.
+            context.route(re.compile(r"^https://"), lambda route: route.abort())
         page = context.new_page()
         page.goto(url, wait_until="commit")
         yield page
@@ -90,7 +91,7 @@ def _opened(browser: Browser, url: str) -> Iterator[Page]:
 def _start(browser: Browser) -> Result:
     def until(selector: str, *arguments: object, **options: Any) -> float:
         began = time.perf_counter()
-        with program(*arguments, **options) as url, _opened(browser, url) as page:
+        with program(*arguments, **options) as url, _opened(browser, url, is_stock=options == STOCK) as page:
             page.wait_for_selector(selector)
             return time.perf_counter() - began
 
@@ -130,7 +131,7 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
             return seconds, frame
 
     def stock(messages: Messages, presses: int) -> float:
-        with program(reference.folder(), file, **STOCK) as url, _opened(browser, url) as page:
+        with program(reference.folder(), file, **STOCK) as url, _opened(browser, url, is_stock=True) as page:
             page.wait_for_selector("#stream .token")
             return _presses(page.locator("#text textarea"), page.locator("#stream"), presses)
 
@@ -150,3 +151,39 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
             seconds, frame = ours(url, long, index)
             yield f"Key press to paint, 256K, {which} message", "our own at 1K", seconds, small
         yield "A frame while scrolling 256K, 95th percentile", "60 frames a second", frame, 1 / 60
+        seconds, _ = ours(url, chat(256_000, 1), 0)
+        yield "Key press to paint, 256K in one message", "our own at 1K", seconds, small
+        with _opened(browser, "about:blank") as page:
+            yield "The same", "a text box with no page round it", seconds, _bare_presses(page, chat(256_000, 1))
+
+
+def _bare_presses(page: Page, messages: Messages) -> float:
+    """The least that any page with this text in a text box could take."""
+    page.set_content(
+        """<textarea rows=14 cols=50 spellcheck=false oninput="shown.append('^')"></textarea><p id=shown>"""
+    )
+    page.locator("textarea").evaluate("(box, text) => { box.value = text }", messages[0]["content"])
+    return _presses(page.locator("textarea"), page.locator("p"), PRESSES)
+
+
+def _pocket(browser: Browser) -> Iterator[Result]:
+    """A person types a question into a playground that has just started, and runs it."""
+    with program("--model", "pocket") as url, _opened(browser, url) as page:
+        page.wait_for_selector(".token")
+        page.get_by_role("button", name="New").click()
+        composer, tokens = page.get_by_test_id("composer"), page.locator("#tokens")
+        composer.press_sequentially("What is 12 + 30? Think.", delay=200)
+        page.locator("#figures").evaluate((HERE / "run.js").read_text())
+        page.get_by_test_id("run").click()
+        yield "First Run on the pocket model, to the end of its reply", "the aim", page.evaluate("ended"), 1
+        page.get_by_test_id("stop").wait_for(state="hidden")
+        alone = _presses(composer, tokens, PRESSES)
+        for count in (50, 500):
+            page.evaluate((HERE / "versions.js").read_text(), count)
+            expect(page.locator(".versions")).to_contain_text(str(count))
+            yield (
+                f"Key press to paint, beside {count} versions",
+                "one version",
+                _presses(composer, tokens, PRESSES),
+                alone,
+            )
