@@ -26,7 +26,7 @@ class _Loaded(NamedTuple):
     versions: FileVersions
 
 
-# The one cache that the process owns. Every other hangs on a checkpoint, an engine or a server, and goes with it.
+# What is derived from a checkpoint hangs on it, and goes when it drops out of here.
 _LOADED: Cache[_Loaded] = Cache(capacity=4)
 
 

@@ -31,12 +31,7 @@ def check_boundaries(prompt: Prompt) -> Iterator[RawFinding]:
 
 def thinking_is_on(prompt: Prompt) -> bool:
     """Whether the first turn has `<|think|>`, from the switch or typed."""
-    for node in prompt.blocks[0].stream.nodes:
-        if isinstance(node, syntax.TurnCloseNode):
-            break
-        if isinstance(node, syntax.MarkNode) and node.token == syntax.THINK:
-            return True
-    return False
+    return prompt.blocks[0].stream.thinks
 
 
 def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:

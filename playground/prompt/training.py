@@ -93,10 +93,10 @@ def with_empty_thought(prompt: Prompt) -> Prompt:
 
 def empty_thought_places(prompt: Prompt) -> list[int]:
     """Where in the text `with_empty_thought` inserts it. There are none if it would change nothing."""
-    nodes = _template_stream(prompt).nodes
-    if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or _thinks(nodes):
+    stream = _template_stream(prompt)
+    if syntax.CHANNEL_OPEN not in prompt.checkpoint.controls or stream.thinks:
         return []
-    headers = [node for node in nodes if isinstance(node, TurnOpenNode)]
+    headers = [node for node in stream.nodes if isinstance(node, TurnOpenNode)]
     last_user = max((index for index, header in enumerate(headers) if header.role == "user"), default=-1)
     later = _later_thoughts(prompt)
     return [
@@ -143,16 +143,6 @@ def _template_stream(prompt: Prompt) -> syntax.Stream:
     return syntax.read(pieces(prompt.text, prompt.starts, is_control))
 
 
-def _thinks(nodes: Sequence[syntax.Node]) -> bool:
-    """Whether the first turn switches thinking on."""
-    for node in nodes:
-        if isinstance(node, syntax.TurnCloseNode):
-            break
-        if isinstance(node, syntax.MarkNode) and node.token == syntax.THINK:
-            return True
-    return False
-
-
 def _later_thoughts(prompt: Prompt) -> set[int]:
     """Where the thoughts open whose message continues a turn, even if the message before it printed nothing."""
     messages = _messages(prompt)
@@ -165,7 +155,7 @@ def _later_thoughts(prompt: Prompt) -> set[int]:
 
 def _gemma_output(prompt: Prompt, streams: Sequence[tuple[int, syntax.Stream]]) -> Iterator[Range]:
     """The characters of the model's turns, less what the application writes there. Streams come with offsets."""
-    text, thinks = prompt.text, _thinks(streams[0][1].nodes)
+    text, thinks = prompt.text, streams[0][1].thinks
     later = _later_thoughts(prompt) if thinks else set()
     for offset, stream in streams:
         for previous, node in pairwise(stream.nodes):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from playground.syntax.tokens import Format, Part, Piece
+from playground.syntax.tokens import THINK, Format, Part, Piece
 
 
 class Call(NamedTuple):
@@ -142,3 +142,13 @@ class Stream:
     problems: list[Problem]
     state: State
     format: Format  # that of the first turn
+
+    @property
+    def thinks(self) -> bool:
+        """Whether the first turn switches thinking on."""
+        for node in self.nodes:
+            if isinstance(node, TurnCloseNode):
+                break
+            if isinstance(node, MarkNode) and node.token == THINK:
+                return True
+        return False

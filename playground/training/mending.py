@@ -10,13 +10,13 @@ from playground.checks.context import last_question
 from playground.checks.dataset import RowFacts, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report
 from playground.checks.registry import Code
-from playground.checks.report import build_report
+from playground.checks.report import build_report, conversion_finding
 from playground.conversation import Conversation, Document, Json, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.recover import to_conversation
 from playground.prompt.training import labels_of, with_empty_thought
-from playground.reading import Conversion, Opened, Row
+from playground.reading import Opened, Row
 from playground.reading.codes import Change
 from playground.training.columns import other_columns, own_columns
 
@@ -78,7 +78,7 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         mended, report = mender.mended(opened)
     except PlaygroundError as error:
         return MendedRow(unreadable(row, error), original)
-    findings = [*report.findings, *(_as_finding(each) for each in losses if each.warning)]
+    findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
     facts = facts_of(row, mended, replace(report, findings=findings))
     own = own_columns(mended, columns)
     said = [("converted", f"Read as {opened.format}.")] if own.keys() - columns.keys() else []
@@ -183,7 +183,3 @@ def _tokenized(prompt: Prompt, opened: Opened, options: FixOptions) -> tuple[Jso
     changes = [("tokenized", "Written as `input_ids` and `labels`.")]
     changes += [] if final is prompt else [("empty-thought", "The last turn starts with an empty thought.")]
     return {"input_ids": final.ids.tolist(), "labels": labels_of(final)}, changes
-
-
-def _as_finding(conversion: Conversion) -> Finding:
-    return Finding(code=conversion.code, severity="warning", message=conversion.message, field=conversion.field)
