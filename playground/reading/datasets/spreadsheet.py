@@ -70,7 +70,8 @@ def records(chunks: Iterator[str], delimiter: str) -> Iterator[Record]:
         elif not names:
             names = _names(cells)
         elif len(cells) < len(names) or any(cells[len(names) :]):
-            cause = f"The first line names {len(names)} cells, and it has {len(cells)}. A cell with {delimiter!r} in it needs quotes."
+            cause = f"The first line has {len(names)} cells, and this one {len(cells)}. "
+            cause += f"A cell with {delimiter!r} in it needs quotes."
             yield Record(line, {"unread_line": text.rstrip("\n")}, cause)
         else:
             yield Record(line, {name: _value(name, cell) for name, cell in zip(names, cells, strict=False)})
