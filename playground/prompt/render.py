@@ -93,7 +93,11 @@ class _Renderer:
                 self._one_block(ranges[1:]),
             ]
         # What is left open in one block changes how the grammar reads the next.
-        return made if made and all(block.well_formed for block in made[:-1]) else [self._one_block(ranges)]
+        if not (made and all(block.well_formed for block in made[:-1])):
+            made = [self._one_block(ranges)]
+        # Where origins are unknown, media goes to the placeholders of the whole prompt in their order.
+        is_exact = all(block.traced for block in made) or not any(message.media for message in messages)
+        return made if is_exact else self.whole()
 
     def _one_block(self, ranges: Sequence[_Range]) -> Block:
         return blocks.of_rendered([blocks.RenderedMessages.join(list(map(self._rendered, ranges)))], self.checkpoint)[0]
