@@ -52,7 +52,7 @@ class Expectation:
         called = [call.name for reply in turn.replies for call in reply.tool_calls]
         match self.kind:
             case "contains":
-                return None if self.value in answer else f"The answer does not contain {quoted(self.value)}."
+                return None if _contains(answer, self.value) else f"The answer does not contain {quoted(self.value)}."
             case "matches":
                 return _mismatch(self.value, answer)
             case "calls" if self.value not in called:
@@ -60,6 +60,13 @@ class Expectation:
             case "calls":
                 return None
         return _misfit(turn)
+
+
+def _contains(answer: str, text: str) -> bool:
+    """A number does not count inside a longer one, so neither 142 nor 42.5 contains 42."""
+    before = r"(?<!\d\.?)" if text[0].isdigit() else ""
+    after = r"(?!\.?\d)" if text[-1].isdigit() else ""
+    return bool(regex.search(before + regex.escape(text) + after, answer))
 
 
 def _check_pattern(pattern: str) -> None:

@@ -138,7 +138,7 @@ def _questions(context: RequestContext, body: ExperimentRequest) -> Iterator[Que
         yield from questions_of(rows(body.text, media_limits=context.media_limits, unpack=False))
     elif body.source == "lines":
         for number, line in enumerate(filter(str.strip, body.text.splitlines()), 1):
-            text, arrow, expected = line.rpartition(" => ")
+            text, arrow, expected = line.rpartition("=>")
             asked = Conversation(messages=[Message(role="user", content=(text if arrow else line).strip())])
             yield Question(row=number, document=asked, expect=Expectation.all_of(expected.strip() if arrow else None))
     else:

@@ -32,6 +32,11 @@ def run(tmp_path, capsys):
     return command
 
 
+@pytest.mark.parametrize(("expected", "status"), [("42", 0), ("= 42.", 0), ("4", 1), ("2", 1), ("7 + 25", 1)])
+def test_a_number_is_not_found_inside_a_longer_one(run, expected, status):
+    assert run([asking("What is 17 + 25?")], "--temperature", 0, "--expect", expected)[0] == status
+
+
 def test_every_row_is_run_and_its_own_expectation_counts(run):
     answered = asking("What is 30 + 4?")
     answered["messages"].append({"role": "assistant", "content": "No idea."})

@@ -35,6 +35,15 @@ def test_a_visitors_experiment_is_capped(scripted, body, cause):
     assert cause in Tab(scripted[0], PROXY).post("experiment", **body).json()["error"]
 
 
+def test_a_typed_expectation_needs_no_spaces_around_its_arrow(scripted):
+    url, engine = scripted
+    engine.say("Yes<turn|>", "Yes<turn|>")
+    tab = Tab(url, PROXY)
+    updates = list(tab.follow(tab.call("experiment", **experiment("Hi=>Yes\nHo =>No"))["job"]))
+    totals = updates[-1]["totals"]["data"]
+    assert (totals["runs"], totals["passed"], totals["failed"]) == (2, 1, 1)
+
+
 def test_a_rows_own_length_is_capped_and_a_stopped_run_is_not_counted(scripted):
     url, engine = scripted
     engine.say("Yes<turn|>", ["No", WAIT])
