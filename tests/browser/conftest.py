@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from scripts import browser
@@ -25,7 +27,7 @@ def visit(chromium):
         if not beside:
             contexts.append(chromium.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
         page = (beside.page.context if beside else contexts[-1]).new_page()
-        own = (url.partition("#")[0], "blob:", "data:")
+        own = (re.split("[?#]", url)[0], "blob:", "data:")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.add_init_script(script)

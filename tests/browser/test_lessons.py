@@ -149,3 +149,10 @@ def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
             frame.get_by_role("button", name="Open in the playground").click()
         expect(opened.value.get_by_label("Result", exact=True)).to_have_value(re.compile("rain"))
         blog.shutdown()
+
+
+@pytest.mark.parametrize(("view", "width", "height"), [("large", 1280, 720), ("embed", 720, 520), ("", 390, 760)])
+def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, height):
+    person = visit(f"{pocket}?{view}#lesson=14", viewport={"width": width, "height": height})
+    person.page.locator("#ask-why").click()
+    expect(person.page.locator("#parts li").first).to_be_in_viewport()

@@ -115,6 +115,10 @@ scroller.onscroll = () => {
   atEnd = scrollTop + clientHeight > scrollHeight - 40 || (atEnd && scrollTop >= scrolledTo);
   scrolledTo = scrollTop;
 };
+// Flipping to a longer branch must leave its arrows in view.
+list.addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest(".versions")) atEnd = false;
+}, { capture: true });
 new ResizeObserver(() => {
   if (atEnd && !list.contains(document.activeElement)) scroller.scrollTop = list.scrollHeight;
 }).observe(list);

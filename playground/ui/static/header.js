@@ -7,6 +7,7 @@ import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
 import { call } from "./server.js";
+import { hasOthers } from "./state/tree.js";
 import { browserPreferences, tabPreferences } from "./storage/preferences.js";
 import { dispatch, onPaint, set, state } from "./store.js";
 import { copy, download } from "./transfer.js";
@@ -16,11 +17,18 @@ const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons",
 /** @param {string} tab */
 const isOffered = (tab) => (tab === "traffic" ? state.boot.trusted : tab !== "rows" || state.list);
 
+/** Only the shown branch is ever shared, which matters to someone who takes a file for a backup. */
+const otherVersions = () =>
+  state.conversation.branch.some(hasOthers)
+    ? " Only the versions that are shown go along. The others stay in this browser."
+    : "";
+
 /** @param {string} key */
 async function exportAs(key) {
   const { name, type, text, remark } = await call("export", { desk: state.desk, key });
   download(name, new Blob([text], { type }));
-  if (remark) toast(remark);
+  const remarks = `${remark ?? ""}${otherVersions()}`.trim();
+  if (remarks) toast(remarks);
 }
 
 async function copyLink() {
@@ -28,7 +36,7 @@ async function copyLink() {
   await copy(answer.then(({ fragment }) => `${location.origin}${location.pathname}#c=${fragment}`));
   const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
-  toast(`Copied a link that holds the conversation.${warning}`);
+  toast(`Copied a link that holds the conversation.${warning}${otherVersions()}`);
 }
 
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */

@@ -154,7 +154,8 @@ export function mediaPart(card, index, places) {
   const beside = parts[index + 1]?.type === "text" ? index : index + 1;
   const addText = change(() => parts.toSpliced(beside, 0, { type: "text", text: "" }));
   const name = part.name ?? part.type;
-  const missing = about?.obstacle ?? (part.url ? "Reading…" : "The file held no data for this part.");
+  const missing = about?.obstacle ??
+    (part.url ? "Reading…" : "Its file did not come along, as when it is too large for a link.");
   const view = part.type === "video"
     ? videoView(card, part, about, places)
     : about?.preview && h("div.shown", null, shown(card, part, about, places[0]));

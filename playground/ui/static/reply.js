@@ -121,7 +121,8 @@ onPaint(() => {
   const version = shownVersion();
   patch($("reply-head"), head(version));
   patch($("reply-notes"), notes(version));
-  $("reply").classList.toggle("idle", !version?.reply && !state.running);
+  const isIdle = $("reply").classList.toggle("idle", !version?.reply && !state.running);
+  $("reply").classList.toggle("empty", isIdle && !version?.cards.some(textOf));
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   if (version?.id !== drawn?.id) $("thought").scrollTop = $("answer").scrollTop = 0;

@@ -7,11 +7,16 @@ import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch, row }) {
+function titleOf({ setup, branch, row, lesson, madeWith }) {
   const first = cardsOf(branch).find((card) => card.role === "user") ?? setup.draft;
   const text = setup.raw_on ? setup.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
-  return row ? `${title} (${row.noun ?? "row"} ${row.number})` : title;
+  const origin = row
+    ? `${row.noun ?? "row"} ${row.number}`
+    : lesson
+    ? `lesson ${lesson}`
+    : madeWith?.fingerprint && "from a link";
+  return origin ? `${title} (${origin})` : title;
 }
 
 /** One tab's access to the saved conversations. It never writes over a revision that it has not seen. */
