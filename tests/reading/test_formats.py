@@ -309,3 +309,41 @@ def test_a_change_that_is_not_followed_in_code_is_named(change, use):
     (warning,) = warnings(read(f"{start}\n{change}\n{use}"))
     assert change in warning
     assert not warnings(read(f"{start}\nsend(messages=messages)\n{change}"))
+
+
+QUESTION = "ask = [{'role': 'user', 'content': text}]"
+
+
+@pytest.mark.parametrize(
+    ("code", "is_doubtful"),
+    [
+        (f"if a:\n text = 'Hi'\nelse:\n text = 'Ho'\n{QUESTION}\nsend(messages=ask)", True),
+        (f"text = 'Hi'\nif a:\n text += '!'\n{QUESTION}", True),
+        (
+            f"text = 'Hi'\n{QUESTION}\nfor _ in b:\n ask.append({{'role': 'user', 'content': 'Ho'}})\nsend(messages=ask)",
+            True,
+        ),
+        (f"try:\n text = 'Hi'\nexcept E:\n text = 'Ho'\n{QUESTION}\nsend(messages=ask)", True),
+        (f"if __name__ == '__main__':\n text = 'Hi'\n {QUESTION}", False),
+        (f"text = 'Hi'\nif a:\n text = 'Ho'\n {QUESTION}\n send(messages=ask)", False),
+        (f"text = 'Hi'\nif a:\n text = 'Ho'\ntext = 'Ha'\n{QUESTION}\nsend(messages=ask)", False),
+        (f"text = 'Hi'\nname = 'a'\nif a:\n name = 'b'\n{QUESTION}\nsend(model=name, messages=ask)", False),
+    ],
+)
+def test_a_value_that_depends_on_a_branch_of_the_code_is_named(code, is_doubtful):
+    assert ["may be wrong for `ask`" in each for each in warnings(read(code))] == [True] * is_doubtful
+
+
+@pytest.mark.parametrize(
+    ("part", "path"),
+    [
+        (
+            {"type": "image_url", "image_url": {"url": "a.png", "detail": "low", "caption": "A cat"}},
+            "image_url.caption",
+        ),
+        ({"type": "refusal", "refusal": "No.", "reason": "It is late"}, "reason"),
+    ],
+)
+def test_an_unknown_key_inside_a_part_is_named(part, path):
+    (warning,) = warnings(read(json.dumps({"messages": [{"role": "user", "content": [part]}], "stream": True})))
+    assert f"messages[0].content[0].{path}" in warning

@@ -22,7 +22,8 @@ _MEDIA_TYPES = {
 }
 _SERVER_TYPES = ("audio_url", "video_url", "input_video")  # Not OpenAI's, but servers take them.
 _SOURCE_KEYS = ("url", "path", "base64", *_MEDIA_TYPES, "source")
-_KNOWN = ("type", "text", "url", "name", "format", "mime_type", "media_type")
+_ABOUT_THE_FILE = ("type", "name", "format", "mime_type", "media_type")
+_KNOWN = ("text", "url", *_ABOUT_THE_FILE)
 _OPTIONS = {"video": ("start", "end", "num_frames", "max_soft_tokens", "grey_frames")}
 
 
@@ -52,20 +53,22 @@ def content(value: Any, report: ConversionLog, index: int, media: MediaAccess) -
         value = [value]
     if not isinstance(value, list):
         raise error_at(f"{place}, content", f"expected text or a list of parts, but got {values.shown(value)}.")
-    return [
-        keep_unknown(new, (*_KNOWN, *_OPTIONS.get(new["type"], ())), f"messages[{index}].content[{n}]", report)
-        for n, old in enumerate(value)
-        for new in _parts(old, report, f"{place}, part {n + 1}", media)
-    ]
+    parts = []
+    for n, old in enumerate(value):
+        path = f"messages[{index}].content[{n}]"
+        for new in _parts(old, report, f"{place}, part {n + 1}", path, media):
+            parts.append(keep_unknown(new, (*_KNOWN, *_OPTIONS.get(new["type"], ())), path, report))
+    return parts
 
 
-def _parts(value: Any, report: ConversionLog, place: str, media: MediaAccess) -> list[Json]:
+def _parts(value: Any, report: ConversionLog, place: str, path: str, media: MediaAccess) -> list[Json]:
     part = {"text": value} if isinstance(value, str) else values.record(value, place)
     written = part.pop("type", None)
     kind = expect(written or next((key for key in ("text", *_MEDIA_TYPES) if key in part), None), str, f"{place}, type")
     kind = kind.lower()
     if kind == "refusal":  # OpenAI's word for an answer that declines
-        return [{"type": "text", "text": expect(part.get("refusal"), str, f"{place}, refusal")}]
+        refusal = expect(part.pop("refusal", None), str, f"{place}, refusal")
+        return [part | {"type": "text", "text": refusal}]
     if kind not in (*_TEXT_TYPES, *_MEDIA_TYPES):
         message = f"A part of type {values.shown(kind)} was left out: only text, images, audio and video are read."
         report.loss("part-left-out", message, place)
@@ -77,15 +80,17 @@ def _parts(value: Any, report: ConversionLog, place: str, media: MediaAccess) ->
         report.warn("part-type", f'Read as a part of type "{plain}".', "The template would skip it or fail.", place)
     if plain == "text":
         return [part | {"type": "text", "text": expect(part.get("text", ""), str, f"{place}, text")}]
-    return _media(part | {"type": plain}, report, place, media)
+    return _media(part | {"type": plain}, report, place, path, media)
 
 
-def _media(part: Json, report: ConversionLog, place: str, media: MediaAccess) -> list[Json]:
+def _media(part: Json, report: ConversionLog, place: str, path: str, media: MediaAccess) -> list[Json]:
     encoded = "base64" in part
+    key = next((key for key in _SOURCE_KEYS if key in part), None)
     source = take(part, *_SOURCE_KEYS)
     if isinstance(source, dict):
-        encoded = "data" in source
-        source = take(values.record(source, place), "data", "url", "path")
+        encoded, nested = "data" in source, values.record(source, place)
+        source = take(nested, "data", "url", "path")
+        keep_unknown(nested, _ABOUT_THE_FILE, f"{path}.{key}", report)
     if not source:
         return [part]
     if part["type"] == "video" and isinstance(source, list):

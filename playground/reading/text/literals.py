@@ -80,6 +80,7 @@ class Scope:
     def __init__(self) -> None:
         self.variables: dict[str, Any] = {}
         self.unfollowed: list[str] = []  # The statements that changed one in a way that was not followed
+        self.doubtful: set[str] = set()  # Those whose value depends on a branch or a loop that has ended
         self._size = 0
 
     def value(self, node: ast.expr, depth: int = 0) -> Any:

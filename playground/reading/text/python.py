@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from types import UnionType
 from typing import Any
@@ -60,42 +60,77 @@ def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
     if "=" not in code or len(code) > literals.LONGEST or not (tree := literals.parse(_NOTEBOOK.sub("", code))):
         return []
     earlier, sent = dict(scope.variables), []
-    for statement in _statements(tree):
+    for statement in _statements(tree.body, scope):
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-            sent += _warning_of(scope.unfollowed, _request(call, scope, span))
+            if request := _request(call, scope, span):
+                arguments = [*call.args, *(each for each in call.keywords if each.arg not in _OF_THE_CLIENT)]
+                sent += _with_warnings(request, scope, set().union(*map(_names, arguments)))
         _run(statement, scope)
     assigned = {name: value for name, value in scope.variables.items() if earlier.get(name) is not value}
-    return sent or _warning_of(scope.unfollowed, _spelt_out(_assigned(assigned), span))
+    return sent or _with_warnings(_spelt_out(_assigned(assigned), span), scope, set(assigned))
 
 
-def _warning_of(unfollowed: list[str], rows: list[Found]) -> list[Found]:
-    """The rows, with a warning that names the statements so far that were not followed."""
-    statements = "; ".join(f"`{each}`" for each in unfollowed[:6])
+def _with_warnings(rows: list[Found], scope: Scope, names: set[str]) -> list[Found]:
+    """The rows, which are made from the variables `names`, with warnings of what only running the code would tell."""
+    statements = "; ".join(f"`{each}`" for each in scope.unfollowed[:6])
+    doubtful = ", ".join(f"`{each}`" for each in sorted(names & scope.doubtful)[:6])
 
     def read(found: Found, report: ConversionLog) -> Contents:
-        report.loss("not-evaluated", f"The code is not run, so what these change is not shown: {statements}.")
+        if statements:
+            report.loss("not-evaluated", f"The code is not run, so what these change is not shown: {statements}.")
+        if doubtful:
+            said = f"The code is not run, so each branch and loop was taken once. That may be wrong for {doubtful}."
+            report.loss("not-evaluated", said)
         return found.read(report)
 
-    return [each._replace(read=partial(read, each)) for each in rows] if unfollowed else rows
+    return [each._replace(read=partial(read, each)) for each in rows]
 
 
-def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+def _statements(nodes: Iterable[ast.AST], scope: Scope) -> Iterator[ast.stmt]:
     """The simple statements in the order of the source, from inside functions and branches too."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Delete | ast.Expr | ast.Return):
-            yield child
-        elif isinstance(child, ast.withitem):
-            yield ast.Expr(child.context_expr)
-        elif isinstance(child, ast.For | ast.AsyncFor):
-            yield ast.Expr(child.iter)
-            yield from _statements(child)
-        elif not isinstance(child, ast.expr):
-            yield from _statements(child)
+    for node in nodes:
+        match node:
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Delete() | ast.Expr() | ast.Return():
+                yield node
+            case ast.withitem(context_expr=value):
+                yield ast.Expr(value)
+            case ast.If(head) | ast.While(head) | ast.For(iter=head) | ast.AsyncFor(iter=head):
+                yield ast.Expr(head)
+                yield from _branch(node.body, scope)
+                yield from _branch(node.orelse, scope)
+            case ast.ExceptHandler(body=body) | ast.match_case(body=body):
+                yield from _branch(body, scope)
+            case _ if not isinstance(node, ast.expr):
+                yield from _statements(ast.iter_child_nodes(node), scope)
+
+
+def _branch(body: list[ast.stmt], scope: Scope) -> Iterator[ast.stmt]:
+    """The statements of a block that may run any number of times. Afterwards, what it changed is in doubt."""
+    is_older: dict[str, bool] = {}
+    for statement in _statements(body, scope):
+        for name in _targets(statement):
+            is_older.setdefault(name, name in scope.variables)
+        yield statement
+    scope.doubtful |= {name for name, older in is_older.items() if older}
+
+
+def _names(node: ast.AST, use: type[ast.expr_context] = ast.Load) -> set[str]:
+    """The variables that a piece of code reads, or with `ast.Store` assigns."""
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, use)}
+
+
+def _targets(statement: ast.stmt) -> set[str]:
+    """The variables that a statement assigns or changes."""
+    return _names(statement, ast.Store).union(_changed_names(statement))
 
 
 def _run(statement: ast.stmt, scope: Scope) -> None:
     """Follow an assignment or an append. Any other change to a known list or dict is noted as not followed."""
     variables = scope.variables
+    if _names(statement) & scope.doubtful:
+        scope.doubtful |= _targets(statement)
+    elif not isinstance(statement, ast.AugAssign):
+        scope.doubtful -= _names(statement, ast.Store)
     match statement:
         case ast.Assign(targets=[ast.Subscript(ast.Name(id=name), key)], value=node) if _holds(scope, name, dict):
             variables[name][str(scope.value(key))] = scope.value(node)
