@@ -19,6 +19,7 @@ class Export:
     write: Callable[[Prompt], str]
     # Why the file alone does not give this prompt, if so. Show it, because not every format has room for a remark.
     caveat: Callable[[Prompt], str | None] = lambda _: None
+    holds_media: bool = False  # Whether the attached files are written into it
 
 
 _JSON = "application/json"
@@ -31,6 +32,7 @@ EXPORTS: Mapping[str, Export] = MappingProxyType(
             media_type=_JSON,
             write=data.document,
             caveat=snippet.conversation_caveat,
+            holds_media=True,
         ),
         "text": Export(
             label="Exact text",
@@ -48,7 +50,12 @@ EXPORTS: Mapping[str, Export] = MappingProxyType(
             caveat=data.media_caveat,
         ),
         "openai": Export(
-            label="OpenAI request", file_name="request.json", media_type=_JSON, write=openai.write, caveat=openai.caveat
+            label="OpenAI request",
+            file_name="request.json",
+            media_type=_JSON,
+            write=openai.write,
+            caveat=openai.caveat,
+            holds_media=True,
         ),
         "html": Export(label="HTML page", file_name="prompt.html", media_type="text/html", write=page.write),
         "python": Export(
@@ -57,6 +64,7 @@ EXPORTS: Mapping[str, Export] = MappingProxyType(
             media_type="text/x-python",
             write=snippet.write,
             caveat=snippet.caveat,
+            holds_media=True,
         ),
     }
 )

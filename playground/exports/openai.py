@@ -46,7 +46,7 @@ def caveat(prompt: Prompt) -> str | None:
     if any(not part.url for message in document.messages for part in message.media):
         return "Some media has no data, so a server will refuse this request."
     if any(part.type == "video" for message in document.messages for part in message.media):
-        return "The request holds each video whole and untrimmed. A server that takes video chooses its own frames."
+        return "A server that takes video chooses its own frames."
     with suppress(PlaygroundError):
         if gives(read(request_body(prompt)).document, prompt):
             return None

@@ -97,7 +97,9 @@ def export(body: ExportRequest, caller: Caller) -> ExportedFile:
     state = context.state
     is_steered = key == "openai" and (state.opening.text or state.settings.thought_budget is not None)
     unsent = "A request has no place for a begun reply or a thought budget." if is_steered else None
-    remark = context.shown(" ".join(filter(None, [toy, kind.caveat(prompt), unsent])))
+    has_video = kind.holds_media and any(each.kind == "video" for each in prompt.attachments)
+    whole = "Each video goes along whole, with its sound and with what was trimmed away." if has_video else None
+    remark = context.shown(" ".join(filter(None, [whole, toy, kind.caveat(prompt), unsent])))
     return ExportedFile(name=kind.file_name, type=kind.media_type, text=text, remark=remark)
 
 

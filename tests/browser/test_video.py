@@ -41,6 +41,7 @@ def test_a_video_its_frames_and_its_sound(person):
     expect(frames).to_have_count(4)
     saved = json.loads(person.export("Conversation"))["messages"][0]["content"][0]
     assert saved == media.video(data, name="walk.mp4", start=4, end=36, num_frames=4, max_soft_tokens=140).plain()
+    expect(person.page.get_by_text("Each video goes along whole, with its sound")).to_be_visible()
 
 
 def test_the_audio_button_takes_only_the_sound(person):
