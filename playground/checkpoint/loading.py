@@ -1,8 +1,10 @@
 """Reading a checkpoint's files as transformers would, but without torch where that gives the same result."""
 
+import ctypes
 import gc
 import hashlib
 import json
+import platform
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,6 +78,7 @@ def _read(name: str, folder: Path) -> Checkpoint:
     if not source and base and base.template:
         source = base.template.source
     vocabulary = base.vocabulary if base and not has_tokenizer else _vocabulary(folder, settings)
+    _return_free_memory()
     config, processor_config = (
         read_json(inherited / "config.json"),
         _processor_config(folder) or _processor_config(inherited),
@@ -150,6 +153,12 @@ def _template_source(folder: Path, settings: dict[str, Any]) -> str | None:
     if isinstance(source, list):
         return next((str(each["template"]) for each in source if each["name"] == "default"), None)
     return source
+
+
+def _return_free_memory() -> None:
+    """Parsing Gemma's tokenizer takes 200 MB more than holding it, which glibc keeps unless it is asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _vocabulary(folder: Path, settings: dict[str, Any]) -> Vocabulary:
