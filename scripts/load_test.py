@@ -18,7 +18,7 @@ from scripts.client import Tab, card, desk
 from tests.serving import program
 
 SECONDS_PER_KEY = 0.25
-FLAT_BYTES = 25_000_000  # The most that memory may grow after the first quarter of the time
+BYTES_PER_KEY = 5000  # Memory may grow by this much, since sessions keep each typed card until they are full.
 MOST_BYTES, SLOWEST_KEY_SECONDS = 2_000_000_000, 0.1  # The second is for the 95th percentile.
 
 
@@ -153,8 +153,8 @@ def main() -> None:
     print(f"Memory at most: {max(samples) / 1e6:.0f} MB")
     if max(samples) > MOST_BYTES or quantiles(keys, n=20)[-1] > SLOWEST_KEY_SECONDS:
         raise AssertionError("The server took too much memory, or key presses took too long.")
-    if not abuses and memory[-1] - memory[0] > FLAT_BYTES:
-        raise AssertionError("Memory is not flat.")
+    if not abuses and memory[-1] - memory[0] > BYTES_PER_KEY * len(keys) * 3 / 4:
+        raise AssertionError("After the first quarter, memory grew by more than the typed cards explain.")
 
 
 if __name__ == "__main__":

@@ -52,14 +52,20 @@ class Jobs:
         self._lock = threading.Lock()
 
     def add(self, job: QueuedJob, *, is_operator: bool) -> None:
-        """Keep `job` in place of its tab's earlier one. If there is no room, it is refused: no other is dropped."""
+        """Keep `job` in place of its tab's earlier one, and make room by dropping the oldest that nobody follows.
+
+        A visitor's job may take half of the room that is left, so that large jobs never shut out small ones.
+        """
         oldest = time.monotonic() - limits.UNFOLLOWED_JOB_SECONDS
         with self._lock:
+            excess = 2 * job.size + sum(each.size for each in self._jobs.values()) - limits.JOBS_BYTES
             for other in list(self._jobs.values()):
-                if other.tab == job.tab or (not other.send and other.created < oldest):
+                is_unwanted = other.created < oldest or (excess > 0 and not is_operator)
+                if other.tab == job.tab or (is_unwanted and not other.send):
                     other.stop.set()
                     del self._jobs[other.id]
-            if not is_operator and job.size + sum(each.size for each in self._jobs.values()) > limits.JOBS_BYTES:
+                    excess -= other.size
+            if excess > 0 and not is_operator:
                 raise PlaygroundError("The playground has too much work waiting. Try again in a minute.")
             self._jobs[job.id] = job
 

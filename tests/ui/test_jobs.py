@@ -97,19 +97,27 @@ def test_a_crash_is_reported_and_frees_the_queue(server):
     assert list(Tab(url).run(desk(card("Hi"))))[-1]["reply"]["error"] is None
 
 
-def test_jobs_are_bounded_by_size_and_a_live_one_is_never_dropped(monkeypatch):
-    def job(tab):
-        return QueuedJob(tab=tab, size=limits.JOBS_BYTES // 2, updates=iter(()), stop=threading.Event())
+def added(jobs, tab, share, send=None):
+    job = QueuedJob(tab=tab, size=int(limits.JOBS_BYTES * share), updates=iter(()), stop=threading.Event(), send=send)
+    jobs.add(job, is_operator=False)
+    return job
 
-    jobs, followed, forgotten = Jobs(), job("a"), job("b")
-    followed.send = print
-    for each in (followed, forgotten):
-        jobs.add(each, is_operator=False)
+
+def test_large_jobs_leave_room_for_small_ones_and_a_live_one_is_never_dropped():
+    jobs = Jobs()
+    followed = [added(jobs, tab, 0.25, print) for tab in "abc"]
     with pytest.raises(PlaygroundError, match="too much work"):
-        jobs.add(job("c"), is_operator=False)
+        added(jobs, "d", 0.25)
+    assert not any(each.stop.is_set() for each in [added(jobs, "e", 0.01), *followed])
+
+
+def test_jobs_that_nobody_follows_give_way_and_expire(monkeypatch):
+    jobs = Jobs()
+    forgotten = [added(jobs, tab, 0.25) for tab in "abcd"]
+    assert [each.stop.is_set() for each in forgotten] == [True, False, False, False]
     monkeypatch.setattr(limits, "UNFOLLOWED_JOB_SECONDS", -1)
-    jobs.add(job("c"), is_operator=False)
-    assert forgotten.stop.is_set() and not followed.stop.is_set()
+    added(jobs, "e", 0.01)
+    assert all(each.stop.is_set() for each in forgotten)
 
 
 def test_greedy_tabs_push_out_only_each_other():
