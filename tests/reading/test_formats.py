@@ -320,7 +320,7 @@ QUESTION = "ask = [{'role': 'user', 'content': text}]"
         (f"if a:\n text = 'Hi'\nelse:\n text = 'Ho'\n{QUESTION}\nsend(messages=ask)", True),
         (f"text = 'Hi'\nif a:\n text += '!'\n{QUESTION}", True),
         (
-            f"text = 'Hi'\n{QUESTION}\nfor _ in b:\n ask.append({{'role': 'user', 'content': 'Ho'}})\nsend(messages=ask)",
+            f"text = 'Hi'\n{QUESTION}\nfor _ in b:\n ask.extend(ask)\nsend(messages=ask)",
             True,
         ),
         (f"try:\n text = 'Hi'\nexcept E:\n text = 'Ho'\n{QUESTION}\nsend(messages=ask)", True),
