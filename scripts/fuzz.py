@@ -5,6 +5,9 @@ is saved under .cache/fuzz, and giving that file in place of the options replays
 """
 
 import base64
+import csv
+import gzip
+import io
 import json
 import random
 import re
@@ -12,10 +15,13 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import atheris
+import pyarrow
+from pyarrow import parquet
 from pydantic import ValidationError
 
 with atheris.instrument_imports(include=["playground"]):
@@ -133,6 +139,20 @@ def _code() -> list[bytes]:
     return commands + programs + [b"See:\n```\n" + each + b"\n```" for each in programs]
 
 
+def _tables() -> list[bytes]:
+    """Training sets as spreadsheets save them, compressed, and as Parquet."""
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": 'Say "yes",\nor no.'}]
+    records = [{"messages": json.dumps(chat)}, {"question": "Café?", "answer": "1,5"}, {"text": "<bos>Hi", "id": "1"}]
+    files = [gzip.compress(f"{json.dumps({'messages': chat})}\n".encode() * 2)]
+    for record, separator, encoding in product(records, ",;\t", ("utf-8-sig", "utf-16", "cp1252")):
+        csv.writer(text := io.StringIO(), delimiter=separator).writerows([record, record.values(), record.values()])
+        files.append(text.getvalue().encode(encoding))
+    for record in [*records, {"messages": chat}]:
+        parquet.write_table(pyarrow.Table.from_pylist([record] * 2), file := io.BytesIO(), compression="none")
+        files.append(file.getvalue())
+    return files
+
+
 def _links() -> list[bytes]:
     fragments = []
     for file in _files():
@@ -171,6 +191,7 @@ def main() -> None:
         "replies": (replies, _responses),
         "logs": (replies, _logs),
         "code": (importers, _code),
+        "tables": (importers, _tables),
         "links": (link, _links),
     }
     if len(sys.argv) < 2 or sys.argv[1] not in targets:

@@ -311,6 +311,11 @@ def test_a_change_that_is_not_followed_in_code_is_named(change, use):
     assert not warnings(read(f"{start}\nsend(messages=messages)\n{change}"))
 
 
+def test_branches_past_the_limit_are_refused():
+    with pytest.raises(PlaygroundError, match="branches inside one another"):
+        read("messages = [{'role': 'user', 'content': 'Hi'}]\nif a: pass\n" + "elif b: pass\n" * 900)
+
+
 QUESTION = "ask = [{'role': 'user', 'content': text}]"
 
 

@@ -10,7 +10,7 @@ import datasets
 import pytest
 
 import playground
-from playground import PlaygroundError, reading
+from playground import PlaygroundError, limits, reading
 from playground.reading import AmbiguousColumnsError
 from tests import conversations
 from tests.checks.support import model, user
@@ -181,3 +181,10 @@ def test_media_columns(tmp_path):
     assert warnings(jsonl(tmp_path / "set.jsonl", faulty)) == {(n, "missing-media") for n in (1, 2, 3)} | {
         (3, "media-count")
     }
+
+
+def test_a_parquet_row_past_the_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    datasets.Dataset.from_list([{"text": "a" * 20_000}]).to_parquet(tmp_path / "set.parquet")
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10_000)
+    with pytest.raises(PlaygroundError, match="bytes in a row"):
+        said((tmp_path / "set.parquet").read_bytes())

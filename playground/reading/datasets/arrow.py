@@ -7,6 +7,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 
@@ -21,6 +22,8 @@ def parquet_rows(file: IO[bytes]) -> Iterator[Json]:
         table = pq.ParquetFile(file, arrow_extensions_enabled=True, buffer_size=1 << 20)
         # Given all its row groups at once, the reader keeps each one until the end.
         for group in range(table.num_row_groups):
+            about = table.metadata.row_group(group)
+            limits.refuse_above(about.total_byte_size / max(about.num_rows, 1), limits.MAX_FILE_BYTES, "bytes in a row")
             yield from rows_of(table.iter_batches(BATCH, row_groups=[group]))
     except (pa.ArrowException, OSError, ValueError) as error:
         raise PlaygroundError(f"The Parquet file is damaged or cut short. {error}") from error

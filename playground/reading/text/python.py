@@ -7,6 +7,7 @@ from functools import partial
 from types import UnionType
 from typing import Any
 
+from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.reading import bodies, formats, privacy, values
@@ -86,8 +87,9 @@ def _with_warnings(rows: list[Found], scope: Scope, names: set[str]) -> list[Fou
     return [each._replace(read=partial(read, each)) for each in rows]
 
 
-def _statements(nodes: Iterable[ast.AST], scope: Scope) -> Iterator[ast.stmt]:
+def _statements(nodes: Iterable[ast.AST], scope: Scope, depth: int = 0) -> Iterator[ast.stmt]:
     """The simple statements in the order of the source, from inside functions and branches too."""
+    limits.refuse_above(depth, limits.MAX_CODE_NESTING, "branches inside one another")
     for node in nodes:
         match node:
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Delete() | ast.Expr() | ast.Return():
@@ -96,18 +98,18 @@ def _statements(nodes: Iterable[ast.AST], scope: Scope) -> Iterator[ast.stmt]:
                 yield ast.Expr(value)
             case ast.If(head) | ast.While(head) | ast.For(iter=head) | ast.AsyncFor(iter=head):
                 yield ast.Expr(head)
-                yield from _branch(node.body, scope)
-                yield from _branch(node.orelse, scope)
+                yield from _branch(node.body, scope, depth)
+                yield from _branch(node.orelse, scope, depth)
             case ast.ExceptHandler(body=body) | ast.match_case(body=body):
-                yield from _branch(body, scope)
+                yield from _branch(body, scope, depth)
             case _ if not isinstance(node, ast.expr):
-                yield from _statements(ast.iter_child_nodes(node), scope)
+                yield from _statements(ast.iter_child_nodes(node), scope, depth)
 
 
-def _branch(body: list[ast.stmt], scope: Scope) -> Iterator[ast.stmt]:
+def _branch(body: list[ast.stmt], scope: Scope, depth: int) -> Iterator[ast.stmt]:
     """The statements of a block that may run any number of times. Afterwards, what it changed is in doubt."""
     is_older: dict[str, bool] = {}
-    for statement in _statements(body, scope):
+    for statement in _statements(body, scope, depth + 1):
         for name in _targets(statement):
             is_older.setdefault(name, name in scope.variables)
         yield statement
