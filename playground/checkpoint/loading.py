@@ -1,15 +1,14 @@
 """Reading a checkpoint's files as transformers would, but without torch where that gives the same result."""
 
-import ctypes
 import gc
 import hashlib
 import json
-import platform
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
+from playground import memory
 from playground.caching import Cache
 from playground.checkpoint import gguf, hub
 from playground.checkpoint.model import Checkpoint
@@ -78,7 +77,7 @@ def _read(name: str, folder: Path) -> Checkpoint:
     if not source and base and base.template:
         source = base.template.source
     vocabulary = base.vocabulary if base and not has_tokenizer else _vocabulary(folder, settings)
-    _return_free_memory()
+    memory.release()  # Parsing Gemma's tokenizer takes 200 MB more than holding it.
     config, processor_config = (
         read_json(inherited / "config.json"),
         _processor_config(folder) or _processor_config(inherited),
@@ -153,12 +152,6 @@ def _template_source(folder: Path, settings: dict[str, Any]) -> str | None:
     if isinstance(source, list):
         return next((str(each["template"]) for each in source if each["name"] == "default"), None)
     return source
-
-
-def _return_free_memory() -> None:
-    """Parsing Gemma's tokenizer takes 200 MB more than holding it, which glibc keeps unless it is asked."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _vocabulary(folder: Path, settings: dict[str, Any]) -> Vocabulary:

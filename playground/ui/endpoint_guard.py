@@ -73,7 +73,7 @@ class EndpointGuard:
 
     def _admit(self, size: int) -> bool:
         recent = self._recent_bytes
-        if len(recent) >= recent.maxsize or size + sum(recent.values()) > limits.JOBS_BYTES:
+        if len(recent) >= recent.maxsize or size + sum(recent.values()) > limits.VISITOR_BYTES_A_MINUTE:
             return False
         recent[object()] = size
         return True

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel, FiniteFloat, SerializeAsAny
 
-from playground import limits
+from playground import limits, memory
 from playground.chat import speech
 from playground.conversation import Media, MediaKind, media
 from playground.conversation.document import Budget, ContentPart
@@ -85,6 +85,7 @@ def attach(query: Annotated[AttachQuery, Query()], data: Upload, caller: Caller)
     """Turn a file into media parts."""
     context = RequestContext(caller, query)
     parts = media.attach(data, query.name, context.media_limits, prefer=query.prefer)
+    memory.release()
     if parts[0].type != "video":
         return _packed(context, parts)
     url = parts[0].url or ""

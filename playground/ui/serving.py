@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playground import api
+from playground import api, memory
 from playground.chat.tools import Tools, declare, functions_of
 from playground.engines import EngineChooser, PocketProcess
 from playground.reading.sources import Source
@@ -34,6 +34,7 @@ def serve(
     In a notebook this shows the page under the cell, and returns the server at once. Its `close()` stops it.
     """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
+    memory.share_between_threads()
     gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
     try:
         from playground.ui import app
