@@ -12,7 +12,7 @@ from tests.serving import ROOT
 # Each may import itself and those on earlier lines.
 LAYERS = [
     ["errors"],
-    ["limits", "caching", "alignment", "workers", "json_schema"],
+    ["limits", "caching", "memory", "alignment", "workers", "json_schema"],
     ["syntax"],
     ["conversation"],
     ["reading"],
