@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _BATCH = 100  # Rows
 _ALONE_SECONDS = 0.3  # A file that is done by then starts no worker.
-_MOST_WORKERS = 7  # Each loads a tokenizer of its own, which takes about 400 MB.
+_MOST_WORKERS = 7  # Each loads a tokenizer of its own, which takes 400 MB while it loads.
 _AHEAD = 40  # Batches that may wait for an earlier one, as while the workers start
 
 
