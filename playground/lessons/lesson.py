@@ -15,6 +15,8 @@ from playground.prompt import Prompt
 from playground.prompt.training import trained
 from playground.reading import Opened, read
 
+_NOTHING = re.compile("(?!)")  # It matches no text.
+
 
 class Goal(BaseModel):
     """One step of a lesson's task: some aspect `of` the prompt must match `has`, and not match `lacks`."""
@@ -24,7 +26,7 @@ class Goal(BaseModel):
     say: str
     of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "warnings"] = "prompt"
     has: re.Pattern[str] = re.compile("")
-    lacks: re.Pattern[str] = re.compile("(?!)")
+    lacks: re.Pattern[str] = _NOTHING
 
     def met(self, prompt: Prompt, selected: int | None) -> bool:
         """Whether the prompt, with the token at `selected` chosen, reaches this goal."""
@@ -86,10 +88,19 @@ def course() -> dict[str, Lesson]:
 
 
 def _read(path: Path) -> Lesson:
+    """A file with a mistake gives a lesson that says what is wrong, so that a class can go on with the others."""
     try:
         return Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
     except ValidationError as error:
         detail = error.errors()[0]
-        raise PlaygroundError(f"{path.name}, at {'.'.join(map(str, detail['loc']))}: {detail['msg']}.") from error
+        cause = f"At `{'.'.join(map(str, detail['loc']))}`: {detail['msg']}."
     except ValueError as error:
-        raise PlaygroundError(f"{path.name} is not valid TOML in UTF-8: {error}") from error
+        cause = f"It is not valid TOML in UTF-8: {error}"
+    return Lesson(
+        folder=path.parent,
+        title=f"{path.name} cannot be read",
+        text=cause,
+        opens='{"messages": [{"role": "user", "content": ""}]}',
+        task="Mend the file, and reload the page.",
+        goals=[Goal(say="The file can be read", has=_NOTHING)],
+    )

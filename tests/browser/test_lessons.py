@@ -148,6 +148,7 @@ def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
         with context.expect_page() as opened:
             frame.get_by_role("button", name="Open in the playground").click()
         expect(opened.value.get_by_label("Result", exact=True)).to_have_value(re.compile("rain"))
+        expect(opened.value.locator("#lesson h2")).to_contain_text(course()["08-cycle"].title)
         blog.shutdown()
 
 
@@ -156,3 +157,11 @@ def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, heigh
     person = visit(f"{pocket}?{view}#lesson=14", viewport={"width": width, "height": height})
     person.page.locator("#ask-why").click()
     expect(person.page.locator("#parts li").first).to_be_in_viewport()
+
+
+def test_back_returns_to_the_lesson_before(visit, pocket):
+    person = visit(f"{pocket}#lesson=1")
+    person.press("Next lesson")
+    expect(person.page).to_have_url(re.compile("02-turns$"))
+    person.page.go_back()
+    expect(person.page.locator("#lesson h2")).to_contain_text(course()["01-tokens"].title)

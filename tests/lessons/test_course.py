@@ -1,9 +1,8 @@
 import re
 
-import pytest
-
-from playground.errors import PlaygroundError
+from playground.checkpoint import POCKET, load
 from playground.lessons import course
+from playground.prompt import render
 from tests import reference
 
 
@@ -21,5 +20,6 @@ def test_a_teacher_adds_a_lesson_by_adding_a_file(tmp_path, monkeypatch):
     file.write_text("title = 'Mine'\ntext = 't'\nopens = '<bos>'\ntask = 't'\ngoals = [{say = 's', has = 'x'}]")
     assert list(course().values())[-1].title == "Mine"
     file.write_text(file.read_text().replace("'x'", "'('"))
-    with pytest.raises(PlaygroundError, match=r"mine\.toml, at goals\.0\.has"):
-        course()
+    *built_in, broken = course().values()
+    assert len(built_in) == 15 and broken.title == "mine.toml cannot be read" and "goals.0.has" in broken.text
+    assert not broken.goals[0].met(render(broken.open().document, load(POCKET)), None)

@@ -61,8 +61,18 @@ function display({ colour }) {
 async function open(lesson) {
   await adopt(await call("lesson", { id: lesson.id }), lesson.id);
   display(lesson);
+  scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
   requestAnimationFrame(() => $("cards").parentElement?.scrollTo({ top: $("cards").scrollHeight }));
+}
+
+/**
+ * The browser's Back button then returns to the lesson before.
+ * @param {Lesson} lesson
+ */
+function goOnTo(lesson) {
+  if (!isEmbedded) history.pushState(null, "");
+  return open(lesson);
 }
 
 /** Shows the lesson that the address names, by its ID or its number. Work on that same lesson goes on. */
@@ -189,7 +199,7 @@ function page(lesson, lessons) {
       null,
       link("Start again", () => open(lesson)),
       h("span.gap"),
-      button(next ? "Next lesson" : "Finish", () => (next ? open(next) : assign(pane, { view: "ending" })), {
+      button(next ? "Next lesson" : "Finish", () => (next ? goOnTo(next) : assign(pane, { view: "ending" })), {
         class: isSolved && "primary",
       }),
     ),
