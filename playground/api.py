@@ -278,7 +278,7 @@ def fix(
     path = Path(output).expanduser()
     for written in (path, training.side_file_of(path)):
         if is_same_file(source, written):
-            raise PlaygroundError(f"{written} is the input, which is never changed. Give the output another name.")
+            raise PlaygroundError(f"This would write {written}, which is the input. Give the output another name.")
     codes = [code.strip() for code in (only.split(",") if isinstance(only, str) else only)]
     options = training.FixOptions(only=codes, tokenize=tokenize or empty_thought, empty_thought=empty_thought)
     rows = (replace(each, collection="dataset") for each in rows_of(source, columns=columns))

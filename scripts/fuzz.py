@@ -147,8 +147,8 @@ def _tables() -> list[bytes]:
     for record, separator, encoding in product(records, ",;\t", ("utf-8-sig", "utf-16", "cp1252")):
         csv.writer(text := io.StringIO(), delimiter=separator).writerows([record, record.values(), record.values()])
         files.append(text.getvalue().encode(encoding))
-    for record in [*records, {"messages": chat}]:
-        parquet.write_table(pyarrow.Table.from_pylist([record] * 2), file := io.BytesIO(), compression="none")
+    for row in [*records, {"messages": chat}]:
+        parquet.write_table(pyarrow.Table.from_pylist([row] * 2), file := io.BytesIO(), compression="none")
         files.append(file.getvalue())
     return files
 

@@ -17,6 +17,7 @@ from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
 _STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>", re.MULTILINE)
+_NO_VALUE = ("nan", "<NA>", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 
@@ -53,8 +54,13 @@ def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
     for index, (message, following) in enumerate(pairwise([*conversation.messages, None])):
         if not message or message.role != "assistant" or (following and following.role == "assistant"):
             continue
-        if not (message.text.strip() or message.tool_calls or message.is_excluded):
+        if message.tool_calls or message.is_excluded:
+            continue
+        if not (text := message.text.strip()):
             detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
+            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
+        elif text in _NO_VALUE:
+            detail = f"The answer in message {index + 1} is {text}, as pandas or a spreadsheet writes a missing value."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
 
 

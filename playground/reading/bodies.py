@@ -65,6 +65,9 @@ def _read(fields: Fields, url: str) -> Contents:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
         if blank := [key for key in fields.blank_keys if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS, "messages")]:
             raise PlaygroundError(f"Its `{blank[0]}` is blank.")
+        for key, value in fields.data.items():
+            if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
+                raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
         cause += "Expected messages, prompt, question, text, input_ids or choices, for example."

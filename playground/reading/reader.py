@@ -194,7 +194,7 @@ def _data_rows(items: Iterable[Any], blank: Row) -> Iterator[Row]:
 
 def _table_rows(records: Iterator[spreadsheet.Record], blank: Row) -> Iterator[Row]:
     def refuse(record: spreadsheet.Record, _: ConversionLog) -> Contents:
-        raise values.error_at(f"line {record.line}", record.error)
+        raise values.error_at(f"line {record.line}", f"{record.error} Correct it in the table itself.")
 
     for number, record in enumerate(records, 1):
         read = partial(refuse, record) if record.error else None

@@ -1,6 +1,7 @@
 """A training row as the columns that TRL loads: `messages`, or a `prompt` with its completions."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,10 +72,19 @@ def other_columns(opened: Opened, original: Json) -> Json:
         is_logged = key == "prompt" and opened.logged_prompt is not None
         if (key not in opened.used_keys or key in opened.request or is_logged) and key not in _REWRITTEN:
             if not is_reserved:
-                columns[key] = value
+                columns[key] = _finite(value)
             elif value is not None:
-                columns[f"original_{key}"] = value
+                columns[f"original_{key}"] = _finite(value)
     return columns
+
+
+def _finite(value: Any) -> Any:
+    """pandas writes a blank cell as NaN, which is not JSON and stops `load_dataset`. It becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass

@@ -50,6 +50,7 @@ class FixReport:
 
     def __str__(self) -> str:
         lines = [f"[{code}] {counted(rows, 'row')}: {self._examples[code]}" for code, rows in self.changes.items()]
+        lines = ["Changes made, with an example of each:", *lines] if lines else []
         if self.other_columns:
             lines.append(f"Kept, and no part of any prompt: {listed([f'`{key}`' for key in self.other_columns], 12)}.")
         if self.written.rows:

@@ -198,3 +198,19 @@ def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
     assert not report.passed and lines(out)[0]["Complex_CoT"] == "Hm." and warnings(out, "pocket")
     report, out = fixed(tmp_path, rows, columns={"thought": "Complex_CoT"})
     assert report.passed and lines(out)[0]["messages"][1]["reasoning_content"] == "Hm." and not warnings(out, "pocket")
+
+
+def test_a_blank_cell_from_pandas_does_not_stop_the_output_from_loading(tmp_path):
+    rows = [{"instruction": "One?", "input": float("nan"), "output": "1"}, {"instruction": "Two?", "output": "2"}]
+    report, output = fixed(tmp_path, [*rows, {"instruction": "Three?", "output": "nan"}])
+    assert "NaN" not in output.read_text() and len(loaded(output)) == 2
+    assert [kind.code for kind in report.unmended.kinds] == ["empty-answer"]
+
+
+@pytest.mark.parametrize("whole", ["chosen", "rejected"])
+def test_a_preference_with_its_question_on_one_side_keeps_it_for_both(tmp_path, whole):
+    row = {"prompt": "Tip?", "chosen": "chosen", "rejected": "rejected", whole: [user("Tip?"), model(whole)]}
+    unlike = {"chosen": [user("A?"), model("a")], "rejected": [user("B?"), model("b")]}
+    report, output = fixed(tmp_path, [row, unlike])
+    assert lines(output) == [{"prompt": [user("Tip?")], "chosen": [model("chosen")], "rejected": [model("rejected")]}]
+    assert "no prompt in common" in str(report)

@@ -6,6 +6,7 @@ from typing import Any
 
 from playground import syntax
 from playground.conversation import Json, standard_role
+from playground.errors import PlaygroundError
 from playground.reading import values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
@@ -83,10 +84,14 @@ def _read_formatted(fields: Fields, keys: list[str]) -> Contents:
 
 def _prompt(fields: Fields, sides: list[list[Json]]) -> list[Json]:
     """Read the messages before the completion. Those that both sides begin with are taken out of them."""
-    if sides and sides[0] and _role(sides[0][0]) in ("system", "user"):
+    if whole := next((side for side in sides if _begins_with_a_prompt(side)), None):
+        asked = whole[: max((n + 1 for n, each in enumerate(whole) if _role(each) == "user"), default=0)]
+        sides[:] = [side if _begins_with_a_prompt(side) else [*asked, *side] for side in sides]
         same = len(list(takewhile(lambda pair: pair[0] == pair[-1], zip(*sides, strict=False))))
         shared = sides[0][: min(same, len(sides[0]) - 1)]
         if not isinstance(fields.data.get("prompt"), list):
+            if sides[1:] and not same:
+                raise PlaygroundError("`chosen` and `rejected` begin differently, so they have no prompt in common.")
             if fields.data.get("messages") == sides[0]:
                 fields.skip("messages")
             if fields.data.get("prompt") in [each.get("content") for each in shared]:
@@ -112,6 +117,10 @@ def _messages(fields: Fields, key: str) -> list[Json]:
         return [sharegpt.message(turn) for turn in fields.children(key)]
     fields.skip(key)
     return [values.record(each, key) for each in (value if isinstance(value, list) else [value])]
+
+
+def _begins_with_a_prompt(side: list[Json]) -> bool:
+    return bool(side) and _role(side[0]) in ("system", "user")
 
 
 def _role(message: Json) -> str:
