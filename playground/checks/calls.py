@@ -28,6 +28,7 @@ def check_calls(context: BlockContext) -> Iterator[RawFinding]:
             yield from _read_back(context, index, "call", held)
             yield from _order(context, index, message)
             yield from _unanswered(context, index, message, results)
+            yield from _swapped_results(index, message, results)
         if message.tool_responses:
             yield from _responses(context, index, message)
         if results:
@@ -84,6 +85,21 @@ def _unanswered(
     else:
         detail = "This call has no result, so its turn is left unfinished. Add a result, even if it is an error."
         yield RawFinding(Code.UNANSWERED_CALL, detail, span, index, "tool_calls", cause=True)
+
+
+def _swapped_results(index: int, message: Message, results: Sequence[Message]) -> Iterator[RawFinding]:
+    """In the prompt a result has only its tool's name, so its place tells which of that tool's calls it answers."""
+    calls, latest = message.tool_calls or [], dict[str, int]()
+    if len(calls) < 2:
+        return
+    for number in pair_results(calls, message.tool_responses or results):
+        if number is None:
+            continue
+        if number < latest.get(name := calls[number].function.name, -1):
+            detail = f"The results of {name} are not in the order of its calls. The prompt holds no IDs, so the model "
+            yield RawFinding(Code.RESULT_ORDER, detail + "will take one for another.", None, index, "tool_calls")
+            return
+        latest[name] = number
 
 
 def _responses(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:

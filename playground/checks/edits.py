@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from playground import syntax
 from playground.checks.finding import ConversationFix
@@ -15,12 +15,15 @@ from playground.conversation import (
     Media,
     Message,
     Text,
+    ToolCall,
     ToolResult,
     pair_results,
     standard_role,
     steps,
 )
 from playground.conversation.document import BUDGETS
+
+Result = TypeVar("Result", Message, ToolResult)
 
 _THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
 _WRAPPED = re.compile(
@@ -89,6 +92,20 @@ def _link_results(messages: list[Message]) -> Iterator[Message]:
             results = [result if n is None else result.replace(tool_call_id=ids[n]) for result, n in pairs_by_id]
             message = message.replace(tool_calls=[call.replace(id=id_) for call, id_ in zip(calls, ids, strict=True)])
         yield from (message, *results)
+
+
+def _order_results(messages: list[Message]) -> Iterator[Message]:
+    for _, message, results in steps(messages):
+        calls = message.tool_calls or []
+        if message.tool_responses:
+            message = message.replace(tool_responses=_in_order(calls, message.tool_responses))
+        yield from (message, *_in_order(calls, results))
+
+
+def _in_order(calls: Sequence[ToolCall], results: Sequence[Result]) -> list[Result]:
+    """The results in the order of their calls, and then those that answer none."""
+    pairs = zip(pair_results(calls, results), results, strict=True)
+    return [result for _, result in sorted(pairs, key=lambda pair: len(calls) if pair[0] is None else pair[0])]
 
 
 def _native_results(messages: list[Message]) -> Iterator[Message]:
@@ -204,6 +221,7 @@ UNWRAP = _of_each("Remove the inner markers", _unwrap)
 AUDIO_LAST = _of_each("Put the audio last", _audio_last)
 TEXT_BEFORE_CALLS = _of_messages("Put the text before the call", _text_before_calls)
 LINK_RESULTS = _of_messages("Link results to their calls", _link_results)
+ORDER_RESULTS = _of_messages("Put results in the order of their calls", _order_results)
 NATIVE_RESULTS = _of_messages("Use tool_responses", _native_results)
 JOIN_ANSWERS = _of_messages("Join with a blank line", partial(_join_neighbours, roles=("assistant",)))
 JOIN_NEIGHBOURS = _of_messages(

@@ -61,6 +61,7 @@ class Code(StrEnum):
     UNUSED_SCHEMA = "unused-schema", NOTE
     KEYWORD_PARAMETER = "keyword-parameter", NOTE
     RESULT_NAME = "result-name", WARNING, edits.LINK_RESULTS
+    RESULT_ORDER = "result-order", WARNING, edits.ORDER_RESULTS
     RESULT_AS_TURN = "result-as-turn", WARNING, edits.NATIVE_RESULTS
     RESULT_AS_STRING = "result-as-string", NOTE, edits.NATIVE_RESULTS
     TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS

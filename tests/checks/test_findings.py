@@ -72,6 +72,16 @@ def test_one_cause_gives_one_kind_of_finding(messages, code, index):
     assert finding(code, chat(*messages)).message_index == index
 
 
+def test_results_of_one_tool_must_come_in_the_order_of_its_calls():
+    first, second = result("1", "a"), result("2", "b")
+    same_tool = model(tool_calls=[call(id="a", n=1), call(id="b", n=2)])
+    assert fixed_text("result-order", chat(user(), same_tool, second, first)) == reference.apply(
+        chat(user(), same_tool, first, second).plain(), tokenize=False
+    )
+    assert not codes(chat(user(), same_tool, first, second))
+    assert not codes(chat(user(), model(tool_calls=[call(id="a"), call("weigh", id="b")]), second, first))
+
+
 def test_results_without_ids_get_their_own_names():
     text = fixed_text("result-name", chat(user(), TWO_CALLS, result("1"), result("2")))
     assert 'response:count{value:<|"|>1<|"|>}<tool_response|><|tool_response>response:weigh' in text
