@@ -1,5 +1,6 @@
 """What OpenAI's own client prints: its parsed responses, and its errors."""
 
+import json
 import traceback
 
 import httpx
@@ -7,9 +8,10 @@ import openai
 import pytest
 from openai.lib._parsing import ResponseFormatT
 from openai.types.chat import ParsedChatCompletion
+from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
 from playground.errors import PlaygroundError
-from playground.reading import read
+from playground.reading import read, rows
 
 CALL = "<|tool_call>call:add{a:1}<tool_call|>"
 FAILURE = f"Failed to parse input at pos 99: {CALL}"
@@ -52,3 +54,21 @@ def test_another_traceback_is_no_reply():
         read(text)
     assert "other-kind" in [each.code for each in read(text, kind="reply").conversions if each.warning]
     assert read(f"<|channel>thought\n{text}").kind == "reply"
+
+
+def test_deltas_that_were_printed_alone_are_a_stream():
+    deltas = [ChoiceDelta(role="assistant"), ChoiceDelta(content="It is "), ChoiceDelta(content="late.")]
+    assert read("\n".join(map(repr, deltas))).reply.content == "It is late."
+
+
+@pytest.mark.parametrize(
+    ("order", "replies"), [("qaqa", ["1", "3"]), ("qaq", ["1", None]), ("qqaa", [None, None, "2", "3"])]
+)
+def test_a_log_pairs_requests_with_responses_only_if_they_take_turns(order, replies):
+    def body(number, kind):
+        if kind == "q":
+            return {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+        return {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": str(number)}}]}
+
+    log = "".join(f"INFO agent: {json.dumps(body(*each))}\n" for each in enumerate(order))
+    assert [(reply := row.open().reply) and reply.content for row in rows(log)] == replies

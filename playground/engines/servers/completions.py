@@ -28,9 +28,6 @@ class Completions(TextServer):
 
     def _read_properties(self, model: Json) -> None:
         self.context_length = model.get("max_model_len") or self._checkpoint.context_length or _UNKNOWN_CONTEXT
-        bos = self._checkpoint.special_tokens.get("bos_token", "")
-        if bos in self._checkpoint.vocabulary.added and self._adds_bos(bos):
-            self._start = [self._checkpoint.vocabulary.added[bos]]
 
     def _adds_bos(self, bos: str) -> bool:
         """Whether it would put a second <bos> before ours, going by its count of a short prompt."""
@@ -45,6 +42,9 @@ class Completions(TextServer):
         if request.prompt.attachments:
             raise PlaygroundError("/v1/completions takes no media. Remove it, or use llama.cpp, vLLM or Ollama.")
         sampling, vocabulary = request.sampling, self._checkpoint.vocabulary
+        bos = self._checkpoint.special_tokens.get("bos_token", "")
+        if bos in vocabulary.added and self._adds_bos(bos):
+            self._start = [vocabulary.added[bos]]
         body = _NEUTRAL | sampling.model_dump(exclude_none=True, exclude=set() if sampling.top_k else {"top_k"})
         body |= {
             "model": self.model,

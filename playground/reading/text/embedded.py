@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from playground.errors import PlaygroundError
 from playground.reading import bodies, events, formats, values
 from playground.reading.contents import Contents
+from playground.reading.formats.base import first_object
 from playground.reading.opened import ConversionLog
 from playground.reading.text import literals
 from playground.reading.text.found import Found
@@ -70,6 +71,8 @@ def _bracketed(text: str) -> Iterator[_Value]:
 def _data_of(source: str) -> Any:
     data = values.decoded(values.decoded(source) if source[0] == '"' else source)
     data = literals.value_of(source) if isinstance(data, str) else data
+    if source.startswith("ChoiceDelta(") and data:  # The part of a chunk that people often print alone
+        data = {"choices": [{"delta": data}]}
     return data if isinstance(data, dict | list) else None
 
 
@@ -94,13 +97,35 @@ def _closing(text: str, start: int) -> int:
 
 def _rows(text: str, found: Iterable[_Value]) -> list[Found]:
     first, last = len(text) - len(text.lstrip()), len(text.rstrip())
-    rows = []
+    known = []
     for group in events.grouped(found, lambda each: each.data):
         value = _Value(group[0].start, group[-1].end, [each.data for each in group]) if group[1:] else group[0]
         has_key = group[1:] or _KEY.search(text, value.start, value.end)
         if has_key and (value.data is None or bodies.is_recognised(value.data)):
-            rows.append(_row(text, value, alone=value.start <= first and value.end >= last))
-    return rows
+            known.append(value)
+    return [_row(text, each, alone=each.start <= first and each.end >= last) for each in _paired(known)]
+
+
+def _paired(found: list[_Value]) -> list[_Value]:
+    """Each request with its response, if the two strictly take turns. Otherwise nothing tells which belong together."""
+    requests, responses = found[::2], found[1::2]
+    if not all(map(_is_request, requests)) or not all(map(_is_response, responses)):
+        return found
+    exchanges = [
+        _Value(asked.start, answered.end, {"request": asked.data, "response": answered.data})
+        for asked, answered in zip(requests, responses, strict=False)
+    ]
+    return exchanges + requests[len(responses) :]
+
+
+def _is_request(value: _Value) -> bool:
+    format = formats.format_of(value.data) if isinstance(value.data, dict) else None
+    return format is not None and format.kind in ("conversation", "request")
+
+
+def _is_response(value: _Value) -> bool:
+    format = formats.format_of(value.data) if isinstance(value.data, dict) else None
+    return formats.list_key(first_object(value.data)) == "events" or (format is not None and format.kind == "reply")
 
 
 def _row(text: str, value: _Value, *, alone: bool) -> Found:
