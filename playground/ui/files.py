@@ -1,16 +1,19 @@
 """The editor's state in other forms: as a raw prompt, an exported file or a link."""
 
+from collections.abc import Iterator
+
 from pydantic import BaseModel
 
 from playground.checkpoint import TOY_NOTICE
 from playground.checkpoint.hub import is_local
-from playground.conversation import RawPrompt, save
+from playground.conversation import Conversation, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
+from playground.prompt import Prompt
 from playground.prompt.recover import to_conversation
 from playground.ui import links
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
-from playground.ui.editor_state import BLANK_DRAFT
+from playground.ui.editor_state import BLANK_DRAFT, EditorState
 from playground.ui.loading import with_document
 from playground.ui.models import model_fingerprint
 from playground.ui.opening import OpenedState
@@ -94,13 +97,20 @@ def export(body: ExportRequest, caller: Caller) -> ExportedFile:
     text = openai.write(prompt, context.state.request_settings()) if key == "openai" else kind.write(prompt)
     if context.shown(prompt.text) == prompt.text:  # Otherwise the path is the visitor's own text, which must stay.
         text = context.shown(text)
-    state = context.state
-    is_steered = key == "openai" and (state.opening.text or state.settings.thought_budget is not None)
-    unsent = "A request has no place for a begun reply or a thought budget." if is_steered else None
+    unlike = list(_request_remarks(context.state, prompt)) if key == "openai" else []
     has_video = kind.holds_media and any(each.kind == "video" for each in prompt.attachments)
     whole = "Each video goes along whole, with its sound and with what was trimmed away." if has_video else None
-    remark = context.shown(" ".join(filter(None, [whole, toy, kind.caveat(prompt), unsent])))
+    remark = context.shown(" ".join(filter(None, [whole, toy, kind.caveat(prompt), *unlike])))
     return ExportedFile(name=kind.file_name, type=kind.media_type, text=text, remark=remark)
+
+
+def _request_remarks(state: EditorState, prompt: Prompt) -> Iterator[str]:
+    """How sending the exported request would differ from pressing Run."""
+    if state.opening.text or state.settings.thought_budget is not None:
+        yield "A request has no place for a begun reply or a thought budget."
+    last = prompt.document.messages[-1] if isinstance(prompt.document, Conversation) else None
+    if last and last.role == "assistant" and not last.tool_responses:
+        yield "It ends with the model's reply. For the request that led to it, delete that card, export, and Undo."
 
 
 @router.post("/link")

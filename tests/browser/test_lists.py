@@ -64,6 +64,19 @@ def test_a_dataset_is_filtered_stepped_through_and_mended(person):
     expect(saved).not_to_contain_text("Four?")  # It was only looked at.
 
 
+def test_next_goes_past_a_row_that_cannot_be_opened(person):
+    person.choose_file(
+        "set.jsonl", (lines(chat("One?", "1")) + '{"messages": [\n' + lines(chat("Three?", "3"))).encode()
+    )
+    person.press("Next row")
+    expect(person.field("User text")).to_have_value("One?")
+    person.press("Next row")
+    expect(person.page.get_by_text("This row cannot be opened.")).to_be_visible()
+    person.press("Next row")
+    expect(person.field("User text")).to_have_value("Three?")
+    expect(person.page.get_by_text("This row cannot be opened.")).to_have_count(0)
+
+
 def test_columns_are_named_and_named_again(person):
     person.choose_file("set.csv", b"Frage;Antwort\nEins?;1\nZwei?;2\n")
     for roles, preview in [(("completion", "prompt"), "1 1 → Eins?"), (("prompt", "completion"), "1 Eins? → 1")]:

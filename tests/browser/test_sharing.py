@@ -126,3 +126,22 @@ def test_copy_waits_for_the_prompt_to_catch_up(person):
     release()
     expect(person.toast).to_contain_text("Copied")
     assert "New" in person.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_an_export_names_what_stays_behind(person):
+    person.load([*HELLO, {"role": "assistant", "content": "Hi."}])
+    person.export("OpenAI request")
+    expect(person.page.get_by_text("It ends with the model's reply.")).to_be_visible()
+    person.press("Raw")
+    expect(person.field("Raw prompt")).to_be_visible()
+    person.export("Conversation")
+    expect(person.page.get_by_text("Left in this browser: your messages (Raw is on).")).to_be_visible()
+
+
+def test_a_link_to_another_address_opens_when_it_is_pasted(person):
+    person.load(HELLO)
+    fragment = person.link().partition("#")[2]
+    person.press("New", "Open")
+    person.field("Text to open").fill(f"https://elsewhere.example/#{fragment}\n")
+    person.press("Open the text")
+    expect(person.field("User text")).to_have_value("Hello.")

@@ -7,9 +7,10 @@ import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
 import { call } from "./server.js";
+import { isBlank } from "./state/cards.js";
 import { hasOthers } from "./state/tree.js";
 import { browserPreferences, tabPreferences } from "./storage/preferences.js";
-import { dispatch, onPaint, set, state } from "./store.js";
+import { dispatch, isRaw, onPaint, set, state } from "./store.js";
 import { copy, download } from "./transfer.js";
 
 const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons", traffic: "Traffic", rows: "Rows" };
@@ -17,17 +18,23 @@ const TABS = { playground: "Playground", compare: "Compare", lessons: "Lessons",
 /** @param {string} tab */
 const isOffered = (tab) => (tab === "traffic" ? state.boot.trusted : tab !== "rows" || state.list);
 
-/** Only the shown branch is ever shared, which matters to someone who takes a file for a backup. */
-const otherVersions = () =>
-  state.conversation.branch.some(hasOthers)
-    ? " Only the versions that are shown go along. The others stay in this browser."
-    : "";
+/** Only what is shown is ever shared, which matters to someone who takes a file for a backup. */
+function leftBehind() {
+  const { desk, conversation } = state;
+  const hidden = [
+    desk.raw_on && ![...desk.cards, desk.draft].every(isBlank) && "your messages (Raw is on)",
+    !desk.raw_on && conversation.branch.some(hasOthers) && "the other versions",
+    !desk.system_on && !isBlank(desk.system) && "the system text (System is off)",
+    !desk.tools_on && desk.tools.length > 0 && "the tools (Tools is off)",
+  ].filter(Boolean);
+  return hidden.length ? ` Only what is shown goes along. Left in this browser: ${hidden.join(", ")}.` : "";
+}
 
 /** @param {string} key */
 async function exportAs(key) {
   const { name, type, text, remark } = await call("export", { desk: state.desk, key });
   download(name, new Blob([text], { type }));
-  const remarks = `${remark ?? ""}${otherVersions()}`.trim();
+  const remarks = `${remark ?? ""}${leftBehind()}`.trim();
   if (remarks) toast(remarks);
 }
 
@@ -36,13 +43,21 @@ async function copyLink() {
   await copy(answer.then(({ fragment }) => `${location.origin}${location.pathname}#c=${fragment}`));
   const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
-  toast(`Copied a link that holds the conversation.${warning}${otherVersions()}`);
+  const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)
+    ? " To open it, others paste it under Open in a playground of their own."
+    : "";
+  toast(`Copied a link that holds the ${isRaw() ? "raw prompt" : "conversation"}.${warning}${leftBehind()}${local}`);
 }
 
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */
 async function openInFull() {
   const { fragment } = await call("link", { desk: state.desk });
-  open(`${location.pathname}#c=${fragment}`, "_blank", "noopener");
+  const { lesson } = state.conversation;
+  open(
+    `${location.pathname}#c=${fragment}${lesson ? `&lesson=${encodeURIComponent(lesson)}` : ""}`,
+    "_blank",
+    "noopener",
+  );
 }
 
 function flipTheme() {

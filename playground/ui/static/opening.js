@@ -220,8 +220,16 @@ async function openWith(ask, { kind, file, replaces }) {
 export const openFile = (file, kind) =>
   openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file });
 
-/** @type {(text: string, kind?: string) => Promise<void>} */
-export const openText = (text, kind) => openFile(new File([text], "the pasted text"), kind);
+/**
+ * The text may also be a link that was made at another address.
+ * @type {(text: string, kind?: string) => Promise<void>}
+ */
+export async function openText(text, kind) {
+  const fragment = !kind && text.trim().match(/^https?:\/\/[^\s#]+#c=(\S+)$/)?.[1];
+  if (!fragment) return await openFile(new File([text], "the pasted text"), kind);
+  await adopt(await call("follow", { fragment }));
+  set({ dialog: null });
+}
 
 /**
  * Opens the file from the command line.
@@ -235,7 +243,9 @@ export async function openLink() {
   if (!hash.startsWith("#c=")) return;
   notify("link", null);
   try {
-    await adopt(await call("follow", { fragment: hash.slice("#c=".length) }));
+    const [fragment, lesson] = hash.slice("#c=".length).split("&lesson=");
+    await adopt(await call("follow", { fragment }), lesson && decodeURIComponent(lesson));
+    if (lesson) set({ tab: "lessons" });
     if (location.hash === hash && !isEmbedded) history.replaceState(null, "", location.pathname + location.search);
   } catch (error) {
     const { id } = state.conversation;

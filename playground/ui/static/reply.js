@@ -134,6 +134,8 @@ onPaint(() => {
     : card && h("div.verbatim", { key: "written" }, textOf(card));
   patchKeepingEnd($("thought"), thought);
   patchKeepingEnd($("answer"), answer);
+  const called = version?.cards.at(-1)?.calls.map(({ name }) => name) ?? [];
+  $("answer").dataset.empty = called.length ? `It calls ${called.join(", ")}.` : "";
   $("thought").dataset.empty = thought === ""
     ? "The channel was empty."
     : reply?.figures && reply.ending

@@ -11,6 +11,11 @@ import { set, state } from "./store.js";
 
 /** @type {{list: string, number: number} | null} The row that is on its way to the editor */
 let wanted = null;
+/** @type {{row: {list: string, number: number}, shown: unknown} | null} One that did not open, and what stayed in the editor */
+let refused = null;
+
+/** The list's place stays on a row that cannot be opened, so that Next goes on from there. */
+const refusedRow = () => (refused && refused.shown === state.conversation.id ? refused.row : null);
 
 /**
  * Of several quick clicks, only the last opens its row.
@@ -18,10 +23,14 @@ let wanted = null;
  */
 export async function openRow(row, fetch) {
   wanted = row;
+  refused = null;
   set();
   try {
     const answer = await fetch(row.number);
     if (row === wanted) await showOpened(answer, { row });
+  } catch (error) {
+    if (row === wanted) refused = { row, shown: state.conversation.id };
+    throw error;
   } finally {
     if (row === wanted) wanted = null;
     set();
@@ -30,7 +39,7 @@ export async function openRow(row, fetch) {
 
 /** @param {string} list */
 function currentIn(list) {
-  const row = wanted ?? state.conversation.row;
+  const row = wanted ?? refusedRow() ?? state.conversation.row;
   return row?.list === list ? row.number : null;
 }
 
@@ -94,6 +103,8 @@ export function rowList({ list, rows, view, noun, fetch }, above) {
     rows.length > 0 && controls,
     rows.length > 0 && current === null &&
     h("p.finding.note", { key: "hint" }, `Click a ${noun} to open it. The editor shows something else until then.`),
+    refusedRow()?.list === list &&
+    h("p.finding.warning", { key: "refused" }, `This ${noun} cannot be opened. The editor shows something else.`),
     h(
       "div.scrolls.rows",
       { key: `${list} ${view.filter} ${page}`, tabindex: 0, role: "group", "aria-label": `The ${noun}s` },
@@ -112,7 +123,7 @@ export function listPainter(pane, tab, inputs, draw) {
   let drawn = [];
   return () => {
     pane.hidden = state.tab !== tab;
-    const now = () => [wanted ?? state.conversation.row, ...inputs()];
+    const now = () => [wanted ?? refusedRow() ?? state.conversation.row, refused, ...inputs()];
     if (pane.hidden) return void (drawn = []);
     if (drawn.length && now().every((value, index) => value === drawn[index])) return;
     const opened = () => pane.querySelector(".entry[aria-current=true]");

@@ -34,7 +34,8 @@ async function fromRaw() {
 export function rawCard() {
   const { desk, model } = state;
   const about = model.has_template
-    ? "No template is applied. What you write below is the whole prompt, control tokens and all."
+    ? "No template is applied. What you write below is the whole prompt, control tokens and all. " +
+      "Once you edit it, it no longer follows your messages."
     : `${model.name} is a base model. It has no template, and continues whatever you write below.`;
   return h(
     "article.card",
