@@ -227,8 +227,7 @@ def check_source(
     max_length: int | None = None,
 ) -> CheckedSource:
     """What `check` does, row by row, so that a file of any size takes the same memory."""
-    if max_length is not None and max_length < 1:
-        raise PlaygroundError("The greatest length of a row must be at least 1.")
+    _refuse_no_length(max_length)
     found = rows_of(source, kind, row, columns)
     first = next(found)
     if is_recorded(first):
@@ -269,20 +268,29 @@ def fix(
     only: Collection[str] = (),
     empty_thought: bool = False,
     tokenize: bool = False,
+    max_length: int | None = None,
     columns: Columns = None,
 ) -> training.FixReport:
     """Write a dataset to `output` as transformers' chat JSON, mended. Rows that cannot be go to a side file.
 
     `only` names the findings to mend. `empty_thought` implies `tokenize`, since chat JSON cannot hold an empty thought.
     """
+    _refuse_no_length(max_length)
     path = Path(output).expanduser()
     for written in (path, training.side_file_of(path)):
         if is_same_file(source, written):
             raise PlaygroundError(f"This would write {written}, which is the input. Give the output another name.")
     codes = [code.strip() for code in (only.split(",") if isinstance(only, str) else only)]
-    options = training.FixOptions(only=codes, tokenize=tokenize or empty_thought, empty_thought=empty_thought)
+    options = training.FixOptions(
+        only=codes, tokenize=tokenize or empty_thought, empty_thought=empty_thought, max_length=max_length
+    )
     rows = (replace(each, collection="dataset") for each in rows_of(source, columns=columns))
     return training.fix_rows(_with_progress(rows), load(model), path, options, parallel=True)
+
+
+def _refuse_no_length(max_length: int | None) -> None:
+    if max_length is not None and max_length < 1:
+        raise PlaygroundError("The greatest length of a row must be at least 1.")
 
 
 def _with_progress(rows: Iterable[Row]) -> Iterator[Row]:

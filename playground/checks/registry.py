@@ -156,6 +156,7 @@ class Code(StrEnum):
     # Datasets
     UNREADABLE_ROW = "unreadable-row", ERROR
     EMPTY_ANSWER = "empty-answer", WARNING
+    GARBLED_TEXT = "garbled-text", WARNING
     EMPTY_QUESTION = "empty-question", WARNING
     NO_ANSWER = "no-answer", WARNING
     ONLY_PROMPTS = "only-prompts", NOTE

@@ -10,6 +10,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import edits, labels, training_edits
 from playground.checks.boundaries import thinking_is_on
+from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
@@ -17,7 +18,8 @@ from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
 _STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>", re.MULTILINE)
-_NO_VALUE = ("nan", "<NA>", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
+_NO_VALUE = re.compile(r"nan|<NA>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")  # Excel translates #N/A and #VALUE!.
+_GARBLED = re.compile(r"[a-z]Ã[\x9f\xa0-\xbfŸ]|â€[™œ“”˜¦\x9d]")  # UTF-8 that was read as Windows-1252
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 
@@ -31,6 +33,9 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from check_empty_answers(conversation)
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
     for index, message in enumerate(messages):
+        if not message.text.isascii() and (found := _GARBLED.search(message.text)):
+            detail = f"Message {index + 1} has {quoted(found[0])}, as when UTF-8 was opened in another encoding."
+            yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
         if message.role == "assistant":
             yield from _foreign_answer(prompt.checkpoint, conversation, index)
         elif message.role == "user" and not (message.media or message.text.strip()):
@@ -59,7 +64,7 @@ def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
         if not (text := message.text.strip()):
             detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
-        elif text in _NO_VALUE:
+        elif _NO_VALUE.fullmatch(text):
             detail = f"The answer in message {index + 1} is {text}, as pandas or a spreadsheet writes a missing value."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
 

@@ -105,7 +105,10 @@ _COMMANDS = {
         "find what is wrong with a prompt, or with each row of a dataset",
         "--model --template --max-length --all --json --as --row --columns",
     ),
-    "fix": ("write a dataset back mended, for TRL", "-o --model --only --empty-thought --tokenize --columns"),
+    "fix": (
+        "write a dataset back mended, for TRL",
+        "-o --model --only --empty-thought --tokenize --max-length --columns",
+    ),
     "diff": (
         "compare two prompts token by token",
         "--model --server --server-model --other-model --other-template --row",

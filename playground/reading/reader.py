@@ -91,6 +91,7 @@ class Row:
         for key in others:
             report.unused(key, warning=False)
         contents = bodies.read_data(named, report)
+        report.forget("untemplated-pair")  # It is about what TRL makes of columns that have these names in the file.
         return replace(contents, used_keys=frozenset(self.columns.get(key, key) for key in contents.used_keys))
 
 

@@ -38,6 +38,7 @@ class FixOptions:
     only: Collection[str] = ()  # The codes to mend. Other warnings then keep no row out.
     tokenize: bool = False
     empty_thought: bool = False  # Chat JSON cannot hold one, so this needs `tokenize`.
+    max_length: int | None = None  # Where the trainer cuts rows. Those that lose by it are not written.
 
     def wants(self, finding: Finding) -> bool:
         """Whether a row may not be written with this finding."""
@@ -109,6 +110,8 @@ class _Mender:
         return finding.severity != "note" and self._options.may_mend(finding.code)
 
     def _report(self, opened: Opened, *, fixes: bool) -> Report:
+        if length := self._options.max_length:
+            opened = replace(opened, request={**opened.request, "max_length": length})
         return build_report(opened.document, self._checkpoint, opened, (), fixes=fixes)
 
     def _reopened(self, opened: Opened) -> Opened:

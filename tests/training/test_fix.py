@@ -214,3 +214,18 @@ def test_a_preference_with_its_question_on_one_side_keeps_it_for_both(tmp_path, 
     report, output = fixed(tmp_path, [row, unlike])
     assert lines(output) == [{"prompt": [user("Tip?")], "chosen": [model("chosen")], "rejected": [model("rejected")]}]
     assert "no prompt in common" in str(report)
+
+
+def test_rows_that_teach_junk_or_lose_their_answer_are_set_aside(tmp_path):
+    answers = ["Wick.", "#NV", "#WERT!", "Itâ€™s at the cafÃ©.", "#python!", "SÃO PAULO, não?", "Wick. " * 40]
+    rows = [{"Frage": "Wo?", "Antwort": each} for each in answers] + [{"Frage": "", "Antwort": "Hier."}]
+    columns = {"prompt": "Frage", "completion": "Antwort"}
+    report, output = fixed(tmp_path, rows, max_length=60, columns=columns)
+    assert [row["completion"][0]["content"] for row in lines(output)] == [answers[0], *answers[4:6]]
+    assert {kind.code: kind.rows for kind in report.unmended.kinds} == {
+        "empty-answer": 2,
+        "garbled-text": 1,
+        "empty-question": 1,
+        "truncated": 1,
+    }
+    assert playground.check(rows[:1] + rows[4:5], model="pocket", columns=columns).passed

@@ -70,7 +70,8 @@ def _has_question(fields: Fields) -> bool:
     if any(isinstance(fields.data.get(key), list) for key in _PROMPT_KEYS):
         return True
     questions = [str(fields.data[key]) for key in instruction.columns_named(fields.data, instruction.QUESTION_KEYS)]
-    return any(questions) and not any(opener in questions[0] for opener in (*syntax.TURN_OPENERS, "<|im_start|>"))
+    start = "".join(questions[:1]) or str(fields.data.get("completion") or fields.data.get("chosen"))
+    return bool(questions) and not any(opener in start for opener in (*syntax.TURN_OPENERS, "<|im_start|>"))
 
 
 def _read_formatted(fields: Fields, keys: list[str]) -> Contents:
