@@ -51,8 +51,14 @@ class Expectation:
         answer = turn.replies[-1].content
         called = [call.name for reply in turn.replies for call in reply.tool_calls]
         match self.kind:
+            case "contains" if self.value not in answer:
+                return f"The answer does not contain {quoted(self.value)}."
             case "contains":
-                return None if _contains(answer, self.value) else f"The answer does not contain {quoted(self.value)}."
+                return (
+                    None
+                    if _stands_whole(self.value, answer)
+                    else f"The answer has {quoted(self.value)} only in a longer number."
+                )
             case "matches":
                 return _mismatch(self.value, answer)
             case "calls" if self.value not in called:
@@ -62,7 +68,7 @@ class Expectation:
         return _misfit(turn)
 
 
-def _contains(answer: str, text: str) -> bool:
+def _stands_whole(text: str, answer: str) -> bool:
     """A number does not count inside a longer one, so neither 142 nor 42.5 contains 42."""
     before = r"(?<!\d\.?)" if text[0].isdigit() else ""
     after = r"(?!\.?\d)" if text[-1].isdigit() else ""

@@ -32,7 +32,13 @@ SOLUTIONS = {
     "12-gemma-3": lambda p: p.composer.fill(PORTED),
     "13-training": lambda p: p.field("Role").nth(1).select_option("assistant"),
     "14-why": lambda p: p.field("Thought").fill("This is a small sum."),
-    "15-experiments": lambda p: [p.press("Think", "+ model message"), p.field("Model text").fill("42")],
+    "15-experiments": lambda p: [
+        p.press("Think", "+ model message"),
+        p.field("Model text").fill("42"),
+        p.page.get_by_title("Add to this message").last.click(),
+        p.press("Thought"),
+        p.field("Thought").fill("Add them."),
+    ],
 }
 
 

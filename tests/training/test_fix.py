@@ -228,4 +228,5 @@ def test_rows_that_teach_junk_or_lose_their_answer_are_set_aside(tmp_path):
         "empty-question": 1,
         "truncated": 1,
     }
-    assert playground.check(rows[:1] + rows[4:5], model="pocket", columns=columns).passed
+    found = playground.check(rows[:1] + rows[4:5], model="pocket", columns=columns)
+    assert {each.severity for each in found} == {"note"}

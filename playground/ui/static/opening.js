@@ -164,7 +164,7 @@ async function reportEarlierCopy({ list, number, noun }) {
     if (isSpare) await library.remove(id);
   };
   notify("copy", {
-    text: `This is ${noun} ${number} as it is listed. Your earlier copy, with any edits, is under Open.`,
+    text: `You opened ${noun} ${number} afresh from the list. Your earlier copy, with any edits, is under Open.`,
     severity: "note",
     action: ["Show my copy", goBack],
     holds: () => state.conversation.id === id,
