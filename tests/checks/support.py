@@ -80,7 +80,9 @@ def correct(rng):
         said = [model(words(), **thought())] if rng.random() < 0.3 else []
         asked = model(tool_calls=calls, **({} if said else thought()))
         if rng.random() < 0.4:
-            return [*said, asked, *(result(words(), each["id"]) for each in rng.sample(calls, len(calls)))]
+            order = rng.sample(names, len(names))  # Only the results of one tool have to keep their calls' order.
+            answered = sorted(calls, key=lambda each: order.index(each["function"]["name"]))
+            return [*said, asked, *(result(words(), each["id"]) for each in answered)]
         responses = [{"name": each["function"]["name"], "response": conversations.value(rng)} for each in calls]
         return [*said, asked | {"tool_responses": [each | {"plain_text": True} for each in responses]}]
 

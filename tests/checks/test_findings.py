@@ -78,6 +78,8 @@ def test_results_of_one_tool_must_come_in_the_order_of_its_calls():
     assert fixed_text("result-order", chat(user(), same_tool, second, first)) == reference.apply(
         chat(user(), same_tool, first, second).plain(), tokenize=False
     )
+    swapped = reference.apply(chat(user(), same_tool, second, first).plain(), tokenize=False)
+    assert swapped.index('<|"|>2') < swapped.index('<|"|>1')
     assert not codes(chat(user(), same_tool, first, second))
     assert not codes(chat(user(), model(tool_calls=[call(id="a"), call("weigh", id="b")]), second, first))
 
