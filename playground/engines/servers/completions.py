@@ -1,9 +1,10 @@
 """Any other server with OpenAI's `/v1/completions`. It is sent text, and little that it does can be checked."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 
+from playground.caching import cached_property
 from playground.conversation import Json
 from playground.engines.protocol import Event, Notice, Request
 from playground.engines.servers.server import incomplete_reply
@@ -29,6 +30,12 @@ class Completions(TextServer):
     def _read_properties(self, model: Json) -> None:
         self.context_length = model.get("max_model_len") or self._checkpoint.context_length or _UNKNOWN_CONTEXT
 
+    @cached_property
+    def _start(self) -> Sequence[int]:  # type: ignore[override]
+        """Finding this out makes the server generate, so it waits for the first run."""
+        bos, added = self._checkpoint.special_tokens.get("bos_token", ""), self._checkpoint.vocabulary.added
+        return [added[bos]] if bos in added and self._adds_bos(bos) else ()
+
     def _adds_bos(self, bos: str) -> bool:
         """Whether it would put a second <bos> before ours, going by its count of a short prompt."""
         text = bos + "a"
@@ -42,9 +49,6 @@ class Completions(TextServer):
         if request.prompt.attachments:
             raise PlaygroundError("/v1/completions takes no media. Remove it, or use llama.cpp, vLLM or Ollama.")
         sampling, vocabulary = request.sampling, self._checkpoint.vocabulary
-        bos = self._checkpoint.special_tokens.get("bos_token", "")
-        if bos in vocabulary.added and self._adds_bos(bos):
-            self._start = [vocabulary.added[bos]]
         body = _NEUTRAL | sampling.model_dump(exclude_none=True, exclude=set() if sampling.top_k else {"top_k"})
         body |= {
             "model": self.model,
