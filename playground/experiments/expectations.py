@@ -53,12 +53,10 @@ class Expectation:
         match self.kind:
             case "contains" if self.value not in answer:
                 return f"The answer does not contain {quoted(self.value)}."
+            case "contains" if not _stands_whole(self.value, answer):
+                return f"The answer has {quoted(self.value)} only in a longer number."
             case "contains":
-                return (
-                    None
-                    if _stands_whole(self.value, answer)
-                    else f"The answer has {quoted(self.value)} only in a longer number."
-                )
+                return None
             case "matches":
                 return _mismatch(self.value, answer)
             case "calls" if self.value not in called:

@@ -109,7 +109,8 @@ def _rows(text: str, found: Iterable[_Value]) -> list[Found]:
 def _paired(found: list[_Value]) -> list[_Value]:
     """Each request with its response, if the two strictly take turns. Otherwise nothing tells which belong together."""
     requests, responses = found[::2], found[1::2]
-    if not all(map(_is_request, requests)) or not all(map(_is_response, responses)):
+    are_requests = all(_kind_of(each) in ("conversation", "request") for each in requests)
+    if not (are_requests and all(_kind_of(each) == "reply" for each in responses)):
         return found
     exchanges = [
         _Value(asked.start, answered.end, {"request": asked.data, "response": answered.data})
@@ -118,14 +119,12 @@ def _paired(found: list[_Value]) -> list[_Value]:
     return exchanges + requests[len(responses) :]
 
 
-def _is_request(value: _Value) -> bool:
+def _kind_of(value: _Value) -> str | None:
+    """The kind of its format, if it is one object or the events of a stream."""
+    if formats.list_key(first_object(value.data)) == "events":
+        return "reply"
     format = formats.format_of(value.data) if isinstance(value.data, dict) else None
-    return format is not None and format.kind in ("conversation", "request")
-
-
-def _is_response(value: _Value) -> bool:
-    format = formats.format_of(value.data) if isinstance(value.data, dict) else None
-    return formats.list_key(first_object(value.data)) == "events" or (format is not None and format.kind == "reply")
+    return format.kind if format else None
 
 
 def _row(text: str, value: _Value, *, alone: bool) -> Found:
