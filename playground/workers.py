@@ -21,13 +21,18 @@ from playground.errors import PlaygroundError
 Result = TypeVar("Result")
 Process = subprocess.Popen[bytes]
 
+NICENESS = 10  # When all cores are busy, work of this priority gets a tenth as much time as other work.
+
 
 def start(main: Callable[..., None], *arguments: int, quiet: bool = True) -> Process:
     """Run a module-level function in a new interpreter, with pipes to its standard input and output.
 
     Unlike multiprocessing, this neither forks nor imports the caller's script. `quiet` discards its standard error.
+    It has a low priority, except on Windows, so that key presses come first.
     """
     code = f"from {main.__module__} import {main.__name__} as main; main(*{arguments})"
+    if sys.platform != "win32":
+        code = f"import os; os.nice({NICENESS}); {code}"
     # -P keeps the working directory's files from being imported, and the package is found where this one was.
     path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     return subprocess.Popen(

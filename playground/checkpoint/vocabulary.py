@@ -54,6 +54,12 @@ class Vocabulary:
         ids: list[int] = self.encode([text])[0].ids.tolist()
         return ids
 
+    def count(self, text: str) -> int:
+        """How many tokens a text has."""
+        if self.cuts_at_lines:
+            return len(self.encode([text])[0].ids)
+        return len(self._tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
+
     def spell(self, text: str) -> Encoded:
         """Tokenise `text` as ordinary characters, even if it spells a control token."""
         normalizer, splitter = self._tokenizer.normalizer, self._tokenizer.pre_tokenizer

@@ -106,7 +106,7 @@ def _refuse_long(texts: Sequence[str], checkpoint: Checkpoint) -> None:
     if size > limits.MAX_TOKENS:
         text, count = plain_text.unmarked("".join(texts)), 0
         for start in range(0, len(text), _PIECE):
-            count += len(checkpoint.vocabulary.encode([text[start : start + _PIECE]])[0].ids)
+            count += checkpoint.vocabulary.count(text[start : start + _PIECE])
             if count > 1.01 * limits.MAX_TOKENS:
                 raise PlaygroundError(f"Too many tokens: the limit is {limits.MAX_TOKENS:,}.")
 

@@ -1,6 +1,5 @@
 """Who is asking, and which of Gradio's routes may be reached at all."""
 
-import asyncio
 from contextlib import nullcontext
 from ipaddress import ip_address
 
@@ -10,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground import limits
 from playground.traffic.proxy import error_response, send_response
-from playground.ui import access_key
+from playground.ui import access_key, heavy
 from playground.ui.config import ServerConfig
 
 INTERNAL = "playground.internal"  # Set in the ASGI scope of a request that this process makes to itself
@@ -21,11 +20,6 @@ ENDPOINTS_FOLDER = "/gradio_api/"  # endpoint_guard.py closes most of it.
 _OPEN_PATHS = ("/", "/config")
 _OPEN_FOLDERS = ("/static/", "/page/", ENDPOINTS_FOLDER)
 _RELAYED = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-gradio-server", "cf-", "tailscale-")
-_HEAVY_PATHS = tuple(
-    f"/page/{route}"
-    for route in ("attach", "describe", "trim", "sound", "open", "recognise", "served", "rows", "row", "reopen", "mend")
-)
-_HEAVY_BYTES = 200_000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; media-src data: blob:; style-src 'self' 'unsafe-inline'; "
@@ -84,7 +78,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app, self._config = app, config
-        self._heavy_requests = asyncio.Semaphore(limits.VISITOR_HEAVY_REQUESTS)
+        self._heavy_requests = heavy.HeavyRequests()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -96,16 +90,12 @@ class Guard:
             await self._app(scope, receive, send)
         elif scope["type"] == "http":
             early = self._refusal(scope) or self._sign_in(scope)
-            async with self._heavy_requests if not early and self._is_heavy(scope) else nullcontext():
+            waits = not early and heavy.is_heavy(scope) and not is_operator(scope, self._config)
+            async with self._heavy_requests.turn() if waits else nullcontext():
                 await (early or self._app)(scope, receive, send_with_headers)
 
     def _sign_in(self, scope: Scope) -> Response | None:
         return access_key.sign_in(scope, key) if (key := self._config.access_key) else None
-
-    def _is_heavy(self, scope: Scope) -> bool:
-        """A visitor's heavy request waits its turn unread, so it takes neither memory nor a thread from key presses."""
-        is_large = int(Headers(scope=scope).get("content-length", 0)) > _HEAVY_BYTES
-        return (is_large or scope["path"] in _HEAVY_PATHS) and not is_operator(scope, self._config)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         path, headers = scope["path"], Headers(scope=scope)

@@ -14,6 +14,7 @@ from playground import limits
 from playground.errors import PlaygroundError
 
 _CHECK_SECONDS = 0.25  # How often a waiting job's place in the queue is looked up
+_REPLACING_SECONDS = 0.25  # How long a job that replaced another waits, in case it is replaced too
 _HEARTBEAT_SECONDS = 15  # Proxies close a connection that stays silent.
 
 
@@ -42,6 +43,7 @@ class QueuedJob:
     created: float = field(default_factory=time.monotonic)
     send: Callable[[BaseModel], object] | None = None  # Set once a client follows the job
     running: bool = False
+    replaces_another: bool = False
 
 
 class Jobs:
@@ -58,6 +60,7 @@ class Jobs:
         """
         oldest = time.monotonic() - limits.UNFOLLOWED_JOB_SECONDS
         with self._lock:
+            job.replaces_another = any(each.tab == job.tab for each in self._jobs.values())
             excess = 2 * job.size + sum(each.size for each in self._jobs.values()) - limits.JOBS_BYTES
             for other in list(self._jobs.values()):
                 is_unwanted = other.created < oldest or (excess > 0 and not is_operator)
@@ -90,7 +93,12 @@ class Jobs:
             return
         loop, updates = asyncio.get_running_loop(), asyncio.Queue[BaseModel | None]()
         job.send = lambda update: loop.call_soon_threadsafe(updates.put_nowait, update)
-        submitted = asyncio.create_task(submit(job.id))
+
+        async def submit_in_time() -> bool:
+            await asyncio.sleep(_REPLACING_SECONDS if job.replaces_another else 0)
+            return job.stop.is_set() or await submit(job.id)
+
+        submitted = asyncio.create_task(submit_in_time())
         submitted.add_done_callback(lambda _: updates.put_nowait(None))
         try:
             while job.running or not job.stop.is_set():

@@ -157,7 +157,7 @@ class TurnStreamer:
                         yield self._update(list(group))
         except PlaygroundError as failure:
             error = str(failure)
-        self._context.session.last_reply = [each.ids for each in self._turn.rounds]
+        self._context.session.set_last_reply([each.ids for each in self._turn.rounds])
         update = self._update([self._snapshot(None)])
         update.reply = self._ended(update.reply, error)
         yield update

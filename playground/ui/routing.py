@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Coroutine
+from inspect import iscoroutinefunction
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -15,6 +16,7 @@ from starlette.exceptions import HTTPException
 from playground.errors import PlaygroundError
 from playground.ui.editor_state import Settings
 from playground.ui.guard import is_operator
+from playground.ui.heavy import in_thread
 from playground.ui.sessions import SessionExpired
 
 
@@ -55,6 +57,9 @@ class _StrictRequest(Request):
 
 
 class _PageRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint if iscoroutinefunction(endpoint) else in_thread(endpoint), **options)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
 

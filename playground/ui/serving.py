@@ -35,6 +35,7 @@ def serve(
     """
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
     memory.share_between_threads()
+    sys.setswitchinterval(0.001)  # A key press waits this long for a busy thread, some twenty times over.
     gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
     try:
         from playground.ui import app

@@ -5,10 +5,11 @@ another's entries.
 """
 
 import threading
+import time
 from operator import itemgetter
 from typing import NamedTuple
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache
 
 from playground import limits
 from playground.checkpoint.vocabulary import Numbers
@@ -46,15 +47,19 @@ class Session:
     def __init__(self, capacity: int) -> None:
         self.stream: ShownStream | None = None
         self.last_reply: list[list[int]] = []  # The IDs of each of its rounds, for the next run to draft from
+        self.size = 0.0
+        self.last_opened = time.monotonic()
         self._cards = LRUCache[str, tuple[Card, int]](min(capacity, 4 * limits.MAX_CHARACTERS), itemgetter(1))
         self._media = LRUCache[str, MediaFile](capacity, lambda file: _FILE_OVERHEAD + len(file.url))
         self._lock = threading.Lock()
 
-    @property
-    def size(self) -> float:
-        stream = self.stream
-        token_bytes = (8 * len(stream.ids) if stream else 0) + 36 * sum(map(len, self.last_reply))
-        return self._cards.currsize + self._media.currsize + token_bytes
+    def set_stream(self, stream: ShownStream) -> None:
+        self.stream = stream
+        self._measure()
+
+    def set_last_reply(self, rounds: list[list[int]]) -> None:
+        self.last_reply = rounds
+        self._measure()
 
     def cards(self, keys: list[str]) -> dict[str, tuple[Card, int]]:
         """The cards with these keys, each with its size."""
@@ -68,6 +73,7 @@ class Session:
         with self._lock:
             if size <= self._cards.maxsize:
                 self._cards[key] = card, size
+                self._measure()
 
     def media(self, key: str) -> MediaFile:
         """The file with this key."""
@@ -86,6 +92,13 @@ class Session:
             self._media[key] = MediaFile(url, set())
             if len(self._media) <= count:  # A file was pushed out, and the cards that hold it would keep it alive.
                 self._cards.clear()
+            self._measure()
+
+    def _measure(self) -> None:
+        """Every request adds up the sizes of all sessions, so each has its own ready."""
+        stream = self.stream
+        token_bytes = (8 * len(stream.ids) if stream else 0) + 36 * sum(map(len, self.last_reply))
+        self.size = self._cards.currsize + self._media.currsize + token_bytes
 
 
 class Sessions:
@@ -93,18 +106,22 @@ class Sessions:
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._sessions: TTLCache[str, Session] = TTLCache(_MOST_SESSIONS, _IDLE_SECONDS)
+        self._sessions: dict[str, Session] = {}  # The longest unused first
         self._lock = threading.Lock()
 
     def open(self, tab: str) -> Session:
         """The session of `tab`, which is new if it has none. Other sessions make room if need be."""
+        now, sessions = time.monotonic(), self._sessions
         with self._lock:
-            session = self._sessions.pop(tab, None) or Session(self._capacity // 2)
-            sizes = {other: each.size for other, each in self._sessions.items()}
-            excess = session.size + sum(sizes.values()) - self._capacity
-            while excess > 0 and sizes:
-                largest = max(sizes, key=sizes.__getitem__)
-                excess -= sizes.pop(largest)
-                self._sessions.pop(largest, None)
-            self._sessions[tab] = session
+            session = sessions.pop(tab, None) or Session(self._capacity // 2)
+            session.last_opened = now
+            while sessions:
+                oldest = next(iter(sessions))
+                if len(sessions) < _MOST_SESSIONS and now - sessions[oldest].last_opened < _IDLE_SECONDS:
+                    break
+                del sessions[oldest]
+            excess = session.size + sum(each.size for each in sessions.values()) - self._capacity
+            while excess > 0 and sessions:
+                excess -= sessions.pop(max(sessions, key=lambda other: sessions[other].size)).size
+            sessions[tab] = session
             return session

@@ -68,7 +68,7 @@ def stream(body: StreamRequest, caller: Caller) -> StreamUpdate:
         update.changed = _first_difference(old.ids, prompt.ids)
     else:
         update = StreamUpdate.of(prompt, marks, text=text)
-    context.session.stream = ShownStream(update.version, prompt.checkpoint.name, prompt.ids, marks)
+    context.session.set_stream(ShownStream(update.version, prompt.checkpoint.name, prompt.ids, marks))
     if isinstance(conversation := prompt.document, Conversation):
         update.first = context.state.first_card_index(conversation)
         update.finished = not conversation.asks_for_reply and conversation.messages[-1].is_answer

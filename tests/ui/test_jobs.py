@@ -1,7 +1,11 @@
 """A job runs only while its client follows it, and no visitor can fill the queue or the memory."""
 
+import asyncio
 import json
+import os
+import sys
 import threading
+import time
 
 import pytest
 from gradio.queueing import Queue
@@ -118,6 +122,56 @@ def test_jobs_that_nobody_follows_give_way_and_expire(monkeypatch):
     monkeypatch.setattr(limits, "UNFOLLOWED_JOB_SECONDS", -1)
     added(jobs, "e", 0.01)
     assert all(each.stop.is_set() for each in forgotten)
+
+
+def test_of_jobs_that_replace_each_other_only_the_first_and_the_last_reach_the_queue():
+    jobs, submitted = Jobs(), []
+
+    async def submit(job_id):
+        submitted.append(job_id)
+        while job_id != ids[-1] or len(ids) < 40:
+            await asyncio.sleep(0.01)
+        return True
+
+    async def follow(job_id):
+        return [event async for event in jobs.follow(job_id, submit)]
+
+    async def flood():
+        followers = []
+        for _ in range(40):
+            ids.append(added(jobs, "tab", 0.001).id)
+            followers.append(asyncio.create_task(follow(ids[-1])))
+            await asyncio.sleep(0)
+        await asyncio.gather(*followers)
+
+    ids = []
+    asyncio.run(flood())
+    assert set(submitted) - {ids[0]} == {ids[-1]}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a priority for each thread.")
+def test_a_visitors_upload_has_a_lower_priority_than_a_key_press(server, monkeypatch):
+    (url, _), seen = server, []
+    opened = Sessions.open
+    monkeypatch.setattr(Sessions, "open", lambda *arguments: seen.append(os.nice(0)) or opened(*arguments))
+    tab = Tab(url)
+    tab.http.post(f"page/attach?tab={tab.name}&name=a.png", content=b"")
+    tab.call("stream", desk=desk(card("Hi")))
+    assert seen == [min(os.nice(0) + 10, 19), os.nice(0)]
+
+
+def test_idle_sessions_and_the_oldest_of_too_many_are_forgotten(monkeypatch):
+    sessions = Sessions(10**9)
+    first, second = sessions.open("first"), sessions.open("second")
+    for number in range(1998):
+        sessions.open(str(number))
+    assert sessions.open("first") is first
+    sessions.open("one too many")
+    assert sessions.open("second") is not second
+    later = time.monotonic() + 3601
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    sessions.open("other")
+    assert sessions.open("first") is not first
 
 
 def test_greedy_tabs_push_out_only_each_other():
