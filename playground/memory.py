@@ -1,11 +1,25 @@
-"""Getting freed memory back from glibc, which keeps it for later. With another C library, these do nothing."""
+"""Tuning of Python's garbage collector, and of glibc, which keeps freed memory for later."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_ARENA_MAX = -8
 _ARENAS = 2
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Pause the collector, and have it skip from then on all that exists. Imports make many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def release() -> None:

@@ -50,11 +50,9 @@ def check_rows(
 def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None, fixes: bool = False) -> RowFacts:
     """Check one row by itself. One that cannot be read gets a finding that says why."""
     try:
-        opened = row.open()
+        opened = row.open().cut_at(max_length)
     except PlaygroundError as error:
         return unreadable(row, error)
-    if max_length:
-        opened = replace(opened, request={**opened.request, "max_length": max_length}, in_dataset=True)
     extra: Iterable[RawFinding] = ()
     if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
         extra = training.check_empty_answers(opened.document)  # It may be a dataset of one row.

@@ -1,5 +1,6 @@
 """Doing the same work on every row of a dataset on all cores, in the rows' order and in flat memory."""
 
+import gc
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +19,7 @@ Result = TypeVar("Result")
 _BATCH = 100  # Rows
 _ALONE_SECONDS = 0.3  # A file that is done by then starts no worker.
 _MOST_WORKERS = 7  # Each loads a tokenizer of its own, which takes 400 MB while it loads.
-_AHEAD = 40  # Batches that may wait for an earlier one, as while the workers start
+_AHEAD = 40  # Batches that may wait for an earlier one
 
 
 def map_rows(
@@ -40,9 +41,10 @@ def _shared(work: Callable[[Row, Checkpoint], Result], rows: Iterator[Row], chec
     model = checkpoint.name, checkpoint.path.absolute(), checkpoint.template and checkpoint.template.source
     pending: deque[Future[list[Result]]] = deque()
     try:
-        for number, batch in enumerate(iter(lambda: list(islice(rows, _BATCH)), [])):
-            # A worker takes a second or two to start, so the first batches of a short file would only wait for it.
-            if number > 4 and sum(not each.done() for each in pending) < 2 * count:
+        # A worker takes a second or two to start. It gets no rows before then, or a short file would wait for it.
+        starting = [pool.submit(_start_worker, *model) for _ in range(count)]
+        for batch in iter(lambda: list(islice(rows, _BATCH)), []):
+            if sum(not each.done() for each in pending) < 2 * sum(each.done() for each in starting):
                 pending.append(pool.submit(_in_worker, work, batch, *model))
             else:
                 pending.append(Future())
@@ -53,6 +55,11 @@ def _shared(work: Callable[[Row, Checkpoint], Result], rows: Iterator[Row], chec
             yield from each.result()
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _start_worker(name: str, path: Path, template: str | None) -> None:
+    _checkpoint(name, path, template)
+    gc.freeze()  # The collector need not go through the modules and the checkpoint again and again.
 
 
 def _in_worker(

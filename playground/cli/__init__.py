@@ -4,9 +4,13 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from playground import memory
 from playground.cli.terminal import tell
 from playground.errors import PlaygroundError
 
@@ -139,10 +143,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # Exact text stays exact on Windows too.
-    from playground.cli import commands
-
     try:
-        status: int = getattr(commands, arguments.pop("command"))(**arguments)
+        status: int = getattr(_commands(), arguments.pop("command"))(**arguments)
     except (PlaygroundError, OSError) as error:
         tell(f"error: {error}")
         return 2
@@ -152,3 +154,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return status
+
+
+@cache
+def _commands() -> ModuleType:
+    """Importing them takes a second, which `--help` and a mistyped option are spared."""
+    with memory.importing():
+        return import_module("playground.cli.commands")

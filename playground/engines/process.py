@@ -4,7 +4,6 @@ So small a model spends its time in Python, and importing torch takes seconds. I
 turns with every key press.
 """
 
-import gc
 import sys
 import threading
 from collections.abc import Generator, Iterator
@@ -14,7 +13,7 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from playground import workers
+from playground import memory, workers
 from playground.checkpoint import POCKET, load
 from playground.engines.job import ReplyJob, ScoreJob
 from playground.engines.local import explain_model_errors
@@ -144,11 +143,8 @@ def _answers(job: ReplyJob | ScoreJob) -> Generator[Answer]:
 
 @cache
 def _decoder() -> "Decoder":
-    gc.disable()  # Collecting would take a fifth of the time of these imports, and find nothing.
-    from playground.engines.decoder import Decoder
-    from playground.engines.network import load_model
+    with memory.importing():
+        from playground.engines.decoder import Decoder
+        from playground.engines.network import load_model
 
-    decoder = Decoder(load_model(load(POCKET)))
-    gc.freeze()
-    gc.enable()
-    return decoder
+        return Decoder(load_model(load(POCKET)))

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from playground import syntax
@@ -71,6 +71,12 @@ class Opened:
             return False
         is_labelled = isinstance(self.document, RawPrompt) and self.document.is_labelled
         return self.in_dataset or is_labelled or self.prompt_size is not None
+
+    def cut_at(self, max_length: int | None) -> "Opened":
+        """The same as a row of a dataset whose trainer cuts rows at this length. Without one, it is unchanged."""
+        if not max_length:
+            return self
+        return replace(self, request={**self.request, "max_length": max_length}, in_dataset=True)
 
     def parsed_reply(self, *, in_thought: bool = False) -> syntax.Reply:
         """Its reply as the grammar reads it. A raw prompt beside it shows whether it began inside a thought."""

@@ -110,8 +110,7 @@ class _Mender:
         return finding.severity != "note" and self._options.may_mend(finding.code)
 
     def _report(self, opened: Opened, *, fixes: bool) -> Report:
-        if length := self._options.max_length:
-            opened = replace(opened, request={**opened.request, "max_length": length})
+        opened = opened.cut_at(self._options.max_length)
         return build_report(opened.document, self._checkpoint, opened, (), fixes=fixes)
 
     def _reopened(self, opened: Opened) -> Opened:

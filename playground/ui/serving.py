@@ -1,6 +1,5 @@
 """`serve`. Gradio is imported only once it is called."""
 
-import gc
 import os
 import sys
 from pathlib import Path
@@ -36,15 +35,11 @@ def serve(
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
     memory.share_between_threads()
     sys.setswitchinterval(0.001)  # A key press waits this long for a busy thread, some twenty times over.
-    gc.disable()  # Importing it makes a great many objects and no garbage. Sweeping them would also delay key presses.
-    try:
+    with memory.importing():
         from playground.ui import app
         from playground.ui.config import ServerConfig
         from playground.ui.guard import is_loopback
         from playground.ui.input_file import InputFile
-    finally:
-        gc.freeze()
-        gc.enable()
 
     address = host or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
     functions = functions_of(tools)

@@ -1,9 +1,11 @@
 """Runs the playground and its peers in turn, checks that they agree, and prints the ratios as a Markdown table."""
 
 import argparse
+import compileall
 from collections.abc import Iterator
 from pathlib import Path
 
+import playground
 from scripts.benchmark import dataset, engine, growth, page, text
 
 
@@ -13,6 +15,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="a folder from scripts.random_e2b, for `engine` and `runs`")
     parser.add_argument("--llama-server", type=Path, help="a native build, as a peer of the engine")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(playground.__file__).parent, quiet=1)  # As pip has done for the peers
     parts = {"page": page.measure(), "text": text.measure(), "dataset": dataset.measure(), "growth": _growth()}
     if arguments.model:
         parts["engine"] = engine.measure(arguments.model, arguments.llama_server)
