@@ -1,22 +1,24 @@
-"""Faster matrix products on the CPU, where each token costs one sweep through the weights.
+"""Faster matrix products and attention on the CPU, where each token costs one sweep through the weights.
 
-This is the only module that uses torch's private `mkldnn` operators. test_cpu.py holds torch to what is assumed here.
+This is the only module that uses torch's private operators. test_cpu.py holds torch to what is assumed here.
 """
 
 import ctypes
 import mmap
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import psutil
 import torch
+from torch.nn.functional import scaled_dot_product_attention
 
 from playground.engines.devices import memory_bytes
 
-_MIN_PACKED_BYTES = 1_000_000_000  # A smaller model is quick as it is, and keeps transformers' rounding to the bit.
 _USUAL_ROWS = 512
-_TINY_BYTES = 50_000_000
+_TINY_BYTES = 50_000_000  # Such a model spends its time in Python, whatever is done about its products.
+_MANY_KEYS = 128
 _THREADS = torch.get_num_threads()
 
 
@@ -46,7 +48,7 @@ def pack(model: Any) -> None:
     The operators are those of torch's own compiler. The model keeps its own weights, and where those are mapped from a
     file they take memory only as they are used.
     """
-    if model.device.type != "cpu" or model.get_memory_footprint() <= _MIN_PACKED_BYTES or not can_pack():
+    if model.device.type != "cpu" or model.get_memory_footprint() < _TINY_BYTES or not can_pack():
         return
     modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
     linear = [each for each in modules if type(each) is torch.nn.Linear and each.weight.dtype == torch.bfloat16]
@@ -55,6 +57,37 @@ def pack(model: Any) -> None:
     mappings = _file_mappings()
     for module in sorted(linear, key=lambda each: -each.weight.nbytes):  # Each is in memory twice for a moment.
         module.forward = _PackedLinear(module, mappings)  # type: ignore[assignment]
+
+
+def attend(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor | None,
+    scale: float | None,
+    own_keys: int,
+) -> torch.Tensor:
+    """Attention for a few queries. All but the last `own_keys` keys and values are the same in every row.
+
+    torch's kernel is slow for few queries. So all that read the same keys go to it together: those of heads that share
+    their keys, and those of several samples of one prompt.
+    """
+    rows, heads, count, size = query.shape
+    groups, shared = key.shape[1], key.shape[2] - own_keys
+    grouped = query.reshape(rows, groups, -1, size)
+    if rows == 1 or shared < _MANY_KEYS or not (mask is None or mask.all()):
+        mask = mask if mask is None or count == 1 else mask.repeat(1, 1, heads // groups, 1)
+        return scaled_dot_product_attention(grouped, key, value, mask, scale=scale).reshape(query.shape)
+    # Unlike the public function, this also gives the logarithm of each query's sum of weights.
+    kernel = partial(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu, scale=scale)
+    together = grouped.transpose(0, 1).reshape(1, groups, -1, size)
+    common, common_weight = (
+        each[0].unflatten(1, (rows, -1)).transpose(0, 1)
+        for each in kernel(together, key[:1, :, :shared], value[:1, :, :shared])
+    )
+    own, own_weight = kernel(grouped.contiguous(), key[:, :, shared:], value[:, :, shared:])
+    own_share = (own_weight - common_weight).sigmoid()[..., None]
+    return torch.lerp(common.float(), own.float(), own_share).to(query.dtype).reshape(query.shape)
 
 
 class _PackedLinear:

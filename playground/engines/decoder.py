@@ -122,7 +122,7 @@ class Decoder:
                 prefix, samplers = prefix.select(going), [samplers[row] for row in going]
             draft = drafter.draft(remaining - 1) if drafter else []
             rows = [[tokens[row].id, *draft] for row in going]
-            logits = self.network.forward(rows, prefix.cache, keep=len(draft) + 1)
+            logits = self.network.forward(rows, prefix.cache, keep=len(draft) + 1, shared=len(job.ids))
             prefix.ids += rows[0]
 
     # Scoring

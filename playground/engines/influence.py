@@ -4,48 +4,17 @@ Imagine a bias for each token, added to every attention score that it receives, 
 token would be as good as gone. The estimate is the gradient for that bias at zero.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Any
 
 import torch
-from torch.nn.functional import pad
-from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground.engines.network import Encoded, Network
 from playground.engines.prefix import Prefix
 from playground.engines.protocol import Influence
 from playground.errors import PlaygroundError
 
-_EXTRA = 8  # Dimensions added to a head. One is needed, and fused kernels want a multiple of eight.
 _UNSUPPORTED = "Influence cannot be estimated for this model's kind of attention."
-_plain_attention: Callable[..., tuple[torch.Tensor, None]] = ALL_ATTENTION_FUNCTIONS["sdpa"]
-
-
-def _attention(
-    module: Any,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    *arguments: Any,
-    key_bias: torch.Tensor | None = None,
-    **options: Any,
-) -> tuple[torch.Tensor, None]:
-    """transformers' attention, with a bias for each key if one is given.
-
-    The bias goes into an extra dimension of the keys. In the mask, it would make torch keep every score in memory.
-    """
-    if key_bias is None:
-        return _plain_attention(module, query, key, value, *arguments, **options)
-    scaling = options["scaling"] = options.get("scaling") or query.shape[-1] ** -0.5
-    bias = key_bias[-key.shape[2] :, None].to(key.dtype) / (scaling * _EXTRA)  # A sliding layer has the last keys.
-    key = torch.cat([key, bias.expand(*key.shape[:-1], _EXTRA)], -1)
-    query, value = pad(query, (0, _EXTRA), value=1), pad(value, (0, _EXTRA))
-    output, _ = _plain_attention(module, query, key, value, *arguments, **options)
-    return output[..., :-_EXTRA], None
-
-
-ALL_ATTENTION_FUNCTIONS["sdpa"] = _attention
 
 
 class InfluenceEstimator:

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, Cache, GenerationConfig
 from transformers.utils import logging
 
 from playground.checkpoint import Checkpoint
-from playground.engines import cpu
+from playground.engines import attention, cpu
 from playground.engines.devices import Placement
 from playground.engines.job import MediaInput
 from playground.engines.protocol import for_kind
@@ -125,6 +125,7 @@ class Network:
         self._bytes = model.get_memory_footprint()
         cpu.choose_threads(self._bytes)
         cpu.pack(model)
+        attention.install()
 
     @torch.inference_mode()
     def encode(self, media: MediaInput) -> torch.Tensor:
@@ -149,16 +150,21 @@ class Network:
         cache: Cache,
         encoded: Encoded = (),
         keep: int = 1,
-        **for_attention: torch.Tensor,
+        *,
+        shared: int = 0,
+        key_bias: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """Add tokens to each row of the cache. Gives the logits after the last `keep` of them, by row and position.
 
-        Media needs a single row. The pass is recorded for autograd only if a tensor `for_attention` is given.
+        Media needs a single row. `shared` is how many first tokens all rows have in common. `key_bias` is added to the
+        attention that each token receives, and only with it is the pass recorded for autograd.
         """
         cpu.choose_threads(self._bytes)
-        with torch.inference_mode(not for_attention):
+        with torch.inference_mode(key_bias is None):
             tokens = torch.tensor(rows, device=self.model.device)
-            inputs = self._with_media(tokens, cache.get_seq_length(), encoded) if encoded else {"input_ids": tokens}
+            start = cache.get_seq_length()
+            inputs = self._with_media(tokens, start, encoded) if encoded else {"input_ids": tokens}
+            for_attention = {"own_keys": start + len(rows[0]) - shared} if key_bias is None else {"key_bias": key_bias}
             last_only = {"logits_to_keep": keep} if "logits_to_keep" in self._arguments else {}
             logits: torch.Tensor = self.model(
                 **inputs, **last_only, **for_attention, cache=cache, use_cache=True

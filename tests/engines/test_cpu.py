@@ -13,7 +13,7 @@ pytestmark = pytest.mark.needs_hardware(cpu.can_pack(), reason="oneDNN has no bf
 
 @pytest.fixture(autouse=True)
 def every_model_is_large(monkeypatch):
-    monkeypatch.setattr(cpu, "_MIN_PACKED_BYTES", 0)
+    monkeypatch.setattr(cpu, "_TINY_BYTES", 0)
 
 
 def saved(name, folder):
@@ -78,3 +78,5 @@ def test_torchs_private_operators_take_the_arguments_that_we_give():
     reorder, product = torch.ops.mkldnn._reorder_linear_weight.default, torch.ops.mkldnn._linear_pointwise.default
     assert [each.name for each in reorder._schema.arguments] == ["self", "batch_size"]
     assert [each.name for each in product._schema.arguments] == ["X", "W", "B", "attr", "scalars", "algorithm"]
+    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default._schema
+    assert [each.name for each in kernel.returns] == ["output", "logsumexp"]

@@ -15,7 +15,8 @@ from transformers import AutoModelForCausalLM
 
 from playground.checkpoint import POCKET, load
 from playground.conversation import Conversation
-from playground.engines import Progress, Request, Requirements, Sampling, devices, local, network
+from playground.engines import Progress, Request, Requirements, Sampling, devices, local, network, weights
+from playground.engines.decoder import Decoder
 from playground.engines.job import ReplyJob
 from playground.engines.local import LocalEngine, ModelPool
 from playground.errors import PlaygroundError
@@ -61,13 +62,28 @@ def endless(tmp_path):
 
 
 @pytest.mark.parametrize("name", [POCKET, reference.SMOL])
-def test_greedy_output_equals_generate(name):
+def test_greedy_output_equals_generate_in_float32(name):
     checkpoint = load(name)
-    ours = ids(start(checkpoint, "Tell me about the sea.", max_tokens=24))
-    prompt = torch.tensor(request(checkpoint, "Tell me about the sea.").prompt.ids[None]).long()
-    model = AutoModelForCausalLM.from_pretrained(checkpoint.path).to(loaded(checkpoint).device)
-    theirs = model.generate(prompt.to(model.device), do_sample=False, max_new_tokens=24)
-    assert ours == theirs[0, prompt.shape[1] :].tolist()
+    asked = request(checkpoint, "Tell me about the sea.", max_tokens=24)
+    list(weights.fetch(checkpoint, threading.Event()))
+    model = AutoModelForCausalLM.from_pretrained(checkpoint.path, dtype=torch.float32)
+    theirs = model.generate(torch.tensor([asked.ids]), do_sample=False, max_new_tokens=24)
+    assert ids(Decoder(model).run(ReplyJob.of(asked))) == theirs[0, len(asked.ids) :].tolist()
+
+
+def test_in_bfloat16_the_engine_is_as_close_to_float32_as_transformers_is():
+    checkpoint = load(reference.SMOL)
+    ours = tiny.sampled(start(checkpoint, "Tell me about the sea.", max_tokens=48))
+    read = torch.tensor([[*request(checkpoint, "Tell me about the sea.").ids, *ids(ours)[:-1]]])
+
+    def plain(dtype):
+        model = AutoModelForCausalLM.from_pretrained(checkpoint.path, dtype=dtype).requires_grad_(False)
+        return model(read).logits[0, -len(ours) :].float().log_softmax(-1)[range(len(ours)), ids(ours)]
+
+    exact = plain(torch.float32)
+    our_error = (torch.tensor([token.probability for token in ours]).log() - exact).abs().mean()
+    their_error = (plain(torch.bfloat16) - exact).abs().mean()
+    assert our_error < 1.5 * their_error
 
 
 def test_greedy_output_with_media_equals_generate_on_the_processors_tensors():

@@ -10,7 +10,7 @@ import torch
 from playground.chat.generation import GenerationOptions
 from playground.chat.tools import Toolbox
 from playground.chat.turn import Turn
-from playground.engines import Request, Sampled, Sampling, run_samples
+from playground.engines import Request, Sampled, Sampling, cpu, run_samples
 from playground.engines.decoder import Decoder
 from playground.engines.local import LocalEngine
 from playground.engines.samples import in_parallel
@@ -29,7 +29,8 @@ def of_sample(events, sample):
 
 @pytest.mark.parametrize("name", tiny.CONFIGS)
 @pytest.mark.parametrize("cache_bytes", [None, 25_000], ids=["one batch", "short of memory"])
-def test_each_sample_is_its_seeds_own_reply_and_equals_a_plain_pass(name, cache_bytes):
+def test_each_sample_is_its_seeds_own_reply_and_equals_a_plain_pass(name, cache_bytes, monkeypatch):
+    monkeypatch.setattr(cpu, "_MANY_KEYS", 2)  # So that these short prompts are attended to once for all samples
     model, parts = tiny.model(name), tiny.random_parts(name, Random(name), 20)
     job = replace(tiny.job(name, parts, seeds=SEEDS, temperature=1, max_tokens=9), stop_ids=set(range(1700, 2048)))
     events = list(Decoder(model, chunk_tokens=8, cache_bytes=cache_bytes).run(job))

@@ -91,7 +91,7 @@ def test_influence_passes_through_packed_weights(tmp_path, monkeypatch):
     tiny.model("llama", torch.bfloat16).save_pretrained(tmp_path)
     job = scoring("llama", TEXT, 3, influence=True)
     *_, plain = Decoder(tiny.model("llama", torch.bfloat16)).run(job)
-    monkeypatch.setattr(cpu, "_MIN_PACKED_BYTES", 0)
+    monkeypatch.setattr(cpu, "_TINY_BYTES", 0)
     *_, packed = Decoder(AutoModelForCausalLM.from_pretrained(tmp_path).requires_grad_(False)).run(job)
     assert isinstance(packed, Influence)
     np.testing.assert_allclose(packed.values, plain.values, atol=0.05 * np.abs(plain.values).max())
