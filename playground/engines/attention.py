@@ -13,7 +13,6 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from playground.engines import cpu
 
 _EXTRA = 8  # Dimensions added to a head. One is needed, and fused kernels want a multiple of eight.
-_FEW_QUERIES = 64
 _plain: Callable[..., tuple[torch.Tensor, None]] = ALL_ATTENTION_FUNCTIONS["sdpa"]
 
 
@@ -33,28 +32,32 @@ def attention(
     `own_keys` says how many of the last keys may differ between the rows of the batch, and allows a quicker way on the
     CPU.
     """
+    size = value.shape[-1]
     if key_bias is not None:
         scaling = options["scaling"] = options.get("scaling") or query.shape[-1] ** -0.5
         # It goes into an extra dimension of the keys. In the mask, it would make torch keep every score in memory.
         bias = key_bias[-key.shape[2] :, None].to(key.dtype) / (scaling * _EXTRA)  # A sliding layer has the last keys.
         key = torch.cat([key, bias.expand(*key.shape[:-1], _EXTRA)], -1)
         query, value = pad(query, (0, _EXTRA), value=1), pad(value, (0, _EXTRA))
+    if own_keys is not None and query.is_cpu and _is_ordinary(module, query, value, attention_mask, options):
+        output = cpu.attend(query, key, value, attention_mask, options.get("scaling"), own_keys).transpose(1, 2)
+    else:
         output, _ = _plain(module, query, key, value, attention_mask, **options)
-        return output[..., :-_EXTRA], None
-    if own_keys is not None and _suits_the_cpus_way(query, value, attention_mask, options):
-        output = cpu.attend(query, key, value, attention_mask, options.get("scaling"), own_keys)
-        return output.transpose(1, 2).contiguous(), None
-    return _plain(module, query, key, value, attention_mask, **options)
+    return output[..., :size].contiguous(), None
 
 
-def _suits_the_cpus_way(
-    query: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, options: dict[str, Any]
+def _is_ordinary(
+    module: Any, query: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, options: dict[str, Any]
 ) -> bool:
-    """Whether these are a few queries of ordinary attention, with all that they may not see in one plain mask."""
+    """Whether nothing is added to the scores, and one mask or else the tokens' order says what each query may see."""
     count = query.shape[2]
-    is_masked = count == 1 if mask is None else mask.dtype == torch.bool and mask.shape[1:3] == (1, count)
-    is_ordinary = options.get("softcap") is None and options.get("position_bias") is None
-    return query.is_cpu and count <= _FEW_QUERIES and is_masked and is_ordinary and query.shape[3] == value.shape[3]
+    if mask is None:
+        is_causal = options.get("is_causal") is not False and getattr(module, "is_causal", True)
+        has_plain_mask = count == 1 or (is_causal and count == value.shape[2])
+    else:
+        has_plain_mask = mask.dtype == torch.bool and mask.shape[1:] == (1, count, value.shape[2])
+    has_plain_scores = options.get("softcap") is None and options.get("position_bias") is None
+    return has_plain_mask and has_plain_scores and query.shape[3] == value.shape[3]
 
 
 def install() -> None:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import psutil
 import torch
 from torch.nn.functional import scaled_dot_product_attention
@@ -18,7 +19,9 @@ from playground.engines.devices import memory_bytes
 
 _USUAL_ROWS = 512
 _TINY_BYTES = 50_000_000  # Such a model spends its time in Python, whatever is done about its products.
+_LARGE_BYTES = 1_000_000_000  # Only such a model gives its original weights back, which slows the backward pass.
 _MANY_KEYS = 128
+_QUERY_BLOCK = 128
 _THREADS = torch.get_num_threads()
 
 
@@ -54,7 +57,7 @@ def pack(model: Any) -> None:
     linear = [each for each in modules if type(each) is torch.nn.Linear and each.weight.dtype == torch.bfloat16]
     if 1.5 * sum(each.weight.nbytes for each in linear) > min(psutil.virtual_memory().available, memory_bytes()):
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
-    mappings = _file_mappings()
+    mappings = _file_mappings() if model.get_memory_footprint() > _LARGE_BYTES else []
     for module in sorted(linear, key=lambda each: -each.weight.nbytes):  # Each is in memory twice for a moment.
         module.forward = _PackedLinear(module, mappings)  # type: ignore[assignment]
 
@@ -67,17 +70,42 @@ def attend(
     scale: float | None,
     own_keys: int,
 ) -> torch.Tensor:
-    """Attention for a few queries. All but the last `own_keys` keys and values are the same in every row.
+    """Attention, which is causal unless there is a mask. All but the last `own_keys` keys are the same in every row.
 
-    torch's kernel is slow for few queries. So all that read the same keys go to it together: those of heads that share
-    their keys, and those of several samples of one prompt.
+    torch's kernel is slow for few queries, and works out even the scores that are masked. So it gets together all the
+    queries that read the same keys, and only the keys that they may see.
     """
-    rows, heads, count, size = query.shape
-    groups, shared = key.shape[1], key.shape[2] - own_keys
-    grouped = query.reshape(rows, groups, -1, size)
-    if rows == 1 or shared < _MANY_KEYS or not (mask is None or mask.all()):
-        mask = mask if mask is None or count == 1 else mask.repeat(1, 1, heads // groups, 1)
-        return scaled_dot_product_attention(grouped, key, value, mask, scale=scale).reshape(query.shape)
+    rows, _, count, _ = query.shape
+    if count == 1 and (mask is None or mask.all()):
+        shared = key.shape[2] - own_keys
+        if rows > 1 and shared >= _MANY_KEYS:
+            return _attend_as_samples(query, key, value, scale, shared)
+        return scaled_dot_product_attention(_grouped(query, key), key, value, scale=scale).reshape(query.shape)
+    if mask is None:
+        mask = torch.ones(1, 1, count, count, dtype=torch.bool).tril()
+    outputs = []
+    for queries, seen in zip(query.split(_QUERY_BLOCK, 2), mask.split(_QUERY_BLOCK, 2), strict=True):
+        visible = np.flatnonzero(seen.numpy().any((0, 1, 2)))
+        keys = slice(visible[0], visible[-1] + 1)
+        seen = seen[..., keys].repeat(1, 1, query.shape[1] // key.shape[1], 1)
+        output = scaled_dot_product_attention(
+            _grouped(queries, key), key[:, :, keys], value[:, :, keys], seen, scale=scale
+        )
+        outputs.append(output.reshape(queries.shape))
+    return torch.cat(outputs, 2)
+
+
+def _grouped(query: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
+    """The queries of heads that share their keys, as those of one head."""
+    return query.reshape(*key.shape[:2], -1, query.shape[3])
+
+
+def _attend_as_samples(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None, shared: int
+) -> torch.Tensor:
+    """Attend to the first `shared` keys once for all rows, then to each row's own, and weigh the two results."""
+    grouped = _grouped(query, key)
+    rows, groups, _, size = grouped.shape
     # Unlike the public function, this also gives the logarithm of each query's sum of weights.
     kernel = partial(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu, scale=scale)
     together = grouped.transpose(0, 1).reshape(1, groups, -1, size)

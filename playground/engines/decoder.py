@@ -146,10 +146,10 @@ class Decoder:
         while start < len(job.ids):
             if not prefix.resumable:
                 end = len(job.ids)
-            elif start < job.first:
+            elif start < job.first and prefix.has_layers_without_keys:  # A pass that scores nothing skips those.
                 end = min(self._chunk_end(job, start), job.first)
             else:
-                end = self._chunk_end(job, start, _SCORED_SHARE)
+                end = min(self._chunk_end(job, start), self._chunk_end(job, max(start, job.first), _SCORED_SHARE))
             yield range(start, end), list(job.targets[max(start - job.first, 0) : max(end - job.first, 0)])
             start = end
 

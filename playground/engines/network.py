@@ -164,7 +164,7 @@ class Network:
             tokens = torch.tensor(rows, device=self.model.device)
             start = cache.get_seq_length()
             inputs = self._with_media(tokens, start, encoded) if encoded else {"input_ids": tokens}
-            for_attention = {"own_keys": start + len(rows[0]) - shared} if key_bias is None else {"key_bias": key_bias}
+            for_attention = {"own_keys": start + len(rows[0]) - shared, "key_bias": key_bias}
             last_only = {"logits_to_keep": keep} if "logits_to_keep" in self._arguments else {}
             logits: torch.Tensor = self.model(
                 **inputs, **last_only, **for_attention, cache=cache, use_cache=True

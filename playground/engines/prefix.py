@@ -110,6 +110,11 @@ class Prefix:
         return [layer for layer in self.cache.layers if isinstance(layer, RewindableLayer)]
 
     @property
+    def has_layers_without_keys(self) -> bool:
+        """Whether some layers use the keys and values of earlier ones, as in E2B."""
+        return len(self.layers) < len(self.cache.layers)
+
+    @property
     def size(self) -> int:
         return sum(layer.size for layer in self.layers)
 

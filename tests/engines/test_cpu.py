@@ -14,6 +14,7 @@ pytestmark = pytest.mark.needs_hardware(cpu.can_pack(), reason="oneDNN has no bf
 @pytest.fixture(autouse=True)
 def every_model_is_large(monkeypatch):
     monkeypatch.setattr(cpu, "_TINY_BYTES", 0)
+    monkeypatch.setattr(cpu, "_LARGE_BYTES", 0)
 
 
 def saved(name, folder):
