@@ -33,6 +33,7 @@ from playground.engines.local import LocalEngine
 from playground.engines.network import Network, load_model
 from playground.engines.prefix import Prefix
 from playground.prompt import Prompt, render
+from playground.syntax.degenerate import final_loop
 from scripts.benchmark.samples import prose
 from tests.engines.servers import programs
 
@@ -53,7 +54,7 @@ _ORDERS = "\n".join(
     for number, item, city in [(1041, "lamp", "Oslo"), (1077, "chair", "Lima"), (1102, "kettle", "Cairo")]
 )
 TASKS = {
-    "copy a text": f"Repeat this text word for word:\n\n{_LETTER}",
+    "copy a text": f"Fix any spelling mistakes in this text:\n\n{_LETTER}",
     "edit a text": f"Rewrite this notice with Friday in place of Tuesday, and change nothing else:\n\n{_LETTER}",
     "edit code": f"Add type hints to this function:\n\n```python\n{_CODE}```",
     "edit JSON": f"Set paid to false in these records, and print them all:\n\n{_ORDERS}",
@@ -85,6 +86,8 @@ def drafts(checkpoint: Checkpoint, llama_server: Path | None) -> Iterator[str]:
                 drafted.append(_decode(engine, request))
             with _no_drafts():
                 plain.append(_decode(engine, request))
+        if final_loop(checkpoint.vocabulary.decode(drafted[0].ids)[0]):
+            raise AssertionError(f"The reply to “{name}” ends in a loop, which would flatter drafts.")
         ours, tokens = min(drafted).seconds, len(drafted[0].ids)
         accepted = tokens - 1 - len(lengths)
         others = {"no drafts": min(plain).seconds} | {peer: times[index] for peer, times in peers.items()}
