@@ -117,7 +117,7 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
         with _opened(browser, url) as page:
             page.get_by_role("button", name="Open").click()
             page.set_input_files("#open-file", file)
-            expect(page.locator(_USER_TEXT).last).to_have_value(messages[-1]["content"], timeout=PATIENCE)
+            expect(page.locator(_USER_TEXT).last).to_have_value(_ending(messages[-1]["content"]), timeout=PATIENCE)
             page.wait_for_selector("#stream:not(.pending)")
             box = page.locator(_USER_TEXT).nth(index)
             seconds = _presses(box, page.locator("#tokens"), PRESSES)
@@ -153,17 +153,11 @@ def _typing(browser: Browser, file: Path) -> Iterator[Result]:
         yield "A frame while scrolling 256K, 95th percentile", "60 frames a second", frame, 1 / 60
         seconds, _ = ours(url, chat(256_000, 1), 0)
         yield "Key press to paint, 256K in one message", "our own at 1K", seconds, small
-        with _opened(browser, "about:blank") as page:
-            yield "The same", "a text box with no page round it", seconds, _bare_presses(page, chat(256_000, 1))
 
 
-def _bare_presses(page: Page, messages: Messages) -> float:
-    """The least that any page with this text in a text box could take."""
-    page.set_content(
-        """<textarea rows=14 cols=50 spellcheck=false oninput="shown.append('^')"></textarea><p id=shown>"""
-    )
-    page.locator("textarea").evaluate("(box, text) => { box.value = text }", messages[0]["content"])
-    return _presses(page.locator("textarea"), page.locator("p"), PRESSES)
+def _ending(text: str) -> re.Pattern[str]:
+    """The box of a very long text holds only its end."""
+    return re.compile(re.escape(text[-40:]) + "$")
 
 
 def _pocket(browser: Browser) -> Iterator[Result]:

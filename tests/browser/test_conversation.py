@@ -139,3 +139,30 @@ def test_a_key_press_in_a_long_text_sends_little_and_loses_nothing(person):
     for _ in range(2):
         person.sees("Text", f"<bos><|turn>user\n{long}🙂end<turn|>\n<|turn>model\n")
         person.reload()
+
+
+def test_a_very_long_text_is_folded_and_every_edit_of_it_is_exact(person):
+    def stored():
+        return json.loads(person.export("Conversation"))["messages"][-1]["content"]
+
+    keyboard, text = person.page.keyboard, "".join(f"Line {number} 🦜\n" for number in range(12_000)) + "End"
+    person.press("New")
+    person.composer.focus()
+    person.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    keyboard.press("Control+v")
+    expect(person.page.locator(".fold")).to_contain_text("characters folded")
+    keyboard.type("? Why")
+    person.field("Start of: Message").press("Control+Home")
+    keyboard.type("Read: ")
+    assert stored() == f"Read: {text}? Why"
+    person.load([{"role": "user", "content": text}])
+    person.field("User text").press("Control+End")
+    keyboard.type("!")
+    person.reload()
+    assert stored() == f"{text}!"
+    person.press("Show all")
+    expect(person.field("User text")).to_have_value(f"{text}!")
+    person.reload()
+    person.field("Start of: User text").press("Control+a")
+    keyboard.type("Short")
+    assert stored() == "Short"

@@ -5,6 +5,7 @@
 /** @import { CardReview } from "./types.js" */
 import { callRow, malformedRow, resultRow } from "./calls.js";
 import { button, field, h, link, menu, plural, select } from "./dom.js";
+import { longField } from "./long-text.js";
 import { mediaPart } from "./media.js";
 import { otherKeys, otherKeysOfPart } from "./other-keys.js";
 import { runFrom } from "./run.js";
@@ -44,8 +45,12 @@ export function content(card, label, places, main) {
     const replace = (changed, group) =>
       editCard(card.id, (now) => ({ parts: editableParts(now).with(index, changed) }), group);
     const props = index === last ? { key: "main", ...main } : { key: `text ${index}`, placeholder: "Text" };
+    /** @param {string} text */
+    const write = (text) => replace({ ...part, text }, `text ${index}`);
+    // Why finds a model's selected words by the text that follows them, so none of that is folded away.
+    const box = card.role === "assistant" ? field : longField.bind(null, `${card.id} ${index}`);
     const view = part.type === "text"
-      ? field(label, part.text, (text) => replace({ ...part, text }, `text ${index}`), props)
+      ? box(label, part.text, write, props)
       : mediaPart(card, index, places.filter(({ medium }) => medium === media.indexOf(part)));
     return [view, otherKeysOfPart(part, replace)];
   });

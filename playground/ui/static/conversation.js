@@ -7,6 +7,7 @@ import { beginLink, begunCard } from "./begun-reply.js";
 import { cardView } from "./cards.js";
 import { $, field, focusSoon, h, link, patch } from "./dom.js";
 import { described } from "./media.js";
+import { shownWhole } from "./long-text.js";
 import { otherKeys } from "./other-keys.js";
 import { blankCard } from "./state/cards.js";
 import { hasOthers } from "./state/tree.js";
@@ -36,6 +37,7 @@ function cached(place, review) {
   const inputs = [
     ...Object.values(facts),
     model,
+    shownWhole.size,
     review && JSON.stringify(review),
     ...(hasMedia ? [stream, pointed, ...card.parts.map(described)] : []),
   ];
