@@ -165,9 +165,14 @@ def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, heigh
     expect(person.page.locator("#parts li").first).to_be_in_viewport()
 
 
-def test_back_returns_to_the_lesson_before(visit, pocket):
+def test_back_returns_to_the_work_on_the_lesson_before(visit, pocket):
     person = visit(f"{pocket}#lesson=1")
+    expect(person.page.locator("#task")).to_be_visible()
+    person.composer.fill("My own words")
     person.press("Next lesson")
     expect(person.page).to_have_url(re.compile("02-turns$"))
     person.page.go_back()
     expect(person.page.locator("#lesson h2")).to_contain_text(course()["01-tokens"].title)
+    expect(person.composer).to_have_value("My own words")
+    person.press("Start again")
+    expect(person.composer).not_to_have_value("My own words")

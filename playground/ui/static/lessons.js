@@ -1,10 +1,11 @@
 // @ts-check
 // The lessons' pane. A lesson loads into the playground itself, and Python checks its task after every change.
 
+import { flush, library, savedConversation } from "./autosave.js";
 import { chooseLarge, isEmbedded, isLarge } from "./display.js";
 import { $, button, h, link, patch, toast } from "./dom.js";
 import { isStreamCurrent, options } from "./inspect.js";
-import { adopt, startAnew } from "./opening.js";
+import { adopt, show, startAnew } from "./opening.js";
 import { call } from "./server.js";
 import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, onPaint, set, state } from "./store.js";
@@ -57,9 +58,24 @@ function display({ colour }) {
   assign(pane, { view: "lesson" });
 }
 
-/** @param {Lesson} lesson */
-async function open(lesson) {
-  await adopt(await call("lesson", { id: lesson.id }), lesson.id);
+/**
+ * The conversation in which this browser last worked on a lesson.
+ * @param {Lesson} lesson
+ */
+async function lastWorkOn({ id }) {
+  await flush();
+  const entry = (await library.list()).find(({ lesson }) => lesson === id);
+  return entry && savedConversation(entry.slot);
+}
+
+/**
+ * Goes on with a lesson where it was left, or starts it.
+ * @param {Lesson} lesson
+ */
+async function open(lesson, anew = false) {
+  const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
+  if (earlier) await show({ ...earlier, model: state.conversation.model });
+  else await adopt(await call("lesson", { id: lesson.id }), lesson.id);
   display(lesson);
   scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
@@ -197,7 +213,7 @@ function page(lesson, lessons) {
     h(
       "div.line",
       null,
-      link("Start again", () => open(lesson)),
+      link("Start again", () => open(lesson, true)),
       h("span.gap"),
       button(next ? "Next lesson" : "Finish", () => (next ? goOnTo(next) : assign(pane, { view: "ending" })), {
         class: isSolved && "primary",

@@ -6,7 +6,7 @@
 /** @import { Finding } from "./types.js" */
 import { clearComputer, flush, library, savedConversation } from "./autosave.js";
 import { showCompare } from "./compare.js";
-import { button, field, h, link, select } from "./dom.js";
+import { button, field, h, link, plural, select } from "./dom.js";
 import { findingLine } from "./findings.js";
 import { adopt, KINDS, openFile, openText, show } from "./opening.js";
 import { call } from "./server.js";
@@ -50,7 +50,7 @@ export async function showOpenDialog() {
 
 /** @param {Entry} entry */
 function savedRow(entry) {
-  const { slot, title, time } = entry;
+  const { slot, title, time, messages } = entry;
   const open = handler(async () => {
     const conversation = await savedConversation(slot);
     if (!conversation) throw new Error("Another tab has deleted that conversation.");
@@ -78,6 +78,7 @@ function savedRow(entry) {
     { key: slot },
     gone ? h("s.quiet", null, title) : link(title, open, { class: "link name" }),
     h("span.gap"),
+    Boolean(messages) && h("span.quiet", null, `${plural(messages ?? 0, "message")} ·`),
     h("span.quiet", null, gone ? "deleted" : isOpen ? "open now" : new Date(time).toLocaleString()),
     gone
       ? link("Undo", restore(gone.conversation), { "aria-label": `Bring back ${title}` })

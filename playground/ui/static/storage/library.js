@@ -53,10 +53,11 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id, row } = conversation;
+    const { id, row, lesson, branch } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
-    const entry = { slot: id, revision: newId(), title: titleOf(conversation), time: Date.now(), ...(row && { row }) };
+    const about = { title: titleOf(conversation), messages: branch.length, lesson, ...(row && { row }) };
+    const entry = { slot: id, revision: newId(), time: Date.now(), ...about };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
       return this.save({ ...conversation, id: newId() });
     }
