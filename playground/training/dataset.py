@@ -40,7 +40,7 @@ class FixReport:
         """Count one more row of the output."""
         self.written.add(checked._replace(findings=[each for each in checked.findings if each.severity != "note"]))
         self.changes.update(code for code, _ in row.changes)
-        self._examples = dict(row.changes) | self._examples
+        self._examples = {code: f"row {checked.number}: {said}" for code, said in row.changes} | self._examples
         self.other_columns |= dict.fromkeys(row.other or ())
 
     @property
@@ -49,7 +49,9 @@ class FixReport:
         return not self.unmended.rows and all(kind.code != "unused-field" for kind in self.written.kinds)
 
     def __str__(self) -> str:
-        lines = [f"[{code}] {counted(rows, 'row')}: {self._examples[code]}" for code, rows in self.changes.items()]
+        lines = [
+            f"[{code}] {counted(rows, 'row')}, such as {self._examples[code]}" for code, rows in self.changes.items()
+        ]
         lines = ["Changes made, with an example of each:", *lines] if lines else []
         if self.other_columns:
             lines.append(f"Kept, and no part of any prompt: {listed([f'`{key}`' for key in self.other_columns], 12)}.")

@@ -140,7 +140,8 @@ def _questions(context: RequestContext, body: ExperimentRequest) -> Iterator[Que
         for number, line in enumerate(filter(str.strip, body.text.splitlines()), 1):
             text, arrow, expected = line.rpartition("=>")
             asked = Conversation(messages=[Message(role="user", content=(text if arrow else line).strip())])
-            yield Question(row=number, document=asked, expect=Expectation.all_of(expected.strip() if arrow else None))
+            own = expected.strip() if arrow else ""
+            yield Question(row=number, document=asked, expect=Expectation.all_of(own or None))
     else:
         state = context.state.replace(think="off")  # Each variant adds its own instruction to think briefly.
         if not (state.raw_on or state.cards) and state.draft.is_blank:

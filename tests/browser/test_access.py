@@ -45,6 +45,15 @@ def test_axe_finds_nothing_serious(visit, url, model, scheme):
     assert not serious(person)
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_nothing_serious_in_why(visit, pocket, scheme):
+    person = visit(f"{pocket}#lesson=14", color_scheme=scheme)
+    person.page.locator("#ask-why").click()
+    expect(person.page.locator("#parts li").first).to_be_visible()
+    expect(person.page.get_by_test_id("stop")).to_be_hidden()
+    assert not serious(person)
+
+
 @pytest.mark.parametrize(("width", "height", "scrolls"), [(1440, 900, False), (1024, 600, False), (360, 740, True)])
 def test_it_fits_the_screen(visit, url, width, height, scrolls):
     person = visit(url, viewport={"width": width, "height": height})

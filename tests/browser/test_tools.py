@@ -72,7 +72,7 @@ def test_a_saved_result_stays_plain_text_and_the_run_can_be_replayed(person, mod
     )  # The newline that the template puts after a thought
     person.field("Colour by").select_option("author")
     expect(person.page.locator(".token.by-tool").first).to_be_visible()
-    person.press("Replay")
+    person.press("Replay step by step")
     expect(person.token("<|tool_call>")).to_have_count(0)
     person.press("Next", "Next")
     expect(person.page.locator(".stepper")).to_contain_text("The model asks for a tool")

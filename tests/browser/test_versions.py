@@ -91,7 +91,7 @@ def test_continue_replay_and_forks_survive_a_reload_in_mid_run(person, model):
     person.run("Continue")
     expect(person.answer).to_have_text("Once upon a time")
     person.reload()
-    person.press("Replay", "Next", "Done")
+    person.press("Replay step by step", "Next", "Done")
     person.field("Colour by").select_option("probability")
     expect(person.token("·upon")).to_contain_text("75.0%")
     person.token("·upon").click()

@@ -44,6 +44,15 @@ def test_a_typed_expectation_needs_no_spaces_around_its_arrow(scripted):
     assert (totals["runs"], totals["passed"], totals["failed"]) == (2, 1, 1)
 
 
+def test_a_line_that_ends_in_an_arrow_is_asked_whole(scripted):
+    url, engine = scripted
+    engine.say("Yes<turn|>")
+    tab = Tab(url, PROXY)
+    updates = list(tab.follow(tab.call("experiment", **experiment("What is x => y? =>", expect=["Yes"]))["job"]))
+    assert "\nWhat is x => y?<turn|>" in engine.requests[0].prompt.text
+    assert updates[-1]["totals"]["data"]["passed"] == 1
+
+
 def test_a_rows_own_length_is_capped_and_a_stopped_run_is_not_counted(scripted):
     url, engine = scripted
     engine.say("Yes<turn|>", ["No", WAIT])

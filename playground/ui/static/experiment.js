@@ -226,6 +226,8 @@ function questions() {
       class: "boxed",
       placeholder: "One question a line. To give one its own expectation: What is 17 + 25? => 42",
     }),
+    source === "lines" && lines.includes("=>") &&
+    h("p.quiet", null, "What follows a line's last => is expected, and not asked. To ask all of it, end it with =>."),
   ];
 }
 

@@ -60,7 +60,7 @@ export function stepper() {
       dispatch({ type: "showRun", on: true });
       show({ rounds, steps: stepsOf(rounds), at: 0 });
     };
-    return rounds.length > 0 && !state.running && link("Replay", start);
+    return rounds.length > 0 && !state.running && link("Replay step by step", start);
   }
   const { steps, at } = now;
   /** @type {(label: string, to: number) => unknown} */
