@@ -11,15 +11,15 @@ from playground.checkpoint import Checkpoint
 from playground.checks import edits, labels, training_edits
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.finding import quoted
+from playground.checks.garbled import find_garbled
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
-_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>", re.MULTILINE)
+_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>|\[/?INST\]", re.MULTILINE)
 _NO_VALUE = re.compile(r"nan|<NA>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")  # Excel translates #N/A and #VALUE!.
-_GARBLED = re.compile(r"[a-z]Ã[\x9f\xa0-\xbfŸ]|â€[™œ“”˜¦\x9d]")  # UTF-8 that was read as Windows-1252
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 
@@ -33,8 +33,8 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from check_empty_answers(conversation)
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
     for index, message in enumerate(messages):
-        if not message.text.isascii() and (found := _GARBLED.search(message.text)):
-            detail = f"Message {index + 1} has {quoted(found[0])}, as when UTF-8 was opened in another encoding."
+        if garbled := find_garbled(message.text):
+            detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
             yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
         if message.role == "assistant":
             yield from _foreign_answer(prompt.checkpoint, conversation, index)
@@ -102,7 +102,7 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
             detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "
             yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
             return
-    if found := training_edits.FOREIGN_END.search(message.text[-40:]) or _STRAY_MARKER.search(message.text):
+    if found := training_edits.foreign_end(message.text) or _STRAY_MARKER.search(message.text):
         detail = f"This answer has {found[0].strip()}, another model's marker. The model would learn to write it."
         yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
 

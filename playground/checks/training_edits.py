@@ -14,12 +14,29 @@ from playground.errors import PlaygroundError
 from playground.reading import read_tools
 
 # With these another model's turn ends. The template writes the right one itself.
-FOREIGN_END = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext)\|>|<end_of_turn>|</s>)\s*\Z")
+_FOREIGN_END = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext)\|>|<end_of_turn>|</s>)\s*\Z")
+_OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
 _HERMES_TOOLS = re.compile(r"<tools>\s*+([\[{].*?)</tools>", re.DOTALL)
 _HERMES_EXAMPLE = re.compile(r"<tool_call>\s*+\{.*?</tool_call>", re.DOTALL)
 _HERMES_WORDS = ("<tools>", "<tool_call>", "<tool_response>", "pydantic model json schema")
 _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=\n)")
+
+
+def foreign_end(text: str) -> re.Match[str] | None:
+    """Another model's end-of-turn marker at the end of a text. A `</s>` that closes HTML's `<s>` is not one."""
+    found = _FOREIGN_END.search(text, max(len(text) - 40, 0))
+    if not found or not found[0].startswith("</s>"):
+        return found
+    last_opened, last_closed = text.rfind("<s>"), text.rfind("</s>", 0, found.start())
+    return None if last_opened > max(last_closed, 0) else found  # At the very start, <s> may be Llama's.
+
+
+def _without_foreign_end(text: str) -> str:
+    """A marker that may be part of what is said stays, as in "Its turns end with <|im_end|>", for a person to judge."""
+    found = foreign_end(text)
+    said = text[: found.start()] if found else text
+    return text if _OPEN_SENTENCE.search(said[-2:]) or said.startswith("<s>") else said
 
 
 def _without_padding(conversation: Conversation) -> Conversation:
@@ -102,7 +119,7 @@ def _native_message(message: Message) -> Iterator[Message]:
 
 
 def _native_answer(message: Message) -> Iterator[Message]:
-    text = FOREIGN_END.sub("", message.text)
+    text = _without_foreign_end(message.text)
     found = [each for each in syntax.foreign_markup(text) if each.kind == "call"]
     # Words between the calls or after them have no place in Gemma's format.
     gaps = [

@@ -126,7 +126,7 @@ class _Mender:
             for rule in Code(finding.code).fixes:
                 is_offered = finding.fix and rule.label == finding.fix.label
                 if is_offered and isinstance(rule, ConversationFix) and (fixed := _edited(opened, rule)) != opened:
-                    self.changes.append((finding.code, f"{rule.label}."))
+                    self.changes.append((finding.code, f"{finding.message} Fix: {rule.label}."))
                     return fixed
         return None
 

@@ -230,3 +230,21 @@ def test_rows_that_teach_junk_or_lose_their_answer_are_set_aside(tmp_path):
     }
     found = playground.check(rows[:1] + rows[4:5], model="pocket", columns=columns)
     assert {each.severity for each in found} == {"note"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "written"),
+    [
+        ("Use <s>old price</s>", "Use <s>old price</s>"),
+        ("Wick.</s>", "Wick."),
+        ("<s>5</s> is <s>gone</s>.</s>", None),
+        ("Wick<|eot_id|>\n", "Wick"),
+        ("Its turns end with <|im_end|>", None),
+        ("<s>599</s>", None),
+        ("Hello [/INST]", None),
+    ],
+)
+def test_a_marker_that_may_be_part_of_the_answer_is_never_removed(tmp_path, answer, written):
+    report, output = fixed(tmp_path, [pair("Hi", "Hello."), pair(answer=answer)])
+    assert [row["messages"][-1]["content"] for row in lines(output)[1:]] == ([written] if written else [])
+    assert report.passed == bool(written)
