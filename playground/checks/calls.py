@@ -1,5 +1,6 @@
 """Calls and results, against what the grammar reads back from the prompt."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -92,6 +93,12 @@ def _swapped_results(index: int, message: Message, results: Sequence[Message]) -
     calls, latest = message.tool_calls or [], dict[str, int]()
     if len(calls) < 2:
         return
+    called = Counter(call.id for call in calls)
+    for id, count in Counter(result.tool_call_id for result in results).items():
+        if id and count > called[id] == 1:
+            detail = f"{count} results have the ID {quoted(id)}. Nothing tells which call each of them answers."
+            yield RawFinding(Code.RESULT_NAME, detail, None, index, "tool_calls", fixable=False)
+            return
     for number in pair_results(calls, message.tool_responses or results):
         if number is None:
             continue

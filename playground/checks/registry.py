@@ -32,6 +32,7 @@ class Code(StrEnum):
     UNPARSED_CALL = "unparsed-call", WARNING
     UNPARSED_THOUGHT = "unparsed-thought", WARNING
     UNPARSED_TOKEN = "unparsed-token", WARNING
+    IGNORED_TOOL_CHOICE = "ignored-tool-choice", WARNING
     FOREIGN_CALL = "foreign-call", WARNING_OR_NOTE
     MALFORMED_REPLY = "malformed-reply", WARNING
     ODD_REPLY = "odd-reply", NOTE
@@ -69,7 +70,7 @@ class Code(StrEnum):
     WAITING_CALL = "waiting-call", NOTE
     UNDECLARED_TOOL = "undeclared-tool", WARNING
     INVALID_CALL = "invalid-call", WARNING
-    UNCHECKED_CALL = "unchecked-call", WARNING
+    UNCHECKED_CALL = "unchecked-call", WARNING_OR_NOTE
     THOUGHT_IN_CONTENT = "thought-in-content", WARNING, edits.MOVE_THOUGHT
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS

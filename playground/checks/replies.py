@@ -62,6 +62,20 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         made = reply.tool_calls or _unparsed_calls(recorded)
         calls = [(FunctionCall(name=name, arguments=given), None) for name, given in made]
         yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
+        choice = opened.request.get("tool_choice")
+        if not made and recorded.finish_reason == "stop" and _demands_a_call(choice):
+            detail = "The request's `tool_choice` demands a call, and the reply has none."
+            yield RawFinding(Code.IGNORED_TOOL_CHOICE, detail)
+    elif reply.tool_calls:
+        detail = "The calls were not checked against their tools. For that, open the reply together with its request."
+        yield RawFinding(Code.UNCHECKED_CALL, detail, mild=True)
+
+
+def _demands_a_call(tool_choice: object) -> bool:
+    match tool_choice:
+        case "required" | {"type": "function" | "tool" | "any"}:
+            return True
+    return False
 
 
 def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
@@ -76,6 +90,12 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
         yield from _ending(recorded, reply)
     if recorded.text is None:
         yield from _left_in_content(recorded.content)
+    for call in recorded.tool_calls:
+        if controls := dict.fromkeys(piece.text for piece in syntax.split(repr(call)) if piece.control):
+            detail = (
+                f"The call to {quoted(call.name)} holds {listed(list(controls))}, which the tool will get as text. "
+            )
+            yield RawFinding(Code.UNPARSED_TOKEN, detail + "The server's tool parser should have removed it.")
 
 
 def _unparsed_calls(recorded: RecordedReply) -> list[syntax.Call]:

@@ -124,6 +124,11 @@ def _read_envelope(fields: Fields, url: str) -> Contents:
     fields.mention_rest()
     if asked is None or answered is None:
         return asked or answered or Contents()
+    return with_response(asked, answered)
+
+
+def with_response(asked: Contents, answered: Contents) -> Contents:
+    """A request and its response as one input."""
     if answered.prompt is not None and asked.chat is not None:
         asked.logged_prompt = answered.prompt
     elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.

@@ -10,6 +10,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -17,7 +18,7 @@ from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.limits import MEDIA_LIMITS, MediaLimits
-from playground.reading import bodies, decoding, overruling, splitting, text, tools, values
+from playground.reading import bodies, decoding, overruling, pairing, splitting, text, tools, values
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.contents import Contents
 from playground.reading.datasets import columns, objects, spreadsheet
@@ -206,12 +207,10 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
     pieces = splitting.split(chunks)
     first = next(pieces)
     if first.is_json:
-        numbers = count(1)
-        for piece in chain([first], pieces):
-            if sequences := objects.unbatched(piece.value):
-                yield from (replace(blank, number=next(numbers), data=each) for each in sequences)
-            else:
-                yield replace(blank, number=next(numbers), line=piece.line, text=piece.text)
+        pairs = pairing.paired(_json_rows(chain([first], pieces), blank), attrgetter("contents"))
+        for number, (row, last, read) in enumerate(pairs, 1):
+            text_of_both = row.text if row is last else f"{row.text}\n{last.text}"
+            yield replace(row, number=number, text=text_of_both, read=read)
         return
     whole, line, position = first.text, first.line, 0
     if not whole.strip():
@@ -227,6 +226,14 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
     for number, (start, end, read) in enumerate(found or [plain.whole(whole)], 1):
         line, position = line + whole.count("\n", position, start), start
         yield replace(blank, number=number, line=line, text=whole[start:end], read=read)
+
+
+def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]:
+    for piece in pieces:
+        if sequences := objects.unbatched(piece.value):
+            yield from (replace(blank, data=each) for each in sequences)
+        else:
+            yield replace(blank, line=piece.line, text=piece.text)
 
 
 def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:

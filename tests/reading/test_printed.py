@@ -61,14 +61,17 @@ def test_deltas_that_were_printed_alone_are_a_stream():
     assert read("\n".join(map(repr, deltas))).reply.content == "It is late."
 
 
+@pytest.mark.parametrize("line", ["INFO agent: %s\n", "%s\n", '{"event": "x", "body": %s}\n'])
 @pytest.mark.parametrize(
-    ("order", "replies"), [("qaqa", ["1", "3"]), ("qaq", ["1", None]), ("qqaa", [None, None, "2", "3"])]
+    ("order", "replies", "unpaired"),
+    [("qaqa", ["1", "3"], 0), ("qaq", ["1", None], 0), ("qqaaqa", [None, None, "2", "3", "5"], 2)],
 )
-def test_a_log_pairs_requests_with_responses_only_if_they_take_turns(order, replies):
+def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, replies, unpaired):
     def body(number, kind):
         if kind == "q":
             return {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
         return {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": str(number)}}]}
 
-    log = "".join(f"INFO agent: {json.dumps(body(*each))}\n" for each in enumerate(order))
+    log = "".join(line % json.dumps(body(*each)) for each in enumerate(order))
     assert [(reply := row.open().reply) and reply.content for row in rows(log)] == replies
+    assert sum(each.code == "unpaired-response" for row in rows(log) for each in row.open().conversions) == unpaired

@@ -15,9 +15,11 @@ from playground.reading.formats.base import (
     stream_format,
     usage_of,
 )
+from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply, Usage
 
 _THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+_JOINED = "OpenAI's client will join them"
 
 
 def _is_call(item: Json) -> bool:
@@ -72,6 +74,7 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
         prompt = chunk.take("prompt_token_ids") or text or prompt
         chunk.skip("system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
+    pieces.check_finish_reason(chunks[0].report)
     if native.reply and native.reply.text:
         reply = replace(reply, text=native.reply.text, began_in_thought=native.reply.began_in_thought)
     return Contents(reply=replace(reply, ids=pieces.ids or None), prompt=prompt or native.prompt)
@@ -121,10 +124,22 @@ class _Pieces:
         # Some servers give every call the index 0, and others repeat the name in every chunk.
         id = call.take("id")
         if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
+            if known and index is not None:
+                call.report.loss("mixed-replies", f"Two calls have the index {index}, so {_JOINED} into one.")
             known = self._calls_by_index[index] = {"id": id, "name": None, "pieces": []}
             self._calls.append(known)
+        elif name and known["name"]:
+            call.report.loss("mixed-replies", f"The stream repeats a call's name, and {_JOINED} into a wrong one.")
         known["name"] = known["name"] or name
         known["pieces"] += [arguments] if arguments else []
+
+    def check_finish_reason(self, report: ConversionLog) -> None:
+        """Many agents decide by it whether to run tools."""
+        if self.finish_reason == "tool_calls" and not self._calls:
+            report.loss("finish-reason", "The `finish_reason` is tool_calls, but the response has no call.")
+        elif self.finish_reason == "stop" and self._calls:
+            said = "The response has a call, but its `finish_reason` is stop. An agent that goes by that will miss it."
+            report.note("finish-reason", said)
 
     def turn(self) -> BlockTurn:
         turn = BlockTurn("assistant")

@@ -5,7 +5,9 @@ To add a kind of text, write a module with a function from text to a list of `Fo
 
 import re
 from collections.abc import Callable
+from operator import attrgetter
 
+from playground.reading import pairing
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.text import (
@@ -73,6 +75,8 @@ def find(text: str) -> list[Found]:
     if found := next((each for finder in _WHOLE if (each := finder(text))), None):
         return sorted(found, key=lambda each: each.start)
     found, rest = _scattered(text, _SCATTERED)
+    pairs = pairing.paired(found, attrgetter("read"))
+    found = [Found(first.start, last.end, read or first.read) for first, last, read in pairs]
     return found and [_with_warning(found[0], _unread(text, rest)), *found[1:]]
 
 

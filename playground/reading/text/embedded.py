@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from playground.errors import PlaygroundError
 from playground.reading import bodies, events, formats, values
 from playground.reading.contents import Contents
-from playground.reading.formats.base import first_object
 from playground.reading.opened import ConversionLog
 from playground.reading.text import literals
 from playground.reading.text.found import Found
@@ -103,28 +102,7 @@ def _rows(text: str, found: Iterable[_Value]) -> list[Found]:
         has_key = group[1:] or _KEY.search(text, value.start, value.end)
         if has_key and (value.data is None or bodies.is_recognised(value.data)):
             known.append(value)
-    return [_row(text, each, alone=each.start <= first and each.end >= last) for each in _paired(known)]
-
-
-def _paired(found: list[_Value]) -> list[_Value]:
-    """Each request with its response, if the two strictly take turns. Otherwise nothing tells which belong together."""
-    requests, responses = found[::2], found[1::2]
-    are_requests = all(_kind_of(each) in ("conversation", "request") for each in requests)
-    if not (are_requests and all(_kind_of(each) == "reply" for each in responses)):
-        return found
-    exchanges = [
-        _Value(asked.start, answered.end, {"request": asked.data, "response": answered.data})
-        for asked, answered in zip(requests, responses, strict=False)
-    ]
-    return exchanges + requests[len(responses) :]
-
-
-def _kind_of(value: _Value) -> str | None:
-    """The kind of its format, if it is one object or the events of a stream."""
-    if formats.list_key(first_object(value.data)) == "events":
-        return "reply"
-    format = formats.format_of(value.data) if isinstance(value.data, dict) else None
-    return format.kind if format else None
+    return [_row(text, each, alone=each.start <= first and each.end >= last) for each in known]
 
 
 def _row(text: str, value: _Value, *, alone: bool) -> Found:

@@ -1,0 +1,68 @@
+"""Joining each request in a log with the response that follows it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from playground.errors import PlaygroundError
+from playground.reading import bodies
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+
+Item = TypeVar("Item")
+Reader = Callable[[ConversionLog], Contents]
+
+_SAMPLE = 4  # If none of so many first inputs is a response by itself, the file has none to pair.
+
+
+class Paired(NamedTuple, Generic[Item]):
+    """A request and its response, or one input as both `first` and `last`. `read` is None if it reads as before."""
+
+    first: Item
+    last: Item
+    read: Reader | None = None
+
+
+def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterator[Paired[Item]]:
+    """The inputs in their order. While several requests wait, nothing tells whose a response is, and it says so."""
+    items = iter(items)
+    head = list(islice(items, _SAMPLE))
+    if len(head) < 2 or all(_side(reader_of(each)) != "response" for each in head):
+        yield from (Paired(each, each) for each in chain(head, items))
+        return
+    held: list[Item] = []  # The last input, if it is a request
+    waiting = 0
+    for item in chain(head, items):
+        side = _side(reader_of(item))
+        if side == "response" and held and waiting == 1:
+            yield Paired(held[0], item, partial(_exchange, reader_of(held.pop()), reader_of(item)))
+        else:
+            yield from (Paired(each, each) for each in held)
+            held = [item] if side == "request" else []
+            if not held:
+                is_unclear = side == "response" and waiting > 0
+                yield Paired(item, item, partial(_unpaired, reader_of(item)) if is_unclear else None)
+        waiting = max(waiting + (side == "request") - (side == "response"), 0)
+    yield from (Paired(each, each) for each in held)
+
+
+def _side(read: Reader) -> Literal["request", "response"] | None:
+    try:
+        contents = read(ConversionLog())
+    except PlaygroundError:
+        return None
+    if contents.reply:
+        return "response" if contents.chat is None and contents.prompt is None else None
+    return "request" if contents.chat is not None or contents.kind == "request" else None
+
+
+def _exchange(request: Reader, response: Reader, report: ConversionLog) -> Contents:
+    return bodies.with_response(replace(request(report), kind="request"), response(report))
+
+
+def _unpaired(response: Reader, report: ConversionLog) -> Contents:
+    said = "The log does not show which request this answers, so it was not checked against one. "
+    report.loss("unpaired-response", said + 'Log each as {"request": …, "response": …}.')
+    return response(report)

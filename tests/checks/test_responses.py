@@ -1,0 +1,76 @@
+"""Responses that are well formed, and yet derail an agent."""
+
+import json
+
+import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
+
+import playground
+from tests.training.support import TIDE
+
+ASKED = {"model": "m", "messages": [{"role": "user", "content": "High tide?"}], "tools": [TIDE]}
+
+
+def call(name="tide", port="Wick", **more):
+    return {"type": "function", "function": {"name": name, "arguments": json.dumps({"port": port})}} | more
+
+
+def response(*calls, ending="tool_calls"):
+    message = {"role": "assistant", "content": "" if calls else "Soon.", "tool_calls": list(calls)}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": ending}]}
+
+
+def chunks(*calls):
+    choices = [*({"delta": {"role": "assistant", "tool_calls": [each]}} for each in calls)]
+    choices.append({"delta": {}, "finish_reason": "tool_calls"})
+    head = {"id": "x", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+    return [head | {"choices": [{"index": 0} | each]} for each in choices]
+
+
+def stream(*calls):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in chunks(*calls))
+
+
+def found(source, severity="warning"):
+    return {each.code for each in playground.check(source, model="pocket") if each.severity == severity}
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "codes"),
+    [
+        ({}, response(call()), set()),
+        ({}, response(call(port='<|"|>Wick<|"|>')), {"unparsed-token"}),
+        ({}, response(), {"finish-reason"}),
+        ({"tool_choice": "auto"}, response(ending="stop"), set()),
+        ({"tool_choice": "required"}, response(ending="stop"), {"ignored-tool-choice"}),
+    ],
+)
+def test_what_would_mislead_the_client_is_a_warning(asked, answered, codes):
+    assert found({"request": ASKED | asked, "response": answered}) == codes
+
+
+def test_what_was_not_checked_or_may_mislead_is_a_note():
+    assert {"unchecked-call", "finish-reason"} <= found(response(call(), ending="stop"), "note")
+
+
+def test_a_stream_after_its_request_is_checked_against_it():
+    assert found(f"{json.dumps(ASKED)}\n\n{stream(call('tides', index=0))}") == {"undeclared-tool"}
+
+
+@pytest.mark.parametrize(
+    "second",
+    [call(index=1, id="b"), call(index=0, id="b"), {"index": 0, "function": {"name": "tide", "arguments": ""}}],
+)
+def test_a_stream_is_warned_of_if_openais_client_garbles_its_calls(second):
+    state = ChatCompletionStreamState()
+    for chunk in chunks(call(index=0, id="a"), second):
+        state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
+    names = {each.function.name for each in state.current_completion_snapshot.choices[0].message.tool_calls}
+    assert found(stream(call(index=0, id="a"), second)) == (set() if names == {"tide"} else {"mixed-replies"})
+
+
+def test_two_results_with_one_id_are_named_as_such():
+    calls = {"role": "assistant", "tool_calls": [call(id="a"), call(id="b", port="Ayr")]}
+    results = [{"role": "tool", "tool_call_id": "b", "content": text} for text in ("9:00", "11:00")]
+    assert found(ASKED | {"messages": [*ASKED["messages"], calls, *results]}) == {"result-name"}
