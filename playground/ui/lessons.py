@@ -4,6 +4,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from playground.errors import PlaygroundError
 from playground.lessons import Lesson, course
+from playground.ui.cards import fingerprint
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
 from playground.ui.markdown import to_html
 from playground.ui.opening import ready_to_run
@@ -16,6 +17,7 @@ class LessonText(BaseModel):
     """All that the page shows of a lesson."""
 
     id: str
+    start: str  # A fingerprint of what it opens. Work that began from anything else is not work on this lesson.
     title: str
     html: str
     task: str
@@ -51,6 +53,7 @@ def lessons() -> Course:
         lessons=[
             LessonText(
                 id=id,
+                start=fingerprint(each.opens),
                 html=to_html(each.text, breaks=False),
                 goals=[goal.say for goal in each.goals],
                 **each.model_dump(include={"title", "task", "toy", "colour"}),

@@ -176,3 +176,18 @@ def test_back_returns_to_the_work_on_the_lesson_before(visit, pocket):
     expect(person.composer).to_have_value("My own words")
     person.press("Start again")
     expect(person.composer).not_to_have_value("My own words")
+
+
+def test_a_lesson_whose_file_was_mended_starts_again(visit, pocket, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    lesson = """title = "Greeting"\ntext = ""\ntask = "Reword it."\nopens = '[{"role": "user", "content": "Morning"}]'
+    [[goal]]\nsay = "Gone"\nlacks = "Morning"\n"""
+    (tmp_path / "own.toml").write_text(lesson)
+    person = visit(f"{pocket}#lesson=own")
+    expect(person.page.locator("#task")).to_contain_text("Mend the file")
+    (tmp_path / "own.toml").write_text(lesson.replace("[[goal]]", "[[goals]]"))
+    with person.page.expect_response("**/page/progress"):
+        person.reload()
+    expect(person.composer).to_have_value("Morning")
+    person.press("‹ All lessons")
+    expect(person.page.get_by_label("solved")).to_have_count(0)

@@ -11,7 +11,10 @@ import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, onPaint, set, state } from "./store.js";
 import { selection } from "./token-details.js";
 
-/** @typedef {{id: string, title: string, html: string, toy: string, colour: string, task: string, goals: string[]}} Lesson */
+/**
+ * @typedef {{id: string, start: string, title: string, html: string, toy: string, colour: string, task: string,
+ *   goals: string[]}} Lesson
+ */
 
 const ADDRESS = "#lesson=";
 
@@ -27,7 +30,13 @@ const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"),
 /** @type {Map<string, boolean[]>} Which goals are met, by the conversation that meets them */
 const progress = new Map();
 
-const current = () => pane.lessons?.find(({ id }) => id === state.conversation.lesson);
+/**
+ * A conversation from a link does not say how its lesson began, and is trusted.
+ * @type {(lesson: Lesson, conversation: import("./state/types.js").Conversation) => boolean}
+ */
+const isWorkOn = ({ id, start }, { lesson, lessonStart = start }) => lesson === id && lessonStart === start;
+
+const current = () => pane.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
 
 follow(
   () => state.tab === "lessons" && [state.model],
@@ -35,8 +44,7 @@ follow(
 );
 
 follow(
-  () =>
-    state.tab === "lessons" && state.conversation.lesson !== null && isStreamCurrent() && [state.stream, selection()],
+  () => state.tab === "lessons" && Boolean(current()) && isStreamCurrent() && [state.stream, selection()],
   async () => {
     const { desk, conversation: { id, lesson } } = state;
     const answer = await call("progress", { id: lesson, desk, selected: selection() }).catch(() => null);
@@ -62,10 +70,11 @@ function display({ colour }) {
  * The conversation in which this browser last worked on a lesson.
  * @param {Lesson} lesson
  */
-async function lastWorkOn({ id }) {
+async function lastWorkOn(lesson) {
   await flush();
-  const entry = (await library.list()).find(({ lesson }) => lesson === id);
-  return entry && savedConversation(entry.slot);
+  const entry = (await library.list()).find((each) => each.lesson === lesson.id);
+  const saved = entry && await savedConversation(entry.slot);
+  return saved && isWorkOn(lesson, saved) ? saved : null;
 }
 
 /**
@@ -75,7 +84,7 @@ async function lastWorkOn({ id }) {
 async function open(lesson, anew = false) {
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
   if (earlier) await show({ ...earlier, model: state.conversation.model });
-  else await adopt(await call("lesson", { id: lesson.id }), lesson.id);
+  else await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
   display(lesson);
   scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
@@ -101,7 +110,7 @@ export async function openLinkedLesson() {
     const { lessons } = await call("lessons");
     const lesson = lessons.find(({ id }) => id === name) ?? lessons[Number(name) - 1];
     if (!lesson) toast(`There is no lesson ${name}. Choose one from the list.`);
-    else if (lesson.id === state.conversation.lesson) display(lesson);
+    else if (isWorkOn(lesson, state.conversation)) display(lesson);
     else await open(lesson);
     assign(pane, { lessons, view: lesson ? "lesson" : "list" });
     set({ tab: "lessons" });

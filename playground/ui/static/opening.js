@@ -72,12 +72,13 @@ export function reportConversions(conversions) {
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
  *   row?: Conversation["row"]}} opened
  * @param {string | null} lesson
+ * @param {string} [lessonStart]
  */
-export async function adopt({ desk, conversions = [], made_with, reply, row }, lesson = null) {
+export async function adopt({ desk, conversions = [], made_with, reply, row }, lesson = null, lessonStart) {
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   const revived = reviveDesk(desk);
-  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, row };
+  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, lessonStart, row };
   started = reply ? withReply(conversation, revived, reply) : conversation;
   await show(started);
   if (reply) dispatch({ type: "showRun", on: true });
@@ -207,18 +208,21 @@ function reportReplay({ replay }, isRow) {
 
 /**
  * Opens what `ask` gets from the server, which the user can then have read as another kind.
- * @type {(ask: (how: {kind?: string}) => Promise<any>, how: {kind?: string, file?: File, replaces?: boolean}) => Promise<void>}
+ * Ordinary text goes to `takeProse` instead, if that is given.
+ * @type {(ask: (how: {kind?: string}) => Promise<any>,
+ *   how: {kind?: string, file?: File, replaces?: boolean, takeProse?: (text: string) => void}) => Promise<void>}
  */
-async function openWith(ask, { kind, file, replaces }) {
+async function openWith(ask, { kind, file, replaces, takeProse }) {
   const answer = await ask(kind ? { kind } : {});
+  if (answer.is_prose && takeProse) return takeProse(answer.desk.raw);
   /** @param {string} [other] */
   const again = (other) => openWith(ask, { kind: other ?? kind, file, replaces: Boolean(answer.desk) });
   await showOpened(answer, { source: { file, again }, replaces });
 }
 
-/** @type {(file: File, kind?: string) => Promise<void>} */
-export const openFile = (file, kind) =>
-  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file });
+/** @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
+export const openFile = (file, kind, takeProse) =>
+  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
 
 /**
  * The text may also be a link that was made at another address.

@@ -56,7 +56,7 @@ export class Library {
     const { id, row, lesson, branch } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
-    const about = { title: titleOf(conversation), messages: branch.length, lesson, ...(row && { row }) };
+    const about = { title: titleOf(conversation), messages: cardsOf(branch).length, lesson, ...(row && { row }) };
     const entry = { slot: id, revision: newId(), time: Date.now(), ...about };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
       return this.save({ ...conversation, id: newId() });
