@@ -65,6 +65,7 @@ class OpenedState(StateResponse, TakenFor):
     """An input in the editor, with what was changed to open it."""
 
     conversions: list[str]
+    is_prose: bool  # Whether it is ordinary text, which is a raw prompt only for want of anything better
     reply: OpenedReply | None = None
     replay: ShownReplay | None = None
 
@@ -72,7 +73,15 @@ class OpenedState(StateResponse, TakenFor):
     def of(cls, context: RequestContext, state: EditorState, opened: Opened) -> Self:
         conversions = [context.shown(each.message) for each in opened.conversions if each.code != "taken-for"]
         packed, media = context.pack_state(state), context.new_media
-        return cls(state=packed, media=media, kind=opened.kind, format=opened.format, conversions=conversions)
+        is_prose = any(each.code == "plain-text" for each in opened.conversions)
+        return cls(
+            state=packed,
+            media=media,
+            kind=opened.kind,
+            format=opened.format,
+            conversions=conversions,
+            is_prose=is_prose,
+        )
 
 
 class OpenedTemplate(TakenFor):

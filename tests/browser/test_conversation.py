@@ -152,9 +152,15 @@ def test_a_very_long_text_is_folded_and_every_edit_of_it_is_exact(person):
     keyboard.press("Control+v")
     expect(person.page.locator(".fold")).to_contain_text("characters folded")
     keyboard.type("? Why")
-    person.field("Start of: Message").press("Control+Home")
+    keyboard.press("Control+Home")
     keyboard.type("Read: ")
-    assert stored() == f"Read: {text}? Why"
+    keyboard.press("Control+End")
+    keyboard.type("?")
+    assert stored() == f"Read: {text}? Why?"
+    person.field("Start of: Message").press("Control+Home")
+    for key in ("ArrowRight", "Control+Shift+End", "Delete"):
+        keyboard.press(key)
+    assert stored() == "R"
     person.load([{"role": "user", "content": text}])
     person.field("User text").press("Control+End")
     keyboard.type("!")

@@ -2,6 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
+from playground import limits
 from tests import media
 
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Nine sevens?"}], "think": True}
@@ -44,6 +45,24 @@ def test_content_decides_what_a_drop_is(person):
     expect(person.token("<|image>")).to_be_visible()
     person.page.evaluate(DROP, ["paper", list(b"%PDF-1.7")])
     expect(person.toast).to_contain_text("This is a PDF")
+
+
+def test_ordinary_text_that_is_dropped_on_the_composer_joins_the_message(person):
+    onto_composer = DROP.replace("document.body", "document.querySelector('[data-testid=composer]')")
+    person.composer.fill("Summarise:")
+    person.page.evaluate(onto_composer, ["book.txt", list("Café society".encode("cp1252"))])
+    expect(person.composer).to_have_value("Summarise:\n\nCafé society")
+    person.page.evaluate(onto_composer, ["log.txt", list(json.dumps(REQUEST).encode())])
+    expect(person.field("User text")).to_have_value("Nine sevens?")
+
+
+def test_no_count_is_left_from_before_a_prompt_failed(person, monkeypatch):
+    person.composer.fill("Hi")
+    expect(person.page.locator("#composer")).to_contain_text("tokens")
+    monkeypatch.setattr(limits, "MAX_TOKENS", 50)
+    person.composer.fill("word " * 100)
+    expect(person.page.locator("#stream-error")).to_contain_text("Too many tokens")
+    expect(person.page.locator("#composer")).not_to_contain_text("tokens")
 
 
 def test_a_request_in_the_composer_offers_to_open(person):

@@ -4,8 +4,9 @@
 import { isRecording, openCamera, startRecording, stopRecording } from "./capture.js";
 import { content } from "./cards.js";
 import { placesOf } from "./conversation.js";
-import { $, button, field, h, labelled, link, menu, patch, plural, select, toast } from "./dom.js";
+import { $, button, h, labelled, link, menu, patch, plural, select, toast } from "./dom.js";
 import { stop } from "./jobs.js";
+import { longField } from "./long-text.js";
 import { isFinished, run } from "./run.js";
 import { samplingMenu } from "./sampling.js";
 import { call } from "./server.js";
@@ -60,7 +61,7 @@ const stopButton = () => isRecording() && link("■ Stop recording", stopRecordi
 function rawComposer() {
   const props = { ...COMPOSER, key: "raw", class: "code tall", dir: "ltr", placeholder: "<bos>…" };
   return [
-    field("Raw prompt", state.desk.raw, (raw) => edit({ raw }, "raw"), props),
+    longField(`raw ${state.conversation.id}`, "Raw prompt", state.desk.raw, (raw) => edit({ raw }, "raw"), props),
     isRecording() && h("div.line", null, stopButton()),
   ];
 }

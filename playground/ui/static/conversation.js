@@ -19,6 +19,8 @@ import { emptyVersion } from "./versions.js";
 /** @type {WeakMap<Card, {inputs: unknown[], view: unknown}>} */
 const views = new WeakMap();
 
+const TRAINING_ROW = "With this, it is checked as a row to train on. Without, as a prompt to run.";
+
 /**
  * Where a message's media is in the stream.
  * @type {(message: number) => Attachment[]}
@@ -137,7 +139,7 @@ onPaint(() => {
   patch(
     list,
     otherKeys("Request settings", desk.request, (request, group) => edit({ request }, group)),
-    otherKeys("Training row", desk.training, (training, group) => edit({ training }, group)),
+    otherKeys("Training row", desk.training, (training, group) => edit({ training }, group), TRAINING_ROW),
     isRaw() ? rawCard() : conversationCards(),
     begunCard(),
   );

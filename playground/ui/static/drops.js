@@ -19,15 +19,23 @@ export const inField = (event) => within(event, "textarea, input:not([type=check
  */
 const isLabelledMedia = ({ type, name }) => /^(image|audio|video)\//.test(type) && !/\.m?ts$/i.test(name);
 
+/** @param {string} text */
+function addToMessage(text) {
+  /** @param {string} written */
+  const joined = (written) => (written ? `${written}\n\n${text}` : text);
+  editCard(state.desk.draft.id, (draft) => ({ parts: withLastText(draft, joined) }));
+}
+
 /** @type {(event: Event, files: File[]) => Promise<void>} */
 async function take(event, files) {
   event.preventDefault();
   const card = within(event, "[data-card]")?.dataset.card ?? null;
+  const takeProse = within(event, "#composer") && !isRaw() ? addToMessage : undefined;
   /** @type {File[]} */
   const media = [];
   for (const file of files) {
     if (isLabelledMedia(file)) media.push(file);
-    else {await openFile(file).catch((error) =>
+    else {await openFile(file, undefined, takeProse).catch((error) =>
         error instanceof NotText && error.mayBeMedia ? media.push(file) : reportError(error)
       );}
   }

@@ -123,7 +123,12 @@ export function mendedDialog({ report, mended, unmended }) {
   return {
     title: "The mended set",
     body: [
-      h("p", null, "This mends the file as it was opened. An edit in the page is made to a copy of its row."),
+      h(
+        "p",
+        null,
+        "Edits that you made in the page are not in it: they are to copies of the rows. To correct a row for good, ",
+        "edit it in your file or in the download of what is left, and open that file again.",
+      ),
       h("pre", null, report),
     ],
     actions: [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })],

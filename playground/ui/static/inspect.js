@@ -72,7 +72,7 @@ follow(
     const next = await call("stream", { desk, base: stream?.version, ...wanted })
       .then(
         (update) => applied(update, model.name, stream),
-        (error) => /** @type {Stream} */ ({ ...stream, finished: false, error: error.message }),
+        (error) => /** @type {Stream} */ ({ ...stream, finished: false, counts: undefined, error: error.message }),
       );
     set({ stream: { ...next, ...source } });
   },

@@ -38,6 +38,17 @@ function foldOf(key, text) {
 }
 
 /**
+ * Where in a text a key press reaches, if that is either end or all of it.
+ * @param {KeyboardEvent} event
+ */
+function goalOf({ key, ctrlKey, metaKey }) {
+  if (!ctrlKey && !metaKey) return null;
+  if (key === "Home" || (metaKey && key === "ArrowUp")) return "start";
+  if (key === "End" || (metaKey && key === "ArrowDown")) return "end";
+  return key.toLowerCase() === "a" ? "all" : null;
+}
+
+/**
  * A `field` for a text of any length. `key` tells it from every other text, and `props` go to the box with its end.
  * @type {(key: string, label: string, text: string | undefined, write: (text: string) => unknown,
  *   props?: import("./dom.js").Props) => unknown}
@@ -57,16 +68,29 @@ export function longField(key, label, text = "", write, props) {
     set();
   };
   /**
-   * Select All must mean all of the text, so the box that will hold it is filled before the browser selects.
-   * @type {(event: KeyboardEvent & {target: HTMLElement}) => void}
+   * A key that goes to either end, or selects up to there, means the whole text. It is passed on to the box that has
+   * that end, or for a selection to the unfolded one, before the browser acts on it.
+   * @type {(event: KeyboardEvent & {target: HTMLTextAreaElement}) => void}
    */
-  const onkeydown = ({ ctrlKey, metaKey, key: pressed, target }) => {
-    if (!(ctrlKey || metaKey) || pressed.toLowerCase() !== "a") return;
-    const box = target.dataset.fold === "start" ? target.nextElementSibling?.nextElementSibling : target;
-    if (box instanceof HTMLElement) box.focus();
+  const onkeydown = (event) => {
+    const { target: box } = event;
+    const goal = goalOf(event);
+    const isStart = box.dataset.fold === "start";
+    const other = /** @type {HTMLTextAreaElement} */ (
+      isStart ? box.nextElementSibling?.nextElementSibling : box.previousElementSibling?.previousElementSibling
+    );
+    if (!goal || goal === box.dataset.fold) return;
+    if (goal !== "all" && !event.shiftKey) return other.focus();
+    const whole = isStart ? other : box;
+    const anchor = box.selectionDirection === "backward" ? box.selectionEnd : box.selectionStart;
+    const before = isStart ? 0 : (start + middle).replaceAll("\r\n", "\n").length; // As a text box counts
     showAll();
+    queueMicrotask(() => {
+      whole.focus();
+      whole.setSelectionRange(before + anchor, before + anchor);
+    });
   };
-  const startProps = { key: `${props?.key} start`, "data-fold": "start", onkeydown };
+  const startProps = { key: `${props?.key} start`, class: props?.class, "data-fold": "start", onkeydown };
   return [
     field(`Start of: ${label}`, start, (typed) => writeEnds(typed, end), startProps),
     h("p.fold.quiet", null, `${plural(middle.length, "character")} folded · `, link("Show all", showAll)),

@@ -10,9 +10,10 @@ const PART_KEYS = ["type", "text", "url", "name"];
 
 /**
  * A box of JSON to edit or remove, unless there are no keys. `write` gets a group while the user types.
- * @type {(label: string, json: string | undefined, write: (json: string, group?: string) => unknown) => unknown}
+ * @type {(label: string, json: string | undefined, write: (json: string, group?: string) => unknown,
+ *   about?: string) => unknown}
  */
-export const otherKeys = (label, json, write) =>
+export const otherKeys = (label, json, write, about) =>
   json !== undefined && json !== NONE &&
   h(
     "div.block.part-structure.other-keys",
@@ -24,6 +25,7 @@ export const otherKeys = (label, json, write) =>
       h("span.gap"),
       link("✕", () => write(NONE), { "aria-label": `Remove: ${label}` }),
     ),
+    about && h("p.quiet", null, about),
     field(label, json, (text) => write(text, label), { class: "code", dir: "ltr" }),
   );
 
