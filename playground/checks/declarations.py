@@ -1,6 +1,7 @@
 """Each tool's JSON Schema, against the declaration that the grammar reads back."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -39,6 +40,10 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
         detail = f"The prompt declares {counted(len(nodes), 'tool')}, and the conversation has {len(context.tools)}."
         yield RawFinding(Code.LOST_TOOL, detail, field="tools", symptom=True)
         return
+    for name, count in Counter(tool.name for tool in context.tools).items():
+        if name and count > 1:
+            detail = f"{count} tools are named {name}. A call cannot say which of them it means."
+            yield RawFinding(Code.DUPLICATE_TOOL, detail, field="tools")
     known = context.checkpoint.derived(_losses_by_declaration)
     for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
         function, name = tool.function, tool.name or f"tool {number + 1}"

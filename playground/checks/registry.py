@@ -33,6 +33,7 @@ class Code(StrEnum):
     UNPARSED_THOUGHT = "unparsed-thought", WARNING
     UNPARSED_TOKEN = "unparsed-token", WARNING
     IGNORED_TOOL_CHOICE = "ignored-tool-choice", WARNING
+    REPEATED_CALL = "repeated-call", WARNING
     FOREIGN_CALL = "foreign-call", WARNING_OR_NOTE
     MALFORMED_REPLY = "malformed-reply", WARNING
     ODD_REPLY = "odd-reply", NOTE
@@ -68,6 +69,7 @@ class Code(StrEnum):
     TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS
     UNANSWERED_CALL = "unanswered-call", WARNING
     WAITING_CALL = "waiting-call", NOTE
+    DUPLICATE_TOOL = "duplicate-tool", WARNING
     UNDECLARED_TOOL = "undeclared-tool", WARNING
     INVALID_CALL = "invalid-call", WARNING
     UNCHECKED_CALL = "unchecked-call", WARNING_OR_NOTE
@@ -149,7 +151,6 @@ class Code(StrEnum):
     ALTERED_CALL = "altered-call", WARNING
     ALTERED_RESULT = "altered-result", WARNING
     CACHE_LOST = "cache-lost", WARNING_OR_NOTE
-    REPEATED_CALL = "repeated-call", WARNING
     CONTEXT_GROWTH = "context-growth", NOTE
     INTERRUPTED = "interrupted", WARNING_OR_NOTE
     UNCHECKED_STEP = "unchecked-step", WARNING

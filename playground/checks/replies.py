@@ -9,7 +9,8 @@ from playground.checkpoint import Checkpoint
 from playground.checks import arguments
 from playground.checks.finding import listed, quoted
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import FunctionCall
+from playground.checks.repeats import check_repeated_calls
+from playground.conversation import Conversation, FunctionCall
 from playground.prompt import Prompt
 from playground.reading import Opened, RecordedReply
 
@@ -62,20 +63,28 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         made = reply.tool_calls or _unparsed_calls(recorded)
         calls = [(FunctionCall(name=name, arguments=given), None) for name, given in made]
         yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
-        choice = opened.request.get("tool_choice")
-        if not made and recorded.finish_reason == "stop" and _demands_a_call(choice):
-            detail = "The request's `tool_choice` demands a call, and the reply has none."
-            yield RawFinding(Code.IGNORED_TOOL_CHOICE, detail)
+        if isinstance(prompt.document, Conversation):
+            yield from check_repeated_calls(prompt.document, made)
+        if made or recorded.finish_reason == "stop":
+            yield from _check_tool_choice(opened.request.get("tool_choice"), {call.name for call in made})
     elif reply.tool_calls:
         detail = "The calls were not checked against their tools. For that, open the reply together with its request."
         yield RawFinding(Code.UNCHECKED_CALL, detail, mild=True)
 
 
-def _demands_a_call(tool_choice: object) -> bool:
-    match tool_choice:
-        case "required" | {"type": "function" | "tool" | "any"}:
-            return True
-    return False
+def _check_tool_choice(choice: object, called: set[str]) -> Iterator[RawFinding]:
+    """`choice` is as OpenAI or Anthropic spells it, and `called` has the names of the reply's calls."""
+    match choice:
+        case "none" | {"type": "none"} if called:
+            wanted = "no call"
+        case "required" | {"type": "any"} if not called:
+            wanted = "a call"
+        case {"function": {"name": str(name)}} | {"name": str(name)} if called != {name}:
+            wanted = f"a call to {quoted(name)}"
+        case _:
+            return
+    got = f"calls {listed([quoted(name) for name in sorted(called)])}" if called else "has none"
+    yield RawFinding(Code.IGNORED_TOOL_CHOICE, f"The request's `tool_choice` demands {wanted}, and the reply {got}.")
 
 
 def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:

@@ -20,6 +20,7 @@ from playground.prompt.training import trained
 
 _STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>|\[/?INST\]", re.MULTILINE)
 _NO_VALUE = re.compile(r"nan|<NA>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")  # Excel translates #N/A and #VALUE!.
+_AS_MISSING = "as pandas or a spreadsheet writes a missing value"
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 
@@ -40,6 +41,9 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
             yield from _foreign_answer(prompt.checkpoint, conversation, index)
         elif message.role == "user" and not (message.media or message.text.strip()):
             yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
+        elif message.role == "user" and (mark := _NO_VALUE.fullmatch(message.text.strip().rpartition("\n\n")[2])):
+            detail = f"The question in message {index + 1} has {mark[0]}, {_AS_MISSING}."
+            yield RawFinding(Code.EMPTY_QUESTION, detail, message_index=index)
         elif not isinstance(message.content, str) or "<" in message.content:
             yield from _missing_media(message, index)
     if any(message.is_excluded for message in messages):
@@ -65,7 +69,7 @@ def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
             detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
         elif _NO_VALUE.fullmatch(text):
-            detail = f"The answer in message {index + 1} is {text}, as pandas or a spreadsheet writes a missing value."
+            detail = f"The answer in message {index + 1} is {text}, {_AS_MISSING}."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
 
 

@@ -112,7 +112,9 @@ def _read_envelope(fields: Fields, url: str) -> Contents:
     if key := next((key for key in _REQUEST_KEYS if _holds_body(fields.data.get(key))), None):
         body = fields.take(key)
         body = values.parse(body, fields.report, place=key) if isinstance(body, str) else body
-        asked = _read(fields.adopt(body, fields.path_of(key)), url or "/")
+        request = fields.adopt(body, fields.path_of(key))
+        request.data |= fields.child("extra_json", "extra_body").rest()  # OpenAI's client logs these beside the body.
+        asked = _read(request, url or "/")
     else:  # Some logs put the response among the request's own keys.
         format = formats.format_of(fields.data)
         asked = _read(fields, url) if format and format.kind != "reply" else None

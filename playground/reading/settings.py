@@ -65,7 +65,8 @@ def take_switches(fields: Fields, request: Json) -> Json:
     for group in _GROUPS:
         for key, value in fields.child(group).rest().items():
             if key in (*_FOLLOWED, "tools"):
-                report.note("nested-switch", f"`{key}` was taken from `{group}`.")
+                if not report.in_dataset:  # There it is the column that TRL reads.
+                    report.note("nested-switch", f"`{key}` was taken from `{group}`.")
                 switches[key] = value
             else:
                 ignored[key] = value

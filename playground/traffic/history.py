@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import zip_longest
 
 from playground import syntax
 from playground.alignment import common_prefix
@@ -16,7 +15,7 @@ from playground.conversation import Tool
 from playground.traffic.outline import Item, Outline
 
 _CLOCK = re.compile(r"\d{1,2}:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
-_LEAD, _LOOP_LENGTH = 24, 3
+_LEAD = 24
 
 Pair = tuple[Item, Item | None]  # An item of the earlier step, and what stands in its place now
 
@@ -136,25 +135,3 @@ def _contrast(old: str, new: str, source: str) -> str:
 
 def _number(item: Item) -> int:
     return (item.message or 0) + 1
-
-
-def check_loop(step: Outline) -> Iterator[RawFinding]:
-    """Report a call that the model makes again, though it has had the same result twice since the last question."""
-    results: dict[Item, list[Item | None]] = {}
-    calls: list[Item] = []
-    answers: list[Item] = []
-    for item in [*step.sent[step.turn_start + 1 :], None]:
-        if answers and (item is None or item.kind != "result"):
-            for call, result in zip_longest(calls, answers[: len(calls)]):
-                results.setdefault(call, []).append(result)
-            calls, answers = [], []
-        if item and item.kind in ("call", "result"):
-            (calls if item.kind == "call" else answers).append(item)
-    for call in dict.fromkeys(step.reply):
-        earlier = results.get(call, [])
-        if len(earlier) >= _LOOP_LENGTH - 1 and len(set(earlier[1 - _LOOP_LENGTH :])) == 1:
-            detail = (
-                f"The model is in a loop. It has now called {quoted(call.text, 80)} {len(earlier) + 1:,} times since "
-                "the last question, and the result has stopped changing."
-            )
-            yield RawFinding(Code.REPEATED_CALL, detail)

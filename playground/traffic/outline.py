@@ -9,6 +9,7 @@ from typing import Any, Literal
 from playground import syntax
 from playground.caching import cached_property
 from playground.checkpoint.vocabulary import Numbers
+from playground.checks.repeats import call_text
 from playground.conversation import Conversation, Message
 
 
@@ -86,11 +87,6 @@ def _said(text: str, thought: str, calls: Iterable[syntax.Call], index: int | No
         yield Item("answer", sys.intern(text.strip()), index)
     for position, call in enumerate(calls):
         yield Item("call", sys.intern(call_text(call)), index, "" if position else sys.intern(thought.strip()))
-
-
-def call_text(call: syntax.Call) -> str:
-    """A call on one line. The order of its arguments does not show, since Gemma's template sorts them."""
-    return f"{call.name}({_json(call.arguments)})"
 
 
 def _json(value: Any) -> str:

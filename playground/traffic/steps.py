@@ -10,6 +10,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Finding, compatibility
 from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
+from playground.checks.repeats import call_text
 from playground.checks.replies import read_recorded
 from playground.checks.report import as_finding, build_report, capped
 from playground.checks.rows import preview_of
@@ -20,7 +21,7 @@ from playground.reading import Opened, Row
 from playground.traffic import history, replay
 from playground.traffic.growth import check_growth, context_shares
 from playground.traffic.metadata import Metadata
-from playground.traffic.outline import Outline, call_text, outline, predecessor
+from playground.traffic.outline import Outline, outline, predecessor
 from playground.traffic.rendering import check_count, check_rendering
 
 _REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 4_000_000  # Among which the one that a request continues is looked for
@@ -103,7 +104,6 @@ class StepChecker:
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)
                 found += history.check_history(before, step, checkpoint) if before else ()
-                found += history.check_loop(step)
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
         is_said_twice = theirs is not None and theirs.text == opened.logged_prompt  # `check_rendering` has it too.
         own = [each for each in report.findings if not (is_said_twice and each.code == Code.OTHER_PROMPT)]

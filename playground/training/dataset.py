@@ -41,7 +41,7 @@ class FixReport:
         self.written.add(checked._replace(findings=[each for each in checked.findings if each.severity != "note"]))
         self.changes.update(code for code, _ in row.changes)
         self._examples = {code: f"row {checked.number}: {said}" for code, said in row.changes} | self._examples
-        self.other_columns |= dict.fromkeys(row.other or ())
+        self.other_columns |= {key: None for key, value in (row.other or {}).items() if value is not None}
 
     @property
     def passed(self) -> bool:

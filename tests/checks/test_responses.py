@@ -44,6 +44,14 @@ def found(source, severity="warning"):
         ({}, response(), {"finish-reason"}),
         ({"tool_choice": "auto"}, response(ending="stop"), set()),
         ({"tool_choice": "required"}, response(ending="stop"), {"ignored-tool-choice"}),
+        ({"tool_choice": "none"}, response(call()), {"ignored-tool-choice"}),
+        ({"tool_choice": {"type": "function", "function": {"name": "tide"}}}, response(call()), set()),
+        (
+            {"tool_choice": {"type": "function", "function": {"name": "wind"}}},
+            response(call()),
+            {"ignored-tool-choice"},
+        ),
+        ({"tools": [TIDE, TIDE]}, response(call()), {"duplicate-tool"}),
     ],
 )
 def test_what_would_mislead_the_client_is_a_warning(asked, answered, codes):
@@ -74,3 +82,23 @@ def test_two_results_with_one_id_are_named_as_such():
     calls = {"role": "assistant", "tool_calls": [call(id="a"), call(id="b", port="Ayr")]}
     results = [{"role": "tool", "tool_call_id": "b", "content": text} for text in ("9:00", "11:00")]
     assert found(ASKED | {"messages": [*ASKED["messages"], calls, *results]}) == {"result-name"}
+
+
+@pytest.mark.parametrize(("results", "codes"), [("aa", {"repeated-call"}), ("ab", set()), ("a", set())])
+def test_the_last_exchange_alone_shows_a_loop(results, codes):
+    messages = list(ASKED["messages"])
+    for number, text in enumerate(results):
+        messages.append({"role": "assistant", "tool_calls": [call(id=str(number))]})
+        messages.append({"role": "tool", "tool_call_id": str(number), "content": text})
+    assert found({"request": ASKED | {"messages": messages}, "response": response(call())}) == codes
+
+
+def test_what_a_clients_log_holds_beside_the_body_is_sent_too():
+    options = {"json_data": ASKED, "extra_json": {"chat_template_kwargs": {"enable_thinking": True}}}
+    assert "<|think|>" in playground.render(f"DEBUG Request options: {options}", model="pocket").text
+
+
+def test_arguments_that_were_encoded_twice_are_named_as_such():
+    twice = {"function": {"name": "tide", "arguments": json.dumps(json.dumps({"port": "Wick"}))}}
+    with pytest.raises(playground.PlaygroundError, match="encoded as JSON twice"):
+        found([*ASKED["messages"], {"role": "assistant", "tool_calls": [twice]}])

@@ -248,3 +248,11 @@ def test_a_marker_that_may_be_part_of_the_answer_is_never_removed(tmp_path, answ
     report, output = fixed(tmp_path, [pair("Hi", "Hello."), pair(answer=answer)])
     assert [row["messages"][-1]["content"] for row in lines(output)[1:]] == ([written] if written else [])
     assert report.passed == bool(written)
+
+
+def test_a_missing_value_in_a_question_is_set_aside_and_a_null_column_is_not_called_unused(tmp_path):
+    inputs = [None, "The cat sleeps.", "nan", "#NAME?"]
+    rows = [{"instruction": "Translate.", "input": each, "output": "Gut."} for each in inputs]
+    report, output = fixed(tmp_path, rows)
+    assert {kind.code: kind.rows for kind in report.unmended.kinds} == {"empty-question": 2}
+    assert len(lines(output)) == 2 and "no part of any prompt" not in str(report)

@@ -132,6 +132,8 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
             otherwise = "In transformers the current template fails on a string, and older ones print it as it is."
             report.warn("string-arguments", f"{said}.", otherwise, place)
         arguments = values.parse(arguments.strip() or "{}", report, place=f"{place}, arguments")
+        if isinstance(arguments, str):
+            raise values.error_at(f"{place}, arguments", "they were encoded as JSON twice. Encode them once.")
     if isinstance(call.get("id"), int):
         call["id"] = str(call["id"])
     function["arguments"] = expect(arguments, dict, f"{place}, arguments")

@@ -1,0 +1,35 @@
+"""Finding a model that is stuck, and calls a tool again and again."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from playground import syntax
+from playground.checks.context import last_question
+from playground.checks.finding import quoted
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, pair_results, steps
+
+
+def call_text(call: syntax.Call) -> str:
+    """A call on one line. The order of its arguments does not show, since Gemma's template sorts them."""
+    return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, sort_keys=True)})"
+
+
+def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
+    """Report each call that a reply has `made` again, after the same result twice since the last question."""
+    results: dict[str, list[object]] = {call_text(call): [] for call in made}
+    messages = conversation.messages[last_question(conversation.messages) + 1 :] if results else []
+    for _, message, tool_messages in steps(messages):
+        calls, responses = message.tool_calls or [], message.tool_responses or []
+        values = [each.response for each in responses] or [each.text for each in tool_messages]
+        for value, number in zip(values, pair_results(calls, responses or tool_messages), strict=True):
+            if number is not None:
+                call = syntax.Call(calls[number].function.name, calls[number].function.arguments)
+                results.get(call_text(call), []).append(value)
+    for text, earlier in results.items():
+        if len(earlier) > 1 and earlier[-1] == earlier[-2]:
+            detail = (
+                f"The model is in a loop. It has now called {quoted(text, 80)} {len(earlier) + 1:,} times since the "
+                "last question, and the result has stopped changing."
+            )
+            yield RawFinding(Code.REPEATED_CALL, detail)
