@@ -4,9 +4,9 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from playground import checks
 from playground.conversation import Conversation
@@ -14,8 +14,18 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt.training import trained
 from playground.reading import Opened, read
+from playground.syntax.tokens import CONTROLS
 
 _NOTHING = re.compile("(?!)")  # It matches no text.
+_CONTROL_TOKEN = re.compile("|".join(re.escape(each) for each in CONTROLS if "|" in each))
+
+
+def _with_plain_tokens(pattern: object) -> object:
+    """A control token in a pattern means itself. Its `|` would otherwise let `<|think|>` match any `<`."""
+    return _CONTROL_TOKEN.sub(lambda token: re.escape(token[0]), pattern) if isinstance(pattern, str) else pattern
+
+
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_with_plain_tokens)]
 
 
 class Goal(BaseModel):
@@ -25,8 +35,8 @@ class Goal(BaseModel):
 
     say: str
     of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "warnings"] = "prompt"
-    has: re.Pattern[str] = re.compile("")
-    lacks: re.Pattern[str] = _NOTHING
+    has: Pattern = re.compile("")
+    lacks: Pattern = _NOTHING
 
     def met(self, prompt: Prompt, selected: int | None) -> bool:
         """Whether the prompt, with the token at `selected` chosen, reaches this goal."""
@@ -64,7 +74,7 @@ class Lesson(BaseModel):
     toy: str = ""  # What the pocket model cannot show
     opens: str
     colour: Literal["part", "author", "training"] = "part"
-    lights: list[re.Pattern[str]] = []
+    lights: list[Pattern] = []
     task: str
     goals: list[Goal]
 
