@@ -247,6 +247,8 @@ def _figures(rounds: list[Generation]) -> str:
     thought, total = sum(each.thought_tokens for each in rounds), sum(len(each.tokens) for each in rounds)
     last = rounds[-1]
     facts = [f"{len(last.prompt):,} in, {total:,} out ({thought:,} thought)"]
+    if given := sum(token.source == "given" for each in rounds for token in each.tokens):
+        facts.append(f"{given:,} of those given, {total - given:,} new")
     if (first := rounds[0].first_token_seconds) is not None:
         facts.append(f"first token {first:.2f} s")
     if speed := last.tokens_per_second:

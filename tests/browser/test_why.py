@@ -61,6 +61,19 @@ def test_the_answer_rests_on_the_thought_and_removing_runs_on_a_branch(person):
     expect(person.answer).to_contain_text("42")
 
 
+def test_given_tokens_are_not_counted_or_shown_as_generated(person):
+    person.composer.fill("What is 17 + 25?")
+    person.press("+ begin the reply")
+    person.field("Start of the reply").fill("17")
+    person.run()
+    expect(person.page.locator("#figures")).to_contain_text("2 of those given")
+    expect(person.page.locator("#tokens .divider").last).to_have_text("generated from here")
+    expect(person.page.locator("#tokens .divider + .row .flagged").first).to_contain_text("1")
+    expect(
+        person.page.locator("#tokens .divider").last.locator("xpath=following-sibling::*").locator(".flagged")
+    ).to_have_count(0)
+
+
 def test_after_an_edit_the_score_shows_where_the_reply_becomes_unlikely(person):
     person.load([{"role": "user", "content": "What is 17 + 25?"}, {"role": "assistant", "content": STEPS}])
     person.run("Score")

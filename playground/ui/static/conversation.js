@@ -19,7 +19,7 @@ import { emptyVersion } from "./versions.js";
 /** @type {WeakMap<Card, {inputs: unknown[], view: unknown}>} */
 const views = new WeakMap();
 
-const TRAINING_ROW = "With this, it is checked as a row to train on. Without, as a prompt to run.";
+const TRAINING_ROW = "With this, it is checked as a row to train on. Edits here change neither its file nor Mend.";
 
 /**
  * Where a message's media is in the stream.

@@ -26,6 +26,8 @@ export const KINDS = {
   recording: "a recording",
 };
 
+const PASTED = "the pasted text";
+
 /** The file cannot be opened because it is not text. */
 export class NotText extends Error {
   /** @param {{not_text: string, may_be_media: boolean}} answer */
@@ -70,15 +72,15 @@ export function reportConversions(conversions) {
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
- *   row?: Conversation["row"]}} opened
+ *   row?: Conversation["row"], fileName?: string}} opened
  * @param {string | null} lesson
  * @param {string} [lessonStart]
  */
-export async function adopt({ desk, conversions = [], made_with, reply, row }, lesson = null, lessonStart) {
+export async function adopt({ desk, conversions = [], made_with, reply, row, fileName }, lesson = null, lessonStart) {
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   const revived = reviveDesk(desk);
-  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, lessonStart, row };
+  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, lessonStart, row, fileName };
   started = reply ? withReply(conversation, revived, reply) : conversation;
   await show(started);
   if (reply) dispatch({ type: "showRun", on: true });
@@ -133,7 +135,8 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   }
   if (answer.template !== undefined) return set({ dialog: { ...answer, kind: "template", control } });
   const spare = replaces && state.conversation === started ? started : null;
-  await adopt({ ...answer, row, conversions: row ? [] : answer.conversions });
+  const fileName = source.file?.name === PASTED ? undefined : source.file?.name;
+  await adopt({ ...answer, row, fileName, conversions: row ? [] : answer.conversions });
   set({
     dialog: null,
     toolsOpen: answer.kind === "tools",
@@ -230,7 +233,7 @@ export const openFile = (file, kind, takeProse) =>
  */
 export async function openText(text, kind) {
   const fragment = !kind && text.trim().match(/^https?:\/\/[^\s#]+#c=(\S+)$/)?.[1];
-  if (!fragment) return await openFile(new File([text], "the pasted text"), kind);
+  if (!fragment) return await openFile(new File([text], PASTED), kind);
   await adopt(await call("follow", { fragment }));
   set({ dialog: null });
 }

@@ -3,6 +3,7 @@
 
 /** @import { Prompt, Round } from "./state/types.js" */
 /** @import { Tokens } from "./types.js" */
+import { GIVEN } from "./chips.js";
 import { plural } from "./dom.js";
 import { labelsOf, spliced } from "./inspect.js";
 
@@ -22,6 +23,8 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   labelled.add(prompt);
   const dividers = new Map();
   if (reused) dividers.set(reused, `${plural(reused, "token")} above came from the cache`);
+  const given = generated.findLastIndex((token) => token.marks & GIVEN) + 1;
+  if (given) dividers.set(length, "the reply's start, as it was given");
   return {
     version: prompt,
     ids: spliced(prompt.ids, length, 0, generated.map((token) => token.id)),
@@ -29,7 +32,7 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
     length,
     text: prompt.text + generated.map((token) => token.text).join(""),
     labels: labelsOf(prompt.model, output.labels),
-    dividers: dividers.set(length, prompt.divider),
+    dividers: dividers.set(length + given, prompt.divider),
     sampled: (position) => generated[position - length],
     attachments: prompt.attachments,
     traced: prompt.traced,

@@ -27,7 +27,10 @@ const LEGENDS = {
     "untrained",
     "not sampled",
   ]],
-  heat: [["heat-1", "• estimated influence"], ["heat-2", "•• more"], ["heat-3", "••• most"]],
+  heat: [["heat-1", "• estimated influence"], ["heat-2", "•• more"], [
+    "heat-3",
+    "••• most. A rough guide: the list is measured",
+  ]],
   training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
 const MISLABELS = [["extra", "✓ extra: should not be learnt"], ["missed", "missed: should be learnt"]];

@@ -54,7 +54,7 @@ export function emptyVersion(version, key) {
           ? "Waiting for the model"
           : reply
           ? (isEmpty(version) ? "An empty reply" : "A reply by itself")
-          : "Nothing here",
+          : "Nothing here. The arrows show the other versions.",
       ),
       // Not at the right, where the pointer still is after deleting a message.
       link(reply ? "Delete it" : "Delete the others", () => dispatch({ type: "deleteVersion", id })),

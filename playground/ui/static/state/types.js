@@ -138,6 +138,7 @@
  * @property {string | null} rawFilled What Raw was last filled with. Any other raw prompt is the user's own.
  * @property {{name: string, insteadOf: string} | null} model Chosen in place of the server's default
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
+ * @property {string} [fileName] Of the file that it was opened from
  * @property {string | null} lesson
  * @property {string} [lessonStart] The fingerprint of what that lesson opened
  * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from

@@ -7,7 +7,7 @@ import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch, row, lesson, madeWith }) {
+function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
   const first = cardsOf(branch).find((card) => card.role === "user") ?? setup.draft;
   const text = setup.raw_on ? setup.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
@@ -15,7 +15,7 @@ function titleOf({ setup, branch, row, lesson, madeWith }) {
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
     ? `lesson ${lesson}`
-    : madeWith?.fingerprint && "from a link";
+    : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
 
