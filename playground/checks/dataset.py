@@ -31,6 +31,7 @@ class RowFacts(NamedTuple):
     is_templated: bool = False
     is_answered: bool | None = None  # None unless it is a training row that gave a prompt
     digest: bytes = b""  # Equal for rows that teach the same
+    shape: str = ""  # Of a training row: the columns in which a trainer would get it
 
 
 def check_rows(
@@ -88,7 +89,18 @@ def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
         is_answered = document.messages[-1].role == "assistant"
     else:
         is_answered = document.is_labelled or bool(mask.any())
-    return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened))
+    return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened), _shape(opened))
+
+
+def _shape(opened: Opened) -> str:
+    """The columns in which a trainer gets a row, in words."""
+    document = opened.document
+    split = "`prompt`, `chosen` and `rejected`" if opened.rejected else "`prompt` and `completion`"
+    if isinstance(document, Conversation):
+        return "`messages`" if opened.prompt_size is None else split
+    if not isinstance(document.prompt, str):
+        return "`input_ids`"
+    return f"{split} as text" if document.completion_start or opened.rejected else "`text`"
 
 
 def _digest(prompt: Prompt, mask: bytes, opened: Opened) -> bytes:
@@ -100,8 +112,10 @@ def _digest(prompt: Prompt, mask: bytes, opened: Opened) -> bytes:
     return digest.digest()
 
 
-def compared(rows: Iterable[RowFacts], checkpoint: Checkpoint, *, needs_answers: bool = False) -> Iterator[CheckedRow]:
-    """The rows with what only the whole set shows: duplicates, rows without an answer, and faults of the checkpoint.
+def compared(
+    rows: Iterable[RowFacts], checkpoint: Checkpoint, *, needs_answers: bool = False, needs_one_shape: bool = True
+) -> Iterator[CheckedRow]:
+    """The rows with what only the whole set shows: duplicates, odd shapes, missing answers, the checkpoint's faults.
 
     A file of prompts alone is as good as one of answers, unless the caller `needs_answers`.
     """
@@ -111,8 +125,12 @@ def compared(rows: Iterable[RowFacts], checkpoint: Checkpoint, *, needs_answers:
     expects_answers = needs_answers or 2 * sum(answered) >= len(answered)
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
-    for row, is_templated, is_answered, digest in chain(sample, rows):
+    first_shape = next((each.shape for each in sample if each.shape), "") if needs_one_shape else ""
+    for row, is_templated, is_answered, digest, shape in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
+        if first_shape and shape not in ("", first_shape):
+            detail = f"This row has {shape}, where the first has {first_shape}. A trainer takes one shape from a file. "
+            own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

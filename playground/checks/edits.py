@@ -25,7 +25,11 @@ from playground.conversation.document import BUDGETS
 
 Result = TypeVar("Result", Message, ToolResult)
 
-_THOUGHT = re.compile(r"\s*(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>)", re.S)
+_THOUGHT = re.compile(
+    r"\s*+(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>"
+    r"|((?:(?!<think>|```).)*?)\n</think>(?=\n))",  # DeepSeek's template writes the opener into the prompt.
+    re.S,
+)
 _WRAPPED = re.compile(
     rf"(?:<bos>)?{syntax.TURN_OPENER_PATTERN}user\n(.*?){syntax.TURN_CLOSER_PATTERN}\s*+"
     rf"(?:{syntax.TURN_OPENER_PATTERN}model\s*+(?:{re.escape(syntax.EMPTY_THOUGHT)})?)?",
@@ -48,7 +52,7 @@ def _of_each(label: str, edit: Callable[[Message], Message]) -> ConversationFix:
 def split_thought(text: str) -> tuple[str, str] | None:
     """The thought that opens an answer's text, in Gemma's tags or another model's, and the rest."""
     found = _THOUGHT.match(text)
-    return ((found[1] or found[2] or "").strip(), text[found.end() :].lstrip()) if found else None
+    return ((found[1] or found[2] or found[3] or "").strip(), text[found.end() :].lstrip()) if found else None
 
 
 def as_object(text: str) -> dict[str, Any] | None:

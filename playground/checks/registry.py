@@ -33,7 +33,7 @@ class Code(StrEnum):
     UNPARSED_THOUGHT = "unparsed-thought", WARNING
     UNPARSED_TOKEN = "unparsed-token", WARNING
     IGNORED_TOOL_CHOICE = "ignored-tool-choice", WARNING
-    REPEATED_CALL = "repeated-call", WARNING
+    REPEATED_CALL = "repeated-call", WARNING_OR_NOTE
     FOREIGN_CALL = "foreign-call", WARNING_OR_NOTE
     MALFORMED_REPLY = "malformed-reply", WARNING
     ODD_REPLY = "odd-reply", NOTE
@@ -148,6 +148,8 @@ class Code(StrEnum):
     DROPPED_HISTORY = "dropped-history", WARNING
     NOT_COMPARED = "not-compared", WARNING_OR_NOTE
     DROPPED_THOUGHT = "dropped-thought", WARNING
+    DROPPED_TOOLS = "dropped-tools", WARNING
+    REPEATED_REQUEST = "repeated-request", WARNING
     ALTERED_CALL = "altered-call", WARNING
     ALTERED_RESULT = "altered-result", WARNING
     CACHE_LOST = "cache-lost", WARNING_OR_NOTE

@@ -9,6 +9,8 @@ from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, pair_results, steps
 
+_MANY_POLLS = 4
+
 
 def call_text(call: syntax.Call) -> str:
     """A call on one line. The order of its arguments does not show, since Gemma's template sorts them."""
@@ -33,3 +35,6 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
                 "last question, and the result has stopped changing."
             )
             yield RawFinding(Code.REPEATED_CALL, detail)
+        elif len(earlier) >= _MANY_POLLS:
+            detail = f"The model has now called {quoted(text, 80)} {len(earlier) + 1:,} times since the last question. "
+            yield RawFinding(Code.REPEATED_CALL, detail + "The results differ, so it may only be polling.", mild=True)

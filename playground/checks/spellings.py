@@ -44,7 +44,7 @@ def check_imitations(context: BlockContext) -> Iterator[RawFinding]:
         finding = RawFinding(code, tag.message, found.span(), index)
         answer = context.messages[index] if index is not None and context.messages[index].role == "assistant" else None
         if answer and code is Code.FOREIGN_THINKING and edits.split_thought(answer.text):
-            if not found[0].startswith("</"):
+            if not found[0].startswith("</") or "<think" not in answer.text:
                 yield finding._replace(field="content", fixable=checkpoint.format is Format.GEMMA4)
         elif field or (context.raw and _only_mentioned(context, found)):
             yield finding._replace(mild=True, fixable=False)

@@ -18,9 +18,10 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
-_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|<\|im_start\|>|\[/?INST\]", re.MULTILINE)
-_NO_VALUE = re.compile(r"nan|<NA>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")  # Excel translates #N/A and #VALUE!.
-_AS_MISSING = "as pandas or a spreadsheet writes a missing value"
+_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|(?<=[.!?])</think>|<\|im_start\|>|\[/?INST\]", re.MULTILINE)
+# Excel translates #N/A and #VALUE!.
+_NO_VALUE = re.compile(r"nan|<NA>|\[object Object\]|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")
+_AS_MISSING = "as a program writes a value that it lacks"
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 

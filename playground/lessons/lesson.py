@@ -102,7 +102,8 @@ def _read(path: Path) -> Lesson:
     try:
         return Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
     except ValidationError as error:
-        detail = error.errors()[0]
+        # A mistyped key is also a missing one, and only the first says what to mend.
+        detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         cause = f"At `{'.'.join(map(str, detail['loc']))}`: {detail['msg']}."
     except ValueError as error:
         cause = f"It is not valid TOML in UTF-8: {error}"

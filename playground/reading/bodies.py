@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from playground.conversation import Json
@@ -63,6 +64,11 @@ def _read(fields: Fields, url: str) -> Contents:
     if not (format := formats.format_of(fields.data, url)):
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
+        if "mapping" in fields.keys and "title" in fields.keys:
+            raise PlaygroundError(
+                "This is ChatGPT's export, which cannot be read here. "
+                "Copy the text of one chat, and open that as a conversation."
+            )
         if blank := [key for key in fields.blank_keys if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS, "messages")]:
             raise PlaygroundError(f"Its `{blank[0]}` is blank.")
         for key, value in fields.data.items():
@@ -99,6 +105,10 @@ def _is_envelope(data: Json) -> bool:
     return format is not None and format.kind == "reply"
 
 
+def _is_stream(value: Any) -> bool:
+    return value.startswith("data: {") if isinstance(value, str) else formats.list_key(first_object(value)) == "events"
+
+
 def _holds_body(value: Any) -> bool:
     return isinstance(value, dict) or (isinstance(value, str) and value.lstrip().startswith('{"'))
 
@@ -106,7 +116,8 @@ def _holds_body(value: Any) -> bool:
 def _read_envelope(fields: Fields, url: str) -> Contents:
     """A request under `request` or `body`, a response under `response`, or both. The rest only describes them."""
     url = str(fields.take(*_URL_KEYS) or url)
-    response_key = next((key for key in _RESPONSE_KEYS if key in fields.data), "response")
+    streams = (key for key, value in fields.data.items() if _is_stream(value))
+    response_key = next(chain((key for key in _RESPONSE_KEYS if key in fields.data), streams), "response")
     response = fields.take(response_key)
     asked: Contents | None
     if key := next((key for key in _REQUEST_KEYS if _holds_body(fields.data.get(key))), None):

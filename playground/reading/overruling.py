@@ -5,7 +5,7 @@ from dataclasses import replace
 from playground.errors import PlaygroundError
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog, Kind
-from playground.reading.text import plain
+from playground.reading.text import plain, transcript
 
 # Any text can be one of these, so they take it as it stands.
 AS_IT_STANDS: tuple[Kind, ...] = ("prompt", "reply", "template")
@@ -20,7 +20,7 @@ def as_it_stands(text: str, kind: Kind, report: ConversionLog) -> Contents:
 
 
 def as_kind(contents: Contents, kind: Kind, report: ConversionLog) -> Contents:
-    """What was found, as `kind`. A text becomes a user's message, and of an exchange one side is taken."""
+    """What was found, as `kind`. A text becomes messages, and of an exchange one side is taken."""
     report.forget("plain-text")
     if kind in (contents.kind, "dataset", "recording") or (kind in ("reply", "exchange") and contents.reply):
         return contents
@@ -28,8 +28,9 @@ def as_kind(contents: Contents, kind: Kind, report: ConversionLog) -> Contents:
         if contents.chat is not None:
             return replace(contents, kind=kind, reply=None)
         if isinstance(contents.prompt, str):
-            chat = {"messages": [{"role": "user", "content": contents.prompt.strip()}]}
-            return Contents(chat=chat, request=contents.request, kind=kind, format="a user's message")
+            messages = transcript.messages_of(contents.prompt)
+            format = "a transcript" if messages[1:] else "a user's message"
+            return Contents(chat={"messages": messages}, request=contents.request, kind=kind, format=format)
     if kind == "prompt" and contents.prompt is not None:
         return replace(contents, kind=kind, reply=None)
     if kind == "tools" and contents.chat and contents.chat.get("tools"):

@@ -5,6 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
+
+import numpy as np
 
 from playground import syntax
 from playground.alignment import common_prefix
@@ -29,6 +32,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     thinks = syntax.CHANNEL_OPEN in checkpoint.controls
     altered = [*_altered(pairs, before, step), *(_dropped_thoughts(pairs, before, step) if thinks else ())]
     yield from altered
+    if before.tools and not step.tools and step.sent[-1].kind == "result":
+        detail = f"The client sent no tools with this result, though step {before.number} had them. "
+        yield RawFinding(Code.DROPPED_TOOLS, detail + "The model no longer sees them, and a server parses no call.")
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
@@ -135,3 +141,12 @@ def _contrast(old: str, new: str, source: str) -> str:
 
 def _number(item: Item) -> int:
     return (item.message or 0) + 1
+
+
+def check_repeated_request(step: Outline, earlier: Sequence[Outline]) -> Iterator[RawFinding]:
+    """Report a third request in a row that is the same, token for token, and that gets the same call."""
+    last = list(islice(reversed(earlier), 2))
+    is_stuck = len(last) == 2 and all(each.reply == step.reply and np.array_equal(each.ids, step.ids) for each in last)
+    if is_stuck and any(item.kind == "call" for item in step.reply):
+        detail = f"Steps {last[1].number} and {last[0].number} sent this same request, and got this same call. "
+        yield RawFinding(Code.REPEATED_REQUEST, detail + "The client may not be adding the call and its result.")

@@ -101,6 +101,7 @@ class StepChecker:
             if isinstance(opened.document, Conversation):
                 ids = (theirs or prompt).ids
                 step = outline(row.number, opened.document, reply, ids, from_server=theirs is not None)
+                found += history.check_repeated_request(step, self._earlier)
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)
                 found += history.check_history(before, step, checkpoint) if before else ()

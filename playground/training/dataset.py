@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import tee
 from pathlib import Path
@@ -13,13 +13,12 @@ from playground.checks import CheckedRow, Summary
 from playground.checks.dataset import compared
 from playground.checks.finding import Finding, counted, listed
 from playground.checks.parallel import map_rows
-from playground.checks.registry import Code, RawFinding
-from playground.checks.report import as_finding
+from playground.checks.registry import Code
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.reading import Row
 from playground.training import files
-from playground.training.columns import MESSAGE_COLUMNS, REASON_COLUMN
+from playground.training.columns import REASON_COLUMN
 from playground.training.mending import FixOptions, MendedRow, mend_row
 
 
@@ -88,8 +87,8 @@ def fix_rows(
     _refuse_impossible(checkpoint, output, options)
     report = FixReport(output=output, side_file=side_file_of(output))
     mended, again = tee(map_rows(partial(mend_row, options=options), rows, checkpoint, parallel=parallel))
-    checked = compared((each.facts for each in again), checkpoint, needs_answers=options.tokenize)
-    shape = ""
+    facts = (each.facts for each in again)
+    checked = compared(facts, checkpoint, needs_answers=options.tokenize, needs_one_shape=not options.tokenize)
 
     def keep_earlier(unfinished: Path) -> None:
         report.earlier_side_file = files.move_aside(report.side_file, unless_like=unfinished)
@@ -100,10 +99,7 @@ def fix_rows(
             for row, verdict in zip(mended, checked, strict=True):
                 report.written.general += verdict.general
                 verdict = verdict._replace(general=())
-                if not (problems := list(filter(options.wants, verdict.findings))):
-                    shape = shape or _shape(row)
-                    problems = [] if _shape(row) == shape else [_other_shape(verdict.number, _shape(row), shape)]
-                if problems:
+                if problems := list(filter(options.wants, verdict.findings)):
                     report.unmended.add(verdict._replace(findings=problems))
                     side.write(_side_line(row.original, problems))
                 else:
@@ -120,17 +116,6 @@ def _refuse_impossible(checkpoint: Checkpoint, output: Path, options: FixOptions
         raise PlaygroundError(f"There is no finding `{unknown[0]}`. `check` prints the code of each in brackets.")
     if options.empty_thought and syntax.CHANNEL_OPEN not in checkpoint.controls:
         raise PlaygroundError(f"{checkpoint.name} has no thought channel, so no empty thought can be added.")
-
-
-def _shape(row: MendedRow) -> str:
-    own = row.own or {}
-    names = [key for key in (*MESSAGE_COLUMNS, "text", "input_ids") if key in own]
-    return listed([f"`{key}`" for key in names]) + (" as text" if isinstance(own.get("prompt"), str) else "")
-
-
-def _other_shape(number: int, shape: str, expected: str) -> Finding:
-    detail = f"This row has {shape}, where the first has {expected}. A trainer takes one shape from a file."
-    return replace(as_finding(RawFinding(Code.OTHER_SHAPE, detail)), row=number)
 
 
 def _side_line(original: Json | str, problems: list[Finding]) -> bytes:

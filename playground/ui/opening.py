@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field
 
 from playground import checks
 from playground.chat import history
+from playground.checks.registry import Code
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.lessons import examples
-from playground.reading import AmbiguousColumnsError, Kind, NotTextError, Opened, Row
+from playground.reading import AmbiguousColumnsError, Conversion, Kind, NotTextError, Opened, Row
 from playground.traffic import replay
 from playground.ui.context import Caller, PackedState, PageRequest, RequestContext, StateResponse
 from playground.ui.editor_state import EditorState, ListedFinding, ListedFindings
@@ -25,6 +26,9 @@ from playground.ui.routing import Upload, page_router
 from playground.ui.tools import with_samples_running
 
 router = page_router()
+
+# It takes the step before to find these. They hold until their own message is edited.
+_ABOUT_ONE_MESSAGE = (Code.DROPPED_THOUGHT, Code.ALTERED_CALL, Code.ALTERED_RESULT)
 
 
 class OpenQuery(PageRequest):
@@ -185,7 +189,13 @@ def open_row(
         if opened.has_prompt and isinstance(opened.document, Conversation):
             state = with_document(asked, history.with_reply(opened.document, parsed, checkpoint))
             reply.cards = len(state.cards) - len(asked.cards)
-    state = state.with_warnings(checks.lasting_warnings(replace(opened, reply=None), checkpoint), opened.document)
+    warnings = checks.lasting_warnings(replace(opened, reply=None), checkpoint)
+    warnings += [
+        Conversion(code=each.code, message=each.message, warning=True, subjects=(("message", each.message_index),))
+        for each in (listed.findings if listed else ())
+        if each.code in _ABOUT_ONE_MESSAGE and each.message_index is not None
+    ]
+    state = state.with_warnings(warnings, opened.document)
     if listed:
         state = state.replace(listed=_only_listed(context, state, listed.findings, reply))
     elif opened.logged_prompt is not None:

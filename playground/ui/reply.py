@@ -246,7 +246,9 @@ def _round_prompt(rounds: list[Generation]) -> RoundPrompt:
 def _figures(rounds: list[Generation]) -> str:
     thought, total = sum(each.thought_tokens for each in rounds), sum(len(each.tokens) for each in rounds)
     last = rounds[-1]
-    facts = [f"{len(last.prompt):,} in, {total:,} out ({thought:,} thought)"]
+    facts = [
+        f"{len(last.prompt):,} in{' at the last round' if rounds[1:] else ''}, {total:,} out ({thought:,} thought)"
+    ]
     if given := sum(token.source == "given" for each in rounds for token in each.tokens):
         facts.append(f"{given:,} of those given, {total - given:,} new")
     if (first := rounds[0].first_token_seconds) is not None:

@@ -245,7 +245,7 @@ def _score(
     if place is not None:
         was = f", where it had {_chance(then[place])}" if place < len(then) else ""
         label = prompt.checkpoint.vocabulary.label(reply.ids[place])
-        remark = f"It first becomes unlikely at “{label}”, which has {_chance(now[place])}{was}."
+        remark = f"The reply first becomes unlikely at “{label}”, which has {_chance(now[place])}{was}."
     ids = [id for token in generation.tokens for id in (token.id, *(choice.id for choice in token.alternatives))]
     scored = ScoredReply(
         round=RoundPrompt.of(prompt, tokens.marks_of(prompt), text=prompt.text, divider="scored from here"),

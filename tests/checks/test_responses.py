@@ -102,3 +102,8 @@ def test_arguments_that_were_encoded_twice_are_named_as_such():
     twice = {"function": {"name": "tide", "arguments": json.dumps(json.dumps({"port": "Wick"}))}}
     with pytest.raises(playground.PlaygroundError, match="encoded as JSON twice"):
         found([*ASKED["messages"], {"role": "assistant", "tool_calls": [twice]}])
+
+
+def test_a_stream_beside_its_request_is_read_under_any_key():
+    for events in (chunks(call("tides", index=0)), stream(call("tides", index=0))):
+        assert found({"request": ASKED, "what_came": events}) == {"undeclared-tool"}

@@ -75,3 +75,14 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
     log = "".join(line % json.dumps(body(*each)) for each in enumerate(order))
     assert [(reply := row.open().reply) and reply.content for row in rows(log)] == replies
     assert sum(each.code == "unpaired-response" for row in rows(log) for each in row.open().conversions) == unpaired
+
+
+@pytest.mark.parametrize(
+    ("text", "turns"),
+    [
+        ("You said:\nHi\nChatGPT said:\nHello: you.\n\nUser: Bye", ["user: Hi", "assistant: Hello: you.", "user: Bye"]),
+        ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),
+    ],
+)
+def test_a_transcript_that_is_said_to_be_a_conversation_is_split_at_its_speakers(text, turns):
+    assert [f"{each.role}: {each.text}" for each in read(text, kind="conversation").document.messages] == turns

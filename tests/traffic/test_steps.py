@@ -179,3 +179,11 @@ def test_retries_of_a_failed_request_are_one_conversation():
     found = checked(failed, failed, answered, answered)
     assert [row.group[-1] for row in found] == ["1", "1", "1", "2"]
     assert loud(found) == {1: ["server-error"], 2: ["server-error"]}
+
+
+def test_a_client_that_never_adds_the_result_or_forgets_its_tools():
+    first = step([user("Go")], calling(1))
+    assert loud(checked(first, first, first)) == {3: ["repeated-request"]}
+    assert loud(checked(*[step([user("Go")], answer("Done"))] * 3)) == {}
+    second = step([user("Go"), calling(1), result(1)], answer("Done"), tools=None)
+    assert loud(checked(first, second)) == {2: ["dropped-tools"]}

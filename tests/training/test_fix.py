@@ -256,3 +256,17 @@ def test_a_missing_value_in_a_question_is_set_aside_and_a_null_column_is_not_cal
     report, output = fixed(tmp_path, rows)
     assert {kind.code: kind.rows for kind in report.unmended.kinds} == {"empty-question": 2}
     assert len(lines(output)) == 2 and "no part of any prompt" not in str(report)
+
+
+def test_check_and_fix_agree_on_mixed_shapes_and_lists_of_texts(tmp_path):
+    rows = [pair(), {"prompt": [user("Q")], "completion": [model("A")]}, pair(answer=["S", "M"])]
+    assert warnings(rows, "pocket") >= {(2, "other-shape"), (3, "text-list")}
+    assert {kind.code for kind in fixed(tmp_path, rows)[0].unmended.kinds} == {"other-shape", "text-list"}
+    assert fixed(tmp_path, rows[:2], tokenize=True)[0].passed
+
+
+def test_a_thought_that_has_only_its_closing_tag(tmp_path):
+    answers = ["Six twos.\n</think>\n\n12", "Six twos.</think>12", "It ends with `</think>`."]
+    report, output = fixed(tmp_path, [pair(answer=each) for each in answers])
+    written = [(row["messages"][1].get("reasoning_content"), row["messages"][1]["content"]) for row in lines(output)]
+    assert written == [("Six twos.", "12"), (None, answers[2])] and report.unmended.rows == 1

@@ -13,6 +13,7 @@ from playground.ui.editor_state import EditorState
 from playground.ui.input_file import InputFile
 from scripts.client import Tab
 from tests.serving import ROOT, serving
+from tests.traffic.test_steps import calling, result, step, user
 
 VISITOR = {"Via": "a proxy"}
 QUESTION = {"role": "user", "content": "Nine sevens?"}
@@ -209,3 +210,21 @@ def test_a_step_that_began_inside_a_thought_is_listed_and_opened_alike(tab):
     row = listed(tab, id)["rows"][0]
     assert (row["thought"], row["answer"]) == ("Seven tens less.", "63")
     assert "other-prompt" not in codes(row["findings"]) | reviewed(tab, tab.call("row", list=id, number=1)["desk"])
+
+
+def test_a_dropped_thought_is_reported_until_its_own_message_is_edited(url):
+    kept = calling(1)
+    steps = [step([user("Go")], kept), step([user("Go"), kept | {"reasoning_content": None}, result(1)], answer("Ok"))]
+    tab = Tab(url)
+    listed = tab.http.post(f"page/open?tab={tab.name}", content="\n".join(map(json.dumps, steps))).json()["list"]
+    tab.call("rows", list=listed)
+    state = tab.call("row", list=listed, number=2)["desk"]
+
+    def count():
+        return [each["code"] for each in tab.call("review", desk=state)["findings"]].count("dropped-thought")
+
+    assert count() == 1
+    state["cards"][0]["parts"][0]["text"] = "Go on"
+    assert count() == 1
+    state["cards"][1]["thought"] = "Now."
+    assert count() == 0

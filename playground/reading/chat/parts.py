@@ -2,6 +2,7 @@
 
 import base64
 import os
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,6 +54,9 @@ def content(value: Any, report: ConversionLog, index: int, media: MediaAccess) -
         value = [value]
     if not isinstance(value, list):
         raise error_at(f"{place}, content", f"expected text or a list of parts, but got {values.shown(value)}.")
+    if any(isinstance(one, str) and isinstance(other, str) for one, other in pairwise(value)):
+        said = "The content is a list of texts, and the prompt would join them with nothing between. Make it one text."
+        report.loss("text-list", said, place)
     parts = []
     for n, old in enumerate(value):
         path = f"messages[{index}].content[{n}]"

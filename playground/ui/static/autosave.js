@@ -76,7 +76,8 @@ onAnyChange(() => {
 });
 
 addEventListener("beforeunload", (event) => {
-  const atRisk = persistent ? state.notices.storage : state.editor?.past.length;
+  const isBeingSaved = unsaved.size > 0 && !state.running; // Asking gives the last key presses time to be written.
+  const atRisk = persistent ? state.notices.storage || isBeingSaved : state.editor?.past.length;
   if (atRisk && !cleared && !isEmbedded) event.preventDefault();
 });
 

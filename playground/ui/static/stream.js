@@ -27,9 +27,9 @@ const LEGENDS = {
     "untrained",
     "not sampled",
   ]],
-  heat: [["heat-1", "• estimated influence"], ["heat-2", "•• more"], [
+  heat: [["heat-1", "• influence, as a rough estimate"], ["heat-2", "•• more"], [
     "heat-3",
-    "••• most. A rough guide: the list is measured",
+    "••• most",
   ]],
   training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
