@@ -36,6 +36,7 @@ class LessonRequest(PageRequest):
     """A lesson by its ID, and the position of the selected token."""
 
     id: str
+    start: str | None = None  # As the page was told it
     selected: NonNegativeInt | None = None
 
 
@@ -74,6 +75,8 @@ def lesson(body: LessonRequest, caller: Caller) -> StateResponse:
 def progress(body: LessonRequest, caller: Caller) -> LessonProgress:
     """Check the editor's prompt against a lesson's goals."""
     found, prompt = _lesson(body.id), RequestContext(caller, body).prompt
+    if body.start not in (None, fingerprint(found.opens)):
+        raise PlaygroundError("This lesson's file has changed. Reload the page.")
     return LessonProgress(met=[goal.met(prompt, body.selected) for goal in found.goals], lit=found.lit(prompt))
 
 

@@ -65,7 +65,7 @@ def test_duplicates_name_the_first_and_go_by_tokens():
 
 def test_a_completion_keeps_earlier_turns_out_of_training():
     row = {"prompt": TWO_TURNS[:3], "completion": TWO_TURNS[3:]} | THINKING
-    assert not warnings([row, pair()])
+    assert not warnings([row, {"prompt": [user("Q")], "completion": [model("A")]}])
 
 
 def test_a_set_of_prompts_passes_unless_it_is_for_training():

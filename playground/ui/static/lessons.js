@@ -18,7 +18,7 @@ import { selection } from "./token-details.js";
 
 const ADDRESS = "#lesson=";
 
-/** @type {{lessons: Lesson[] | null, view: "lesson" | "list" | "ending", ownsAddress: boolean}} */
+/** @type {{lessons: Lesson[] | null, view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string}} */
 const pane = { lessons: null, view: "lesson", ownsAddress: false };
 
 /** @type {Record<string, string>} For each lesson that was solved here, the conversation that last solved it */
@@ -47,7 +47,8 @@ follow(
   () => state.tab === "lessons" && Boolean(current()) && isStreamCurrent() && [state.stream, selection()],
   async () => {
     const { desk, conversation: { id, lesson } } = state;
-    const answer = await call("progress", { id: lesson, desk, selected: selection() }).catch(() => null);
+    const asked = { id: lesson, start: current()?.start, desk, selected: selection() };
+    const answer = await call("progress", asked).catch(() => null);
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: progress.has(id) } });
     // What is solved stays solved while the learner plays on.
@@ -115,7 +116,7 @@ export async function openLinkedLesson() {
     assign(pane, { lessons, view: lesson ? "lesson" : "list" });
     set({ tab: "lessons" });
   }
-  assign(pane, { ownsAddress: true });
+  assign(pane, { ownsAddress: true, address: undefined });
 }
 
 /**
@@ -124,7 +125,9 @@ export async function openLinkedLesson() {
  */
 function showAddress(lesson) {
   const hash = lesson ? ADDRESS + encodeURIComponent(lesson.id) : "";
-  if (!pane.ownsAddress || hash === location.hash || (location.hash && !location.hash.startsWith(ADDRESS))) return;
+  // Written once only, or it could replace an address that was just typed and has not been read yet.
+  if (!pane.ownsAddress || hash === pane.address || (location.hash && !location.hash.startsWith(ADDRESS))) return;
+  pane.address = hash;
   history.replaceState(null, "", location.pathname + location.search + hash);
 }
 

@@ -190,6 +190,7 @@ onPaint(() => {
   const lead = explanation
     ? `${quoted(textOf(scores, explanation.span))} has a probability of ${explanation.probability}.`
     : "Select some of the text to ask why the model wrote it.";
+  const hadParts = Boolean($("why").querySelector("#parts li"));
   patch(
     $("why"),
     h(
@@ -210,4 +211,6 @@ onPaint(() => {
     explanation && !outdated && partList(explanation, scores.part),
     explanation?.verdict && !outdated && h("p.quiet", { id: "why-verdict", role: "status" }, explanation.verdict),
   );
+  // In one column the list may begin below the fold.
+  if (!hadParts) $("why").querySelector("#parts li")?.scrollIntoView({ block: "nearest" });
 });
