@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,7 @@ from playground.conversation.media import attach
 from playground.exports import EXPORTS
 from playground.prompt import Prompt, render
 from playground.reading import read, rows
-from scripts.benchmark import samples
-from scripts.benchmark.samples import Json
+from scripts.benchmark import inputs, samples
 from tests import conversations, media, reference
 
 Work = Callable[[], object]
@@ -121,60 +119,20 @@ def _code(rng: random.Random, size: int) -> Work:
 
 
 def _video(rng: random.Random, seconds: int) -> Work:
-    return partial(_attaching, [media.filmed(24 * seconds + rng.randrange(9), (640, 360), rate=24, preset="ultrafast")])
+    return partial(_attaching, [inputs.video(rng, seconds)])
 
 
-def _exchanges(rng: random.Random) -> Iterator[tuple[Json, Json]]:
-    """Requests and responses without end, from conversations that each grow to twenty steps and 5,000 tokens."""
-    while True:
-        messages = samples.chat(rng, 5_000, 41)
-        for end in range(1, 40, 2):
-            choice = {"message": messages[end], "finish_reason": "stop"}
-            yield {"model": "gemma", "messages": messages[:end]}, {"object": "chat.completion", "choices": [choice]}
-
-
-def _checking_file(text: str) -> Work:
-    return partial(api.check, text, model=str(reference.folder()))
-
-
-def _log(rng: random.Random, size: int) -> Work:
-    """As from `llama-server -v`, most of it is lines about single tokens."""
-    lines: list[str] = []
-    for task, (request, response) in enumerate(_exchanges(rng)):
-        ids = reference.checkpoint().vocabulary.ids(response["choices"][0]["message"]["content"])
-        slot = f"slot process_toke: id  0 | task {task} |"
-        said = [
-            f"{slot} n_decoded = {number}, n_remaining = -1, next token: {token:5} 'word'\n"
-            f"srv  update_slots: run slots completed\nque    start_loop: waiting for new tasks\n"
-            for number, token in enumerate(ids)
-        ]
-        lines.append(
-            f"{''.join(said)}srv  log_server_r: request: POST /v1/chat/completions 127.0.0.1 200\n"
-            f"srv  log_server_r: request:  {json.dumps(request)}\nsrv  log_server_r: response: {json.dumps(response)}\n"
-        )
-        if (size := size - len(lines[-1])) < 0:
-            break
-    return _checking_file("".join(lines))
+def _checking_file(make: Callable[[random.Random, int], str], rng: random.Random, size: int) -> Work:
+    return partial(api.check, make(rng, size), model=str(reference.folder()))
 
 
 def _stream(rng: random.Random, count: int) -> Work:
-    head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gemma"}
-    choices: list[Json] = [{"index": 0, "delta": {"content": f"{samples.prose(rng, 1)} "}} for _ in range(count)]
-    events = [head | {"choices": [each]} for each in [*choices, {"index": 0, "delta": {}, "finish_reason": "stop"}]]
-    return partial(api.parse, "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n")
-
-
-def _recording(rng: random.Random, count: int) -> Work:
-    steps = [{"request": request, "response": response} for request, response in islice(_exchanges(rng), count)]
-    return _checking_file("\n".join(map(json.dumps, steps)))
+    return partial(api.parse, inputs.stream(rng, count))
 
 
 def _fixing(rng: random.Random, count: int) -> Work:
-    """In one process, whose time is counted. Rows with a call have its arguments as a string, which is mended."""
-    examples = [samples.row(rng) for _ in range(count)]
-    for call in (call for each in examples for call in each["messages"][-1].get("tool_calls", ())):
-        call["function"]["arguments"] = json.dumps(call["function"]["arguments"])
-    text = "\n".join(map(json.dumps, examples))
+    """In one process, whose time is counted."""
+    text = inputs.faulty_rows(rng, count)
 
     def work() -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -185,13 +143,11 @@ def _fixing(rng: random.Random, count: int) -> Work:
 
 
 def _why(rng: random.Random, count: int) -> Work:
-    sums = " ".join(f"What is {rng.randrange(99)} + {rng.randrange(99)}?" for _ in range(count))
-    return partial(api.why, [{"role": "user", "content": sums}, {"role": "assistant", "content": "42"}], model=POCKET)
+    return partial(api.why, inputs.answered_sums(rng, count), model=POCKET)
 
 
 def _experiment(rng: random.Random, count: int) -> Work:
-    question = [{"role": "user", "content": f"What is {rng.randrange(99)} + {rng.randrange(99)}?"}]
-    return partial(api.run, question, model=POCKET, samples=count, seed=1, temperature=1)
+    return partial(api.run, inputs.question(rng, count), model=POCKET, samples=count, seed=1, temperature=1)
 
 
 CASES: dict[str, tuple[Callable[[random.Random, int], Work], int]] = {
@@ -208,9 +164,9 @@ CASES: dict[str, tuple[Callable[[random.Random, int], Work], int]] = {
     "Check one line of 32K": (lambda rng, size: _saying(samples.prose(rng, size).replace("\n", " ")), 32_000),
     "Check 100,000 characters without a space": (lambda rng, size: _saying(rng.randbytes(size // 2).hex()), 100_000),
     "Attach and preview 6 s of video": (_video, 6),
-    "Check a log of 5 MB": (_log, 4_990_000),
+    "Check a log of 5 MB": (partial(_checking_file, inputs.log), 4_990_000),
     "Parse a stream of 7,000 events (1 MB)": (_stream, 7_000),
-    "Check 100 recorded steps": (_recording, 100),
+    "Check 100 recorded steps": (partial(_checking_file, inputs.recording), 100),
     "Fix 200 rows": (_fixing, 200),
     "Why, on 10 sentences": (_why, 10),
     "An experiment of 100 runs": (_experiment, 100),
