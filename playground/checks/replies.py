@@ -100,10 +100,8 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
     if recorded.text is None:
         yield from _left_in_content(recorded.content)
     for call in recorded.tool_calls:
-        if controls := dict.fromkeys(piece.text for piece in syntax.split(repr(call)) if piece.control):
-            detail = (
-                f"The call to {quoted(call.name)} holds {listed(list(controls))}, which the tool will get as text. "
-            )
+        if controls := _controls_in(repr(call)):
+            detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
             yield RawFinding(Code.UNPARSED_TOKEN, detail + "The server's tool parser should have removed it.")
 
 
@@ -139,8 +137,13 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
         yield RawFinding(Code.EMPTY_REPLY, detail + (f", and ended with {quoted(reason)}." if reason else "."))
 
 
+def _controls_in(text: str) -> list[str]:
+    """The control tokens that a text spells, each once."""
+    return list(dict.fromkeys(piece.text for piece in syntax.split(text) if piece.control))
+
+
 def _left_in_content(content: str) -> Iterator[RawFinding]:
-    controls = dict.fromkeys(piece.text for piece in syntax.split(content) if piece.control)
+    controls = _controls_in(content)
     has_channel = syntax.CHANNEL_OPEN in controls or syntax.CHANNEL_CLOSE in controls
     if syntax.CALL_OPEN in controls:
         detail = "A call is left in content, so the application will show it instead of running it. The server did not "
@@ -150,5 +153,5 @@ def _left_in_content(content: str) -> Iterator[RawFinding]:
         detail = "A thought is left in content, so the application will show it as the answer. The server did not "
         yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")
     elif controls and syntax.CALL_OPEN not in controls:
-        detail = f"The content holds {listed(list(controls))}. A server should stop at or remove control tokens."
+        detail = f"The content holds {listed(controls)}. A server should stop at or remove control tokens."
         yield RawFinding(Code.UNPARSED_TOKEN, detail)

@@ -51,13 +51,14 @@ def pack(model: Any) -> None:
     The operators are those of torch's own compiler. The model keeps its own weights, and where those are mapped from a
     file they take memory only as they are used.
     """
-    if model.device.type != "cpu" or model.get_memory_footprint() < _TINY_BYTES or not can_pack():
+    model_bytes = model.get_memory_footprint()
+    if model.device.type != "cpu" or model_bytes < _TINY_BYTES or not can_pack():
         return
     modules = [*model.get_decoder().modules(), model.get_output_embeddings()]
     linear = [each for each in modules if type(each) is torch.nn.Linear and each.weight.dtype == torch.bfloat16]
     if 1.5 * sum(each.weight.nbytes for each in linear) > min(psutil.virtual_memory().available, memory_bytes()):
         return  # Short of memory, a mapped file is only slow, where a copy would get the process killed.
-    mappings = _file_mappings() if model.get_memory_footprint() > _LARGE_BYTES else []
+    mappings = _file_mappings() if model_bytes > _LARGE_BYTES else []
     for module in sorted(linear, key=lambda each: -each.weight.nbytes):  # Each is in memory twice for a moment.
         module.forward = _PackedLinear(module, mappings)  # type: ignore[assignment]
 

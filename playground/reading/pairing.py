@@ -37,7 +37,8 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
     for item in chain(head, items):
         side = _side(reader_of(item))
         if side == "response" and held and waiting == 1:
-            yield Paired(held[0], item, partial(_exchange, reader_of(held.pop()), reader_of(item)))
+            request = held.pop()
+            yield Paired(request, item, partial(_exchange, reader_of(request), reader_of(item)))
         else:
             yield from (Paired(each, each) for each in held)
             held = [item] if side == "request" else []

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
@@ -58,7 +58,7 @@ def in_thread(route: Callable[..., Result]) -> Callable[..., Awaitable[Result]]:
     @wraps(route)
     async def run(**arguments: Any) -> Result:
         if threads := _THREADS.get():
-            return await asyncio.wrap_future(threads.submit(partial(route, **arguments)))
+            return await asyncio.wrap_future(threads.submit(route, **arguments))
         return await run_in_threadpool(route, **arguments)
 
     return run

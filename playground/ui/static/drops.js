@@ -1,7 +1,7 @@
 // @ts-check
 // What is dropped or pasted anywhere on the page. Its content decides whether it is opened or added to a message.
 
-import { NotText, openFile, openText } from "./opening.js";
+import { NotText, openFile, openText, PASTED } from "./opening.js";
 import { upload } from "./server.js";
 import { textOf, withLastText } from "./state/cards.js";
 import { edit, editCard, isRaw, notify, state } from "./store.js";
@@ -48,7 +48,7 @@ async function take(event, files) {
  */
 async function offerToOpen(text) {
   const { id } = state.conversation;
-  const { taken_for: found } = await upload("recognise", new File([text], "the pasted text")).catch(() => ({}));
+  const { taken_for: found } = await upload("recognise", new File([text], PASTED)).catch(() => ({}));
   if (!found || (isRaw() && found.kind === "prompt")) return;
   const pasted = text.replace(/\r\n?/g, "\n");
   const open = async () => {

@@ -26,7 +26,7 @@ export const KINDS = {
   recording: "a recording",
 };
 
-const PASTED = "the pasted text";
+export const PASTED = "the pasted text";
 
 /** The file cannot be opened because it is not text. */
 export class NotText extends Error {
