@@ -121,6 +121,7 @@ class Summary:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:
             lines.append(f"{self.trained:,} of {counted(self.tokens, 'token')} are trained.")
+            lines.append("The format was checked, and not whether the answers are true or good.")
         return lines
 
     @property

@@ -1,5 +1,8 @@
 import re
 
+import pytest
+
+import playground
 from playground.checkpoint import POCKET, load
 from playground.lessons import course
 from playground.prompt import render
@@ -23,3 +26,47 @@ def test_a_teacher_adds_a_lesson_by_adding_a_file(tmp_path, monkeypatch):
     *built_in, broken = course().values()
     assert len(built_in) == 15 and broken.title == "mine.toml cannot be read" and "goals.0.has" in broken.text
     assert not broken.goals[0].met(render(broken.open().document, load(POCKET)), None)
+
+
+def chat(*texts, **switches):
+    """Each text is `role: words`."""
+    return {"messages": [dict(zip(("role", "content"), each.split(": ", 1), strict=True)) for each in texts]} | switches
+
+
+def with_result(response):
+    document = course()["08-cycle"].open().document.model_dump(exclude_none=True)
+    document["messages"][-1]["tool_responses"] = [{"name": "get_weather", "response": response}]
+    return document
+
+
+ASKED = "<bos><|turn>user\nWhat is 8 + 5?<turn|>\n<|turn>model\n"
+PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|turn>model\n"
+
+
+@pytest.mark.parametrize(
+    ("lesson", "answer", "met"),
+    [
+        ("02-turns", ASKED, [True, True, True]),
+        ("02-turns", ASKED.replace("What", "<bos>What"), [False, True, False]),
+        ("02-turns", ASKED.replace("<turn|>\n", "<turn|>"), [True, True, False]),
+        ("02-turns", ASKED.rstrip(), [True, False, False]),
+        ("03-system", chat("system: You are a <b>Pirate</b>.", "user: Hi", enable_thinking=True), [True, True]),
+        ("03-system", chat("system: Be kind.", "user: You are a pirate."), [True, False]),
+        ("06-low", chat("system: Keep it short.\nSummary: 42", "user: Hi", enable_thinking=True), [True, True]),
+        ("06-low", chat("user: I want no summary.", enable_thinking=True), [False, False]),
+        ("08-cycle", with_result({"sky": {"now": "rain"}, "temperature": -2.5}), [True]),
+        ("08-cycle", with_result({"temperature": "9"}), [False]),
+        ("08-cycle", with_result("{sky:rain,temperature:9}"), [False]),
+        ("12-gemma-3", PORTED, [True, True, True]),
+        ("12-gemma-3", PORTED + "\n", [True, True, False]),
+        ("15-experiments", chat("user: Is it 42?", "assistant: It is 142."), [False, False]),
+    ],
+)
+def test_a_goal_is_met_by_what_it_asks_for_and_by_nothing_less(lesson, answer, met):
+    prompt = playground.render(answer, model="pocket")
+    assert [goal.met(prompt, None) for goal in course()[lesson].goals] == met
+
+
+def test_a_large_model_may_have_its_empty_thought():
+    prompt = playground.render(ASKED + "<|channel>thought\n<channel|>", model=str(reference.folder("gemma4_v10")))
+    assert all(goal.met(prompt, None) for goal in course()["02-turns"].goals)
