@@ -85,10 +85,7 @@ def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
         return RowFacts(checked, is_templated)
     mask, limit = trained(prompt), opened.request.get("max_length")
     checked = checked._replace(trained=int(mask[: limit if isinstance(limit, int) else None].sum()))
-    if isinstance(document, Conversation):
-        is_answered = document.messages[-1].role == "assistant"
-    else:
-        is_answered = document.is_labelled or bool(mask.any())
+    is_answered = training.ends_with_answer(prompt)
     return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened), _shape(opened))
 
 
@@ -129,7 +126,7 @@ def compared(
     for row, is_templated, is_answered, digest, shape in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
-            detail = f"This row has {shape}, where the first has {first_shape}. A trainer takes one shape from a file. "
+            detail = f"A trainer would get this row as {shape} and the first as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))

@@ -16,11 +16,13 @@ Mask = NDArray[np.bool_]
 
 
 def check_labels(prompt: Prompt) -> Iterator[RawFinding]:
-    """Report what a row with labels trains and should not, and the other way round."""
-    if not (isinstance(raw := prompt.document, RawPrompt) and raw.is_labelled):
+    """Report what a row of text or IDs trains and should not, and the other way round."""
+    if not isinstance(raw := prompt.document, RawPrompt) or not len(prompt):
         return
     real = trained(prompt)
-    if not real[1:].any():  # Nothing predicts the first token.
+    if not raw.is_labelled:
+        yield from _too_little(prompt, real)
+    elif not real[1:].any():  # Nothing predicts the first token.
         yield RawFinding(Code.NOTHING_TRAINED, "No token is trained, so this row teaches nothing.", field="labels")
     elif raw.labels is not None and (np.array(raw.labels) != prompt.ids)[real].any():
         yield _mismatch(prompt, np.array(raw.labels), real)

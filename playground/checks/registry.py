@@ -168,7 +168,7 @@ class Code(StrEnum):
     DUPLICATE_ROW = "duplicate-row", WARNING
     SAME_ANSWERS = "same-answers", WARNING
     NULL_PADDING = "null-padding", WARNING, training_edits.REMOVE_NULLS
-    FOREIGN_ANSWER = "foreign-answer", WARNING, training_edits.NATIVE_MARKERS
+    FOREIGN_ANSWER = "foreign-answer", WARNING_OR_NOTE, training_edits.NATIVE_MARKERS
     THOUGHTLESS_TURN = "thoughtless-turn", WARNING_OR_NOTE, training_edits.LAST_TURN_ONLY
     MISSING_MEDIA = "missing-media", WARNING
     UNKNOWN_MASK = "unknown-mask", WARNING

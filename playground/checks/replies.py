@@ -8,6 +8,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import arguments
 from playground.checks.finding import listed, quoted
+from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
 from playground.checks.repeats import check_repeated_calls
 from playground.conversation import Conversation, FunctionCall
@@ -65,11 +66,13 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
         if isinstance(prompt.document, Conversation):
             yield from check_repeated_calls(prompt.document, made)
-        if made or recorded.finish_reason == "stop":
+        if not (made or reply.problems or recorded.has_broken_calls):
+            yield from check_named_tools(reply.content, tools, Code.FOREIGN_CALL)
+        if made or (recorded.finish_reason == "stop" and not recorded.has_broken_calls):
             yield from _check_tool_choice(opened.request.get("tool_choice"), {call.name for call in made})
     elif reply.tool_calls:
-        detail = "The calls were not checked against their tools. For that, open the reply together with its request."
-        yield RawFinding(Code.UNCHECKED_CALL, detail, mild=True)
+        detail = "The calls were not checked against their tools. For that, put the request before the reply, "
+        yield RawFinding(Code.UNCHECKED_CALL, detail + "in one file or paste.", mild=True)
 
 
 def _check_tool_choice(choice: object, called: set[str]) -> Iterator[RawFinding]:
@@ -118,7 +121,7 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
     limit = f"the token limit ({count:,})" if count else "the token limit"
     advice = "Raise max_tokens, set a thought budget, or switch thinking off."
     ended_itself = bool(reason) or any(stop in (recorded.text or "") for stop in syntax.STOPS)
-    if reply.content or reply.tool_calls or reply.problems:
+    if reply.content or reply.tool_calls or reply.problems or recorded.has_broken_calls:
         if reason == "length":
             yield RawFinding(Code.CUT_OFF, f"The reply is cut short. It reached {limit}, so raise max_tokens.")
     elif reason == "length" and reply.thought:

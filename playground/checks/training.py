@@ -12,13 +12,17 @@ from playground.checks import edits, labels, training_edits
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.finding import quoted
 from playground.checks.garbled import find_garbled
+from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained
 
-_STRAY_MARKER = re.compile(r"<functioncall>|^</think>|(?<=[.!?])</think>|<\|im_start\|>|\[/?INST\]", re.MULTILINE)
+# A </think> between spaces or in quotes is only mentioned.
+_STRAY_MARKER = re.compile(
+    r"""<functioncall>|</think>(?= *\n)|(?<![ `'"])</think>(?![`'"])|<\|im_start\|>|\[/?INST\]"""
+)
 # Excel translates #N/A and #VALUE!.
 _NO_VALUE = re.compile(r"nan|<NA>|\[object Object\]|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")
 _AS_MISSING = "as a program writes a value that it lacks"
@@ -30,6 +34,7 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from labels.check_labels(prompt)
     yield from _thoughtless_turns(prompt)
     if not isinstance(conversation := prompt.document, Conversation):
+        yield from _leftover_header(prompt)
         return
     messages = conversation.messages
     yield from check_empty_answers(conversation)
@@ -57,6 +62,21 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
         if messages[index].role == "tool" or messages[index].tool_responses:
             detail = "The completion holds a tool's result. TRL trains all of it, so the model learns to invent them."
             yield RawFinding(Code.TRAINED_RESULT, detail, message_index=index)
+
+
+def _leftover_header(prompt: Prompt) -> Iterator[RawFinding]:
+    headers = [node for node in prompt.stream.nodes if isinstance(node, syntax.TurnOpenNode)]
+    if [each.role for each in headers[-2:]] == ["model", "model"] and not ends_with_answer(prompt):
+        detail = "An empty model turn follows the last answer, as when `add_generation_prompt` was left on. "
+        yield RawFinding(Code.EMPTY_ANSWER, detail + "Remove it.", (headers[-1].start, len(prompt.text)))
+
+
+def ends_with_answer(prompt: Prompt) -> bool:
+    """Whether a row's last turn is one that the model learns from. A text without turns counts as one turn."""
+    if isinstance(prompt.document, Conversation):
+        return prompt.document.messages[-1].role == "assistant"
+    starts = [node.start for node in prompt.stream.nodes if isinstance(node, syntax.TurnOpenNode)]
+    return prompt.document.is_labelled or bool(trained(prompt)[prompt.starts >= max(starts, default=0)].any())
 
 
 def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
@@ -110,6 +130,8 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
     if found := training_edits.foreign_end(message.text) or _STRAY_MARKER.search(message.text):
         detail = f"This answer has {found[0].strip()}, another model's marker. The model would learn to write it."
         yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
+    if conversation.tools and not message.tool_calls:
+        yield from check_named_tools(message.text, conversation.tools, Code.FOREIGN_ANSWER, index)
 
 
 def _missing_media(message: Message, index: int) -> Iterator[RawFinding]:

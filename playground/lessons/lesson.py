@@ -38,8 +38,13 @@ class Goal(BaseModel):
     has: Pattern = re.compile("")
     lacks: Pattern = _NOTHING
 
-    def met(self, prompt: Prompt, selected: int | None) -> bool:
-        """Whether the prompt, with the token at `selected` chosen, reaches this goal."""
+    def met(self, prompt: Prompt, selected: int | None, *, was_met: bool = False) -> bool:
+        """Whether the prompt, with the token at `selected` chosen, reaches this goal.
+
+        A selection lasts only until the next click, so a goal about one stays met once it `was_met`.
+        """
+        if was_met and self.of == "selected":
+            return True
         text = self._subject(prompt, selected)
         return bool(self.has.search(text)) and not self.lacks.search(text)
 
@@ -89,18 +94,33 @@ class Lesson(BaseModel):
 
 def course() -> dict[str, Lesson]:
     """The lessons that ship, then a teacher's own. They are read anew each time, so an edit needs no restart."""
+    return {id: _read(path) for id, path in _files().items()}
+
+
+def find_lesson(id: str) -> Lesson:
+    """One lesson, by its file's name without `.toml`."""
+    if not (path := _files().get(id)):
+        raise PlaygroundError(f"There is no lesson {id}.")
+    return _read(path)
+
+
+def _files() -> dict[str, Path]:
     folders = [Path(__file__).with_name("course")]
     if own := os.environ.get("PLAYGROUND_LESSONS"):
         if not Path(own).is_dir():
             raise PlaygroundError("PLAYGROUND_LESSONS does not name a folder.")
         folders.append(Path(own))
-    return {path.stem: _read(path) for folder in folders for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 
 def _read(path: Path) -> Lesson:
     """A file with a mistake gives a lesson that says what is wrong, so that a class can go on with the others."""
     try:
-        return Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
+        lesson = Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
+        lesson.open()
+        return lesson
+    except PlaygroundError as error:
+        cause = f"At `opens`: {error}"
     except ValidationError as error:
         # A mistyped key is also a missing one, and only the first says what to mend.
         detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")

@@ -1,5 +1,6 @@
 """Reading JSON data: through its format, after taking off the envelope of a batch, a log or a recording."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -62,6 +63,9 @@ def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
         return _read_envelope(fields, url)
     if not (format := formats.format_of(fields.data, url)):
+        request_keys, response_keys = _keys_of_bodies(fields.data)
+        if max(len(request_keys), len(response_keys)) == 1:
+            return _read_envelope(fields, url, request_keys, response_keys)
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
         if "mapping" in fields.keys and "title" in fields.keys:
@@ -72,7 +76,7 @@ def _read(fields: Fields, url: str) -> Contents:
         if blank := [key for key in fields.blank_keys if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS, "messages")]:
             raise PlaygroundError(f"Its `{blank[0]}` is blank.")
         for key, value in fields.data.items():
-            if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
+            if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict | bool):
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
@@ -105,6 +109,13 @@ def _is_envelope(data: Json) -> bool:
     return format is not None and format.kind == "reply"
 
 
+def _keys_of_bodies(data: Json) -> tuple[list[str], list[str]]:
+    """The keys that hold a request and those that hold a response, whatever an application's log calls them."""
+    kinds = {key: f.kind for key, value in data.items() if isinstance(value, dict) and (f := formats.format_of(value))}
+    requests = [key for key, kind in kinds.items() if kind != "reply" and "model" in data[key]]
+    return requests, [key for key, kind in kinds.items() if kind == "reply"]
+
+
 def _is_stream(value: Any) -> bool:
     return value.startswith("data: {") if isinstance(value, str) else formats.list_key(first_object(value)) == "events"
 
@@ -113,14 +124,16 @@ def _holds_body(value: Any) -> bool:
     return isinstance(value, dict) or (isinstance(value, str) and value.lstrip().startswith('{"'))
 
 
-def _read_envelope(fields: Fields, url: str) -> Contents:
+def _read_envelope(
+    fields: Fields, url: str, request_keys: Sequence[str] = _REQUEST_KEYS, response_keys: Sequence[str] = _RESPONSE_KEYS
+) -> Contents:
     """A request under `request` or `body`, a response under `response`, or both. The rest only describes them."""
     url = str(fields.take(*_URL_KEYS) or url)
     streams = (key for key, value in fields.data.items() if _is_stream(value))
-    response_key = next(chain((key for key in _RESPONSE_KEYS if key in fields.data), streams), "response")
+    response_key = next(chain((key for key in response_keys if key in fields.data), streams), "response")
     response = fields.take(response_key)
     asked: Contents | None
-    if key := next((key for key in _REQUEST_KEYS if _holds_body(fields.data.get(key))), None):
+    if key := next((key for key in request_keys if _holds_body(fields.data.get(key))), None):
         body = fields.take(key)
         body = values.parse(body, fields.report, place=key) if isinstance(body, str) else body
         request = fields.adopt(body, fields.path_of(key))

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, NonNegativeInt
 
 from playground.errors import PlaygroundError
-from playground.lessons import Lesson, course
+from playground.lessons import Lesson, course, find_lesson
 from playground.ui.cards import fingerprint
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
 from playground.ui.markdown import to_html
@@ -18,6 +18,7 @@ class LessonText(BaseModel):
 
     id: str
     start: str  # A fingerprint of what it opens. Work that began from anything else is not work on this lesson.
+    version: str  # A fingerprint of that and of its goals. Having solved another version is not having solved this.
     title: str
     html: str
     task: str
@@ -36,7 +37,8 @@ class LessonRequest(PageRequest):
     """A lesson by its ID, and the position of the selected token."""
 
     id: str
-    start: str | None = None  # As the page was told it
+    version: str | None = None  # As the page was told it
+    met: list[bool] = []  # The last answer for this conversation
     selected: NonNegativeInt | None = None
 
 
@@ -55,6 +57,7 @@ def lessons() -> Course:
             LessonText(
                 id=id,
                 start=fingerprint(each.opens),
+                version=_version(each),
                 html=to_html(each.text, breaks=False),
                 goals=[goal.say for goal in each.goals],
                 **each.model_dump(include={"title", "task", "toy", "colour"}),
@@ -68,19 +71,18 @@ def lessons() -> Course:
 def lesson(body: LessonRequest, caller: Caller) -> StateResponse:
     """Open a lesson's conversation."""
     context = RequestContext(caller, body)
-    return StateResponse(state=context.pack_state(ready_to_run(_lesson(body.id).open())), media=context.new_media)
+    return StateResponse(state=context.pack_state(ready_to_run(find_lesson(body.id).open())), media=context.new_media)
 
 
 @router.post("/progress")
 def progress(body: LessonRequest, caller: Caller) -> LessonProgress:
     """Check the editor's prompt against a lesson's goals."""
-    found, prompt = _lesson(body.id), RequestContext(caller, body).prompt
-    if body.start not in (None, fingerprint(found.opens)):
+    found, prompt = find_lesson(body.id), RequestContext(caller, body).prompt
+    if body.version not in (None, _version(found)):
         raise PlaygroundError("This lesson's file has changed. Reload the page.")
-    return LessonProgress(met=[goal.met(prompt, body.selected) for goal in found.goals], lit=found.lit(prompt))
+    met = [goal.met(prompt, body.selected, was_met=any(body.met[n : n + 1])) for n, goal in enumerate(found.goals)]
+    return LessonProgress(met=met, lit=found.lit(prompt))
 
 
-def _lesson(id: str) -> Lesson:
-    if not (found := course().get(id)):
-        raise PlaygroundError(f"There is no lesson {id}.")
-    return found
+def _version(lesson: Lesson) -> str:
+    return fingerprint(lesson.model_dump_json(include={"title", "opens", "goals"}))

@@ -9,13 +9,15 @@ import pytest
 from playwright.sync_api import expect
 
 from playground.lessons import course
+from playground.ui.lessons import Course
 from tests import reference
+from tests.serving import eventually
 
 PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|turn>model\n"
 SOLUTIONS = {
     "01-tokens": lambda p: [p.composer.fill("Hello, 2026."), p.token("6").click()],
     "02-turns": lambda p: p.press("Start with one <bos>", "Open a model turn"),
-    "03-system": lambda p: [p.press("System"), p.field("System text").fill("You are a pirate.")],
+    "03-system": lambda p: [p.press("System"), p.page.keyboard.type("You are a pirate.")],
     "04-thinking": lambda p: [p.press("Think"), p.token("<|think|>").click()],
     "05-old-thoughts": lambda p: p.composer.fill("Thanks."),
     "06-low": lambda p: [p.press("Low"), p.composer.fill("Summary: it was 42.\n\nWhat is 42 + 9?")],
@@ -98,7 +100,8 @@ def test_a_lessons_address_its_tick_and_the_ending(visit, pocket):
     page.goto(f"{pocket}#lesson=nothing")
     expect(person.toast).to_contain_text("There is no lesson nothing")
     expect(pane.locator("li", has=page.get_by_label("solved"))).to_have_text([f"{course()['13-training'].title}✓"])
-    page.evaluate("ids => localStorage.solved = JSON.stringify(ids)", dict.fromkeys(course(), ""))
+    versions = [each.version for each in Course(**page.request.post(f"{pocket}page/lessons", data={}).json()).lessons]
+    page.evaluate("versions => localStorage.solved = JSON.stringify(versions)", dict.fromkeys(versions, ""))
     person.press([*course().values()][-1].title, "Finish")
     expect(pane).to_contain_text("You have solved all")
     person.press("Start a conversation")
@@ -191,3 +194,34 @@ def test_a_lesson_whose_file_was_mended_starts_again(visit, pocket, tmp_path, mo
     expect(person.composer).to_have_value("Morning")
     person.press("‹ All lessons")
     expect(person.page.get_by_label("solved")).to_have_count(0)
+
+
+def test_two_clicks_are_two_goals_and_a_new_goal_is_not_met_yet(visit, pocket, tmp_path, monkeypatch):
+    def goal(pattern, of):
+        return f"[[goals]]\nsay = 'A goal'\nof = '{of}'\nhas = '{pattern}'\n"
+
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '[{"role": "user", "content": "Hi"}]'\n"""
+    (file := tmp_path / "mine.toml").write_text(text + goal("<bos>", "selected") + goal("<turn|>", "selected"))
+    person = visit(f"{pocket}#lesson=mine")
+    task = person.page.locator("#task")
+    person.token("<bos>").click()
+    expect(task.locator(".met")).to_have_count(1)
+    person.token("<turn|>").click()
+    expect(task).to_contain_text("Solved.")
+    file.write_text(text + goal("Hi", "prompt") + goal("banana", "prompt"))
+    person.reload()
+    expect(task.locator(".met")).to_have_count(1)
+    expect(task).not_to_contain_text("Solved.")
+
+
+def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
+    person.composer.fill("My own question")
+    person.press("Lessons", course()["01-tokens"].title)
+    for lesson in [*course().values()][1:4]:
+        person.press("Next lesson")
+        expect(person.page.locator("#lesson h2")).to_contain_text(lesson.title)
+    saved = "import('./static/autosave.js').then(async ({library}) => (await library.list()).map(each => each.lesson))"
+    eventually(lambda: [each for each in person.page.evaluate(saved) if each] == ["04-thinking"])
+    person.press("Open")
+    expect(person.page.get_by_role("dialog")).to_contain_text("My own question")

@@ -13,6 +13,7 @@ from tests.checks.support import call, model, named, result, tool, user
 
 CALL = '<|tool_call>call:count{n:<|"|>3<|"|>}<tool_call|>'
 TOOLS = [tool({"n": {"type": "integer"}})]
+BROKEN = {"id": "1", "function": {"name": "count", "arguments": '{"n": '}}
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 
 
@@ -48,6 +49,8 @@ def called(name, **arguments):
         (response(reasoning="The Po."), ["empty-reply"]),
         (response(), ["empty-reply"]),
         (response("The P", "length"), ["cut-off"]),
+        (response(finish_reason="length", tool_calls=[BROKEN]), ["broken-arguments", "cut-off"]),
+        (response(finish_reason="tool_calls", tool_calls=[BROKEN]), ["broken-arguments"]),
         (response(CALL), ["unparsed-call"]),
         (f"<|channel>thought\nCount.<channel|>{CALL}", []),
         (response("<|channel>thought\nHm.<channel|>The Po."), ["unparsed-thought"]),
@@ -74,6 +77,12 @@ def test_a_reply(source, codes):
         (TOOLS, called("weigh"), ["undeclared-tool"]),
         (TOOLS, response(CALL), ["unparsed-call", "invalid-call"]),
         (TOOLS, response('{"name": "count", "arguments": {"n": 3}}'), ["foreign-call"]),
+        (TOOLS, response("[count(n=3)]"), ["foreign-call"]),
+        (TOOLS, response("Let me see.\n```python\ncount(3)\n```"), ["foreign-call"]),
+        (TOOLS, response('Action: count\nAction Input: {"n": 3}'), ["foreign-call"]),
+        (TOOLS, response('<function=count>{"n": 3}</function>'), ["foreign-call"]),
+        (TOOLS, response('{"tool": "count", "args": {"n": 3}}'), ["foreign-call"]),
+        (TOOLS, response("I count (at most) three. See the count(s), or recount(3)."), []),
         ([], response('{"name": "count", "arguments": {"n": 3}}'), []),
     ],
 )

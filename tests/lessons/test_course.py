@@ -26,6 +26,8 @@ def test_a_teacher_adds_a_lesson_by_adding_a_file(tmp_path, monkeypatch):
     *built_in, broken = course().values()
     assert len(built_in) == 15 and broken.title == "mine.toml cannot be read" and "goals.0.has" in broken.text
     assert not broken.goals[0].met(render(broken.open().document, load(POCKET)), None)
+    file.write_text(file.read_text().replace("'('", "'x'").replace("<bos>", '[{"role": "user",}]'))
+    assert course()["mine"].text.startswith("At `opens`: Line 1")
 
 
 def chat(*texts, **switches):
@@ -46,10 +48,11 @@ PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|tur
 @pytest.mark.parametrize(
     ("lesson", "answer", "met"),
     [
-        ("02-turns", ASKED, [True, True, True]),
-        ("02-turns", ASKED.replace("What", "<bos>What"), [False, True, False]),
-        ("02-turns", ASKED.replace("<turn|>\n", "<turn|>"), [True, True, False]),
-        ("02-turns", ASKED.rstrip(), [True, False, False]),
+        ("02-turns", ASKED, [True, True, True, True]),
+        ("02-turns", "<bos><|turn>model\n", [True, True, False, True]),
+        ("02-turns", ASKED.replace("What", "<bos>What"), [False, True, False, False]),
+        ("02-turns", ASKED.replace("<turn|>\n", "<turn|>"), [True, True, True, False]),
+        ("02-turns", ASKED.rstrip(), [True, False, True, False]),
         ("03-system", chat("system: You are a <b>Pirate</b>.", "user: Hi", enable_thinking=True), [True, True]),
         ("03-system", chat("system: Be kind.", "user: You are a pirate."), [True, False]),
         ("06-low", chat("system: Keep it short.\nSummary: 42", "user: Hi", enable_thinking=True), [True, True]),

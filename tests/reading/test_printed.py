@@ -61,7 +61,9 @@ def test_deltas_that_were_printed_alone_are_a_stream():
     assert read("\n".join(map(repr, deltas))).reply.content == "It is late."
 
 
-@pytest.mark.parametrize("line", ["INFO agent: %s\n", "%s\n", '{"event": "x", "body": %s}\n'])
+@pytest.mark.parametrize(
+    "line", ["INFO agent: %s\n", "%s\n", '{"event": "x", "body": %s}\n', '{"level": "info", "payload": %s}\n']
+)
 @pytest.mark.parametrize(
     ("order", "replies", "unpaired"),
     [("qaqa", ["1", "3"], 0), ("qaq", ["1", None], 0), ("qqaaqa", [None, None, "2", "3", "5"], 2)],
@@ -86,3 +88,17 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
 )
 def test_a_transcript_that_is_said_to_be_a_conversation_is_split_at_its_speakers(text, turns):
     assert [f"{each.role}: {each.text}" for each in read(text, kind="conversation").document.messages] == turns
+
+
+def test_a_request_and_its_response_under_a_logs_own_keys():
+    asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    answered = {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": "Hello."}}]}
+    opened = read({"trace": "t1", "input": asked, "output": answered})
+    assert (opened.kind, opened.document.messages[0].text, opened.reply.content) == ("exchange", "Hi", "Hello.")
+    with pytest.raises(PlaygroundError, match="holds no conversation"):
+        read({"first": asked, "second": asked})
+
+
+def test_a_clients_log_without_bodies_is_refused_by_name():
+    with pytest.raises(PlaygroundError, match="a client's log"):
+        read("DEBUG:openai._base_client:Sending HTTP Request: POST\nINFO:httpx:HTTP Request: POST\n")

@@ -12,7 +12,7 @@ from playground.checks import check_rows, parallel
 from playground.cli import main
 from tests import reference
 from tests.checks.support import model, small, user
-from tests.training.support import calling, gemma, jsonl, pair, warnings
+from tests.training.support import TIDE, calling, gemma, jsonl, pair, warnings
 
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 TWO_TURNS = [user("A"), model("B", reasoning_content="b"), user("C"), model("D", reasoning_content="d")]
@@ -107,3 +107,24 @@ def test_the_row_function_works_in_datasets_map():
     checked = dataset.map(playground.check_row, fn_kwargs={"model": "pocket"}, num_proc=2)
     assert list(checked["ok"]) == [True, False, True, False] and checked[1]["findings"] == "empty-answer"
     assert checked[0]["tokens"] == len(playground.render(pair(), model="pocket"))
+
+
+ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "codes"),
+    [
+        ({"text": f"{ASKED}Red.<turn|>\n"}, set()),
+        ({"text": f"{ASKED}Red.<turn|>"}, set()),
+        ({"text": f"{ASKED}Red."}, {"untrained-stop"}),
+        ({"text": f"{ASKED}Red.<turn|>\n<|turn>model\n"}, {"empty-answer", "no-answer"}),
+        ({"text": f"{ASKED}Red.<turn|>\n{ASKED.removeprefix('<bos>')}"}, {"no-answer"}),
+        (pair(answer="2 times 7 is 14</think>\n\nIt is 14."), {"foreign-answer"}),
+        (pair(answer="Close it with `</think>`, or </think> for short."), set()),
+        (pair(answer='tide(port="Wick")') | {"tools": [TIDE]}, {"foreign-answer"}),
+        (pair(answer="The tide is high.") | {"tools": [TIDE]}, set()),
+    ],
+)
+def test_how_a_row_ends_and_what_its_answer_spells(row, codes):
+    assert {code for _, code in warnings([row], kind="dataset", max_length=999)} == codes

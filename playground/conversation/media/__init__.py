@@ -51,7 +51,7 @@ def attach(data: bytes, name: str, limits: MediaLimits = MEDIA_LIMITS, *, prefer
             if parts := handler.parts_of(data, name, limits):
                 return parts
         kinds = " nor ".join(handler.file_types for handler in HANDLERS.values())
-        raise PlaygroundError(f"It is damaged, or it is neither {kinds}.")
+        raise PlaygroundError(f"It is neither {kinds}, or it is damaged.")
 
 
 def check_limits(media: Media, limits: MediaLimits) -> None:

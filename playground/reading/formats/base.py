@@ -112,10 +112,12 @@ class BlockTurn:
         """As a model's reply."""
         if self.results or not isinstance(self.content, str):
             report.loss("part-left-out", "The reply's media and tool results were left out.")
+        calls = list(self._decoded_calls(report))
         return RecordedReply(
             thought="\n".join(self.thoughts) or None,
             content="".join(part["text"] for part in self.parts if part["type"] == "text"),
-            tool_calls=list(self._decoded_calls(report)),
+            tool_calls=calls,
+            has_broken_calls=len(calls) < len(self.calls),
             finish_reason=standard_finish_reason(finish_reason),
             usage=usage or Usage(),
         )

@@ -25,7 +25,9 @@ LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
     r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: ).*"
 )
-_CLIENT_LOG_LINE = re.compile(r"(?m)^\[[\d :-]{19} - \w[\w.]*+:\d++ - [A-Z]++\] ")  # OPENAI_LOG and ANTHROPIC_LOG
+_CLIENT_LOG_LINE = re.compile(  # From OPENAI_LOG or ANTHROPIC_LOG, or from Python's logging
+    r"\[[\d :-]{19} - \w[\w.]*+:\d++ - [A-Z]++\] |(?:DEBUG|INFO):(?:openai|anthropic|http)[\w.]*+:"
+)
 _BODY_ELSEWHERE = re.compile(
     r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""
 )

@@ -113,8 +113,8 @@ const questionsOf = (runs) =>
     cells,
     preview: cells[0].question,
     findings: cells.flatMap(({ variant, passed, error }) => [
-      ...(error ? [{ code: `error in ${variant}`, severity: "error" }] : []),
-      ...(passed === false ? [{ code: `failed in ${variant}`, severity: "warning" }] : []),
+      ...(error ? [{ code: `has an error in ${variant}`, severity: "error" }] : []),
+      ...(passed === false ? [{ code: `has a failure in ${variant}`, severity: "warning" }] : []),
     ]),
   }));
 

@@ -5,15 +5,15 @@ import { flush, library, savedConversation } from "./autosave.js";
 import { chooseLarge, isEmbedded, isLarge } from "./display.js";
 import { $, button, h, link, patch, toast } from "./dom.js";
 import { isStreamCurrent, options } from "./inspect.js";
-import { adopt, show, startAnew } from "./opening.js";
+import { adopt, discard, show, startAnew, untouched } from "./opening.js";
 import { call } from "./server.js";
 import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, onPaint, set, state } from "./store.js";
 import { selection } from "./token-details.js";
 
 /**
- * @typedef {{id: string, start: string, title: string, html: string, toy: string, colour: string, task: string,
- *   goals: string[]}} Lesson
+ * @typedef {{id: string, start: string, version: string, title: string, html: string, toy: string, colour: string,
+ *   task: string, goals: string[]}} Lesson
  */
 
 const ADDRESS = "#lesson=";
@@ -21,14 +21,17 @@ const ADDRESS = "#lesson=";
 /** @type {{lessons: Lesson[] | null, view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string}} */
 const pane = { lessons: null, view: "lesson", ownsAddress: false };
 
-/** @type {Record<string, string>} For each lesson that was solved here, the conversation that last solved it */
+/** @type {Record<string, string>} By a lesson's version, the conversation that last solved it here */
 const solvedHere = {};
 
 /** The same for this browser, if it keeps site data. */
 const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"), ...solvedHere });
 
-/** @type {Map<string, boolean[]>} Which goals are met, by the conversation that meets them */
+/** @type {Map<string, boolean[]>} Which goals are met */
 const progress = new Map();
+
+/** @param {Lesson} lesson */
+const progressKey = ({ version }) => `${version} ${state.conversation.id}`;
 
 /**
  * A conversation from a link does not say how its lesson began, and is trusted.
@@ -46,17 +49,19 @@ follow(
 follow(
   () => state.tab === "lessons" && Boolean(current()) && isStreamCurrent() && [state.stream, selection()],
   async () => {
-    const { desk, conversation: { id, lesson } } = state;
-    const asked = { id: lesson, start: current()?.start, desk, selected: selection() };
+    const { desk, conversation: { id } } = state;
+    const lesson = /** @type {Lesson} */ (current());
+    const [{ version }, key] = [lesson, progressKey(lesson)];
+    const asked = { id: lesson.id, version, met: progress.get(key), desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
     if (desk !== state.desk) return;
-    set({ lit: answer && { ranges: answer.lit, quietly: progress.has(id) } });
+    set({ lit: answer && { ranges: answer.lit, quietly: progress.has(key) } });
     // What is solved stays solved while the learner plays on.
-    if (!answer || !lesson || progress.get(id)?.every(Boolean)) return;
-    const met = solved()[lesson] === id ? answer.met.map(() => true) : answer.met;
-    progress.set(id, met);
+    if (!answer || progress.get(key)?.every(Boolean)) return;
+    const met = solved()[version] === id ? answer.met.map(() => true) : answer.met;
+    progress.set(key, met);
     if (!met.every(Boolean)) return;
-    solvedHere[lesson] = id;
+    solvedHere[version] = id;
     browserPreferences.set("solved", JSON.stringify(solved()));
   },
 );
@@ -83,6 +88,7 @@ async function lastWorkOn(lesson) {
  * @param {Lesson} lesson
  */
 async function open(lesson, anew = false) {
+  const spare = state.conversation.lesson ? untouched() : null; // A lesson that was only read is nobody's work.
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
   if (earlier) await show({ ...earlier, model: state.conversation.model });
   else await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
@@ -90,6 +96,7 @@ async function open(lesson, anew = false) {
   scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
   requestAnimationFrame(() => $("cards").parentElement?.scrollTo({ top: $("cards").scrollHeight }));
+  await discard(spare);
 }
 
 /**
@@ -161,7 +168,7 @@ const entry = (lesson, index, isSolved) =>
 /** @param {Lesson[]} lessons */
 function list(lessons) {
   const done = solved();
-  const count = lessons.filter(({ id }) => id in done).length;
+  const count = lessons.filter(({ version }) => version in done).length;
   return [
     head(h("h2", null, "Lessons")),
     h(
@@ -170,14 +177,14 @@ function list(lessons) {
       count > 0 && `${count} of ${lessons.length} solved. `,
       "Each opens a conversation of its own. Yours stays under Open.",
     ),
-    h("ol.scrolls", { key: "list" }, lessons.map((lesson, index) => entry(lesson, index, lesson.id in done))),
+    h("ol.scrolls", { key: "list" }, lessons.map((lesson, index) => entry(lesson, index, lesson.version in done))),
   ];
 }
 
 /** @param {Lesson[]} lessons */
 function ending(lessons) {
   const done = solved();
-  const left = lessons.flatMap((lesson, index) => (lesson.id in done ? [] : [entry(lesson, index, false)]));
+  const left = lessons.flatMap((lesson, index) => (lesson.version in done ? [] : [entry(lesson, index, false)]));
   async function leave() {
     await startAnew();
     set({ tab: "playground" });
@@ -204,7 +211,7 @@ function ending(lessons) {
 function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
   const next = lessons[index + 1];
-  const met = progress.get(state.conversation.id);
+  const met = progress.get(progressKey(lesson));
   const isSolved = Boolean(met?.every(Boolean));
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [

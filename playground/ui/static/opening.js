@@ -40,6 +40,18 @@ export class NotText extends Error {
 /** @type {Conversation | null} The conversation that was last started, as it was then */
 let started = null;
 
+/** The conversation that is shown, if it is still as it was started. */
+export const untouched = () => (state.conversation === started ? started : null);
+
+/**
+ * Deletes an `untouched` conversation, now that another has taken its place.
+ * @param {Conversation | null} spare
+ */
+export async function discard(spare) {
+  await flush();
+  if (spare && spare.id !== state.conversation.id) await library.remove(spare.id);
+}
+
 /**
  * If the model is running, this waits for it to finish.
  * @param {Conversation} conversation
@@ -134,7 +146,7 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
     return set({ list: { ...source, id: answer.list }, tab: "rows", dialog: null });
   }
   if (answer.template !== undefined) return set({ dialog: { ...answer, kind: "template", control } });
-  const spare = replaces && state.conversation === started ? started : null;
+  const spare = replaces ? untouched() : null;
   const fileName = source.file?.name === PASTED ? undefined : source.file?.name;
   await adopt({ ...answer, row, fileName, conversions: row ? [] : answer.conversions });
   set({
@@ -145,8 +157,7 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   if (/"(labels|completion_start)"/.test(answer.desk.training)) assign(options, { colour: "training" });
   if (!row) reportKind(answer, control);
   reportReplay(answer, Boolean(row));
-  await flush();
-  if (spare && spare.id !== state.conversation.id) await library.remove(spare.id);
+  await discard(spare);
   if (row) await reportEarlierCopy(row);
 }
 
@@ -162,10 +173,9 @@ async function reportEarlierCopy({ list, number, noun }) {
   const goBack = async () => {
     const conversation = await savedConversation(copy.slot);
     if (!conversation) throw new Error("That copy has been deleted.");
-    const isSpare = state.conversation === started;
+    const spare = untouched();
     await show(conversation);
-    await flush();
-    if (isSpare) await library.remove(id);
+    await discard(spare);
   };
   notify("copy", {
     text: `You opened ${noun} ${number} afresh from the list. Your earlier copy, with any edits, is under Open.`,

@@ -55,7 +55,7 @@ function head(version) {
   const { running } = state;
   const reply = version?.reply;
   const status = running?.status;
-  const ending = reply ? (reply.ending ?? "interrupted") : version && "typed or opened";
+  const ending = reply ? (reply.ending ?? "interrupted") : version && "an earlier message, not from a run here";
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.

@@ -1,7 +1,7 @@
 // @ts-check
 // The switches above the conversation, and the way into and out of Raw.
 
-import { $, h, link, patch, toggle } from "./dom.js";
+import { $, focusSoon, h, link, patch, toggle } from "./dom.js";
 import { reportConversions } from "./opening.js";
 import { call, reviveDesk } from "./server.js";
 import { blankCard, isBlank } from "./state/cards.js";
@@ -49,6 +49,15 @@ export function rawCard() {
 
 export const areToolsShown = () => state.desk.tools_on && (state.desk.tools.length > 0 || state.toolsOpen);
 
+/**
+ * After a click, typing goes into the system text. Otherwise each space would flip the switch again.
+ * @param {MouseEvent} event
+ */
+function flipSystem({ detail: clicks }) {
+  edit({ system_on: !state.desk.system_on });
+  if (clicks) focusSoon('#cards [aria-label="System text"]');
+}
+
 function flipTools() {
   const on = !areToolsShown();
   set({ toolsOpen: on });
@@ -64,7 +73,7 @@ onPaint(() => {
     $("switches"),
     h("h2", null, "Conversation"),
     h("span.gap"),
-    toggle("System", desk.system_on, () => edit({ system_on: !desk.system_on }), inRaw),
+    toggle("System", desk.system_on, flipSystem, inRaw),
     h(
       "span.joined",
       null,

@@ -152,8 +152,12 @@ function partList({ parts, span }, lit) {
       h("span.tag", null, part.kind),
       thumbnail(part),
       link(part.text, show, { class: "link name", title: part.text, "aria-current": part.index === lit?.index }),
-      h("span.change", null, part.change ? `without this, ${part.change}` : "estimate only"),
-      link("Remove and run", () => runFrom(span, part), { disabled: Boolean(state.running) }),
+      h(
+        "span.line.effect",
+        null,
+        h("span.change", null, part.change ? `without this, ${part.change}` : "estimate only"),
+        link("Remove and run", () => runFrom(span, part), { disabled: Boolean(state.running) }),
+      ),
     );
   });
   return h("ol", { id: "parts" }, lines);
