@@ -1,9 +1,12 @@
 """Video against transformers. Its processor needs torchvision; without that, its pieces are the reference."""
 
+import gc
 import io
 import json
+import multiprocessing
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -18,6 +21,7 @@ from playground.checkpoint import POCKET, load
 from playground.conversation import Media, RawPrompt, save
 from playground.conversation.media import VideoHandler, attach, check_limits, data_url
 from playground.conversation.media.data_urls import DataUrlFile
+from playground.conversation.media.video_files import open_video
 from playground.engines import Request, Sampling
 from playground.engines.local import LocalEngine, ModelPool
 from playground.errors import LimitError, PlaygroundError
@@ -234,3 +238,28 @@ def test_the_local_engine_equals_the_plain_model():
         },
     ).logits[0, -1]
     assert (ours.id, ours.probability) == (logits.argmax(), pytest.approx(logits.softmax(-1).max().item(), rel=1e-3))
+
+
+def test_a_process_that_is_forked_after_a_video_was_decoded_can_decode_it_too():
+    """As on ZeroGPU, where a thread of the server has read an upload before the worker is forked."""
+    data, checkpoint = media.filmed(size=(640, 480)), reference.checkpoint()
+    part, handler = media.video(data), checkpoint.media["video"]
+
+    def decode(frames):
+        assert handler.preview(part.replace(num_frames=frames)).obstacle is None
+
+    def in_child():
+        gc.collect()
+        decode(3)
+
+    gc.disable()
+    try:
+        with ThreadPoolExecutor(1) as server:
+            server.submit(decode, 2).result()
+            server.submit(lambda: open_video(io.BytesIO(data)).frame(5)).result()  # This one is garbage.
+            (child := multiprocessing.get_context("fork").Process(target=in_child)).start()
+    finally:
+        gc.enable()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

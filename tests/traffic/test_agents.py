@@ -142,7 +142,8 @@ def test_history_that_ollama_drops_is_named(setups):
 @pytest.mark.parametrize("name", ["llama.cpp", "ollama"])
 def test_responses_and_models_pass_through(setups, name):
     setup = setups(name)
-    assert setup.api.models.list().data == client(f"{setup.server}/", programs.KEY).models.list().data
+    ours, theirs = (each.models.list().data for each in (setup.api, client(f"{setup.server}/", programs.KEY)))
+    assert sorted(ours, key=repr) == sorted(theirs, key=repr)  # Ollama lists models of one age in any order.
     with watching(setup.url, 1) as steps:
         response = setup.api.responses.create(model=SETTINGS[name]["model"], input="Hi", max_output_tokens=16)
     assert steps[0]["preview"] == "Hi" and "/v1/responses" in message_of(steps[0], "not-compared")

@@ -4,6 +4,7 @@ Tensors come from transformers' own image processors and feature extractors. Tho
 out the number of soft tokens from the same settings, and checks every tensor against that number.
 """
 
+import os
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -248,14 +249,15 @@ class MediaHandler(ABC, Generic[Content]):
         key = content_key(media)
         if isinstance(damage := self._facts.get(key), str):
             raise PlaygroundError(f"{media.label} cannot be read. {damage}")
+        own_key = key, os.getpid()  # A forked process cannot use its parent's decoder.
         with _ONE_AT_A_TIME:
-            if (content := self._cache.get(key)) is None:
+            if (content := self._cache.get(own_key)) is None:
                 try:
                     content = self.read(media)
                 except PlaygroundError as error:
                     self._facts.put(key, _cause(error.__cause__))
                     raise
-                self._cache.put(key, content, min(self._measure(content)[1], _MOST_CONTENT_BYTES))
+                self._cache.put(own_key, content, min(self._measure(content)[1], _MOST_CONTENT_BYTES))
             yield content
 
     @cached_property

@@ -1,11 +1,14 @@
 """Video files: when each frame is shown, and the upright pixels of the few frames that are asked for."""
 
 import io
+import os
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +26,13 @@ if TYPE_CHECKING:
 _FFMPEG_OPTIONS = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none"}
 _THREADS = 4  # Each holds a few frames.
 
+# FFmpeg's decoder and scaler have threads, which a forked process lacks. To use or to free either there waits for those
+# threads for ever. ZeroGPU and `datasets.map` both fork, so the child keeps each video that it inherits, untouched.
+_ALIVE: "WeakSet[Video]" = WeakSet()
+_INHERITED: "list[Video]" = []
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lambda: _INHERITED.extend(_ALIVE))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Timeline:
@@ -39,9 +49,13 @@ class Video:
     """An open video file. Frames cost least when they are asked for in order. It is not safe for threads."""
 
     def __init__(self, container: "InputContainer", stream: "VideoStream", limits: MediaLimits) -> None:
+        from av.video.reformatter import VideoReformatter
+
         if not stream.codec_context:
             raise PlaygroundError("Its pictures are in a codec that FFmpeg cannot decode. Export it as H.264.")
         self._container, self._stream = container, stream
+        self._scaler = VideoReformatter()  # PyAV's default one belongs to the thread, so a fork would free it.
+        _ALIVE.add(self)
         self.file_bytes = container.size or 0
         self.media_type = "video/webm" if "webm" in container.format.name else "video/mp4"
         refuse_above(stream.width * stream.height, MAX_FRAME_PIXELS, "pixels in a frame")
@@ -70,7 +84,7 @@ class Video:
         """A frame as upright RGB, in the size of the first or shrunk to `longest_side`."""
         scale = min(longest_side / max(self._stored_size), 1) if longest_side else 1
         width, height = (max(round(side * scale), 1) for side in self._stored_size)
-        pixels = self._decode(index).to_ndarray(width=width, height=height, format="rgb24")
+        pixels = self._scaler.reformat(self._decode(index), width, height, "rgb24").to_ndarray()
         return Image.fromarray(pixels).rotate(self._rotation, expand=True)
 
     def close(self) -> None:
