@@ -31,7 +31,7 @@ class _CompiledSchema:
         if found and not self._is_known_valid:
             self._draft.check_schema(self._standard)  # It is slow, so it runs only before the arguments are blamed.
             self._is_known_valid = True
-        unknown = [name for name in arguments if self._names is not None and name not in self._names]
+        unknown = [name for name in arguments if name not in self._names] if self._names is not None else []
         return found + [f"{name} is not a parameter" for name in unknown]
 
 

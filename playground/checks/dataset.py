@@ -14,6 +14,7 @@ from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
 from playground.checks.rows import CheckedRow, preview_of
+from playground.checks.training_texts import check_empty_answers
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -56,7 +57,7 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
         return unreadable(row, error)
     extra: Iterable[RawFinding] = ()
     if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
-        extra = training.check_empty_answers(opened.document)  # It may be a dataset of one row.
+        extra = check_empty_answers(opened.document)  # It may be a dataset of one row.
     return facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
 
 

@@ -10,11 +10,12 @@ from playground import syntax
 from playground.caching import Cache
 from playground.checkpoint import Checkpoint
 from playground.checks.context import BlockContext
-from playground.checks.finding import counted, listed
+from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
 from playground.conversation import Json
 
+_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
 _KEYWORDS = ("type", "description", "properties", "required", "nullable")
 
 
@@ -64,10 +65,27 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             elif losses:
                 detail = f"The declaration of {name} leaves out {_named(losses)}. That rarely matters."
                 yield finding(Code.UNUSED_SCHEMA, detail)
+            if faults := list(_faults(tool.parameters)):
+                yield finding(Code.INVALID_SCHEMA, f"The schema of {name} is at fault: {listed(faults)}.")
             if keyword := _keyword_parameter(node.arguments):
                 detail = f"{name} has a parameter named {keyword}. This template declares it, but those before "
                 detail += "2026-04-28 drop it, and so may a server with a renderer of its own."
                 yield finding(Code.KEYWORD_PARAMETER, detail)
+
+
+def _faults(schema: Any) -> Iterator[str]:
+    """The two slips that the template passes on to the model: an unknown type, and a required key that is not there."""
+    if not isinstance(schema, dict):
+        return
+    if isinstance(kind := schema.get("type"), str) and kind and kind.lower() not in _TYPES:
+        yield f"JSON Schema has no type {quoted(kind)}"
+    yield from _faults(schema.get("items"))
+    if isinstance(properties := schema.get("properties"), dict):
+        for each in properties.values():
+            yield from _faults(each)
+        for key in required if isinstance(required := schema.get("required"), list) else ():
+            if isinstance(key, str) and key not in properties:
+                yield f"{quoted(key)} is required but not among the properties"
 
 
 def _keyword_parameter(declared: Json) -> str | None:

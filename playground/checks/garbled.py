@@ -13,6 +13,7 @@ _GARBLED = re.compile(
             f"[a-z][ÄÅ]{_NEXT}",  # Letters of eastern Europe
             f"â[€‚]{_NEXT}|ðŸ{_NEXT}{{2}}",  # Quotation marks, dashes, the euro and emoji
             f"(?:[Â-ß]{_NEXT}|[à-ï]{_NEXT}{{2}}){{2}}",  # Two characters in a row, of any script
+            "\ufffd",  # What a decoder puts in place of bytes that it cannot read
         ]
     )
 )

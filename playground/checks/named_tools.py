@@ -20,15 +20,16 @@ def check_named_tools(text: str, tools: Sequence[Tool], code: Code, index: int |
 
     The finding has `code`, and is about the message at `index`.
     """
+    subject = "The answer" if index is None else f"The answer in message {index + 1}"
     declared = {tool.name for tool in tools}
     named = [each for each in _WORD.finditer(text) if each[0] in declared] if any(n in text for n in declared) else []
     for name in named:
         before = text[max(name.start() - 30, 0) : name.start()]
         if _AFTER_A_CALLS_NAME.match(text, name.end()) or _BEFORE_A_CALLS_NAME.search(before):
             line = before.rpartition("\n")[2] + text[name.start() : name.start() + 80].partition("\n")[0]
-            detail = f"The answer writes a call to {name[0]} as ordinary text, so no tool runs: {quoted(line, 100)}."
+            detail = f"{subject} writes a call to {name[0]} as ordinary text, so no tool runs: {quoted(line, 100)}."
             yield RawFinding(code, detail, message_index=index)
             return
     if name_in_prose := next((each[0] for each in named if _LOOKS_LIKE_CODE.search(each[0])), None):
-        detail = f"The answer names the tool {name_in_prose}, and does not call it."
+        detail = f"{subject} names the tool {name_in_prose}, and does not call it."
         yield RawFinding(code, detail, message_index=index, mild=True)

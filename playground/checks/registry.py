@@ -33,6 +33,7 @@ class Code(StrEnum):
     UNPARSED_THOUGHT = "unparsed-thought", WARNING
     UNPARSED_TOKEN = "unparsed-token", WARNING
     IGNORED_TOOL_CHOICE = "ignored-tool-choice", WARNING
+    IGNORED_FORMAT = "ignored-format", WARNING
     REPEATED_CALL = "repeated-call", WARNING_OR_NOTE
     FOREIGN_CALL = "foreign-call", WARNING_OR_NOTE
     MALFORMED_REPLY = "malformed-reply", WARNING
@@ -49,6 +50,7 @@ class Code(StrEnum):
     TRUNCATED = "truncated", WARNING
     MISSING_STOP = "missing-stop", WARNING
     STALE_STOP = "stale-stop", WARNING
+    EARLY_STOP = "early-stop", WARNING
     EMPTY_MASK = "empty-mask", WARNING
 
     # Lost or changed on the way
@@ -60,6 +62,7 @@ class Code(StrEnum):
     CHANGED_CALL = "changed-call", WARNING
     CHANGED_RESULT = "changed-result", WARNING
     LOST_SCHEMA = "lost-schema", WARNING, schema_rewrite.REWRITE
+    INVALID_SCHEMA = "invalid-schema", WARNING
     UNUSED_SCHEMA = "unused-schema", NOTE
     KEYWORD_PARAMETER = "keyword-parameter", NOTE
     RESULT_NAME = "result-name", WARNING, edits.LINK_RESULTS
@@ -77,6 +80,7 @@ class Code(StrEnum):
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
     JOINED_PARTS = "joined-parts", WARNING, edits.MERGE_PARTS
+    PRINTED_OBJECT = "printed-object", WARNING
     TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
     PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT
     OTHER_PROMPT = "other-prompt", WARNING
@@ -159,9 +163,9 @@ class Code(StrEnum):
 
     # Datasets
     UNREADABLE_ROW = "unreadable-row", ERROR
-    EMPTY_ANSWER = "empty-answer", WARNING
-    GARBLED_TEXT = "garbled-text", WARNING
-    EMPTY_QUESTION = "empty-question", WARNING
+    EMPTY_ANSWER = "empty-answer", WARNING_OR_NOTE
+    GARBLED_TEXT = "garbled-text", WARNING_OR_NOTE
+    EMPTY_QUESTION = "empty-question", WARNING_OR_NOTE
     NO_ANSWER = "no-answer", WARNING
     ONLY_PROMPTS = "only-prompts", NOTE
     NOTHING_TRAINED = "nothing-trained", WARNING

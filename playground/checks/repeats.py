@@ -1,6 +1,7 @@
 """Finding a model that is stuck, and calls a tool again and again."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from playground import syntax
@@ -15,6 +16,22 @@ _MANY_POLLS = 4
 def call_text(call: syntax.Call) -> str:
     """A call on one line. The order of its arguments does not show, since Gemma's template sorts them."""
     return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, sort_keys=True)})"
+
+
+def check_twin_calls(made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
+    """Report a call that one reply makes more than once."""
+    for text, count in Counter(map(call_text, made)).items():
+        if count > 1:
+            yield RawFinding(Code.REPEATED_CALL, f"The reply calls {quoted(text, 80)} {count:,} times at once.")
+
+
+def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
+    """For a request without its reply: whether the calls that it answers were made in a loop."""
+    messages = conversation.messages
+    last = max((n for n, each in enumerate(messages) if each.tool_calls), default=-1)
+    if last > last_question(messages):
+        made = [syntax.Call(each.function.name, each.function.arguments) for each in messages[last].tool_calls or ()]
+        yield from check_repeated_calls(conversation.replace(messages=messages[:last]), made)
 
 
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.checks import arguments
+from playground.checks import arguments, tags
+from playground.checks.counts import check_count
+from playground.checks.demands import check_calls_demanded, check_format_demanded
 from playground.checks.finding import listed, quoted
+from playground.checks.garbled import find_garbled
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
-from playground.checks.repeats import check_repeated_calls
+from playground.checks.repeats import check_repeated_calls, check_twin_calls
 from playground.conversation import Conversation, FunctionCall
 from playground.prompt import Prompt
 from playground.reading import Opened, RecordedReply
@@ -51,6 +54,10 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         return
     recorded, reply = read_recorded(recorded, checkpoint, prompt)
     yield from check_response(recorded, reply)
+    yield from check_twin_calls(reply.tool_calls)
+    if garbled := find_garbled(reply.content):
+        detail = f"The answer has {quoted(garbled)}, as when UTF-8 is cut in two or read in another encoding."
+        yield RawFinding(Code.GARBLED_TEXT, detail)
     tools = arguments.declared_tools(prompt) if prompt else []
     # Where no Gemma 4 tools are declared, the application may well have asked for a notation of its own.
     own_notation = checkpoint.format is not syntax.Format.GEMMA4 or (prompt is not None and not tools)
@@ -69,25 +76,14 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         if not (made or reply.problems or recorded.has_broken_calls):
             yield from check_named_tools(reply.content, tools, Code.FOREIGN_CALL)
         if made or (recorded.finish_reason == "stop" and not recorded.has_broken_calls):
-            yield from _check_tool_choice(opened.request.get("tool_choice"), {call.name for call in made})
+            yield from check_calls_demanded(opened.request, made)
+        if not made and reply.content and recorded.finish_reason != "length":
+            yield from check_format_demanded(opened.request, reply.content)
+        if opened.logged_prompt is None and not checkpoint.is_toy:  # No server counts in the toy's vocabulary.
+            yield from check_count(prompt, None, opened)
     elif reply.tool_calls:
         detail = "The calls were not checked against their tools. For that, put the request before the reply, "
         yield RawFinding(Code.UNCHECKED_CALL, detail + "in one file or paste.", mild=True)
-
-
-def _check_tool_choice(choice: object, called: set[str]) -> Iterator[RawFinding]:
-    """`choice` is as OpenAI or Anthropic spells it, and `called` has the names of the reply's calls."""
-    match choice:
-        case "none" | {"type": "none"} if called:
-            wanted = "no call"
-        case "required" | {"type": "any"} if not called:
-            wanted = "a call"
-        case {"function": {"name": str(name)}} | {"name": str(name)} if called != {name}:
-            wanted = f"a call to {quoted(name)}"
-        case _:
-            return
-    got = f"calls {listed([quoted(name) for name in sorted(called)])}" if called else "has none"
-    yield RawFinding(Code.IGNORED_TOOL_CHOICE, f"The request's `tool_choice` demands {wanted}, and the reply {got}.")
 
 
 def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
@@ -102,6 +98,10 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
         yield from _ending(recorded, reply)
     if recorded.text is None:
         yield from _left_in_content(recorded.content)
+        if controls := _controls_in(recorded.thought or ""):
+            code = Code.UNPARSED_CALL if syntax.CALL_OPEN in controls else Code.UNPARSED_TOKEN
+            detail = f"The thought holds {listed(controls)}. The server left that inside it, where no call is run."
+            yield RawFinding(code, detail)
     for call in recorded.tool_calls:
         if controls := _controls_in(repr(call)):
             detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
@@ -121,7 +121,11 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
     limit = f"the token limit ({count:,})" if count else "the token limit"
     advice = "Raise max_tokens, set a thought budget, or switch thinking off."
     ended_itself = bool(reason) or any(stop in (recorded.text or "") for stop in syntax.STOPS)
-    if reply.content or reply.tool_calls or reply.problems or recorded.has_broken_calls:
+    if reason not in (None, "stop", "length", "tool_calls"):
+        yield RawFinding(
+            Code.CUT_OFF, f"The server ended the reply with {quoted(str(reason))}, so it may not be whole."
+        )
+    elif reply.content or reply.tool_calls or reply.problems or recorded.has_broken_calls:
         if reason == "length":
             yield RawFinding(Code.CUT_OFF, f"The reply is cut short. It reached {limit}, so raise max_tokens.")
     elif reason == "length" and reply.thought:
@@ -152,9 +156,10 @@ def _left_in_content(content: str) -> Iterator[RawFinding]:
         detail = "A call is left in content, so the application will show it instead of running it. The server did not "
         detail += "parse it: check that the request has tools, and that the server's Gemma 4 tool parser is on."
         yield RawFinding(Code.UNPARSED_CALL, detail)
-    if has_channel or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
+    marker = tags.used_marker(content)
+    if has_channel or marker == "</think>" or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
         detail = "A thought is left in content, so the application will show it as the answer. The server did not "
         yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")
-    elif controls and syntax.CALL_OPEN not in controls:
-        detail = f"The content holds {listed(controls)}. A server should stop at or remove control tokens."
-        yield RawFinding(Code.UNPARSED_TOKEN, detail)
+    elif (controls or marker) and syntax.CALL_OPEN not in controls:
+        detail = f"The content holds {listed(controls) if controls else marker}. "
+        yield RawFinding(Code.UNPARSED_TOKEN, detail + "A server should stop at or remove such markers.")

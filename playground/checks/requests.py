@@ -5,11 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from playground import syntax
+from playground.checks.arguments import declared_tools
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.comparison import compare
 from playground.checks.compatibility import stop_names
+from playground.checks.demands import demanded_tool, demands_a_call
 from playground.checks.finding import quoted
+from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
+from playground.checks.repeats import check_last_calls
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -21,6 +25,8 @@ _GENERATION = re.compile(r"{%[-+]?\s*generation\b")
 _NOT_WORDS = re.compile(r"<[^<>\s]{1,40}>|\[img-\d+\]|[^A-Za-z0-9]")
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
+_THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0{syntax.CHANNEL_CLOSE}"
+_CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}"
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
 
 
@@ -32,6 +38,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
         yield from _last_assistant_message(request, prompt)
+        yield from _tool_use(opened, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
         return
     if not opened.reply:  # With a reply, it is known whether the thought fitted.
@@ -41,8 +48,12 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
         detail += "template has none. Export the labels from here, or use a training template."
         yield RawFinding(Code.EMPTY_MASK, detail, field="return_assistant_tokens_mask")
     words = [each for each in _list(request.get("stop")) if isinstance(each, str)]
+    written = "\0".join([_THOUGHT_START if thinking_is_on(prompt) else "", _CALL if declared_tools(prompt) else ""])
     for word in words:
-        if word in syntax.CONTROLS and word not in checkpoint.controls:
+        if word and word in written:
+            detail = f"The stop string {word!r} is part of how this model writes a thought or a call. The server ends "
+            yield RawFinding(Code.EARLY_STOP, detail + "the reply there, before it is whole.", field="stop")
+        elif word in syntax.CONTROLS and word not in checkpoint.controls:
             detail = f"The stop string {word} is from another Gemma generation. It is ordinary text to this model, and "
             yield RawFinding(Code.STALE_STOP, detail + "cuts off a reply that mentions it. Remove it.", field="stop")
     for key in ("stop_token_ids", "eos_token_id"):
@@ -51,6 +62,24 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
         if given and (missing := stop_names(checkpoint, checkpoint.stop_ids - stops)):
             detail = f"The request does not stop at {missing}. Unless the server adds that, the model runs on and "
             yield RawFinding(Code.MISSING_STOP, detail + "writes what should come from others.", field=key)
+
+
+def _tool_use(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
+    """Check `tool_choice` against the tools, and the history for what an agent did wrong before this request."""
+    if not isinstance(conversation := prompt.document, Conversation):
+        return
+    tools, choice = conversation.tools or [], opened.request.get("tool_choice")
+    name = demanded_tool(choice)
+    if (name and name not in {tool.name for tool in tools}) or (demands_a_call(choice) and not tools):
+        detail = f"`tool_choice` demands a call to {quoted(name) if name else 'a tool'}, which is not declared."
+        yield RawFinding(Code.UNDECLARED_TOOL, detail, field="tool_choice")
+    for index, message in enumerate(conversation.messages):
+        if message.role == "assistant" and not message.tool_calls:
+            yield from (
+                each for each in check_named_tools(message.text, tools, Code.FOREIGN_CALL, index) if not each.mild
+            )
+    if not opened.reply:
+        yield from check_last_calls(conversation)
 
 
 def _other_tokenizer(text: str | None, prompt: Prompt) -> Iterator[RawFinding]:

@@ -12,6 +12,7 @@ from playground.checks import (
     declarations,
     dropped,
     media,
+    printed,
     spellings,
     structure,
 )
@@ -28,6 +29,7 @@ _BLOCK_CHECKS = (
     calls.check_calls,
     declarations.check_declarations,
     media.check_media,
+    printed.check_printed_objects,
     structure.check_structure,
 )
 

@@ -14,6 +14,8 @@ _NAMES = {token.strip("<|>") for token in syntax.CONTROLS} | {"'", "“", "”"}
 _THINKING = {"<think>": syntax.THOUGHT_OPENER, "</think>": syntax.CHANNEL_CLOSE}
 _THINKING |= {tag.replace("think", "thinking"): ours for tag, ours in _THINKING.items()}
 _FOREIGN = {"<|im_start|>", "<|im_end|>", "<|eot_id|>", "<|start_header_id|>", "[INST]", "[/INST]", "<tool_call>"}
+_MARKER = re.compile(r"<[|｜][\w▁]++[|｜]>|</think>|<(?:start|end)_of_turn>|<functioncall>|\[/?INST\]")
+_QUOTES = "`'\"“”‘’()"
 
 
 class Imitation(NamedTuple):
@@ -51,3 +53,23 @@ def classify(found: re.Match[str], format: Format) -> Imitation | None:
         detail += f" The model knows {listed(alike)}." if alike else " No token of this model is spelt so."
         return Imitation("near-miss", detail, alike[0] if len(alike) == 1 else None)
     return None
+
+
+def used_marker(text: str) -> str | None:
+    """The first marker of another model that a text uses, at the edge of a line or against a word.
+
+    One that stands in quotes, in a code block or between the words of a sentence is only mentioned.
+    """
+    if "<" not in text and "INST]" not in text:
+        return None
+    for prose in text.split("```")[::2]:
+        for found in _MARKER.finditer(prose):
+            before, after = prose[max(found.start() - 1, 0) : found.start()], prose[found.end() : found.end() + 1]
+            is_quoted = any(each and each in _QUOTES for each in (before, after))
+            if not is_quoted and (before != " " or after in ("\n", "")) and not _is_gemma_4(found[0]):
+                return found[0]
+    return None
+
+
+def _is_gemma_4(tag: str) -> bool:
+    return tag in syntax.CONTROLS and Format.GEMMA4 in syntax.CONTROLS[tag].formats

@@ -8,24 +8,16 @@ from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
-from playground.checks import edits, labels, training_edits
+from playground.checks import labels, training_edits
 from playground.checks.boundaries import thinking_is_on
-from playground.checks.finding import quoted
-from playground.checks.garbled import find_garbled
-from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
+from playground.checks.training_texts import check_texts
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
+from playground.prompt.recover import held_conversation
 from playground.prompt.training import trained
 
-# A </think> between spaces or in quotes is only mentioned.
-_STRAY_MARKER = re.compile(
-    r"""<functioncall>|</think>(?= *\n)|(?<![ `'"])</think>(?![`'"])|<\|im_start\|>|\[/?INST\]"""
-)
-# Excel translates #N/A and #VALUE!.
-_NO_VALUE = re.compile(r"nan|<NA>|\[object Object\]|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]")
-_AS_MISSING = "as a program writes a value that it lacks"
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 
 
@@ -33,24 +25,18 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     """Check what a row trains. `prompt_size` is the number of messages before its completion, if it has one."""
     yield from labels.check_labels(prompt)
     yield from _thoughtless_turns(prompt)
+    yield from _leftover_header(prompt)
     if not isinstance(conversation := prompt.document, Conversation):
-        yield from _leftover_header(prompt)
+        held = held_conversation(prompt)
+        found = check_texts(held, prompt.checkpoint) if held else ()
+        yield from (each._replace(message_index=None, field=None, fixable=False) for each in found)
         return
     messages = conversation.messages
-    yield from check_empty_answers(conversation)
+    yield from check_texts(conversation, prompt.checkpoint)
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
+    yield from _calls_without_tools(conversation)
     for index, message in enumerate(messages):
-        if garbled := find_garbled(message.text):
-            detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
-            yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
-        if message.role == "assistant":
-            yield from _foreign_answer(prompt.checkpoint, conversation, index)
-        elif message.role == "user" and not (message.media or message.text.strip()):
-            yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
-        elif message.role == "user" and (mark := _NO_VALUE.fullmatch(message.text.strip().rpartition("\n\n")[2])):
-            detail = f"The question in message {index + 1} has {mark[0]}, {_AS_MISSING}."
-            yield RawFinding(Code.EMPTY_QUESTION, detail, message_index=index)
-        elif not isinstance(message.content, str) or "<" in message.content:
+        if message.role != "assistant" and (not isinstance(message.content, str) or "<" in message.content):
             yield from _missing_media(message, index)
     if any(message.is_excluded for message in messages):
         if not prompt.traced:
@@ -64,34 +50,36 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
             yield RawFinding(Code.TRAINED_RESULT, detail, message_index=index)
 
 
-def _leftover_header(prompt: Prompt) -> Iterator[RawFinding]:
-    headers = [node for node in prompt.stream.nodes if isinstance(node, syntax.TurnOpenNode)]
-    if [each.role for each in headers[-2:]] == ["model", "model"] and not ends_with_answer(prompt):
-        detail = "An empty model turn follows the last answer, as when `add_generation_prompt` was left on. "
-        yield RawFinding(Code.EMPTY_ANSWER, detail + "Remove it.", (headers[-1].start, len(prompt.text)))
-
-
 def ends_with_answer(prompt: Prompt) -> bool:
     """Whether a row's last turn is one that the model learns from. A text without turns counts as one turn."""
     if isinstance(prompt.document, Conversation):
         return prompt.document.messages[-1].role == "assistant"
-    starts = [node.start for node in prompt.stream.nodes if isinstance(node, syntax.TurnOpenNode)]
-    return prompt.document.is_labelled or bool(trained(prompt)[prompt.starts >= max(starts, default=0)].any())
+    return prompt.document.is_labelled or _trains_after(prompt, max((h.start for h in _headers(prompt)), default=0))
 
 
-def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
-    """Report each trained answer that has neither text nor a call, and that no other continues."""
-    for index, (message, following) in enumerate(pairwise([*conversation.messages, None])):
-        if not message or message.role != "assistant" or (following and following.role == "assistant"):
-            continue
-        if message.tool_calls or message.is_excluded:
-            continue
-        if not (text := message.text.strip()):
-            detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
-            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
-        elif _NO_VALUE.fullmatch(text):
-            detail = f"The answer in message {index + 1} is {text}, {_AS_MISSING}."
-            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
+def _headers(prompt: Prompt) -> list[syntax.TurnOpenNode]:
+    return [node for node in prompt.stream.nodes if isinstance(node, syntax.TurnOpenNode)]
+
+
+def _trains_after(prompt: Prompt, place: int) -> bool:
+    return bool(trained(prompt)[prompt.starts >= place].any())
+
+
+def _leftover_header(prompt: Prompt) -> Iterator[RawFinding]:
+    headers = _headers(prompt)[-2:] if prompt.state.role == "model" else []
+    if [each.role for each in headers] == ["model", "model"] and not _trains_after(prompt, headers[1].end):
+        detail = "An empty model turn follows the last answer, as when `add_generation_prompt` was left on. "
+        yield RawFinding(Code.EMPTY_ANSWER, detail + "Remove it.", (headers[1].start, len(prompt.text)))
+
+
+def _calls_without_tools(conversation: Conversation) -> Iterator[RawFinding]:
+    """Some sets describe their tools in the system text. Where tools are declared, every prompt's calls are checked."""
+    for index, message in enumerate(() if conversation.tools else conversation.messages):
+        for call in message.tool_calls or ():
+            if (name := call.function.name) not in conversation.messages[0].text:
+                detail = f"The model calls {name}, but the row has no `tools`. It learns to call what it was not given."
+                yield RawFinding(Code.UNDECLARED_TOOL, detail, None, index, "tool_calls")
+                return
 
 
 def check_null_padding(conversation: Conversation, checkpoint: Checkpoint, text: str | None) -> Iterator[RawFinding]:
@@ -111,27 +99,6 @@ def check_null_padding(conversation: Conversation, checkpoint: Checkpoint, text:
 def _has_null(value: Any) -> bool:
     items = value.values() if type(value) is dict else value
     return any(each is None or (type(each) in (dict, list) and _has_null(each)) for each in items)
-
-
-def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:
-    message = conversation.messages[index]
-    if checkpoint.format is not syntax.Format.GEMMA4 or message.is_excluded:
-        return
-    declared = {tool.name for tool in conversation.tools or ()}
-    for markup in syntax.foreign_markup(message.text):
-        if markup.kind == "thought" and not edits.split_thought(message.text):
-            detail = f"This answer opens {markup.notation} and never closes them. It may have been cut short."
-            yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
-        # An answer may well be JSON with a name in it.
-        if markup.kind == "call" and (markup.notation != "JSON" or markup.calls[0].name in declared):
-            detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "
-            yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
-            return
-    if found := training_edits.foreign_end(message.text) or _STRAY_MARKER.search(message.text):
-        detail = f"This answer has {found[0].strip()}, another model's marker. The model would learn to write it."
-        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
-    if conversation.tools and not message.tool_calls:
-        yield from check_named_tools(message.text, conversation.tools, Code.FOREIGN_ANSWER, index)
 
 
 def _missing_media(message: Message, index: int) -> Iterator[RawFinding]:

@@ -45,6 +45,13 @@ def to_conversation(prompt: Prompt) -> Opened:
     return Opened(document=conversation, conversions=report.conversions())
 
 
+def held_conversation(prompt: Prompt) -> Conversation | None:
+    """The messages of a raw prompt, with no check that they render to it again. None unless it has Gemma's turns."""
+    stream = prompt.stream
+    data = _Reader(prompt.text, ConversionLog(), typed=stream.format is syntax.Format.GEMMA4).read(stream.nodes)
+    return Conversation.model_validate(data) if data["messages"] else None
+
+
 def _spells_controls(prompt: Prompt) -> bool:
     found = pieces(prompt.text, prompt.starts, prompt.checkpoint.is_control[prompt.ids])
     return any(prompt.checkpoint.control_pattern.search(text) for text, control in found if not control)

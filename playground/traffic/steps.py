@@ -8,6 +8,7 @@ from typing import NamedTuple
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import CheckedRow, Finding, compatibility
+from playground.checks.counts import check_count
 from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
 from playground.checks.repeats import call_text
@@ -22,7 +23,7 @@ from playground.traffic import history, replay
 from playground.traffic.growth import check_growth, context_shares
 from playground.traffic.metadata import Metadata
 from playground.traffic.outline import Outline, outline, predecessor
-from playground.traffic.rendering import check_count, check_rendering
+from playground.traffic.rendering import check_rendering
 
 _REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 4_000_000  # Among which the one that a request continues is looked for
 _SHOWN_CHARACTERS, _SHOWN_CALLS = 300, 8
@@ -106,8 +107,10 @@ class StepChecker:
                 group = self._remember(step, before)
                 found += history.check_history(before, step, checkpoint) if before else ()
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
-        is_said_twice = theirs is not None and theirs.text == opened.logged_prompt  # `check_rendering` has it too.
-        own = [each for each in report.findings if not (is_said_twice and each.code == Code.OTHER_PROMPT)]
+        # These were checked above, with what the recording knows of the server.
+        is_logged = theirs is not None and theirs.text == opened.logged_prompt
+        replaced = (Code.SERVER_COUNT, Code.OTHER_PROMPT) if is_logged else (Code.SERVER_COUNT,)
+        own = [each for each in report.findings if each.code not in replaced]
         findings = by_severity([*own, *(as_finding(raw, count) for raw, count in capped(found))])
         checked = CheckedRow(
             row.number,

@@ -42,7 +42,7 @@ def test_rows_that_would_spoil_training():
 
     question, answer = GOOD["messages"]
     rows = [question, answer], [question, model("The Ob.")], [question], [question, model("")], [answer, question]
-    assert codes(*rows) == [[], [], ["no-answer"], ["empty-answer"], ["no-answer"]]
+    assert codes(*rows) == [[], [], ["no-answer"], ["empty-answer"], ["no-answer", "empty-question"]]
     assert codes([question], [question], [question, answer], [question]) == [[], [], [], []]
 
 

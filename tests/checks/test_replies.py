@@ -9,11 +9,13 @@ import playground
 from playground.checkpoint import POCKET
 from playground.checks import check, lasting_warnings
 from playground.reading import read
+from tests import reference
 from tests.checks.support import call, model, named, result, tool, user
 
 CALL = '<|tool_call>call:count{n:<|"|>3<|"|>}<tool_call|>'
 TOOLS = [tool({"n": {"type": "integer"}})]
 BROKEN = {"id": "1", "function": {"name": "count", "arguments": '{"n": '}}
+ROUND = [model(tool_calls=[call(id="1", n=3)]), result(id="1")]
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 
 
@@ -51,6 +53,14 @@ def called(name, **arguments):
         (response("The P", "length"), ["cut-off"]),
         (response(finish_reason="length", tool_calls=[BROKEN]), ["broken-arguments", "cut-off"]),
         (response(finish_reason="tool_calls", tool_calls=[BROKEN]), ["broken-arguments"]),
+        (response("The P", "content_filter"), ["cut-off"]),
+        (response("Done.", reasoning=CALL), ["unparsed-call"]),
+        (response("Hm</think>The Po."), ["unparsed-thought"]),
+        (response("The Po.<|im_end|>"), ["unparsed-token"]),
+        (response("ChatML has `<|im_end|>` and <|im_start|> too:\n```\n<|im_start|>user\n```"), []),
+        (response("Caf\ufffd"), ["garbled-text"]),
+        (response(tool_calls=[call(id="1", n=3), call(id="2", n=3)]), ["repeated-call"]),
+        (response(tool_calls=[call(id="1", n=3), call(id="1", n=4)]), ["mixed-replies"]),
         (response(CALL), ["unparsed-call"]),
         (f"<|channel>thought\nCount.<channel|>{CALL}", []),
         (response("<|channel>thought\nHm.<channel|>The Po."), ["unparsed-thought"]),
@@ -103,6 +113,19 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(options={"num_ctx": 99, "num_predict": 99}), ["reply-overflow"]),
         (request(user(), model("The")), ["last-assistant-message"]),
         ({"messages": [user(), model("The Po.")]}, []),
+        (request(stop=["\n", "}"]), []),
+        (request(stop=["\n"], **THINKING), ["early-stop"]),
+        (request(stop=["}", "Observation:", "<turn|>"], tools=TOOLS), ["early-stop"]),
+        (request(tool_choice="required"), ["undeclared-tool"]),
+        (request(tools=TOOLS, tool_choice={"type": "function", "function": {"name": "weigh"}}), ["undeclared-tool"]),
+        (request(tools=[tool({"n": {"type": "int"}})]), ["invalid-schema"]),
+        (request(tools=[tool({"n": {"type": "integer"}}, required=["m"])]), ["invalid-schema"]),
+        (request(user(), model("count(n=3)"), user(), tools=TOOLS), ["foreign-call"]),
+        (request(user(), *ROUND, *ROUND, tools=TOOLS), []),
+        (request(user(), *ROUND, *ROUND, *ROUND, tools=TOOLS), ["repeated-call"]),
+        (request(user(), ROUND[0], result("<coroutine object count at 0x7f00>", "1"), tools=TOOLS), ["printed-object"]),
+        (request(user("[{'type': 'text', 'text': 'Hi'}]")), ["printed-object"]),
+        (request(user("Why do I get [object Object]?")), []),
     ],
 )
 def test_a_request(source, codes):
@@ -174,3 +197,36 @@ def test_an_editor_keeps_only_what_it_cannot_find_again():
 def test_the_servers_parser_is_blamed_only_for_a_well_formed_call(output, is_the_parser):
     said = {each.code: each.message for each in found({"error": f"Failed to parse input at pos 9: {output}"})}
     assert ("--chat-template-file" in said["server-error"]) == is_the_parser
+
+
+def with_schema(**schema):
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "river", "schema": schema}}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "reply", "codes"),
+    [
+        ({"response_format": {"type": "text"}}, response("The Po."), []),
+        ({"response_format": {"type": "json_object"}}, response('{"river": "Po"}'), []),
+        ({"response_format": {"type": "json_object"}}, response('```json\n{"river": "Po"}\n```'), ["ignored-format"]),
+        (with_schema(properties={"river": {"type": "string"}}), response('{"river": "Po", "km": 652}'), []),
+        (with_schema(required=["river"]), response('{"km": 652}'), ["ignored-format"]),
+        (with_schema(type="array"), response("[1]"), []),
+        (with_schema(type="object"), response("1"), ["ignored-format"]),
+        (
+            {"tools": TOOLS, "parallel_tool_calls": False},
+            response(tool_calls=[call(id="1", n=3), call(id="2", n=4)]),
+            ["ignored-tool-choice"],
+        ),
+    ],
+)
+def test_a_reply_against_what_its_request_demands(settings, reply, codes):
+    assert warnings({"request": request(**settings), "response": reply}) == codes
+
+
+@pytest.mark.parametrize(("missing", "codes"), [(0, []), (5, ["server-count"])])
+def test_one_exchange_is_held_against_the_servers_count(missing, codes):
+    count = len(reference.apply({"messages": [user()]}, "gemma4_v5")) - missing
+    exchange = {"request": request(), "response": response("The Po.") | {"usage": {"prompt_tokens": count}}}
+    found = playground.check(exchange, model=str(reference.folder("gemma4_v5")))
+    assert [each.code for each in found if each.severity != "note"] == codes

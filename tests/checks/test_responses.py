@@ -49,7 +49,7 @@ def found(source, severity="warning"):
         (
             {"tool_choice": {"type": "function", "function": {"name": "wind"}}},
             response(call()),
-            {"ignored-tool-choice"},
+            {"ignored-tool-choice", "undeclared-tool"},
         ),
         ({"tools": [TIDE, TIDE]}, response(call()), {"duplicate-tool"}),
     ],
@@ -68,7 +68,11 @@ def test_a_stream_after_its_request_is_checked_against_it():
 
 @pytest.mark.parametrize(
     "second",
-    [call(index=1, id="b"), call(index=0, id="b"), {"index": 0, "function": {"name": "tide", "arguments": ""}}],
+    [
+        call(index=1, id="b", port="Ayr"),
+        call(index=0, id="b", port="Ayr"),
+        {"index": 0, "function": {"name": "tide", "arguments": ""}},
+    ],
 )
 def test_a_stream_is_warned_of_if_openais_client_garbles_its_calls(second):
     state = ChatCompletionStreamState()

@@ -12,7 +12,7 @@ from playground.checks import check_rows, parallel
 from playground.cli import main
 from tests import reference
 from tests.checks.support import model, small, user
-from tests.training.support import TIDE, calling, gemma, jsonl, pair, warnings
+from tests.training.support import TIDE, WIND, calling, gemma, jsonl, pair, warnings
 
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 TWO_TURNS = [user("A"), model("B", reasoning_content="b"), user("C"), model("D", reasoning_content="d")]
@@ -120,6 +120,21 @@ ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
         ({"text": f"{ASKED}Red."}, {"untrained-stop"}),
         ({"text": f"{ASKED}Red.<turn|>\n<|turn>model\n"}, {"empty-answer", "no-answer"}),
         ({"text": f"{ASKED}Red.<turn|>\n{ASKED.removeprefix('<bos>')}"}, {"no-answer"}),
+        ({"text": f"{ASKED}<turn|>\n"}, {"empty-answer"}),
+        ({"text": f"{ASKED}nan<turn|>\n"}, {"empty-answer"}),
+        ({"text": f"{ASKED}CafÃ©<turn|>\n"}, {"garbled-text"}),
+        ({"text": f"{ASKED}Red.<|im_end|><turn|>\n"}, {"foreign-answer"}),
+        (pair() | {"add_generation_prompt": True}, {"empty-answer"}),
+        ({"messages": [model("Wick.")]}, {"empty-question"}),
+        ({"messages": [model("Hello."), *pair()["messages"]]}, set()),
+        ({"messages": [{"role": "system", "content": "nan"}, *pair()["messages"]]}, {"empty-question"}),
+        (pair("{question}", "\u200b"), {"empty-question", "empty-answer"}),
+        (pair("Which entities?", "None"), set()),
+        (pair("[INST] Name a harbour. [/INST]"), {"formatted-twice"}),
+        (pair("What does [INST] mean?"), set()),
+        (pair(answer="Assistant: Wick."), {"foreign-answer"}),
+        (pair(answer="<|channel|>final<|message|>Wick."), {"foreign-answer"}),
+        ({"messages": calling(WIND, knots=3)["messages"]}, {"undeclared-tool"}),
         (pair(answer="2 times 7 is 14</think>\n\nIt is 14."), {"foreign-answer"}),
         (pair(answer="Close it with `</think>`, or </think> for short."), set()),
         (pair(answer='tide(port="Wick")') | {"tools": [TIDE]}, {"foreign-answer"}),

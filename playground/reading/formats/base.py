@@ -14,7 +14,7 @@ from playground.reading.opened import ConversionLog, Kind
 from playground.reading.reply import RecordedReply, Usage
 
 _FINISH_REASONS = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "eos", "word", "completed"), "stop"),
+    **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token", "word", "completed"), "stop"),
     **dict.fromkeys(("max_tokens", "max_output_tokens", "limit", "model_context_window_exceeded"), "length"),
     **dict.fromkeys(("tool_use", "tool_call", "function_call"), "tool_calls"),
 }

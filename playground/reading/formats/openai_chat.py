@@ -123,6 +123,8 @@ class _Pieces:
         known = self._calls_by_index.get(index) if is_delta else None
         # Some servers give every call the index 0, and others repeat the name in every chunk.
         id = call.take("id")
+        if id and not is_delta and id in (each["id"] for each in self._calls):
+            call.report.loss("mixed-replies", "Two calls have one ID, so their results cannot be told apart.")
         if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
             if known and index is not None:
                 call.report.loss("mixed-replies", f"Two calls have the index {index}, so {_JOINED} into one.")

@@ -1,0 +1,26 @@
+"""The server's own count of a prompt's tokens, against ours."""
+
+from collections.abc import Iterator
+
+from playground import syntax
+from playground.checks.finding import counted
+from playground.checks.registry import Code, RawFinding
+from playground.prompt import Prompt
+from playground.reading import Opened
+
+
+def check_count(ours: Prompt, theirs: Prompt | None, opened: Opened) -> Iterator[RawFinding]:
+    """Compare the count in the response with the server's prompt, or else with the checkpoint's."""
+    count, expected = opened.reply and opened.reply.usage.prompt_tokens, len(theirs or ours)
+    if not count or count == expected or ours.obstacles:  # Media that was not given has no tokens here.
+        return
+    source = "its own rendering" if theirs else "the checkpoint's prompt"
+    detail = f"The server counted {counted(count, 'prompt token')}, and {source} has {expected:,}."
+    if not theirs and count < expected and ours.text[ours.starts[count] :] == syntax.THOUGHT_OPENER:
+        detail += " It probably leaves the model to open its next thought, as Ollama does."
+        yield RawFinding(Code.SERVER_COUNT, detail, mild=True)
+    elif opened.request.get("add_special_tokens") and count == expected + 1:
+        yield RawFinding(Code.SERVER_COUNT, f"{detail} It probably put a {syntax.BOS} first.", mild=True)
+    else:
+        guess = "It may have cut the prompt to fit its context" if count < expected else "The model got something more"
+        yield RawFinding(Code.SERVER_COUNT, f"{detail} {guess}{'' if theirs else ', or it renders it another way'}.")

@@ -1,0 +1,111 @@
+"""What is wrong with the texts of a training row: missing values, garbling, and another model's format."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from playground import syntax
+from playground.checkpoint import Checkpoint
+from playground.checks import edits, tags, training_edits
+from playground.checks.finding import quoted
+from playground.checks.garbled import find_garbled
+from playground.checks.named_tools import check_named_tools
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, Message
+
+# Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
+_NO_VALUE = re.compile(r"nan|<NA>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?")
+_PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can also be a true answer.
+_INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
+_ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
+_SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
+
+
+def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[RawFinding]:
+    """Check each message of a row, and that the row has a question."""
+    yield from check_empty_answers(conversation)
+    yield from _missing_question(conversation)
+    for index, message in enumerate(conversation.messages):
+        if message.role == "assistant":
+            yield from _foreign_answer(checkpoint, conversation, index)
+        elif message.role in ("user", "system"):
+            yield from _question(message, index, checkpoint)
+        yield from _garbling(message.text, index)
+        if message.reasoning_content:
+            yield from _garbling(message.reasoning_content, index)
+            yield from _missing_value(message.reasoning_content, Code.EMPTY_ANSWER, "thought", index)
+
+
+def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
+    """Report each trained answer that has neither text nor a call, and that no other continues."""
+    for index, (message, following) in enumerate(pairwise([*conversation.messages, None])):
+        if not message or message.role != "assistant" or (following and following.role == "assistant"):
+            continue
+        if message.tool_calls or message.is_excluded:
+            continue
+        if _is_blank(message.text):
+            detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
+            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
+        yield from _missing_value(message.text, Code.EMPTY_ANSWER, "answer", index)
+
+
+def _is_blank(text: str) -> bool:
+    return not text.strip().strip(_INVISIBLE)
+
+
+def _missing_value(text: str, code: Code, subject: str, index: int) -> Iterator[RawFinding]:
+    if (is_doubtful := (text := text.strip()) in _PERHAPS_NO_VALUE) or _NO_VALUE.fullmatch(text):
+        detail = f"The {subject} in message {index + 1} has {text}, as a program writes a value that it lacks."
+        yield RawFinding(code, detail, message_index=index, mild=is_doubtful)
+
+
+def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
+    roles = [message.role for message in conversation.messages]
+    if "assistant" in roles and "user" not in roles[: (first := roles.index("assistant"))]:
+        detail = f"No question comes before the answer in message {first + 1}. The model learns to speak unasked."
+        # A greeting may well open a conversation.
+        yield RawFinding(Code.EMPTY_QUESTION, detail, message_index=first, mild="user" in roles)
+
+
+def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[RawFinding]:
+    subject = "question" if message.role == "user" else "system text"
+    if message.role == "user" and not message.media and _is_blank(message.text):
+        yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
+    # A column of context follows the question after a blank line.
+    yield from _missing_value(message.text.strip().rpartition("\n\n")[2], Code.EMPTY_QUESTION, subject, index)
+    if checkpoint.format is syntax.Format.GEMMA4 and (marker := tags.used_marker(message.text)):
+        detail = f"The {subject} in message {index + 1} has {marker}, so it was already formatted for another model."
+        yield RawFinding(Code.FORMATTED_TWICE, detail, None, index, "content")
+
+
+def _garbling(text: str, index: int) -> Iterator[RawFinding]:
+    if garbled := find_garbled(text):
+        detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
+        yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
+    elif ("\\" in text or "&" in text) and (escape := _ESCAPE.search(text)):
+        detail = (
+            f"Message {index + 1} spells out {escape[0]}. Unless that is code, the text was escaped once too often."
+        )
+        yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index, mild=True)
+
+
+def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:
+    message = conversation.messages[index]
+    if checkpoint.format is not syntax.Format.GEMMA4 or message.is_excluded:
+        return
+    declared = {tool.name for tool in conversation.tools or ()}
+    for markup in syntax.foreign_markup(message.text):
+        if markup.kind == "thought" and not edits.split_thought(message.text):
+            detail = f"This answer opens {markup.notation} and never closes them. It may have been cut short."
+            yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
+        # An answer may well be JSON with a name in it.
+        if markup.kind == "call" and (markup.notation != "JSON" or markup.calls[0].name in declared):
+            detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "
+            yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
+            return
+    found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text)
+    if marker := found[0].strip() if found else tags.used_marker(message.text):
+        detail = f"This answer has {marker}, another model's marker. The model would learn to write it."
+        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
+    if conversation.tools and not message.tool_calls:
+        yield from check_named_tools(message.text, conversation.tools, Code.FOREIGN_ANSWER, index)
