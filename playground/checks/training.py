@@ -44,6 +44,11 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
             yield RawFinding(Code.UNKNOWN_MASK, detail)
         elif not trained(prompt).any():
             yield RawFinding(Code.NOTHING_TRAINED, "Every answer has `weight: 0`, so this row teaches nothing.")
+    if excluded := [n for n, each in enumerate(messages) if each.is_excluded and n >= (prompt_size or 0)]:
+        detail = (
+            f"Message {excluded[0] + 1} has `weight: 0`. TRL ignores that and trains it, unless the set is written "
+        )
+        yield RawFinding(Code.IGNORED_WEIGHT, detail + "with `fix --tokenize`.", message_index=excluded[0])
     for index in range(len(messages) if prompt_size is None else prompt_size, len(messages)):
         if messages[index].role == "tool" or messages[index].tool_responses:
             detail = "The completion holds a tool's result. TRL trains all of it, so the model learns to invent them."
@@ -128,4 +133,5 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
 def _thoughtless(span: tuple[int, int], index: int | None, *, is_earlier: bool) -> RawFinding:
     cause = "the template keeps no thought of an earlier turn" if is_earlier else "it has no thought"
     detail = f"This turn is trained with thinking on, but {cause}. The model learns to skip thinking."
+    detail += " `fix --tokenize` leaves such a turn out of training." if is_earlier else ""
     return RawFinding(Code.THOUGHTLESS_TURN, detail, span, index, mild=not is_earlier, fixable=is_earlier)

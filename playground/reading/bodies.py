@@ -62,6 +62,9 @@ def _as_object(data: Any, report: ConversionLog) -> Any:
 def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
         return _read_envelope(fields, url)
+    for side, other in ("chosen", "rejected"), ("rejected", "chosen"):
+        if side in fields.blank_keys and other in fields:
+            raise PlaygroundError(f"Its `{side}` is blank, so it is no preference pair.")
     if not (format := formats.format_of(fields.data, url)):
         request_keys, response_keys = _keys_of_bodies(fields.data)
         if max(len(request_keys), len(response_keys)) == 1:

@@ -47,13 +47,16 @@ class FixReport:
         """Whether every row was written, with no warning left but those that `only` passed over."""
         return not self.unmended.rows and all(kind.code != "unused-field" for kind in self.written.kinds)
 
-    def __str__(self) -> str:
-        lines = [
-            f"[{code}] {counted(rows, 'row')}, such as {self._examples[code]}" for code, rows in self.changes.items()
-        ]
-        lines = ["Changes made, with an example of each:", *lines] if lines else []
+    @property
+    def changes_text(self) -> list[str]:
+        """Each kind of change with its count and an example, and then the columns that were only kept, as lines."""
+        lines = [f"[{code}] {counted(n, 'row')}, such as {self._examples[code]}" for code, n in self.changes.items()]
         if self.other_columns:
             lines.append(f"Kept, and no part of any prompt: {listed([f'`{key}`' for key in self.other_columns], 12)}.")
+        return lines
+
+    def __str__(self) -> str:
+        lines = (["Changes made, with an example of each:"] if self.changes else []) + self.changes_text
         if self.written.rows:
             lines += [f"Wrote {self.output}.", str(self.written)]
             if any(kind.code == "unused-field" for kind in self.written.kinds):

@@ -46,9 +46,9 @@ class FixOptions:
             return False  # That column is written back as it is, where a field inside a message would be lost.
         if self.tokenize and finding.code == Code.TRAINED_RESULT and finding.message_index is not None:
             return False  # The labels that are written leave the result out.
-        return finding.severity == "error" or (
-            finding.severity == "warning" and finding.code in (self.only or [finding.code])
-        )
+        # That is only a note, since other trainers honour weights. But what is written here is meant for TRL.
+        is_harmful = finding.severity == "warning" or (finding.code == Code.IGNORED_WEIGHT and not self.tokenize)
+        return finding.severity == "error" or (is_harmful and finding.code in (self.only or [finding.code]))
 
     def may_mend(self, code: str) -> bool:
         """TRL ignores a message's `weight`, so the fix that sets it works only through labels."""
@@ -84,6 +84,8 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     own = own_columns(mended, columns)
     said = [("converted", f"Read as {opened.format}.")] if own.keys() - columns.keys() else []
     said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
+    if options.tokenize and "completion" in columns and str(columns.get("label")).lower() in ("false", "0"):
+        raise PlaygroundError("KTO's rows cannot be tokenised: the completions with a false `label` would be trained.")
     if options.tokenize and report.prompt is not None:
         own, more = _tokenized(report.prompt, mended, options)
         said += more

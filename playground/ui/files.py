@@ -1,6 +1,7 @@
 """The editor's state in other forms: as a raw prompt, an exported file or a link."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from pydantic import BaseModel
 
@@ -9,7 +10,7 @@ from playground.checkpoint.hub import is_local
 from playground.conversation import Conversation, RawPrompt, save
 from playground.errors import PlaygroundError
 from playground.exports import EXPORTS, openai
-from playground.prompt import Prompt
+from playground.prompt import Prompt, render
 from playground.prompt.recover import to_conversation
 from playground.ui import links
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
@@ -93,24 +94,34 @@ def export(body: ExportRequest, caller: Caller) -> ExportedFile:
         # Work can be saved even while the template refuses it, or while arguments are half typed.
         state = context.state.replace(cards=[card.with_broken_calls_aside() for card in context.state.cards])
         return ExportedFile(name=kind.file_name, type=kind.media_type, text=save(state.document(context.checkpoint)))
+    prompt = _before_last_reply(prompt) if key == "openai" else prompt
     toy = TOY_NOTICE if context.checkpoint.is_toy and key not in ("conversation", "openai") else None
     text = openai.write(prompt, context.state.request_settings()) if key == "openai" else kind.write(prompt)
     if context.shown(prompt.text) == prompt.text:  # Otherwise the path is the visitor's own text, which must stay.
         text = context.shown(text)
-    unlike = list(_request_remarks(context.state, prompt)) if key == "openai" else []
+    unlike = list(_request_remarks(context.state, is_shortened=prompt is not context.prompt)) if key == "openai" else []
     has_video = kind.holds_media and any(each.kind == "video" for each in prompt.attachments)
     whole = "Each video goes along whole, with its sound and with what was trimmed away." if has_video else None
     remark = context.shown(" ".join(filter(None, [whole, toy, kind.caveat(prompt), *unlike])))
     return ExportedFile(name=kind.file_name, type=kind.media_type, text=text, remark=remark)
 
 
-def _request_remarks(state: EditorState, prompt: Prompt) -> Iterator[str]:
+def _before_last_reply(prompt: Prompt) -> Prompt:
+    """A request that ends with the model's reply asks for nothing, and servers disagree about what it means."""
+    document = prompt.document
+    if not isinstance(document, Conversation) or document.add_generation_prompt is not None:
+        return prompt
+    replies = takewhile(lambda each: each.role == "assistant" and not each.tool_responses, reversed(document.messages))
+    kept = document.messages[: len(document.messages) - len(list(replies))]
+    return render(document.replace(messages=kept), prompt.checkpoint) if kept and kept != document.messages else prompt
+
+
+def _request_remarks(state: EditorState, *, is_shortened: bool) -> Iterator[str]:
     """How sending the exported request would differ from pressing Run."""
     if state.opening.text or state.settings.thought_budget is not None:
         yield "A request has no place for a begun reply or a thought budget."
-    last = prompt.document.messages[-1] if isinstance(prompt.document, Conversation) else None
-    if last and last.role == "assistant" and not last.tool_responses:
-        yield "It ends with the model's reply. For the request that led to it, delete that card, export, and Undo."
+    if is_shortened:
+        yield "It is the request that leads to the last reply, so that reply is not in it."
 
 
 @router.post("/link")

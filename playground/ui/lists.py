@@ -1,6 +1,5 @@
 """A dataset or a recording as a list: its rows with their findings, opening one, and the mended set."""
 
-import os
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -111,7 +110,7 @@ class MendedFile(BaseModel):
 class Mended(BaseModel):
     """What `fix` says, the mended set, and the side file. A file without rows is None."""
 
-    report: str
+    report: dict[str, list[str]]  # Lines, by their heading
     mended: MendedFile | None
     unmended: MendedFile | None
 
@@ -179,8 +178,13 @@ def mend(body: ListRequest, caller: Caller) -> Mended:
     with TemporaryDirectory() as folder:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
         report = fix_rows(listing.rows(), context.checkpoint, output, FixOptions(), parallel=context.is_operator)
+        sections = {
+            "Left out, for you to correct": report.unmended.findings_text,
+            "Changed": report.changes_text,
+            "The mended set": str(report.written).splitlines() if report.written.rows else [],
+        }
         return Mended(
-            report=context.shown(str(report).replace(folder + os.sep, "")),
+            report={heading: list(map(context.shown, lines)) for heading, lines in sections.items() if lines},
             mended=_mended_file(output, report.written.rows),
             unmended=_mended_file(report.side_file, report.unmended.rows),
         )

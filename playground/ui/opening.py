@@ -14,6 +14,7 @@ from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.lessons import examples
 from playground.reading import AmbiguousColumnsError, Conversion, Kind, NotTextError, Opened, Row
+from playground.reading.text.transcript import is_transcript
 from playground.traffic import replay
 from playground.ui.context import Caller, PackedState, PageRequest, RequestContext, StateResponse
 from playground.ui.editor_state import EditorState, ListedFinding, ListedFindings
@@ -77,14 +78,13 @@ class OpenedState(StateResponse, TakenFor):
     def of(cls, context: RequestContext, state: EditorState, opened: Opened) -> Self:
         conversions = [context.shown(each.message) for each in opened.conversions if each.code != "taken-for"]
         packed, media = context.pack_state(state), context.new_media
-        is_prose = any(each.code == "plain-text" for each in opened.conversions)
         return cls(
             state=packed,
             media=media,
             kind=opened.kind,
             format=opened.format,
             conversions=conversions,
-            is_prose=is_prose,
+            is_prose=_is_prose(opened),
         )
 
 
@@ -154,7 +154,7 @@ def recognise(data: Upload, caller: Caller) -> Recognised:
         opened = first.open()
     except PlaygroundError:
         return Recognised(taken_for=None)
-    if any(each.code == "plain-text" for each in opened.conversions):
+    if _is_prose(opened):
         return Recognised(taken_for=None)
     kind = first.collection or opened.kind
     return Recognised(taken_for=TakenFor(kind=kind, format=f"a {kind}" if first.collection else opened.format))
@@ -165,12 +165,17 @@ def open_file(context: RequestContext, file: InputFile) -> Opening:
     first = next(file.rows(is_operator=context.is_operator))
     try:
         if not first.collection:
-            return open_row(context, first)
+            is_chat = file.kind is None and is_transcript(first.text) and _is_prose(first.open())
+            return open_file(context, replace(file, kind="conversation")) if is_chat else open_row(context, first)
     except AmbiguousColumnsError:
         pass  # The list asks for them.
     listing = Listing(file, first.collection or "dataset", context.checkpoint, is_operator=context.is_operator)
     context.listings.add(listing)
     return OpenedList(list=listing.id)
+
+
+def _is_prose(opened: Opened) -> bool:
+    return any(each.code == "plain-text" for each in opened.conversions)
 
 
 def open_row(

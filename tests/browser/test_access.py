@@ -82,4 +82,4 @@ def test_the_main_job_by_keyboard_alone(visit, url, model):
     tab_to(person.page.locator("#tokens"))
     for _ in range(5):
         person.page.keyboard.press("ArrowRight")
-    expect(person.details).to_contain_text("<|think|> · ID 98")
+    expect(person.details).to_contain_text("<|think|> has ID 98")

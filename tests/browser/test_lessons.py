@@ -225,3 +225,14 @@ def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
     eventually(lambda: [each for each in person.page.evaluate(saved) if each] == ["04-thinking"])
     person.press("Open")
     expect(person.page.get_by_role("dialog")).to_contain_text("My own question")
+
+
+def test_homework_is_handed_in_as_a_link(visit, pocket):
+    learner = visit(f"{pocket}#lesson=13")
+    SOLUTIONS["13-training"](learner)
+    link = learner.link()
+    expect(visit(link).page.locator("#task")).to_contain_text("Solved.")
+    (teacher := visit(pocket)).press("Open")
+    teacher.field("Text to open").fill(link)
+    teacher.press("Open the text")
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")

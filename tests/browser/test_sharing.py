@@ -60,10 +60,10 @@ def test_the_empty_thought_is_in_the_link_and_the_exports_or_they_say_why_not(pe
     assert 100 in ids
     assert json.loads(person.export("IDs")) == json.loads(person.export("input_ids and labels"))["input_ids"] == ids
     assert reference.tokenizer().encode(person.export("Exact text"), add_special_tokens=False) == ids
-    for label in ("Conversation", "OpenAI request"):
+    for label, lacking in (("Conversation", "empty thought"), ("OpenAI request", "that reply is not in it")):
         person.toast.evaluate("toast => toast.textContent = ''")
         person.export(label)
-        expect(person.toast).to_contain_text("empty thought")
+        expect(person.toast).to_contain_text(lacking)
     visit(person.link()).sees_ids(ids)
 
 
@@ -130,8 +130,8 @@ def test_copy_waits_for_the_prompt_to_catch_up(person):
 
 def test_an_export_names_what_stays_behind(person):
     person.load([*HELLO, {"role": "assistant", "content": "Hi."}])
-    person.export("OpenAI request")
-    expect(person.page.get_by_text("It ends with the model's reply.")).to_be_visible()
+    assert json.loads(person.export("OpenAI request"))["messages"] == HELLO
+    expect(person.page.get_by_text("It is the request that leads to the last reply")).to_be_visible()
     person.press("Raw")
     expect(person.field("Raw prompt")).to_be_visible()
     person.export("Conversation")

@@ -35,6 +35,10 @@ def request(*messages, **settings):
     return {"model": "gemma-4", "stream": False, "messages": list(messages or [user()])} | settings
 
 
+def sent(id, n):
+    return {"id": id, "function": {"name": "count", "arguments": json.dumps({"n": n})}}
+
+
 def called(name, **arguments):
     return response(tool_calls=[{"id": "1", "function": {"name": name, "arguments": json.dumps(arguments)}}])
 
@@ -59,8 +63,10 @@ def called(name, **arguments):
         (response("The Po.<|im_end|>"), ["unparsed-token"]),
         (response("ChatML has `<|im_end|>` and <|im_start|> too:\n```\n<|im_start|>user\n```"), []),
         (response("Caf\ufffd"), ["garbled-text"]),
-        (response(tool_calls=[call(id="1", n=3), call(id="2", n=3)]), ["repeated-call"]),
-        (response(tool_calls=[call(id="1", n=3), call(id="1", n=4)]), ["mixed-replies"]),
+        (response(tool_calls=[sent("1", 3), sent("2", 3)]), ["repeated-call"]),
+        (response(tool_calls=[sent("1", 3), sent("1", 4)]), ["off-spec"]),
+        (response(tool_calls=[sent("", 3), sent("", 4)]), ["off-spec"]),
+        (response(tool_calls=[call(id="1", n=3)]), ["off-spec"]),
         (response(CALL), ["unparsed-call"]),
         (f"<|channel>thought\nCount.<channel|>{CALL}", []),
         (response("<|channel>thought\nHm.<channel|>The Po."), ["unparsed-thought"]),
@@ -215,7 +221,7 @@ def with_schema(**schema):
         (with_schema(type="object"), response("1"), ["ignored-format"]),
         (
             {"tools": TOOLS, "parallel_tool_calls": False},
-            response(tool_calls=[call(id="1", n=3), call(id="2", n=4)]),
+            response(tool_calls=[sent("1", 3), sent("2", 4)]),
             ["ignored-tool-choice"],
         ),
     ],

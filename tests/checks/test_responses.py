@@ -82,6 +82,13 @@ def test_a_stream_is_warned_of_if_openais_client_garbles_its_calls(second):
     assert found(stream(call(index=0, id="a"), second)) == (set() if names == {"tide"} else {"mixed-replies"})
 
 
+def test_a_stream_is_warned_of_if_openais_client_fails_on_it():
+    with pytest.raises(TypeError):
+        for chunk in chunks(call(id="a")):
+            ChatCompletionStreamState().handle_chunk(ChatCompletionChunk.construct(**chunk))
+    assert found(stream(call(id="a"))) == {"off-spec"}
+
+
 def test_two_results_with_one_id_are_named_as_such():
     calls = {"role": "assistant", "tool_calls": [call(id="a"), call(id="b", port="Ayr")]}
     results = [{"role": "tool", "tool_call_id": "b", "content": text} for text in ("9:00", "11:00")]

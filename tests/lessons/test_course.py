@@ -58,6 +58,7 @@ PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|tur
         ("06-low", chat("system: Keep it short.\nSummary: 42", "user: Hi", enable_thinking=True), [True, True]),
         ("06-low", chat("user: I want no summary.", enable_thinking=True), [False, False]),
         ("08-cycle", with_result({"sky": {"now": "rain"}, "temperature": -2.5}), [True]),
+        ("08-cycle", with_result({"source": "sample data", "temperature": 18}), [False]),
         ("08-cycle", with_result({"temperature": "9"}), [False]),
         ("08-cycle", with_result("{sky:rain,temperature:9}"), [False]),
         ("12-gemma-3", PORTED, [True, True, True]),

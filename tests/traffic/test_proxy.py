@@ -264,7 +264,8 @@ def test_a_recording_survives_a_crash_and_goes_on(tmp_path):
         listed(url, 1)
         workers = [each for each in psutil.Process().children(recursive=True) if each.ppid() != psutil.Process().pid]
         http(url).post(CHAT, json=REQUEST)
-        Tab(url).call("traffic")
+        for _ in range(20):  # Time for the step to reach the worker's pipe, though not for it to be checked
+            Tab(url).call("traffic")
     psutil.wait_procs(workers, 3)
     eventually(lambda: file.read_text().count("\n") == 3)
     assert [each.row for each in playground.check(file, model="pocket") if each.code == "unreadable-row"] == [1]

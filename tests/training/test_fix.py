@@ -270,3 +270,17 @@ def test_a_thought_that_has_only_its_closing_tag(tmp_path):
     report, output = fixed(tmp_path, [pair(answer=each) for each in answers])
     written = [(row["messages"][1].get("reasoning_content"), row["messages"][1]["content"]) for row in lines(output)]
     assert written == [("Six twos.", "12"), (None, answers[2])] and report.unmended.rows == 1
+
+
+def test_an_answer_that_is_not_to_be_learnt_is_never_written_for_training(tmp_path):
+    def written(row, **options):
+        fixed = playground.fix(jsonl(tmp_path / "in.jsonl", [row]), tmp_path / "out.jsonl", model="pocket", **options)
+        return fixed.written.rows
+
+    weighted = {"messages": [user("A"), model("Bad.", weight=0), user("B"), model("Good.")]}
+    assert (written(weighted), written(weighted, tokenize=True)) == (0, 1)
+    unwanted = {"prompt": "A", "completion": "Bad.", "label": False}
+    assert written(unwanted) == 1
+    with pytest.raises(PlaygroundError, match="KTO"):
+        written(unwanted, tokenize=True)
+    assert written({"prompt": "A", "chosen": "Good.", "rejected": None}) == 0

@@ -146,6 +146,7 @@ def test_the_mended_set_is_that_of_fix(tab, tmp_path):
     report = playground.fix(CASES, tmp_path / "out.jsonl", model="pocket")
     result = tab.call("mend", list=opened(tab, CASES.read_bytes(), name="../train.jsonl")["list"])
     assert result["mended"]["text"] == report.output.read_text() and "/" not in result["mended"]["name"]
+    assert result["report"]["Left out, for you to correct"] == report.unmended.findings_text
     assert result["unmended"]["text"] == report.side_file.read_text()
 
 
@@ -228,3 +229,9 @@ def test_a_dropped_thought_is_reported_until_its_own_message_is_edited(url):
     assert count() == 1
     state["cards"][1]["thought"] = "Now."
     assert count() == 0
+
+
+def test_a_copied_chat_opens_as_its_turns(tab):
+    cards = opened(tab, b"You said:\nNine sevens?\nChatGPT said:\n63")["desk"]["cards"]
+    assert [each["role"] for each in cards] == ["user", "assistant"]
+    assert opened(tab, b"User: Nine sevens?\nAssistant:", kind="prompt")["desk"]["raw_on"]

@@ -1,5 +1,6 @@
 """Video files: when each frame is shown, and the upright pixels of the few frames that are asked for."""
 
+import gc
 import io
 import os
 import sys
@@ -7,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -25,13 +27,24 @@ if TYPE_CHECKING:
 # MP4, MOV, WebM and Matroska. FFmpeg's playlists and the like would open the files and URLs that they name.
 _FFMPEG_OPTIONS = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none"}
 _THREADS = 4  # Each holds a few frames.
-
-# FFmpeg's decoder and scaler have threads, which a forked process lacks. To use or to free either there waits for those
-# threads for ever. ZeroGPU and `datasets.map` both fork, so the child keeps each video that it inherits, untouched.
 _ALIVE: "WeakSet[Video]" = WeakSet()
-_INHERITED: "list[Video]" = []
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=lambda: _INHERITED.extend(_ALIVE))
+
+
+@cache
+def _guard_forks() -> None:
+    """From now on, a forked process never frees the videos that it inherits, whether they are in use or garbage.
+
+    FFmpeg's decoder and scaler have threads, which a fork lacks, so freeing either there waits for ever. ZeroGPU,
+    `datasets.map` and torch's data loaders all fork.
+    """
+    inherited: list[Video] = []
+
+    def keep_inherited() -> None:
+        inherited.extend(_ALIVE)
+        gc.freeze()
+
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=keep_inherited)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +69,7 @@ class Video:
         self._container, self._stream = container, stream
         self._scaler = VideoReformatter()  # PyAV's default one belongs to the thread, so a fork would free it.
         _ALIVE.add(self)
+        _guard_forks()
         self.file_bytes = container.size or 0
         self.media_type = "video/webm" if "webm" in container.format.name else "video/mp4"
         refuse_above(stream.width * stream.height, MAX_FRAME_PIXELS, "pixels in a frame")

@@ -74,7 +74,7 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
         prompt = chunk.take("prompt_token_ids") or text or prompt
         chunk.skip("system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
-    pieces.check_finish_reason(chunks[0].report)
+    pieces.check_calls(chunks[0].report)
     if native.reply and native.reply.text:
         reply = replace(reply, text=native.reply.text, began_in_thought=native.reply.began_in_thought)
     return Contents(reply=replace(reply, ids=pieces.ids or None), prompt=prompt or native.prompt)
@@ -123,8 +123,10 @@ class _Pieces:
         known = self._calls_by_index.get(index) if is_delta else None
         # Some servers give every call the index 0, and others repeat the name in every chunk.
         id = call.take("id")
-        if id and not is_delta and id in (each["id"] for each in self._calls):
-            call.report.loss("mixed-replies", "Two calls have one ID, so their results cannot be told apart.")
+        if function is not call and is_delta and index is None:
+            call.report.loss("off-spec", "A piece of a call has no `index`. OpenAI's client fails on such a stream.")
+        if isinstance(arguments, dict | list) and "input" not in function.keys:
+            call.report.loss("off-spec", "A call's `arguments` are not a JSON string, which is what a client decodes.")
         if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
             if known and index is not None:
                 call.report.loss("mixed-replies", f"Two calls have the index {index}, so {_JOINED} into one.")
@@ -135,8 +137,10 @@ class _Pieces:
         known["name"] = known["name"] or name
         known["pieces"] += [arguments] if arguments else []
 
-    def check_finish_reason(self, report: ConversionLog) -> None:
-        """Many agents decide by it whether to run tools."""
+    def check_calls(self, report: ConversionLog) -> None:
+        """Report what would mislead an agent: it pairs results by ID, and goes by the finish reason to run tools."""
+        if len({str(each["id"] or "") for each in self._calls}) < len(self._calls):
+            report.loss("off-spec", "Two calls have the same ID, or none, so their results cannot be told apart.")
         if self.finish_reason == "tool_calls" and not self._calls:
             report.loss("finish-reason", "The `finish_reason` is tool_calls, but the response has no call.")
         elif self.finish_reason == "stop" and self._calls:

@@ -26,7 +26,7 @@ LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"|\d\.\d\d\.\d{3}\.\d{3} [DIWE] |^(?:llama|ggml)_\w++: |\bs(?:rv|lot) [ \w()]{12}: ).*"
 )
 _CLIENT_LOG_LINE = re.compile(  # From OPENAI_LOG or ANTHROPIC_LOG, or from Python's logging
-    r"\[[\d :-]{19} - \w[\w.]*+:\d++ - [A-Z]++\] |(?:DEBUG|INFO):(?:openai|anthropic|http)[\w.]*+:"
+    r"\[[\d :-]{19} - \w[\w.]*+:\d++ - [A-Z]++\] |.{0,60}\b(?:(?:openai|anthropic)\._base_client|http(?:x|core)\d?[:.])"
 )
 _BODY_ELSEWHERE = re.compile(
     r"""\bcurl\s(?:[^\n\\]|\\\s*+){0,500}?(?:-d|--data[\w-]*+|--json)[\s="']++([@$][^\s"']++)"""

@@ -129,7 +129,9 @@ export function mendedDialog({ report, mended, unmended }) {
         "Edits that you made in the page are not in it: they are to copies of the rows. To correct a row for good, ",
         "edit it in your file or in the download of what is left, and open that file again.",
       ),
-      h("pre", { tabindex: 0 }, report),
+      Object.entries(report).map(([heading, lines]) =>
+        h("div.report", null, h("h3", null, heading), lines.map((line) => h("p", null, line)))
+      ),
     ],
     actions: [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })],
   };

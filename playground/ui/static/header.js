@@ -38,9 +38,19 @@ async function exportAs(key) {
   if (remarks) toast(remarks);
 }
 
+/**
+ * The end of a link. Work on a lesson opens with that lesson's goals.
+ * @param {string} fragment
+ */
+function linkEnd(fragment) {
+  const { lesson } = state.conversation;
+  const withLesson = lesson && state.tab === "lessons" ? `&lesson=${encodeURIComponent(lesson)}` : "";
+  return `${location.pathname}#c=${fragment}${withLesson}`;
+}
+
 async function copyLink() {
   const answer = call("link", { desk: state.desk });
-  await copy(answer.then(({ fragment }) => `${location.origin}${location.pathname}#c=${fragment}`));
+  await copy(answer.then(({ fragment }) => location.origin + linkEnd(fragment)));
   const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
   const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)
@@ -52,12 +62,7 @@ async function copyLink() {
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */
 async function openInFull() {
   const { fragment } = await call("link", { desk: state.desk });
-  const { lesson } = state.conversation;
-  open(
-    `${location.pathname}#c=${fragment}${lesson ? `&lesson=${encodeURIComponent(lesson)}` : ""}`,
-    "_blank",
-    "noopener",
-  );
+  open(linkEnd(fragment), "_blank", "noopener");
 }
 
 function flipTheme() {

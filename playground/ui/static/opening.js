@@ -244,8 +244,15 @@ export const openFile = (file, kind, takeProse) =>
 export async function openText(text, kind) {
   const fragment = !kind && text.trim().match(/^https?:\/\/[^\s#]+#c=(\S+)$/)?.[1];
   if (!fragment) return await openFile(new File([text], PASTED), kind);
-  await adopt(await call("follow", { fragment }));
+  await follow(fragment);
   set({ dialog: null });
+}
+
+/** @param {string} end What follows `#c=` in a link */
+async function follow(end) {
+  const [fragment, lesson] = end.split("&lesson=");
+  await adopt(await call("follow", { fragment }), lesson && decodeURIComponent(lesson));
+  if (lesson) set({ tab: "lessons" });
 }
 
 /**
@@ -260,9 +267,7 @@ export async function openLink() {
   if (!hash.startsWith("#c=")) return;
   notify("link", null);
   try {
-    const [fragment, lesson] = hash.slice("#c=".length).split("&lesson=");
-    await adopt(await call("follow", { fragment }), lesson && decodeURIComponent(lesson));
-    if (lesson) set({ tab: "lessons" });
+    await follow(hash.slice("#c=".length));
     if (location.hash === hash && !isEmbedded) history.replaceState(null, "", location.pathname + location.search);
   } catch (error) {
     const { id } = state.conversation;

@@ -50,12 +50,21 @@ function madeWith({ model, settings = {} }) {
   return facts.length > 0 && `made with ${facts.join(", ")}`;
 }
 
+/**
+ * Whether another message of the model's follows it, and so it is shown only because it was selected.
+ * @param {Version | undefined} version
+ */
+function isEarlier(version) {
+  const last = state.desk.cards.findLast((card) => card.role === "assistant");
+  return Boolean(version?.cards.length) && !version?.cards.some((card) => card.id === last?.id);
+}
+
 /** @param {Version | undefined} version */
 function head(version) {
   const { running } = state;
   const reply = version?.reply;
   const status = running?.status;
-  const ending = reply ? (reply.ending ?? "interrupted") : version && "an earlier message, not from a run here";
+  const ending = reply ? (reply.ending ?? "interrupted") : version && "a message above, not from a run here";
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.
@@ -71,7 +80,7 @@ function head(version) {
     ),
     reply && !running ? continuations(reply) : [null, null],
     stepper(),
-    canRegenerate() && link("Regenerate", regenerate),
+    canRegenerate() && link(isEarlier(version) ? "Regenerate this earlier one" : "Regenerate", regenerate),
     whyLinks(version),
   ];
 }

@@ -70,7 +70,7 @@ function alternatives(tokens, position) {
 export function details(tokens) {
   const position = selection();
   if (position === null || position >= tokens.ids.length) {
-    return "Select a token to learn what it is and why it is there.";
+    return "The model reads text in pieces, called tokens. Select one to learn more, or see Lessons.";
   }
   const id = tokens.ids[position];
   const [label, kind] = tokens.labels.get(id) ?? ["", ""];
@@ -80,7 +80,7 @@ export function details(tokens) {
   const refold = () => assign(picked, { unfolded: picked.unfolded.symmetricDifference(new Set([start])) });
   return [
     h("code", null, visible(label)),
-    ` · ID ${id} · position ${position} · ${sampled ? sampled.about : picked.about} `,
+    ` has ID ${id} · position ${position} · ${sampled ? sampled.about : picked.about} `,
     sampled && state.model.controls.find((control) => control.text === label)?.meaning,
     kind === "soft" && link(picked.unfolded.has(start) ? "Fold" : "Unfold", refold),
     alternatives(tokens, position),

@@ -154,6 +154,6 @@
  */
 
 /** @typedef {{name: string, text: string, rows: number} | null} MendedFile */
-/** @typedef {{report: string, mended: MendedFile, unmended: MendedFile}} Mended */
+/** @typedef {{report: Record<string, string[]>, mended: MendedFile, unmended: MendedFile}} Mended */
 
 export {};

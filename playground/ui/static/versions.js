@@ -53,7 +53,7 @@ export function emptyVersion(version, key) {
         running
           ? "Waiting for the model"
           : reply
-          ? (isEmpty(version) ? "An empty reply" : "A reply by itself")
+          ? (isEmpty(version) ? "An empty reply" : "A reply that left no message")
           : "Nothing here. The arrows show the other versions.",
       ),
       // Not at the right, where the pointer still is after deleting a message.

@@ -8,8 +8,10 @@ import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
-  const first = cardsOf(branch).find((card) => card.role === "user") ?? setup.draft;
-  const text = setup.raw_on ? setup.raw : first.parts.map((part) => part.text ?? part.name).join(" ");
+  // The last question, since conversations that grew from one example or one agent all begin alike.
+  const cards = cardsOf(branch);
+  const named = cards.findLast((card) => card.role === "user") ?? cards[0] ?? setup.draft;
+  const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
