@@ -144,7 +144,7 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
                 detail = f"The reply may not fit. The context has room for {room - size:,} more tokens, not {wanted:,}."
                 yield RawFinding(Code.REPLY_OVERFLOW, detail, field=key)
     if 0 < (limit := _counts(request, ("max_length",)).get("max_length", 0)) < size:
-        detail = f"max_length cuts the prompt short. It keeps {limit:,} of {size:,} tokens."
+        detail = f"max_length cuts the end off. It keeps {limit:,} of {size:,} tokens."
         detail += _untrained_by_the_cut(prompt, limit)
         if any(each.start + each.count > limit for each in prompt.attachments):
             needed = sum(each.count for each in prompt.attachments)

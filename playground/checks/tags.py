@@ -14,7 +14,9 @@ _NAMES = {token.strip("<|>") for token in syntax.CONTROLS} | {"'", "“", "”"}
 _THINKING = {"<think>": syntax.THOUGHT_OPENER, "</think>": syntax.CHANNEL_CLOSE}
 _THINKING |= {tag.replace("think", "thinking"): ours for tag, ours in _THINKING.items()}
 _FOREIGN = {"<|im_start|>", "<|im_end|>", "<|eot_id|>", "<|start_header_id|>", "[INST]", "[/INST]", "<tool_call>"}
-_MARKER = re.compile(r"<[|｜][\w▁]++[|｜]>|</think>|<(?:start|end)_of_turn>|<functioncall>|\[/?INST\]")
+_MARKER = re.compile(
+    r"<[|｜][\w▁]++[|｜]>|</think>|</?seed:think>|◁/?think▷|<(?:start|end)_of_turn>|<functioncall>|\[/?(?:INST|THINK)\]"
+)
 _QUOTES = "`'\"“”‘’()"
 
 
@@ -60,7 +62,7 @@ def used_marker(text: str) -> str | None:
 
     One that stands in quotes, in a code block or between the words of a sentence is only mentioned.
     """
-    if "<" not in text and "INST]" not in text:
+    if "<" not in text and "[" not in text and "◁" not in text:
         return None
     for prose in text.split("```")[::2]:
         for found in _MARKER.finditer(prose):

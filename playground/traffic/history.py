@@ -115,6 +115,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
     if before.tools != step.tools:
         names = {Tool(json.loads(each)).name for each in set(before.tools) ^ set(step.tools)}
         return f"The tools have changed: {', '.join(sorted(names))}."
+    if old_text == syntax.THOUGHT_OPENER:
+        return "That prompt ended by opening a thought, and this one has none there."
     if old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
         if any(new is step.sent[step.turn_start] for _, new in pairs) or step.turn_start < 0:
             return "A thought that was there is gone."

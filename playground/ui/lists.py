@@ -179,9 +179,9 @@ def mend(body: ListRequest, caller: Caller) -> Mended:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
         report = fix_rows(listing.rows(), context.checkpoint, output, FixOptions(), parallel=context.is_operator)
         sections = {
+            "Kept": str(report.written).splitlines() if report.written.rows else [],
             "Left out, for you to correct": report.unmended.findings_text,
             "Changed": report.changes_text,
-            "The mended set": str(report.written).splitlines() if report.written.rows else [],
         }
         return Mended(
             report={heading: list(map(context.shown, lines)) for heading, lines in sections.items() if lines},

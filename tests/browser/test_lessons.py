@@ -164,6 +164,7 @@ def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
 @pytest.mark.parametrize(("view", "width", "height"), [("large", 1280, 720), ("embed", 720, 520), ("", 390, 760)])
 def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, height):
     person = visit(f"{pocket}?{view}#lesson=14", viewport={"width": width, "height": height})
+    expect(person.page.locator(".token.lit").first).to_be_attached()  # Until then the panes still move.
     person.page.locator("#ask-why").click()
     expect(person.page.locator("#parts li").first).to_be_in_viewport()
 
@@ -202,8 +203,8 @@ def test_two_clicks_are_two_goals_and_a_new_goal_is_not_met_yet(visit, pocket, t
 
     monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
     text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '[{"role": "user", "content": "Hi"}]'\n"""
-    (file := tmp_path / "mine.toml").write_text(text + goal("<bos>", "selected") + goal("<turn|>", "selected"))
-    person = visit(f"{pocket}#lesson=mine")
+    (file := tmp_path / "3.toml").write_text(text + goal("<bos>", "selected") + goal("<turn|>", "selected"))
+    person = visit(f"{pocket}#lesson=3")
     task = person.page.locator("#task")
     person.token("<bos>").click()
     expect(task.locator(".met")).to_have_count(1)
@@ -223,13 +224,16 @@ def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
         expect(person.page.locator("#lesson h2")).to_contain_text(lesson.title)
     saved = "import('./static/autosave.js').then(async ({library}) => (await library.list()).map(each => each.lesson))"
     eventually(lambda: [each for each in person.page.evaluate(saved) if each] == ["04-thinking"])
-    person.press("Open")
-    expect(person.page.get_by_role("dialog")).to_contain_text("My own question")
+    person.press("Playground", "Back to my own")
+    expect(person.composer).to_have_value("My own question")
 
 
 def test_homework_is_handed_in_as_a_link(visit, pocket):
-    learner = visit(f"{pocket}#lesson=13")
-    SOLUTIONS["13-training"](learner)
+    learner = visit(f"{pocket}#lesson=4")
+    assert learner.link().endswith(("&ticks=00", "&ticks="))
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    learner.press("Think")
     link = learner.link()
     expect(visit(link).page.locator("#task")).to_contain_text("Solved.")
     (teacher := visit(pocket)).press("Open")

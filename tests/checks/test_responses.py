@@ -7,6 +7,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
 import playground
+from playground.reading import read
 from tests.training.support import TIDE
 
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "High tide?"}], "tools": [TIDE]}
@@ -118,3 +119,20 @@ def test_arguments_that_were_encoded_twice_are_named_as_such():
 def test_a_stream_beside_its_request_is_read_under_any_key():
     for events in (chunks(call("tides", index=0)), stream(call("tides", index=0))):
         assert found({"request": ASKED, "what_came": events}) == {"undeclared-tool"}
+
+
+@pytest.mark.parametrize("text", ['{"port": "Wi', "{'port': 'Wick'}", json.dumps(json.dumps({"port": "Wick"}))])
+def test_a_request_opens_with_a_broken_call_in_its_history(text):
+    made = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "tide", "arguments": text}}]}
+    asked = ASKED | {"messages": [*ASKED["messages"], made, {"role": "tool", "tool_call_id": "a", "content": "Error"}]}
+    assert found({"request": asked, "response": response(call())}) == {"broken-arguments"}
+    assert read(json.dumps({"request": asked})).document.messages[1].tool_calls[0].function.arguments == {
+        "broken_arguments": text
+    }
+
+
+def test_what_openais_client_adds_to_a_message_is_no_loss():
+    made = call(id="a")
+    made["function"]["parsed_arguments"] = {"port": "Wick"}
+    history = [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": "a", "content": "9:00"}]
+    assert found(ASKED | {"messages": [*ASKED["messages"], *history]}) == set()

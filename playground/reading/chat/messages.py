@@ -13,7 +13,9 @@ from playground.reading.fields import keep_unknown
 from playground.reading.opened import ConversionLog
 from playground.reading.values import expect, record, take
 
+BROKEN_ARGUMENTS = "broken_arguments"
 _KEYS = ("role", "content")
+_TRAINING_FLAGS = ("loss", "train", "training")  # With these, ms-swift and Axolotl say what `weight` does.
 _KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
@@ -44,6 +46,10 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
     elif role != written:
         otherwise = "The template takes roles to the letter, so transformers would treat it differently."
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
+    message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
+    for flag in _TRAINING_FLAGS:
+        if isinstance(message.get(flag), bool) and not message.pop(flag) and role == "assistant":
+            message["weight"] = 0
     _thought(message, report, place)
     _calls(message, report, place, path)
     if isinstance(message.get("tool_call_id"), int):
@@ -124,6 +130,15 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
     function = record(call["function"], f"{place}, function")
     expect(function.get("name"), str, f"{place}, name")
     arguments = function.get("arguments", {})
+    if (
+        isinstance(arguments, str)
+        and report.for_server
+        and not isinstance(values.decoded(arguments.strip() or "{}"), dict)
+    ):
+        said = f"The arguments are not a JSON object, and are shown as the text of `{BROKEN_ARGUMENTS}`. "
+        otherwise = "A server refuses such a request or guesses, so these are not the tokens that the model got."
+        report.loss("broken-arguments", said + otherwise, place)
+        arguments = {BROKEN_ARGUMENTS: arguments}
     if isinstance(arguments, str):
         said = "The arguments were a JSON string, and were decoded"
         if report.for_server or not report.own_shape:
@@ -137,6 +152,7 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
     if isinstance(call.get("id"), int):
         call["id"] = str(call["id"])
     function["arguments"] = expect(arguments, dict, f"{place}, arguments")
+    function.pop("parsed_arguments", None)  # OpenAI's client adds the arguments once more, decoded.
     call["function"] = keep_unknown(function, ("name", "arguments"), f"{path}.function", report)
     return keep_unknown(call, ("id", "type", "function"), path, report, warning=False)
 

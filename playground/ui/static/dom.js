@@ -28,7 +28,7 @@ export function patch(parent, ...children) {
   const nodes = [];
   children.flat(Infinity).forEach((child, index) => {
     if (child === false || child == null || child === "") return;
-    const key = `${child.tag}:${child.props?.key ?? index}`;
+    const key = child.props?.key == null ? `${child.tag} at ${index}` : `${child.tag}:${child.props.key}`;
     const node = existing.get(key) ?? (child.tag ? document.createElement(child.tag) : new Text());
     existing.delete(key);
     node.slotKey = key;

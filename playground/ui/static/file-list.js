@@ -120,6 +120,8 @@ export function mendedDialog({ report, mended, unmended }) {
   const offer = (file, label, props) =>
     file &&
     button(`${label} (${plural(file.rows, "row")})`, () => download(file.name, new Blob([file.text])), props);
+  /** @param {[string, string[]]} entry */
+  const part = ([heading, lines]) => h("div", null, h("h3", null, heading), lines.map((line) => h("p", null, line)));
   return {
     title: "The mended set",
     body: [
@@ -129,8 +131,10 @@ export function mendedDialog({ report, mended, unmended }) {
         "Edits that you made in the page are not in it: they are to copies of the rows. To correct a row for good, ",
         "edit it in your file or in the download of what is left, and open that file again.",
       ),
-      Object.entries(report).map(([heading, lines]) =>
-        h("div.report", null, h("h3", null, heading), lines.map((line) => h("p", null, line)))
+      h(
+        "div.report.stack",
+        { tabindex: 0, role: "group", "aria-label": "The report" },
+        Object.entries(report).map(part),
       ),
     ],
     actions: [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })],
@@ -214,6 +218,12 @@ function draw() {
       { id: "row-totals", role: "status" },
       last?.more ? `Checking: ${count(rows.length)} so far…` : rows.length > 0 && last?.totals.join(" "),
     ),
+    noun === "row" && state.conversation.row?.list === list &&
+      h(
+        "p.quiet",
+        null,
+        "The editor holds a copy of the row. Edits there change neither the file nor what Mend writes.",
+      ),
     rowList({ list, rows, view, noun, fetch }, [unnamed && columnsForm(unnamed), last?.general.map(findingLine)]),
     rows.length > 0 &&
       h(

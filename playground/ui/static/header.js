@@ -3,6 +3,7 @@
 
 import { isEmbedded } from "./display.js";
 import { $, button, h, link, menu, patch, REPEATS, toast, toggle } from "./dom.js";
+import { lessonInLink } from "./lessons.js";
 import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
@@ -39,13 +40,11 @@ async function exportAs(key) {
 }
 
 /**
- * The end of a link. Work on a lesson opens with that lesson's goals.
+ * All of a link but its origin.
  * @param {string} fragment
  */
 function linkEnd(fragment) {
-  const { lesson } = state.conversation;
-  const withLesson = lesson && state.tab === "lessons" ? `&lesson=${encodeURIComponent(lesson)}` : "";
-  return `${location.pathname}#c=${fragment}${withLesson}`;
+  return `${location.pathname}#c=${fragment}${lessonInLink()}`;
 }
 
 async function copyLink() {

@@ -8,7 +8,7 @@ import { isStreamCurrent, options } from "./inspect.js";
 import { adopt, discard, show, startAnew, untouched } from "./opening.js";
 import { call } from "./server.js";
 import { browserPreferences } from "./storage/preferences.js";
-import { assign, follow, onPaint, set, state } from "./store.js";
+import { assign, follow, notify, onPaint, set, state } from "./store.js";
 import { selection } from "./token-details.js";
 
 /**
@@ -52,17 +52,43 @@ follow(
     const { desk, conversation: { id } } = state;
     const lesson = /** @type {Lesson} */ (current());
     const [{ version }, key] = [lesson, progressKey(lesson)];
-    const asked = { id: lesson.id, version, met: progress.get(key), desk, selected: selection() };
+    const handedIn = state.conversation.ticks?.length === lesson.goals.length ? state.conversation.ticks : [];
+    const asked = { id: lesson.id, version, met: progress.get(key) ?? handedIn, desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: progress.has(key) } });
     // What is solved stays solved while the learner plays on.
     if (!answer || progress.get(key)?.every(Boolean)) return;
-    const met = solved()[version] === id ? answer.met.map(() => true) : answer.met;
+    const wasSolved = solved()[version] === id || (handedIn.length > 0 && handedIn.every(Boolean));
+    const met = wasSolved ? answer.met.map(() => true) : answer.met;
     progress.set(key, met);
     if (!met.every(Boolean)) return;
     solvedHere[version] = id;
     browserPreferences.set("solved", JSON.stringify(solved()));
+  },
+);
+
+/** What a link needs beside the conversation, so that work on a lesson opens with the ticks that the learner sees. */
+export function lessonInLink() {
+  const lesson = state.tab === "lessons" && current();
+  if (!lesson) return "";
+  const ticks = progress.get(progressKey(lesson))?.map(Number).join("") ?? "";
+  return `&${new URLSearchParams({ lesson: lesson.id, ticks })}`;
+}
+
+follow(
+  () => state.tab === "playground" && Boolean(state.conversation?.lesson) && [state.conversation.id],
+  async () => {
+    const { id } = state.conversation;
+    const own = (await library.list().catch(() => [])).find((each) => !each.lesson);
+    if (!own) return;
+    const goBack = async () => show(await savedConversation(own.slot) ?? state.conversation);
+    notify("lesson", {
+      text: "This is a lesson's conversation.",
+      severity: "note",
+      action: ["Back to my own", goBack],
+      holds: () => state.conversation.id === id && state.tab === "playground",
+    });
   },
 );
 

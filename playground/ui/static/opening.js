@@ -5,7 +5,7 @@
 /** @import { OpenList } from "./types.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
-import { select } from "./dom.js";
+import { $, select } from "./dom.js";
 import { options } from "./inspect.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
@@ -64,6 +64,7 @@ export async function show(conversation) {
   }
   dispatch({ type: "open", conversation });
   set({ review: null, toolsOpen: false });
+  $("toast").hidden = true; // It was about the conversation before.
 }
 
 /** Returns what tells whether the messages that are there now still are. */
@@ -84,15 +85,17 @@ export function reportConversions(conversions) {
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
- *   row?: Conversation["row"], fileName?: string}} opened
+ *   row?: Conversation["row"], fileName?: string, ticks?: boolean[]}} opened
  * @param {string | null} lesson
  * @param {string} [lessonStart]
  */
-export async function adopt({ desk, conversions = [], made_with, reply, row, fileName }, lesson = null, lessonStart) {
+export async function adopt(opened, lesson = null, lessonStart) {
+  const { desk, conversions = [], made_with, reply, row, fileName, ticks } = opened;
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   const revived = reviveDesk(desk);
-  const conversation = { ...newConversation(newId(), revived), model, madeWith, lesson, lessonStart, row, fileName };
+  const origin = { madeWith, lesson, lessonStart, ticks, row, fileName };
+  const conversation = { ...newConversation(newId(), revived), model, ...origin };
   started = reply ? withReply(conversation, revived, reply) : conversation;
   await show(started);
   if (reply) dispatch({ type: "showRun", on: true });
@@ -250,8 +253,12 @@ export async function openText(text, kind) {
 
 /** @param {string} end What follows `#c=` in a link */
 async function follow(end) {
-  const [fragment, lesson] = end.split("&lesson=");
-  await adopt(await call("follow", { fragment }), lesson && decodeURIComponent(lesson));
+  const [fragment] = end.split("&");
+  const { lesson = null, ticks } = Object.fromEntries(new URLSearchParams(end.slice(fragment.length)));
+  await adopt(
+    { ...(await call("follow", { fragment })), ticks: ticks && [...ticks].map((each) => each === "1") },
+    lesson,
+  );
   if (lesson) set({ tab: "lessons" });
 }
 

@@ -64,7 +64,7 @@ function head(version) {
   const { running } = state;
   const reply = version?.reply;
   const status = running?.status;
-  const ending = reply ? (reply.ending ?? "interrupted") : version && "a message above, not from a run here";
+  const ending = reply ? (reply.ending ?? "interrupted") : version && "a message of the conversation";
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.

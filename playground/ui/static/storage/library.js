@@ -16,7 +16,7 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `lesson ${lesson}`
+    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
