@@ -133,6 +133,9 @@ def _members(response: Any) -> dict[str, Any]:
 def _tool_message(context: BlockContext, index: int, message: Message, name: str | None) -> Iterator[RawFinding]:
     """`name` is that of the call which it answers, if that is known."""
     nodes = context.nodes_of(index, "result")
+    if not message.text.strip() and not message.media:
+        detail = "This result is empty. The model cannot tell success from failure, so say which it was."
+        yield RawFinding(Code.EMPTY_RESULT, detail, None, index, "content")
     if not nodes:
         if message.text.strip():
             detail = "The model will not see this result. The template prints a tool message only directly after a "
@@ -149,7 +152,7 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
     elif isinstance(node, syntax.ResultNode) and node.name != name and (name or node.name != message.name):
         detail = f"The model will take this for the result of {quoted(node.name)}. "
         if message.tool_call_id:
-            detail += f"The ID {quoted(message.tool_call_id)} does not pick out one call before it."
+            detail += f"No call with the ID {quoted(message.tool_call_id)} is waiting for a result, or several are."
         else:
             detail += "It has no tool_call_id."
         if name:

@@ -132,9 +132,11 @@ def compared(
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:
-            detail = "Most rows do not end with an answer, so this is taken for a set of prompts. It teaches nothing."
+            detail = (
+                "Most rows do not end with an answer, so this is taken for a set of prompts. For training, add them."
+            )
             general.append(RawFinding(Code.ONLY_PROMPTS, detail))
-        if is_answered and (first := first_with.setdefault(digest, row.number)) != row.number:
+        if (is_answered or row.trained) and (first := first_with.setdefault(digest, row.number)) != row.number:
             own.append(RawFinding(Code.DUPLICATE_ROW, f"It repeats row {first:,}, token for token."))
         new = [each for each in row.general if each.code not in told]
         new += [as_finding(each) for each in general if each.code not in told]

@@ -89,7 +89,7 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
 def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
     """Check what the server made of the model's output: how it ended, and what it left in `content`."""
     if recorded.error:
-        detail = f"The server reported an error. It said {quoted(recorded.error, 300)}."
+        detail = f"An error was reported. It said {quoted(recorded.error, 300)}."
         if _unparsed_calls(recorded):
             detail = f"The server failed to parse a well-formed call. It said {quoted(recorded.error, 300)}. "
             detail += _PARSER_ADVICE

@@ -124,7 +124,8 @@ def _read(path: Path) -> Lesson:
     except ValidationError as error:
         # A mistyped key is also a missing one, and only the first says what to mend.
         detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        cause = f"At `{'.'.join(map(str, detail['loc']))}`: {detail['msg']}."
+        fault = "There is no such key, so check its spelling" if detail["type"] == "extra_forbidden" else detail["msg"]
+        cause = f"At `{'.'.join(map(str, detail['loc']))}`: {fault}."
     except ValueError as error:
         cause = f"It is not valid TOML in UTF-8: {error}"
     return Lesson(

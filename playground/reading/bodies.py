@@ -76,11 +76,12 @@ def _read(fields: Fields, url: str) -> Contents:
                 "This is ChatGPT's export, which cannot be read here. "
                 "Copy the text of one chat, and open that as a conversation."
             )
-        if blank := [key for key in fields.blank_keys if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS, "messages")]:
-            raise PlaygroundError(f"Its `{blank[0]}` is blank.")
         for key, value in fields.data.items():
             if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict | bool):
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
+        for wanted in (*ANSWER_KEYS, "messages", *QUESTION_KEYS):  # A blank `input` beside a question is no fault.
+            if blank := next((key for key in fields.blank_keys if key.lower() == wanted), None):
+                raise PlaygroundError(f"Its `{blank}` is blank.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
         cause += "Expected messages, prompt, question, text, input_ids or choices, for example."

@@ -16,7 +16,7 @@ Code = Literal[
     # How the input was read
     "taken-for", "plain-text", "other-kind", "more-rows", "encoding", "line-endings", "escaped-string",
     "surrounding-text", "not-evaluated", "unfinished-stream", "mixed-replies", "unpaired-response", "finish-reason",
-    "off-spec",
+    "off-spec", "logged-failure",
     # What was left out
     "unused-field", "ignored-switch", "tool-left-out", "part-left-out", "broken-arguments", "credential-dropped",
     "transport-dropped", "url-not-fetched", "path-not-read", "server-default", "reworded", "sound-left-out",

@@ -40,6 +40,8 @@ class Contents:
         kind: Kind = self.kind or "conversation"
         if self.reply and (self.chat is not None or self.prompt is not None):
             kind = "exchange"
+        if kind == "request" and report.in_dataset and self.chat is not None and not self.request:
+            kind = "conversation"  # An API's shape of messages, with no model and no setting, is a training row.
         report.for_server = kind in ("request", "exchange")
         media = media._replace(must_exist=False) if self.has_media_columns else media
         document = self._document(report, media)

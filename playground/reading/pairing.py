@@ -64,6 +64,6 @@ def _exchange(request: Reader, response: Reader, report: ConversionLog) -> Conte
 
 
 def _unpaired(response: Reader, report: ConversionLog) -> Contents:
-    said = "The log does not show which request this answers, so it was not checked against one. "
+    said = "An earlier request has no response yet, so this one was not checked against a request. "
     report.loss("unpaired-response", said + 'Log each as {"request": …, "response": …}.')
     return response(report)

@@ -150,5 +150,7 @@ def check_repeated_request(step: Outline, earlier: Sequence[Outline]) -> Iterato
     last = list(islice(reversed(earlier), 2))
     is_stuck = len(last) == 2 and all(each.reply == step.reply and np.array_equal(each.ids, step.ids) for each in last)
     if is_stuck and any(item.kind == "call" for item in step.reply):
-        detail = f"Steps {last[1].number} and {last[0].number} sent this same request, and got this same call. "
-        yield RawFinding(Code.REPEATED_REQUEST, detail + "The client may not be adding the call and its result.")
+        detail = (
+            f"Steps {last[1].number} and {last[0].number} gave the model this same prompt, and got this same call. "
+        )
+        yield RawFinding(Code.REPEATED_REQUEST, detail + "The client may not be adding the call, or its result.")

@@ -60,7 +60,9 @@ class FixReport:
         if self.written.rows:
             lines += [f"Wrote {self.output}.", str(self.written)]
             if any(kind.code == "unused-field" for kind in self.written.kinds):
-                lines.append("To train on such a column, name it, as in --columns context=NAME or thought=NAME.")
+                lines.append(
+                    "To train on such a column, name it, as in --columns system=NAME, context=NAME or thought=NAME."
+                )
         else:
             lines.append(f"No row could be mended, so {self.output} was not written.")
         if self.unmended.rows:

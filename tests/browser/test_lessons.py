@@ -230,12 +230,16 @@ def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
 
 def test_homework_is_handed_in_as_a_link(visit, pocket):
     learner = visit(f"{pocket}#lesson=4")
-    assert learner.link().endswith(("&ticks=00", "&ticks="))
+    assert learner.link().endswith(("&met=00", "&met="))
     SOLUTIONS["04-thinking"](learner)
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     learner.press("Think")
     link = learner.link()
     expect(visit(link).page.locator("#task")).to_contain_text("Solved.")
+    of_other_goals = visit(link.replace("&version=", "&version=0")).page
+    expect(of_other_goals.locator("#lesson")).to_contain_text("came in a link")
+    of_other_goals.get_by_role("button", name="Think", exact=True).click()
+    expect(of_other_goals.locator("#task .met")).to_have_count(1)
     (teacher := visit(pocket)).press("Open")
     teacher.field("Text to open").fill(link)
     teacher.press("Open the text")

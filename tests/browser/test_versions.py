@@ -195,3 +195,11 @@ def test_a_reply_with_tool_rounds_is_one_version_that_flips_in_the_reply_pane_to
     person.button("Previous version", person.page.locator("#reply")).click()
     expect(person.answer).to_have_text("One")
     expect(person.field("Result")).to_have_count(1)
+
+
+def test_a_reply_says_that_its_question_has_been_reworded(person, model):
+    model.say("42<turn|>")
+    person.ask("What is 12 + 30?")
+    expect(person.page.locator("#made-with")).to_have_text("")
+    person.field("User text").fill("What is 12 + 50?")
+    expect(person.page.locator("#made-with")).to_have_text("made with an earlier wording of the messages")

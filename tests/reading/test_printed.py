@@ -102,3 +102,21 @@ def test_a_request_and_its_response_under_a_logs_own_keys():
 def test_a_clients_log_without_bodies_is_refused_by_name():
     with pytest.raises(PlaygroundError, match="a client's log"):
         read("DEBUG:openai._base_client:Sending HTTP Request: POST\nINFO:httpx:HTTP Request: POST\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "error", "is_reported"),
+    [
+        ("ERROR openai.APITimeoutError: Request timed out.", "Request timed out.", False),
+        ("openai.InternalServerError: Error code: 500 - boom", "boom", False),
+        ('INFO HTTP Request: POST http://localhost/v1 "HTTP/1.1 500 Internal Server Error"', None, True),
+        ("2026-01-02 10:00:02 ERROR call failed", None, True),
+        ('INFO HTTP Request: POST http://localhost/v1 "HTTP/1.1 200 OK"', None, False),
+    ],
+)
+def test_a_failure_in_a_log_is_the_requests_reply_or_is_reported(line, error, is_reported):
+    asked = {"model": "m", "messages": [{"role": "user", "content": "An ERROR?"}]}
+    log = f"INFO request: {json.dumps(asked)}\n{line}\nINFO request: {json.dumps(asked)}\n"
+    first, _ = (row.open() for row in rows(log))
+    assert (first.reply and first.reply.error) == error
+    assert ("logged-failure" in [each.code for each in first.conversions]) == is_reported

@@ -146,3 +146,18 @@ ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
 )
 def test_how_a_row_ends_and_what_its_answer_spells(row, codes):
     assert {code for _, code in warnings([row], kind="dataset", max_length=999)} == codes
+
+
+def test_rows_in_an_apis_blocks_are_training_rows():
+    def blocks(answer):
+        return {
+            "messages": [user("Q"), model([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": answer}])]
+        }
+
+    found = warnings([blocks("A") | THINKING, blocks("A") | THINKING, blocks("") | THINKING])
+    assert found == {(2, "duplicate-row"), (3, "empty-answer")}
+
+
+def test_a_named_column_may_be_missing_where_it_is_optional():
+    rows = [{"q": "A", "a": "B"}, {"q": "C", "a": "D", "rules": "Be brief."}]
+    assert not warnings(rows, columns={"prompt": "q", "completion": "a", "system": "rules"})

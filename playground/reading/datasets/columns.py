@@ -11,6 +11,7 @@ from playground.reading import values
 from playground.reading.fields import Fields
 
 _KINDS: tuple[str, ...] = get_args(MediaKind)
+_OPTIONAL_ROLES = ("system", "context", "thought", "tools")  # JSON Lines often has these in some rows only.
 _TEXT_ROLES = ("prompt", "completion", "system", "context", "thought", "chosen", "rejected", "messages", "text")
 ROLES = (*_TEXT_ROLES, "tools", *(f"{kind}s" for kind in _KINDS))
 MEDIA_COLUMNS = {kind: (f"{kind}s", kind) for kind in _KINDS}
@@ -34,9 +35,9 @@ def renamed(row: Any, names: Mapping[str, str]) -> tuple[Json, list[str]]:
     for role, name in names.items():
         if role not in ROLES:
             raise PlaygroundError(f"A column cannot be the `{role}`. Choose from {', '.join(ROLES)}.")
-        if name not in row:
+        if name not in row and role not in _OPTIONAL_ROLES:
             raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
-    chosen = {role: row[name] for role, name in names.items()}
+    chosen = {role: row[name] for role, name in names.items() if name in row}
     others = {key: value for key, value in row.items() if key not in names.values()}
     if isinstance(context := chosen.get("context"), list):  # The choices of a question, say
         chosen["context"] = "\n".join(map(str, context))

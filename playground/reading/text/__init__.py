@@ -77,7 +77,7 @@ def find(text: str) -> list[Found]:
     found, rest = _scattered(text, _SCATTERED)
     pairs = pairing.paired(found, attrgetter("read"))
     found = [Found(first.start, last.end, read or first.read) for first, last, read in pairs]
-    return found and [_with_warning(found[0], _unread(text, rest)), *found[1:]]
+    return found and [_with_warnings(found[0], _unread(text, rest), failures.logged_failures(rest)), *found[1:]]
 
 
 def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str]:
@@ -107,10 +107,19 @@ def _unread(text: str, rest: str) -> list[str]:
     return list(dict.fromkeys(each[0] for each in left))
 
 
-def _with_warning(found: Found, unread: list[str]) -> Found:
+def _with_warnings(found: Found, unread: list[str], failed: list[str]) -> Found:
+    """The first input tells what the rest of the text holds: fields that were not read, and lines about failures."""
+
     def read(report: ConversionLog) -> Contents:
-        names = ", ".join(f"`{each}`" for each in unread[:6])
-        report.loss("unused-field", f"Not read, since the text round them is cut short or of no known form: {names}.")
+        if names := ", ".join(f"`{each}`" for each in unread[:6]):
+            report.loss(
+                "unused-field", f"Not read, since the text round them is cut short or of no known form: {names}."
+            )
+        if failed:
+            more = f", and {len(failed) - 1:,} more" if failed[1:] else ""
+            report.loss(
+                "logged-failure", f"Elsewhere the log reports a failure: “{' '.join(failed[0].split())[:200]}”{more}."
+            )
         return found.read(report)
 
-    return found._replace(read=read) if unread else found
+    return found._replace(read=read) if unread or failed else found

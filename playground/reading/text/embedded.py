@@ -114,7 +114,7 @@ def _row(text: str, value: _Value, *, alone: bool) -> Found:
             indent = " " * (value.start - text.rfind("\n", 0, value.start) - 1)  # It keeps the error's column true.
             data = values.parse(indent + text[value.start : value.end], report, line=report.line)
         if not alone:
-            report.note("surrounding-text", "It was taken out of the text round it.")
+            report.note("surrounding-text", "It was found among other text, such as the lines of a log.")
         return bodies.read_data(data, report)
 
     return Found(value.start, value.end, read)

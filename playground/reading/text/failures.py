@@ -10,8 +10,12 @@ from playground.reading.text.found import Found
 _EXCEPTION = r"^[\w.]{0,200}(?:Error|Exception): "
 # As the clients of OpenAI, Anthropic, Google and Ollama word an HTTP error
 _STATUS = rf"\AError code: \d{{3}} - |{_EXCEPTION}(?:Error code: \d{{3}} - |[45]\d\d |(?=.*\(status code: \d+\)))"
+# A timeout or a lost connection has no status, but its exception is the client's. A log may put a time before it.
+_CLIENT = r"^(?:.{0,60} )?(?:openai|anthropic|httpx|ollama|requests\.exceptions)\.\w++: (?:Error code: \d{3} - )?+"
 # Its message may have several lines, up to a blank one, a stack frame or a log's next record.
-_SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS})(\S.*(?:\n(?!\s*?$| ++at |Traceback |\[?\d{{4}}-|{_EXCEPTION}).*)*+)")
+_NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
+_SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
+_LOGGED_FAILURE = re.compile(r'(?m)^(?:.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b|.{0,300}?"HTTP/[\d.]++ [45]\d\d\b).*')
 _FAILURE = re.compile(rf"(?m)^ *+Traceback \(most recent call last\):|{_EXCEPTION}|^Error code: \d")
 
 
@@ -31,3 +35,8 @@ def server_errors(text: str) -> list[Found]:
 def has_failure(text: str) -> bool:
     """Whether a line of the text begins a traceback or an exception's message."""
     return bool(_FAILURE.search(text))
+
+
+def logged_failures(text: str) -> list[str]:
+    """The lines in which a log reports an error, or a request that failed."""
+    return _LOGGED_FAILURE.findall(text)

@@ -70,7 +70,7 @@ def fenced_prompts(text: str) -> list[Found]:
 
     def block(fence: Fence) -> Found:
         def read(report: ConversionLog) -> Contents:
-            report.note("surrounding-text", "It was taken out of the text round it.")
+            report.note("surrounding-text", "It was found among other text, such as the lines of a log.")
             return contents_of(fence.inside, report)
 
         return Found(fence.start, fence.end, read)
@@ -133,7 +133,7 @@ def contents_of(text: str, report: ConversionLog) -> Contents:
     if _OF_A_REPLY.search(text) and not _OF_A_PROMPT.search(text):
         return reply_contents(text)
     if not MARKER.search(text):
-        said = "This text has no control tokens and no known format, so it was taken for a raw prompt, as it stands. "
+        said = "This text came with no control tokens and in no known format, so it was taken for a raw prompt. "
         report.loss("plain-text", said + "A chat model expects turns: open it as a conversation to make it a question.")
     return prompt_contents(text)
 

@@ -19,6 +19,9 @@ import { emptyVersion } from "./versions.js";
 /** @type {WeakMap<Card, {inputs: unknown[], view: unknown}>} */
 const views = new WeakMap();
 
+/** @param {string} [json] */
+const saysOnlyThatItIsARow = (json) => json?.replace(/\s/g, "") === '{"in_dataset":true}';
+
 const TRAINING_ROW = "With this, it is checked as a row to train on. Edits here change neither its file nor Mend.";
 
 /**
@@ -139,7 +142,8 @@ onPaint(() => {
   patch(
     list,
     otherKeys("Request settings", desk.request, (request, group) => edit({ request }, group)),
-    otherKeys("Training row", desk.training, (training, group) => edit({ training }, group), TRAINING_ROW),
+    !saysOnlyThatItIsARow(desk.training) &&
+      otherKeys("Training row", desk.training, (training, group) => edit({ training }, group), TRAINING_ROW),
     isRaw() ? rawCard() : conversationCards(),
     begunCard(),
   );

@@ -218,11 +218,11 @@ function draw() {
       { id: "row-totals", role: "status" },
       last?.more ? `Checking: ${count(rows.length)} so far…` : rows.length > 0 && last?.totals.join(" "),
     ),
-    noun === "row" && state.conversation.row?.list === list &&
+    noun === "row" && rows.length > 0 &&
       h(
         "p.quiet",
         null,
-        "The editor holds a copy of the row. Edits there change neither the file nor what Mend writes.",
+        "A row opens as a copy. Edits to it change neither the file nor what Mend writes.",
       ),
     rowList({ list, rows, view, noun, fetch }, [unnamed && columnsForm(unnamed), last?.general.map(findingLine)]),
     rows.length > 0 &&

@@ -52,14 +52,14 @@ follow(
     const { desk, conversation: { id } } = state;
     const lesson = /** @type {Lesson} */ (current());
     const [{ version }, key] = [lesson, progressKey(lesson)];
-    const handedIn = state.conversation.ticks?.length === lesson.goals.length ? state.conversation.ticks : [];
+    const handedIn = state.conversation.ticks?.version === version ? state.conversation.ticks.met : [];
     const asked = { id: lesson.id, version, met: progress.get(key) ?? handedIn, desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: progress.has(key) } });
     // What is solved stays solved while the learner plays on.
     if (!answer || progress.get(key)?.every(Boolean)) return;
-    const wasSolved = solved()[version] === id || (handedIn.length > 0 && handedIn.every(Boolean));
+    const wasSolved = solved()[version] === id || (handedIn.length === answer.met.length && handedIn.every(Boolean));
     const met = wasSolved ? answer.met.map(() => true) : answer.met;
     progress.set(key, met);
     if (!met.every(Boolean)) return;
@@ -70,10 +70,10 @@ follow(
 
 /** What a link needs beside the conversation, so that work on a lesson opens with the ticks that the learner sees. */
 export function lessonInLink() {
-  const lesson = state.tab === "lessons" && current();
+  const lesson = current();
   if (!lesson) return "";
-  const ticks = progress.get(progressKey(lesson))?.map(Number).join("") ?? "";
-  return `&${new URLSearchParams({ lesson: lesson.id, ticks })}`;
+  const met = progress.get(progressKey(lesson))?.map(Number).join("") ?? "";
+  return `&${new URLSearchParams({ lesson: lesson.id, version: lesson.version, met })}`;
 }
 
 follow(
@@ -99,12 +99,13 @@ function display({ colour }) {
 }
 
 /**
- * The conversation in which this browser last worked on a lesson.
+ * The conversation in which this browser last worked on a lesson. Its own comes before one that was handed in.
  * @param {Lesson} lesson
  */
 async function lastWorkOn(lesson) {
   await flush();
-  const entry = (await library.list()).find((each) => each.lesson === lesson.id);
+  const entries = (await library.list()).filter((each) => each.lesson === lesson.id);
+  const entry = entries.find((each) => !each.isFromLink) ?? entries[0];
   const saved = entry && await savedConversation(entry.slot);
   return saved && isWorkOn(lesson, saved) ? saved : null;
 }
@@ -243,6 +244,7 @@ function page(lesson, lessons) {
   return [
     head(backToList()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
+    state.conversation.ticks && !isEmbedded && h("p.quiet", null, "This work came in a link, with its ticks."),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },

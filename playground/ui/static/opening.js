@@ -85,7 +85,7 @@ export function reportConversions(conversions) {
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
- *   row?: Conversation["row"], fileName?: string, ticks?: boolean[]}} opened
+ *   row?: Conversation["row"], fileName?: string, ticks?: Conversation["ticks"]}} opened
  * @param {string | null} lesson
  * @param {string} [lessonStart]
  */
@@ -254,11 +254,9 @@ export async function openText(text, kind) {
 /** @param {string} end What follows `#c=` in a link */
 async function follow(end) {
   const [fragment] = end.split("&");
-  const { lesson = null, ticks } = Object.fromEntries(new URLSearchParams(end.slice(fragment.length)));
-  await adopt(
-    { ...(await call("follow", { fragment })), ticks: ticks && [...ticks].map((each) => each === "1") },
-    lesson,
-  );
+  const { lesson = null, version, met = "" } = Object.fromEntries(new URLSearchParams(end.slice(fragment.length)));
+  const ticks = version ? { version, met: [...met].map((each) => each === "1") } : undefined;
+  await adopt({ ...(await call("follow", { fragment })), ticks }, lesson);
   if (lesson) set({ tab: "lessons" });
 }
 

@@ -40,13 +40,19 @@ function continuations(reply) {
 }
 
 /**
- * Its model and settings, where they are not what a run would use now.
+ * Its messages, model and settings, where they are not what a run would use now.
  * @param {Reply} reply
  */
-function madeWith({ model, settings = {} }) {
+function madeWith({ model, settings = {}, rounds }) {
   const changed = Object.entries(settings).filter(([name, value]) => value !== state.desk.settings[name]);
   const facts = changed.map(([name, value]) => `${name} ${value ?? "unset"}`);
   if (model && model !== state.model.name) facts.unshift(model);
+  const asked = isRaw() ? [] : rounds[0]?.prompt.desk.cards ?? [];
+  const isReworded = asked.some((card, at) => {
+    const now = state.desk.cards[at];
+    return now?.id === card.id && now !== card && textOf(now) !== textOf(card);
+  });
+  if (isReworded) facts.unshift("an earlier wording of the messages");
   return facts.length > 0 && `made with ${facts.join(", ")}`;
 }
 

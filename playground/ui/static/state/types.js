@@ -140,7 +140,7 @@
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string} [fileName] Of the file that it was opened from
  * @property {string | null} lesson
- * @property {boolean[]} [ticks] Which of the lesson's goals were met when its link was made
+ * @property {{version: string, met: boolean[]}} [ticks] The lesson's goals that were met when its link was made
  * @property {string} [lessonStart] The fingerprint of what that lesson opened
  * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from
  */

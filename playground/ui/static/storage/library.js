@@ -55,11 +55,11 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id, row, lesson, branch } = conversation;
+    const { id, row, lesson, branch, ticks } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
     const about = { title: titleOf(conversation), messages: cardsOf(branch).length, lesson, ...(row && { row }) };
-    const entry = { slot: id, revision: newId(), time: Date.now(), ...about };
+    const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...(ticks && { isFromLink: true }) };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
       return this.save({ ...conversation, id: newId() });
     }
