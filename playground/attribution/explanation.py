@@ -137,8 +137,8 @@ class Explanation:
     def change(self, logprob_without: float) -> str:
         """A measurement in words, such as "96% falls to 3%"."""
         before, after = percent(self.logprob), percent(logprob_without)
-        if before == after:
-            return f"it stays at {before}"
+        if before.removeprefix("over ") == after.removeprefix("over "):
+            return f"it stays at {after}"
         return f"{before} {'falls' if logprob_without < self.logprob else 'rises'} to {after}"
 
     def as_json(self) -> Json:

@@ -123,11 +123,12 @@ def compared(
     expects_answers = needs_answers or 2 * sum(answered) >= len(answered)
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
-    first_shape = next((each.shape for each in sample if each.shape), "") if needs_one_shape else ""
+    sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
+    first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
     for row, is_templated, is_answered, digest, shape in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
-            detail = f"A trainer would get this row as {shape} and the first as {first_shape}, but takes one shape. "
+            detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))

@@ -19,6 +19,8 @@ from playground.reading.reply import RecordedReply
 
 _REQUEST_KEYS = ("request", "request_body", "body", "json_data", "params")
 _RESPONSE_KEYS = ("response", "response_body", "result")
+# With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
+_HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _URL_KEYS = ("url", "uri", "endpoint", "path")
 
 
@@ -62,12 +64,14 @@ def _as_object(data: Any, report: ConversionLog) -> Any:
 def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
         return _read_envelope(fields, url)
-    for side, other in ("chosen", "rejected"), ("rejected", "chosen"):
-        if side in fields.blank_keys and other in fields:
-            raise PlaygroundError(f"Its `{side}` is blank, so it is no preference pair.")
+    for side, other in _HALVES:
+        if side in fields.blank_keys and other in fields and "messages" not in fields:
+            raise PlaygroundError(f"Its `{side}` is blank.")
     if not (format := formats.format_of(fields.data, url)):
-        request_keys, response_keys = _keys_of_bodies(fields.data)
+        held = {key: _object_in(value) for key, value in fields.data.items()}
+        request_keys, response_keys = _keys_of_bodies(held)
         if max(len(request_keys), len(response_keys)) == 1:
+            fields.data |= {key: held[key] for key in (*request_keys, *response_keys)}
             return _read_envelope(fields, url, request_keys, response_keys)
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
@@ -77,7 +81,7 @@ def _read(fields: Fields, url: str) -> Contents:
                 "Copy the text of one chat, and open that as a conversation."
             )
         for key, value in fields.data.items():
-            if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict | bool):
+            if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
         for wanted in (*ANSWER_KEYS, "messages", *QUESTION_KEYS):  # A blank `input` beside a question is no fault.
             if blank := next((key for key in fields.blank_keys if key.lower() == wanted), None):
@@ -111,6 +115,11 @@ def _is_envelope(data: Json) -> bool:
     inner = response.get("body") or (response.get("type") == "succeeded" and response.get("message")) or response
     format = formats.format_of(inner) if isinstance(inner, dict) else None
     return format is not None and format.kind == "reply"
+
+
+def _object_in(value: Any) -> Any:
+    """The JSON with which a log's message ends, as in `request: {"model": …}`. Any other value stays as it is."""
+    return values.decoded(value[max(value.find('{"'), 0) :]) if isinstance(value, str) else value
 
 
 def _keys_of_bodies(data: Json) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.context import last_question
 from playground.checks.dataset import RowFacts, facts_of, unreadable
-from playground.checks.finding import ConversationFix, Finding, Report
+from playground.checks.finding import ConversationFix, Finding, Report, listed
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
 from playground.conversation import Conversation, Document, Json, RawPrompt
@@ -82,7 +82,8 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
     facts = facts_of(row, mended, replace(report, findings=findings))
     own = own_columns(mended, columns)
-    said = [("converted", f"Read as {opened.format}.")] if own.keys() - columns.keys() else []
+    added = [f"`{key}`" for key in own if key not in columns]
+    said = [("converted", f"Read as {opened.format}, and written with {listed(added)}.")] if added else []
     said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
     if options.tokenize and "completion" in columns and str(columns.get("label")).lower() in ("false", "0"):
         raise PlaygroundError("KTO's rows cannot be tokenised: the completions with a false `label` would be trained.")

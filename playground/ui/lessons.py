@@ -57,7 +57,7 @@ def lessons() -> Course:
             LessonText(
                 id=id,
                 start=fingerprint(each.opens),
-                version=_version(each),
+                version=_version(id, each),
                 html=to_html(each.text, breaks=False),
                 goals=[goal.say for goal in each.goals],
                 **each.model_dump(include={"title", "task", "toy", "colour"}),
@@ -78,11 +78,11 @@ def lesson(body: LessonRequest, caller: Caller) -> StateResponse:
 def progress(body: LessonRequest, caller: Caller) -> LessonProgress:
     """Check the editor's prompt against a lesson's goals."""
     found, prompt = find_lesson(body.id), RequestContext(caller, body).prompt
-    if body.version not in (None, _version(found)):
+    if body.version not in (None, _version(body.id, found)):
         raise PlaygroundError("This lesson's file has changed. Reload the page.")
     met = [goal.met(prompt, body.selected, was_met=any(body.met[n : n + 1])) for n, goal in enumerate(found.goals)]
     return LessonProgress(met=met, lit=found.lit(prompt))
 
 
-def _version(lesson: Lesson) -> str:
-    return fingerprint(lesson.model_dump_json(include={"title", "opens", "goals"}))
+def _version(id: str, lesson: Lesson) -> str:
+    return fingerprint(id + lesson.model_dump_json(include={"opens", "goals"}))

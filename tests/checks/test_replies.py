@@ -67,6 +67,7 @@ def called(name, **arguments):
         (response(tool_calls=[sent("1", 3), sent("1", 4)]), ["off-spec"]),
         (response(tool_calls=[sent("", 3), sent("", 4)]), ["off-spec"]),
         (response(tool_calls=[call(id="1", n=3)]), ["off-spec"]),
+        (response(tool_calls=[{"id": "1", "function": {"name": "now", "arguments": ""}}]), ["off-spec"]),
         (response(CALL), ["unparsed-call"]),
         (f"<|channel>thought\nCount.<channel|>{CALL}", []),
         (response("<|channel>thought\nHm.<channel|>The Po."), ["unparsed-thought"]),

@@ -120,3 +120,18 @@ def test_a_failure_in_a_log_is_the_requests_reply_or_is_reported(line, error, is
     first, _ = (row.open() for row in rows(log))
     assert (first.reply and first.reply.error) == error
     assert ("logged-failure" in [each.code for each in first.conversions]) == is_reported
+
+
+@pytest.mark.parametrize("prefix", ["INFO req ", "2026-01-02 10:00:00,123 INFO agent: ", "request: "])
+def test_a_line_that_the_logger_cut_short_hides_no_later_one(prefix):
+    line = prefix + json.dumps({"model": "m", "messages": [{"role": "user", "content": "A long question. " * 5}]})
+    for size in range(len(prefix) + 60, len(line)):
+        first, cut, last = rows(f"{line}\n{line[:size]}\n{line}\n")
+        assert first.open().document == last.open().document and last.line == 3
+        with pytest.raises(PlaygroundError, match="Line 2"):
+            cut.open()
+
+
+def test_a_body_in_the_message_of_a_json_log():
+    asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    assert read({"level": "info", "message": f"llm_request {json.dumps(asked)}"}).document.messages[0].text == "Hi"

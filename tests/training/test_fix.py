@@ -284,3 +284,12 @@ def test_an_answer_that_is_not_to_be_learnt_is_never_written_for_training(tmp_pa
     with pytest.raises(PlaygroundError, match="KTO"):
         written(unwanted, tokenize=True)
     assert written({"prompt": "A", "chosen": "Good.", "rejected": None}) == 0
+
+
+def test_a_faulty_first_row_costs_no_other(tmp_path):
+    asked = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
+    texts = [{"text": f"{asked}Re"}, {"text": f"{asked}Red.<turn|>\n"}]
+    alpaca = [{"instruction": "Colour?", "output": answer, "text": "Colour?"} for answer in (None, False)]
+    for rows in texts, alpaca:
+        report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl", model="pocket")
+        assert (report.written.rows, report.unmended.rows) == (1, 1)

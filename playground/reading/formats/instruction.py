@@ -18,8 +18,8 @@ _THOUGHT_KEYS = ("thought", "reasoning", "reasoning_content", "thinking")
 
 
 def columns_named(data: Json, names: tuple[str, ...]) -> list[str]:
-    """The keys of `data` that are among `names`, whatever their case, and hold a text or a number."""
-    return [key for key, value in data.items() if key.strip().lower() in names and type(value) in (str, int, float)]
+    """The keys of `data` that are among `names`, whatever their case, and hold a text, a number or a truth value."""
+    return [key for key, value in data.items() if key.strip().lower() in names and isinstance(value, str | int | float)]
 
 
 def question_messages(fields: Fields) -> list[Json]:
@@ -40,7 +40,7 @@ def question_messages(fields: Fields) -> list[Json]:
 def answer_message(fields: Fields, text: Any) -> Json:
     """The answer, with the thought of a column that holds one. That switches thinking on, unless the row says not."""
     message = {"role": "assistant", "content": text}
-    for key in columns_named(fields.data, _THOUGHT_KEYS)[:1]:
+    for key in [key for key in columns_named(fields.data, _THOUGHT_KEYS) if not isinstance(fields.data[key], bool)][:1]:
         if (thought := _text(fields, key)).strip():
             message["reasoning_content"] = thought
             fields.data.setdefault("enable_thinking", True)

@@ -135,12 +135,14 @@ class _Pieces:
         elif name and known["name"]:
             call.report.loss("mixed-replies", f"The stream repeats a call's name, and {_JOINED} into a wrong one.")
         known["name"] = known["name"] or name
-        known["pieces"] += [arguments] if arguments else []
+        known["pieces"] += [arguments] if arguments or arguments == {} else []
 
     def check_calls(self, report: ConversionLog) -> None:
         """Report what would mislead an agent: it pairs results by ID, and goes by the finish reason to run tools."""
         if len({str(each["id"] or "") for each in self._calls}) < len(self._calls):
             report.loss("off-spec", "Two calls have the same ID, or none, so their results cannot be told apart.")
+        if self.finish_reason != "length" and not all(each["pieces"] for each in self._calls):
+            report.loss("off-spec", "A call's `arguments` are empty, and were read as {}. A client cannot decode that.")
         if self.finish_reason == "tool_calls" and not self._calls:
             report.loss("finish-reason", "The `finish_reason` is tool_calls, but the response has no call.")
         elif self.finish_reason == "stop" and self._calls:

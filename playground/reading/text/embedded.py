@@ -21,7 +21,9 @@ _KEY = re.compile(
 _TYPE_ARGUMENTS = r"\[[\w~., ]++(?:\[[\w~., ]++\])?\]"  # As in ParsedChatCompletion[~ResponseFormatT](id=…)
 _CLASS = rf"[A-Z]\w*+(?:{_TYPE_ARGUMENTS})?\("
 _OPENER = re.compile(rf"""\{{\s*+(?:["']|\w++\s*+:)|\[\s*+(?:\{{|{_CLASS})|\b{_CLASS}\s*+\w++=|"\{{\s*+\\\"""")
-_BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}]")
+_BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}\n]")
+# The next line of a log, which does not begin as data does. Below that length, a line is not taken to be cut short.
+_RECORD, _SHORTEST_CUT = re.compile(r"\[?\d|\[?[A-Z]{4}|[A-Za-z][\w.-]*+:? [\w{\[]"), 60
 _MEMBERS = re.compile(r"""\s*+["']\w++["']\s*+:""")
 _BETWEEN_FIELDS = re.compile(rf"""({literals.STRING})|(?<=[\w'")\]}}>]) (?=\w++=)""")
 
@@ -85,11 +87,17 @@ def _is_wrapper(source: str, data: Any) -> bool:
 
 
 def _closing(text: str, start: int) -> int:
-    """Where the bracket or the quote that opens at or after `start` is closed, or else the end of the text."""
-    depth = 0
+    """Where the bracket or the quote that opens at or after `start` is closed.
+
+    One that a logger cut short ends with its line, and any other that is never closed with the text.
+    """
+    depth, is_first_line = 0, True
     for token in _BRACKETS.finditer(text, start):
-        depth += (token[0][-1] in "[({") - (token[0][-1] in "])}")
-        if depth <= 0:
+        if token[0] == "\n":
+            if is_first_line and token.start() - start >= _SHORTEST_CUT and _RECORD.match(text, token.end()):
+                return token.start()
+            is_first_line = False
+        elif (depth := depth + (token[0][-1] in "[({") - (token[0][-1] in "])}")) <= 0:
             return token.end()
     return len(text)
 

@@ -217,6 +217,8 @@ function draw() {
       "p.quiet",
       { id: "row-totals", role: "status" },
       last?.more ? `Checking: ${count(rows.length)} so far…` : rows.length > 0 && last?.totals.join(" "),
+      rows.length > 0 && state.model.toy && last?.model === state.model.name &&
+        " These are the toy's tokens, not Gemma's.",
     ),
     noun === "row" && rows.length > 0 &&
       h(

@@ -61,8 +61,9 @@ follow(
     if (!answer || progress.get(key)?.every(Boolean)) return;
     const wasSolved = solved()[version] === id || (handedIn.length === answer.met.length && handedIn.every(Boolean));
     const met = wasSolved ? answer.met.map(() => true) : answer.met;
+    const isOthersWork = Boolean(state.conversation.ticks) && !progress.has(key);
     progress.set(key, met);
-    if (!met.every(Boolean)) return;
+    if (!met.every(Boolean) || isOthersWork) return;
     solvedHere[version] = id;
     browserPreferences.set("solved", JSON.stringify(solved()));
   },
@@ -115,7 +116,7 @@ async function lastWorkOn(lesson) {
  * @param {Lesson} lesson
  */
 async function open(lesson, anew = false) {
-  const spare = state.conversation.lesson ? untouched() : null; // A lesson that was only read is nobody's work.
+  const spare = state.conversation.lessonStart ? untouched() : null; // A lesson that was only read is nobody's work.
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
   if (earlier) await show({ ...earlier, model: state.conversation.model });
   else await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
@@ -127,7 +128,7 @@ async function open(lesson, anew = false) {
 }
 
 /**
- * The browser's Back button then returns to the lesson before.
+ * The browser's Back button then returns to the lesson before, and does not leave the playground.
  * @param {Lesson} lesson
  */
 function goOnTo(lesson) {
@@ -188,7 +189,7 @@ const entry = (lesson, index, isSolved) =>
   h(
     "li",
     { value: index + 1 },
-    link(lesson.title, () => open(lesson), { "aria-current": lesson === current() }),
+    link(lesson.title, () => goOnTo(lesson), { "aria-current": lesson === current() }),
     isSolved && h("span.tick", { role: "img", "aria-label": "solved" }, "✓"),
   );
 
@@ -240,11 +241,13 @@ function page(lesson, lessons) {
   const next = lessons[index + 1];
   const met = progress.get(progressKey(lesson));
   const isSolved = Boolean(met?.every(Boolean));
+  const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
+  const origin = isOfThisVersion ? ", with its ticks." : " from before the lesson changed, so it was checked anew.";
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
-    state.conversation.ticks && !isEmbedded && h("p.quiet", null, "This work came in a link, with its ticks."),
+    state.conversation.ticks && !isEmbedded && h("p.quiet", null, `This work came in a link${origin}`),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },

@@ -78,6 +78,7 @@ function savedRow(entry) {
     { key: slot },
     gone ? h("s.quiet", null, title) : link(title, open, { class: "link name" }),
     h("span.gap"),
+    entry.isEdited && h("span.quiet", null, "edited ·"),
     Boolean(messages) && h("span.quiet", null, `${plural(messages ?? 0, "message")} ·`),
     h("span.quiet", null, gone ? "deleted" : isOpen ? "open now" : new Date(time).toLocaleString()),
     gone

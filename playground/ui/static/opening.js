@@ -155,7 +155,7 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   set({
     dialog: null,
     toolsOpen: answer.kind === "tools",
-    tab: state.tab === "compare" && answer.reply ? "playground" : state.tab,
+    tab: (state.tab === "compare" && answer.reply) || (state.tab === "rows" && !row) ? "playground" : state.tab,
   });
   if (/"(labels|completion_start)"/.test(answer.desk.training)) assign(options, { colour: "training" });
   if (!row) reportKind(answer, control);

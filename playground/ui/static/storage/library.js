@@ -23,7 +23,7 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
 
 /** One tab's access to the saved conversations. It never writes over a revision that it has not seen. */
 export class Library {
-  /** @type {Map<string, {revision: string, conversation: Conversation}>} What this tab last read or wrote, by ID */
+  /** @type {Map<string, {entry: import("./types.js").Entry, conversation: Conversation}>} What this tab last read or wrote, by ID */
   #seen = new Map();
 
   /**
@@ -45,7 +45,7 @@ export class Library {
     const stored = await this.database.read(id);
     if (!stored) return undefined;
     const conversation = unpack(stored, this.media);
-    this.#seen.set(id, { revision: stored.entry.revision, conversation });
+    this.#seen.set(id, { entry: stored.entry, conversation });
     return conversation;
   }
 
@@ -58,12 +58,17 @@ export class Library {
     const { id, row, lesson, branch, ticks } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
+    const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
+    const marks = {
+      ...(ticks && { isFromLink: true }),
+      ...(row && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
+    };
     const about = { title: titleOf(conversation), messages: cardsOf(branch).length, lesson, ...(row && { row }) };
-    const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...(ticks && { isFromLink: true }) };
-    if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.revision))) {
+    const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...marks };
+    if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.entry.revision))) {
       return this.save({ ...conversation, id: newId() });
     }
-    this.#seen.set(id, { revision: entry.revision, conversation });
+    this.#seen.set(id, { entry, conversation });
     return id;
   }
 
