@@ -1,5 +1,6 @@
 """Texts, thoughts and roles that the messages hold and the prompt lacks or garbles."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,6 +11,8 @@ from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, Text
 from playground.conversation.roles import ROLES
+
+_INDENTED_BLOCK = re.compile(r"\n*+(?P<first>(  |\t)[ \t]*+\S.*+\n)\n*+\2")
 
 
 def check_dropped(context: BlockContext) -> Iterator[RawFinding]:
@@ -100,3 +103,12 @@ def _loses_space(message: Message) -> bool:
         a.text[-1:] + b.text[:1] for a, b in pairwise(message.parts) if isinstance(a, Text) and isinstance(b, Text)
     )
     return any(seam != seam.strip() for seam in seams)
+
+
+def check_indents(context: BlockContext) -> Iterator[RawFinding]:
+    """Report an indented block, such as a function's body, whose first line the template trims."""
+    for index, message in enumerate(context.messages):
+        if (block := _INDENTED_BLOCK.match(message.text)) and block["first"] not in context.text:
+            detail = "The first line loses its indent, and the next keep theirs. The template trims each text, so put "
+            detail += "code in a fence, or after a line that is not indented."
+            yield RawFinding(Code.LOST_INDENT, detail, None, index, "content", mild=message.role != "assistant")

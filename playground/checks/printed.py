@@ -9,6 +9,7 @@ from playground.checks.registry import Code, RawFinding
 
 _PRINTED = re.compile(
     r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}\]>\Z|b'[^\n']{40,}+'\Z"
+    r'|"\{\\"'  # JSON that was encoded twice
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )
 

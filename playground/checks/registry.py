@@ -55,6 +55,7 @@ class Code(StrEnum):
 
     # Lost or changed on the way
     LOST_TEXT = "lost-text", WARNING, edits.MERGE_PARTS
+    LOST_INDENT = "lost-indent", WARNING_OR_NOTE
     LOST_THOUGHT = "lost-thought", WARNING
     LOST_CALL = "lost-call", WARNING
     LOST_RESULT = "lost-result", WARNING

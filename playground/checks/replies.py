@@ -70,7 +70,11 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
     if prompt:
         made = reply.tool_calls or _unparsed_calls(recorded)
         calls = [(FunctionCall(name=name, arguments=given), None) for name, given in made]
-        yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
+        if tools or opened.request or not isinstance(prompt.document, Conversation):
+            yield from arguments.check_against(tools, calls, checkpoint, subject="The reply")
+        elif calls:
+            detail = "The calls were not checked: only messages came with the reply. Log the whole request."
+            yield RawFinding(Code.UNCHECKED_CALL, detail)
         if isinstance(prompt.document, Conversation):
             yield from check_repeated_calls(prompt.document, made)
         if not (made or reply.problems or recorded.has_broken_calls):

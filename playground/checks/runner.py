@@ -26,6 +26,7 @@ _BLOCK_CHECKS = (
     spellings.check_markers_in_messages,
     spellings.check_imitations,
     dropped.check_dropped,
+    dropped.check_indents,
     calls.check_calls,
     declarations.check_declarations,
     media.check_media,

@@ -85,4 +85,6 @@ def progress(body: LessonRequest, caller: Caller) -> LessonProgress:
 
 
 def _version(id: str, lesson: Lesson) -> str:
-    return fingerprint(id + lesson.model_dump_json(include={"opens", "goals"}))
+    return fingerprint(
+        id + lesson.model_dump_json(include={"opens": True, "goals": {"__all__": {"of", "has", "lacks"}}})
+    )

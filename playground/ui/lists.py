@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from playground import limits
+from playground.checkpoint import TOY_NOTICE
 from playground.checks.finding import counted
 from playground.errors import PlaygroundError
 from playground.reading import AmbiguousColumnsError, Kind
@@ -183,6 +184,7 @@ def mend(body: ListRequest, caller: Caller) -> Mended:
             "Left out, for you to correct": report.unmended.findings_text,
             "Changed": report.changes_text,
         }
+        sections["The tokens"] = [TOY_NOTICE] if context.checkpoint.is_toy else []
         return Mended(
             report={heading: list(map(context.shown, lines)) for heading, lines in sections.items() if lines},
             mended=_mended_file(output, report.written.rows),

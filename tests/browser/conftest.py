@@ -32,6 +32,8 @@ def visit(chromium):
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.add_init_script(script)
         page.goto(url)
+        if "#lesson=" in url:  # Until the lesson has opened, the page shows the conversation before it.
+            page.locator("#lesson h2").wait_for()
         person = Person(page)
         person.settle()
         return person

@@ -164,7 +164,6 @@ def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
 @pytest.mark.parametrize(("view", "width", "height"), [("large", 1280, 720), ("embed", 720, 520), ("", 390, 760)])
 def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, height):
     person = visit(f"{pocket}?{view}#lesson=14", viewport={"width": width, "height": height})
-    expect(person.page.locator(".token.lit").first).to_be_attached()  # Until then the panes still move.
     person.page.locator("#ask-why").click()
     expect(person.page.locator("#parts li").first).to_be_in_viewport()
 
@@ -230,12 +229,13 @@ def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
 
 def test_homework_is_handed_in_as_a_link(visit, pocket):
     learner = visit(f"{pocket}#lesson=4")
-    assert learner.link().endswith(("&met=00", "&met="))
+    assert re.search("#met=(00)?&", learner.link())
     SOLUTIONS["04-thinking"](learner)
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     learner.press("Think")
     link = learner.link()
     expect(visit(link).page.locator("#task")).to_contain_text("Solved.")
+    expect(visit(link[:-5]).notices).to_contain_text("cut short")
     of_other_goals = visit(link.replace("&version=", "&version=0")).page
     expect(of_other_goals.locator("#lesson")).to_contain_text("before the lesson changed")
     of_other_goals.get_by_role("button", name="Think", exact=True).click()

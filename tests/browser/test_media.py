@@ -141,3 +141,10 @@ def test_a_preview_that_failed_comes_back(person):
     person.page.route("**/page/describe", lambda route: route.abort(), times=1)
     person.choose("Image", "a.png", picture("a.png")["buffer"])
     expect(person.page.locator(".picture img")).to_be_visible()
+
+
+def test_a_speech_prompt_replaces_no_text_without_a_clip(person):
+    person.composer.fill("Dear Marie")
+    person.menu("Attach", "Fill in the translation prompt")
+    expect(person.toast).to_contain_text("Attach a clip first")
+    expect(person.composer).to_have_value("Dear Marie")

@@ -136,3 +136,16 @@ def test_what_openais_client_adds_to_a_message_is_no_loss():
     made["function"]["parsed_arguments"] = {"port": "Wick"}
     history = [{"role": "assistant", "tool_calls": [made]}, {"role": "tool", "tool_call_id": "a", "content": "9:00"}]
     assert found(ASKED | {"messages": [*ASKED["messages"], *history]}) == set()
+
+
+@pytest.mark.parametrize("written", [repr, lambda event: event.model_dump_json()])
+def test_the_events_of_the_clients_stream_helper_are_one_reply(written):
+    state, pieces = ChatCompletionStreamState(), ['{"port"', ': "Wick"}']
+    deltas = [{"index": 0, "id": "a", "type": "function", "function": {"name": "tide", "arguments": ""}}]
+    deltas += [{"index": 0, "function": {"arguments": piece}} for piece in pieces]
+    events = [
+        each for chunk in chunks(*deltas) for each in state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
+    ]
+    text = "\n".join(map(written, events))
+    assert found(text) == set()
+    assert [(each.name, each.arguments) for each in read(text).reply.tool_calls] == [("tide", {"port": "Wick"})]

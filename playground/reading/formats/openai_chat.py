@@ -1,8 +1,10 @@
 """Responses and streams of OpenAI's chat and text completions, with what llama.cpp, vLLM and Ollama add to them."""
 
+import re
 from dataclasses import replace
 
 from playground.conversation import Json
+from playground.errors import PlaygroundError
 from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
 from playground.reading.formats import llama_cpp
@@ -19,6 +21,9 @@ from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply, Usage
 
 _THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+_HELPER_TYPE = re.compile(
+    r"chunk|(?:(?:logprobs\.)?(?:content|refusal)|tool_calls\.function\.arguments)\.(?:delta|done)"
+)
 _JOINED = "OpenAI's client will join them"
 
 
@@ -44,7 +49,26 @@ def _is_response(data: Json) -> bool:
 def _is_chunk(event: Json) -> bool:
     choice = first_object(event.get("choices"))
     unfinished = {"text", "index"} <= choice.keys() and not choice.get("finish_reason") and not event.get("usage")
-    return "delta" in choice or unfinished or event.get("object") == "chat.completion.chunk"
+    return "delta" in choice or unfinished or event.get("object") == "chat.completion.chunk" or _is_of_helper(event)
+
+
+def _is_of_helper(event: Json) -> bool:
+    """Whether an event comes from `client.chat.completions.stream`."""
+    return isinstance(kind := event.get("type"), str) and bool(_HELPER_TYPE.fullmatch(kind))
+
+
+def _read_stream(events: list[Fields]) -> Contents:
+    """The client's helper wraps each chunk in an event, and its other events only repeat the chunks."""
+    chunks = []
+    for event in events:
+        if not _is_of_helper(event.data):
+            chunks.append(event)
+            continue
+        chunks += event.children("chunk")
+        event.rest()
+    if not chunks:
+        raise PlaygroundError("These events only repeat parts of a stream. Log its events of the type `chunk` too.")
+    return _read_chunks(chunks)
 
 
 def _read_response(fields: Fields) -> Contents:
@@ -52,7 +76,6 @@ def _read_response(fields: Fields) -> Contents:
         lone = fields.rest()
         fields = fields.adopt({"choices": lone if "message" in lone else {"message": lone}}, fields.path)
     contents = _read_chunks([fields])
-    fields.skip("model")
     fields.mention_rest()
     return contents
 
@@ -72,7 +95,7 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
             native = llama_cpp.read_events([chunk.child("__verbose")])
         text = chunk.take("prompt_text")  # vLLM's
         prompt = chunk.take("prompt_token_ids") or text or prompt
-        chunk.skip("system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
+        chunk.skip("model", "system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
     pieces.check_calls(chunks[0].report)
     if native.reply and native.reply.text:
@@ -178,5 +201,5 @@ RESPONSE = InputFormat(
     is_item=_is_call,
     list_key="tool_calls",
 )
-STREAM = stream_format("an OpenAI stream", _is_chunk, _read_chunks)
+STREAM = stream_format("an OpenAI stream", _is_chunk, _read_stream)
 ERROR = InputFormat(name="a server's error", kind="reply", recognises=_is_error, read=_read_error)

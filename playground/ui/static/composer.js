@@ -16,13 +16,19 @@ import { chooseFiles } from "./uploads.js";
 
 const COMPOSER = { "data-testid": "composer" };
 const speech = { source: "English", target: "French" };
+let filled = ""; // The speech prompt that was last filled in
 
 /** @param {string | null} target */
 async function fillSpeechPrompt(target) {
   const { text } = await call("speech", { source: speech.source, target });
   const { draft } = state.desk;
   const old = draft.parts.findLast((part) => part.type === "text")?.text;
-  if (old?.trim()) toast("The prompt must be sent to the letter, so it replaced your text. Undo brings that back.");
+  const isOwnText = old?.trim() && old !== filled;
+  if (isOwnText && !draft.parts.some((part) => part.type === "audio")) {
+    return toast("That prompt is for a clip of speech, and would replace your text. Attach a clip first.");
+  }
+  filled = text;
+  if (isOwnText) toast("The prompt must be sent to the letter, so it replaced your text. Undo brings that back.");
   editCard(draft.id, () => ({ parts: withLastText(draft, () => text) }));
 }
 

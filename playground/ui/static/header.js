@@ -40,11 +40,11 @@ async function exportAs(key) {
 }
 
 /**
- * All of a link but its origin.
+ * All of a link but its origin. The conversation comes last, since its checksum shows when a link was cut short.
  * @param {string} fragment
  */
 function linkEnd(fragment) {
-  return `${location.pathname}#c=${fragment}${lessonInLink()}`;
+  return `${location.pathname}#${lessonInLink()}c=${fragment}`;
 }
 
 async function copyLink() {

@@ -74,7 +74,7 @@ export function lessonInLink() {
   const lesson = current();
   if (!lesson) return "";
   const met = progress.get(progressKey(lesson))?.map(Number).join("") ?? "";
-  return `&${new URLSearchParams({ lesson: lesson.id, version: lesson.version, met })}`;
+  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id })}&`;
 }
 
 follow(

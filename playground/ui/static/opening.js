@@ -245,16 +245,18 @@ export const openFile = (file, kind, takeProse) =>
  * @type {(text: string, kind?: string) => Promise<void>}
  */
 export async function openText(text, kind) {
-  const fragment = !kind && text.trim().match(/^https?:\/\/[^\s#]+#c=(\S+)$/)?.[1];
-  if (!fragment) return await openFile(new File([text], PASTED), kind);
-  await follow(fragment);
+  const hash = !kind && text.trim().match(/^https?:\/\/[^\s#]+(#\S+)$/)?.[1];
+  if (!hash || !isLink(hash)) return await openFile(new File([text], PASTED), kind);
+  await follow(hash);
   set({ dialog: null });
 }
 
-/** @param {string} end What follows `#c=` in a link */
-async function follow(end) {
-  const [fragment] = end.split("&");
-  const { lesson = null, version, met = "" } = Object.fromEntries(new URLSearchParams(end.slice(fragment.length)));
+/** @param {string} hash */
+const isLink = (hash) => /^#(c|met)=/.test(hash);
+
+/** @param {string} hash */
+async function follow(hash) {
+  const { c: fragment = "", lesson = null, version, met = "" } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const ticks = version ? { version, met: [...met].map((each) => each === "1") } : undefined;
   await adopt({ ...(await call("follow", { fragment })), ticks }, lesson);
   if (lesson) set({ tab: "lessons" });
@@ -269,10 +271,10 @@ export const openServed = (replaces) => openWith((how) => call("served", how), {
 /** The link stays in the address bar until it has been opened, so a reload does not lose it. */
 export async function openLink() {
   const { hash } = location;
-  if (!hash.startsWith("#c=")) return;
+  if (!isLink(hash)) return;
   notify("link", null);
   try {
-    await follow(hash.slice("#c=".length));
+    await follow(hash);
     if (location.hash === hash && !isEmbedded) history.replaceState(null, "", location.pathname + location.search);
   } catch (error) {
     const { id } = state.conversation;
