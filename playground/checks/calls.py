@@ -151,7 +151,9 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
         yield RawFinding(Code.RESULT_AS_TURN, detail + "only tool_responses.", span, index, "role", cause=True)
     elif isinstance(node, syntax.ResultNode) and node.name != name and (name or node.name != message.name):
         detail = f"The model will take this for the result of {quoted(node.name)}. "
-        if message.tool_call_id:
+        if message.tool_call_id and message.tool_call_id == context.messages[index - 1].tool_call_id:
+            detail = f"This is a second result with the ID {quoted(message.tool_call_id)}, so one call gets two."
+        elif message.tool_call_id:
             detail += f"No call with the ID {quoted(message.tool_call_id)} is waiting for a result, or several are."
         else:
             detail += "It has no tool_call_id."

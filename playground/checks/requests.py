@@ -73,6 +73,9 @@ def _tool_use(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     if (name and name not in {tool.name for tool in tools}) or (demands_a_call(choice) and not tools):
         detail = f"`tool_choice` demands a call to {quoted(name) if name else 'a tool'}, which is not declared."
         yield RawFinding(Code.UNDECLARED_TOOL, detail, field="tool_choice")
+    roles = {message.role for message in conversation.messages}
+    if "user" not in roles and roles != {"system"}:
+        yield RawFinding(Code.EMPTY_QUESTION, "The request has no user message. Trimming the history may have cut it.")
     for index, message in enumerate(conversation.messages):
         if message.role == "assistant" and not message.tool_calls:
             yield from (

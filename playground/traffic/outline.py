@@ -75,6 +75,8 @@ def _items(messages: Sequence[Message]) -> Iterator[Item]:
             calls = [syntax.Call(each.function.name, each.function.arguments) for each in message.tool_calls or ()]
             thought = message.reasoning_content or thought
             yield from _said(message.text, thought, calls, index)
+            if not (message.text.strip() or thought or calls or message.tool_responses):
+                yield Item("answer", "", index)  # What is left of a call when a client keeps only the content
             yield from (Item("result", _json(each.response), index) for each in message.tool_responses or ())
         elif message.role != "system":
             yield Item("result" if message.role == "tool" else "question", sys.intern(message.text), index)
@@ -104,7 +106,7 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     if tried and not tried.reply:
         return tried
     history = list(step.sent)  # Without the results or the question that the client has just added
-    while history and history[-1].kind in ("question", "result"):
+    while history and history[-1].kind == step.sent[-1].kind in ("question", "result"):
         history.pop()
     distinct = frozenset(history)
 

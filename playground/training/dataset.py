@@ -21,6 +21,8 @@ from playground.training import files
 from playground.training.columns import REASON_COLUMN
 from playground.training.mending import FixOptions, MendedRow, mend_row
 
+_DOUBTS = {code for code in Code if "warning" in code.severities}  # As notes, these mark what may be a fault.
+
 
 @dataclass(kw_only=True)
 class FixReport:
@@ -37,7 +39,8 @@ class FixReport:
 
     def add_written(self, checked: CheckedRow, row: MendedRow) -> None:
         """Count one more row of the output."""
-        self.written.add(checked._replace(findings=[each for each in checked.findings if each.severity != "note"]))
+        told = [each for each in checked.findings if each.severity != "note" or each.code in _DOUBTS]
+        self.written.add(checked._replace(findings=told))
         self.changes.update(code for code, _ in row.changes)
         self._examples = {code: f"row {checked.number}: {said}" for code, said in row.changes} | self._examples
         self.other_columns |= {key: None for key, value in (row.other or {}).items() if value is not None}

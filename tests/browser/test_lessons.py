@@ -234,7 +234,8 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     learner.press("Think")
     link = learner.link()
-    expect(visit(link).page.locator("#task")).to_contain_text("Solved.")
+    expect(task := visit(link).page.locator("#task")).to_contain_text("Solved earlier")
+    expect(task.locator(".met")).to_have_text(["✓ Select the token that does it"])
     expect(visit(link[:-5]).notices).to_contain_text("cut short")
     of_other_goals = visit(link.replace("&version=", "&version=0")).page
     expect(of_other_goals.locator("#lesson")).to_contain_text("before the lesson changed")
@@ -243,6 +244,8 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     (teacher := visit(pocket)).press("Open")
     teacher.field("Text to open").fill(link)
     teacher.press("Open the text")
+    expect(teacher.page.locator("#task")).to_contain_text("Solved earlier")
+    teacher.press("Think")
     expect(teacher.page.locator("#task")).to_contain_text("Solved.")
     teacher.press("‹ All lessons")
     expect(teacher.page.locator("#lesson li").first).to_be_visible()

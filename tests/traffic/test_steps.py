@@ -187,3 +187,9 @@ def test_a_client_that_never_adds_the_result_or_forgets_its_tools():
     assert loud(checked(*[step([user("Go")], answer("Done"))] * 3)) == {}
     second = step([user("Go"), calling(1), result(1)], answer("Done"), tools=None)
     assert loud(checked(first, second)) == {2: ["dropped-tools"]}
+
+
+@pytest.mark.parametrize("fed", [user("Result: Page 1"), result(1)])
+def test_a_client_that_keeps_only_the_content_has_left_out_the_call(fed):
+    first, second = checked(step([user("Go")], calling(1)), step([user("Go"), answer(""), fed], answer("Done.")))
+    assert first.group == second.group and "left out a call" in said(second, "altered-call")

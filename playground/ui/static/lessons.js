@@ -27,7 +27,7 @@ const solvedHere = {};
 /** The same for this browser, if it keeps site data. */
 const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"), ...solvedHere });
 
-/** @type {Map<string, boolean[]>} Which goals are met */
+/** @type {Map<string, {met: boolean[], wasSolved: boolean}>} Which goals are met now, and whether all once were */
 const progress = new Map();
 
 /** @param {Lesson} lesson */
@@ -49,31 +49,33 @@ follow(
 follow(
   () => state.tab === "lessons" && Boolean(current()) && isStreamCurrent() && [state.stream, selection()],
   async () => {
-    const { desk, conversation: { id } } = state;
+    const { desk, conversation: { id, ticks } } = state;
     const lesson = /** @type {Lesson} */ (current());
     const [{ version }, key] = [lesson, progressKey(lesson)];
-    const handedIn = state.conversation.ticks?.version === version ? state.conversation.ticks.met : [];
-    const asked = { id: lesson.id, version, met: progress.get(key) ?? handedIn, desk, selected: selection() };
+    const handedIn = ticks?.version === version ? ticks.met : [];
+    const earlier = lesson.goals.map((_, at) => solved()[version] === id || Boolean(handedIn[at]));
+    const known = progress.get(key);
+    const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
     if (desk !== state.desk) return;
-    set({ lit: answer && { ranges: answer.lit, quietly: progress.has(key) } });
-    // What is solved stays solved while the learner plays on.
-    if (!answer || progress.get(key)?.every(Boolean)) return;
-    const wasSolved = solved()[version] === id || (handedIn.length === answer.met.length && handedIn.every(Boolean));
-    const met = wasSolved ? answer.met.map(() => true) : answer.met;
-    const isOthersWork = Boolean(state.conversation.ticks) && !progress.has(key);
-    progress.set(key, met);
-    if (!met.every(Boolean) || isOthersWork) return;
+    set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
+    if (!answer) return;
+    const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
+    const isSolved = answer.met.every(Boolean);
+    progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
+    const isOthersWork = ticks && (!known || wasSolved);
+    if (!isSolved || isOthersWork) return;
     solvedHere[version] = id;
     browserPreferences.set("solved", JSON.stringify(solved()));
   },
 );
 
-/** What a link needs beside the conversation, so that work on a lesson opens with the ticks that the learner sees. */
+/** What a link needs beside the conversation, so that work on a lesson shows whether it was solved. */
 export function lessonInLink() {
   const lesson = current();
   if (!lesson) return "";
-  const met = progress.get(progressKey(lesson))?.map(Number).join("") ?? "";
+  const known = progress.get(progressKey(lesson));
+  const met = known?.met.map((each) => Number(each || known.wasSolved)).join("") ?? "";
   return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id })}&`;
 }
 
@@ -239,10 +241,10 @@ function ending(lessons) {
 function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
   const next = lessons[index + 1];
-  const met = progress.get(progressKey(lesson));
+  const { met, wasSolved } = progress.get(progressKey(lesson)) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
   const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
-  const origin = isOfThisVersion ? ", with its ticks." : " from before the lesson changed, so it was checked anew.";
+  const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew.";
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
@@ -257,7 +259,7 @@ function page(lesson, lessons) {
     h(
       "div.block.stack",
       { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
-      h("strong", null, isSolved && "Solved. ", lesson.task),
+      h("strong", null, isSolved ? "Solved. " : wasSolved && "Solved earlier, and changed since. ", lesson.task),
       h("ul", null, goals),
     ),
     h(
@@ -266,7 +268,7 @@ function page(lesson, lessons) {
       link("Start again", () => open(lesson, true)),
       h("span.gap"),
       button(next ? "Next lesson" : "Finish", () => (next ? goOnTo(next) : assign(pane, { view: "ending" })), {
-        class: isSolved && "primary",
+        class: wasSolved && "primary",
       }),
     ),
   ];

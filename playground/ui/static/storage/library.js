@@ -2,6 +2,7 @@
 
 /** @import { Conversation } from "../state/types.js" */
 /** @import { Database } from "./types.js" */
+import { textOf } from "../state/cards.js";
 import { newId } from "../state/ids.js";
 import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
@@ -10,7 +11,7 @@ import { pack, unpack } from "./format.js";
 function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
-  const named = cards.findLast((card) => card.role === "user") ?? cards[0] ?? setup.draft;
+  const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
   const origin = row
