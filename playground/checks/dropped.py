@@ -12,7 +12,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, Text
 from playground.conversation.roles import ROLES
 
-_INDENTED_BLOCK = re.compile(r"\n*+(?P<first>(  |\t)[ \t]*+\S.*+\n)\n*+\2")
+_INDENTED_BLOCK = re.compile(r"\n*+(?P<first>(?:    |\t)[ \t]*+\S.*+|   ?\S.*+(?=\n++  ))")
 
 
 def check_dropped(context: BlockContext) -> Iterator[RawFinding]:
@@ -109,6 +109,6 @@ def check_indents(context: BlockContext) -> Iterator[RawFinding]:
     """Report an indented block, such as a function's body, whose first line the template trims."""
     for index, message in enumerate(context.messages):
         if (block := _INDENTED_BLOCK.match(message.text)) and block["first"] not in context.text:
-            detail = "The first line loses its indent, and the next keep theirs. The template trims each text, so put "
+            detail = "The first line loses its indent. The template trims each text, so put "
             detail += "code in a fence, or after a line that is not indented."
             yield RawFinding(Code.LOST_INDENT, detail, None, index, "content", mild=message.role != "assistant")

@@ -35,6 +35,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if before.tools and not step.tools and step.sent[-1].kind == "result":
         detail = f"The client sent no tools with this result, though step {before.number} had them. "
         yield RawFinding(Code.DROPPED_TOOLS, detail + "The model no longer sees them, and a server parses no call.")
+    if before.system and not step.system:
+        detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
+        yield RawFinding(Code.DROPPED_HISTORY, detail)
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
@@ -81,7 +84,8 @@ def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iter
             how = "changed" if new.thought else "dropped"
             detail = (
                 f"The client {how} a thought between tool rounds. In step {before.number}, the call in message "
-                f"{_number(new)} came with {quoted(old.thought)}. Send it back with the call, or the model forgets why."
+                f"{_number(new)} came with {quoted(old.thought)}. "
+                "Send it back with the call, under the key that it came in, or the model forgets why."
             )
             yield RawFinding(Code.DROPPED_THOUGHT, detail, None, new.message, "reasoning_content")
 

@@ -180,11 +180,11 @@ def mend(body: ListRequest, caller: Caller) -> Mended:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
         report = fix_rows(listing.rows(), context.checkpoint, output, FixOptions(), parallel=context.is_operator)
         sections = {
+            "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],
             "Kept": str(report.written).splitlines() if report.written.rows else [],
             "Left out, for you to correct": report.unmended.findings_text,
             "Changed": report.changes_text,
         }
-        sections["The tokens"] = [TOY_NOTICE] if context.checkpoint.is_toy else []
         return Mended(
             report={heading: list(map(context.shown, lines)) for heading, lines in sections.items() if lines},
             mended=_mended_file(output, report.written.rows),

@@ -252,3 +252,13 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
     expect(teacher.page.get_by_role("dialog")).to_contain_text("from a link")
+
+
+def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
+    (file := tmp_path / "mine.toml").write_text(text)
+    person = visit(f"{pocket}#lesson=mine")
+    file.write_text(text.replace("apple", "pear"))
+    person.composer.fill("pear")
+    expect(person.page.locator("#task")).to_contain_text("Solved.")

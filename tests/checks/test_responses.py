@@ -83,11 +83,21 @@ def test_a_stream_is_warned_of_if_openais_client_garbles_its_calls(second):
     assert found(stream(call(index=0, id="a"), second)) == (set() if names == {"tide"} else {"mixed-replies"})
 
 
-def test_a_stream_is_warned_of_if_openais_client_fails_on_it():
-    with pytest.raises(TypeError):
-        for chunk in chunks(call(id="a")):
+@pytest.mark.parametrize("piece", [call(id="a"), call(id="a", index=1)])
+def test_a_stream_is_warned_of_if_openais_client_fails_on_it(piece):
+    with pytest.raises((TypeError, IndexError)):
+        for chunk in chunks(piece):
             ChatCompletionStreamState().handle_chunk(ChatCompletionChunk.construct(**chunk))
-    assert found(stream(call(id="a"))) == {"off-spec"}
+    assert found(stream(piece)) == {"off-spec"}
+
+
+def test_code_that_sends_its_request_in_a_loop_says_what_is_not_shown():
+    code = """messages = [{"role": "user", "content": "Hi"}]
+while True:
+    reply = client.chat.completions.create(model="m", messages=messages)
+"""
+    assert found(code) == set()
+    assert found(code + '    messages.append({"role": "tool", "content": "9:00"})\n') == {"not-evaluated"}
 
 
 def test_two_results_with_one_id_are_named_as_such():

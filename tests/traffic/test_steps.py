@@ -193,3 +193,8 @@ def test_a_client_that_never_adds_the_result_or_forgets_its_tools():
 def test_a_client_that_keeps_only_the_content_has_left_out_the_call(fed):
     first, second = checked(step([user("Go")], calling(1)), step([user("Go"), answer(""), fed], answer("Done.")))
     assert first.group == second.group and "left out a call" in said(second, "altered-call")
+
+
+def test_a_system_message_that_is_dropped_between_rounds():
+    steps = step([SYSTEM, user("Go")], calling(1)), step([user("Go"), calling(1), result(1)], answer("Done."))
+    assert loud(checked(*steps)) == {2: ["dropped-history"]}

@@ -137,6 +137,7 @@ ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
         ({"messages": [user(), model("Wick.", train=True)]}, set()),
         (pair("def add(x):", "    y = x + 1\n    return y"), {"lost-indent"}),
         (pair("def add(x):", "```\n    y = x + 1\n    return y\n```"), set()),
+        (pair("def one():", "    return 1\n"), {"lost-indent"}),
         (pair(answer="Assistant: Wick."), {"foreign-answer"}),
         (pair(answer="<|channel|>final<|message|>Wick."), {"foreign-answer"}),
         ({"messages": calling(WIND, knots=3)["messages"]}, {"undeclared-tool"}),

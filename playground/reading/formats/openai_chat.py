@@ -146,8 +146,12 @@ class _Pieces:
         known = self._calls_by_index.get(index) if is_delta else None
         # Some servers give every call the index 0, and others repeat the name in every chunk.
         id = call.take("id")
-        if function is not call and is_delta and index is None:
-            call.report.loss("off-spec", "A piece of a call has no `index`. OpenAI's client fails on such a stream.")
+        if function is not call and is_delta and (index is None or index > len(self._calls)):
+            call.report.loss(
+                "off-spec", "A call's `index` is missing or skips a number. OpenAI's client fails on that."
+            )
+        if known and id and id == known["id"]:
+            call.report.loss("off-spec", f"The stream repeats a call's ID, and {_JOINED} into a wrong one.")
         if isinstance(arguments, dict | list) and "input" not in function.keys:
             call.report.loss("off-spec", "A call's `arguments` are not a JSON string, which is what a client decodes.")
         if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):

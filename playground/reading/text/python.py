@@ -60,13 +60,16 @@ def _unfenced_code(text: str) -> list[Fence]:
 def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
     if "=" not in code or len(code) > literals.LONGEST or not (tree := literals.parse(_NOTEBOOK.sub("", code))):
         return []
-    earlier, sent = dict(scope.variables), []
+    earlier, sent, used = dict(scope.variables), [], set[str]()
     for statement in _statements(tree.body, scope):
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
             if request := _request(call, scope, span):
                 arguments = [*call.args, *(each for each in call.keywords if each.arg not in _OF_THE_CLIENT)]
-                sent += _with_warnings(request, scope, set().union(*map(_names, arguments)))
+                used = set().union(*map(_names, arguments))
+                sent += _with_warnings(request, scope, used)
         _run(statement, scope)
+    # A loop may send the last request again, with what the code has added to it since.
+    sent[-1:] = _with_warnings(sent[-1:], scope, used) if used & scope.doubtful else sent[-1:]
     assigned = {name: value for name, value in scope.variables.items() if earlier.get(name) is not value}
     return sent or _with_warnings(_spelt_out(_assigned(assigned), span), scope, set(assigned))
 

@@ -41,13 +41,14 @@ const isWorkOn = ({ id, start }, { lesson, lessonStart = start }) => lesson === 
 
 const current = () => pane.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
 
-follow(
-  () => state.tab === "lessons" && [state.model],
-  async () => assign(pane, { lessons: (await call("lessons")).lessons }),
-);
+const readLessons = async () => assign(pane, { lessons: (await call("lessons")).lessons });
+
+follow(() => state.tab === "lessons" && [state.model], readLessons);
 
 follow(
-  () => state.tab === "lessons" && Boolean(current()) && isStreamCurrent() && [state.stream, selection()],
+  () =>
+    state.tab === "lessons" && Boolean(current()) && isStreamCurrent() &&
+    [state.stream, selection(), current()?.version],
   async () => {
     const { desk, conversation: { id, ticks } } = state;
     const lesson = /** @type {Lesson} */ (current());
@@ -57,6 +58,7 @@ follow(
     const known = progress.get(key);
     const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
+    if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
     if (desk !== state.desk) return;
     set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
     if (!answer) return;

@@ -155,7 +155,7 @@ export function mediaPart(card, index, places) {
   const addText = change(() => parts.toSpliced(beside, 0, { type: "text", text: "" }));
   const name = part.name ?? part.type;
   const missing = about?.obstacle ??
-    (part.url ? "Reading…" : "Its file did not come along, as when it is too large for a link.");
+    (part.url ? "Reading…" : "Its file did not come along, as from a raw prompt or when it is too large for a link.");
   const view = part.type === "video"
     ? videoView(card, part, about, places)
     : about?.preview && h("div.shown", null, shown(card, part, about, places[0]));

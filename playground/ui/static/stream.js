@@ -29,7 +29,7 @@ const LEGENDS = {
   ]],
   heat: [["heat-1", "• influence, as a rough estimate"], ["heat-2", "•• more"], [
     "heat-3",
-    "••• most. Only the list measures",
+    "••• most",
   ]],
   training: [["trained", "✓ learnt from"], ["untrained", "label −100"]],
 };
