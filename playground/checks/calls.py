@@ -139,7 +139,7 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
     if not nodes:
         if message.text.strip():
             detail = "The model will not see this result. The template prints a tool message only directly after a "
-            detail += "message that has calls and no tool_responses."
+            detail += "message that has calls and no tool_responses. Send the model's own message before it."
             yield RawFinding(Code.LOST_RESULT, detail, None, index, "content")
         return
     if not _readable(context):

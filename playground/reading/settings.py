@@ -60,6 +60,9 @@ def take_switches(fields: Fields, request: Json) -> Json:
     if not fields.data:
         return {}
     report = fields.report
+    if "enable_thinking" in fields.data and "model" in request:
+        said = "`enable_thinking` is applied here. llama.cpp and vLLM read it only inside `chat_template_kwargs`."
+        report.note("ignored-switch", said)
     switches = _thinking(fields, request) | {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
     ignored = {key: fields.data.pop(key) for key in _TEMPLATE_OPTIONS if key in fields.data}
     for group in _GROUPS:

@@ -30,14 +30,22 @@ def looks_like_json(text: str) -> bool:
     return bool(_JSON_START.match(text) or _NUMBER_LIST.match(text))
 
 
-def decoded(value: Any) -> Any:
+def decoded(value: Any, report: ConversionLog | None = None) -> Any:
     """What a text holds if it is valid JSON. Any other text, and any other value, is returned as it is."""
     if not isinstance(value, str):
         return value
     try:
-        return parse(value, ConversionLog())
+        return parse(value, report or ConversionLog())
     except PlaygroundError:
         return value
+
+
+def is_finite(data: Any) -> bool:
+    """Whether data is free of NaN and Infinity, which Python reads as JSON and other languages do not."""
+    try:
+        return bool(json.dumps(data, allow_nan=False))
+    except ValueError:
+        return False
 
 
 def error_at(place: str, cause: str) -> PlaygroundError:

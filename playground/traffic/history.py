@@ -159,4 +159,7 @@ def check_repeated_request(step: Outline, earlier: Sequence[Outline]) -> Iterato
         detail = (
             f"Steps {last[1].number} and {last[0].number} gave the model this same prompt, and got this same call. "
         )
-        yield RawFinding(Code.REPEATED_REQUEST, detail + "The client may not be adding the call, or its result.")
+        yield RawFinding(
+            Code.REPEATED_REQUEST,
+            detail + "Unless these are separate runs, the client is not adding the call or its result.",
+        )

@@ -114,8 +114,10 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
         has_question = other.turn_start >= 0 and other.sent[other.turn_start] in distinct
         return has_question or any(each in distinct and each not in other.sent for each in other.reply)
 
-    def likeness(other: Outline) -> tuple[int, bool, int, int]:
+    def likeness(other: Outline) -> tuple[int, bool, int, int, int]:
         gap = abs(len(other.items) - len(history))
-        return len(distinct & other.distinct), history[-1] in other.reply, -gap, other.number
+        # Runs of one question may differ in nothing but their thoughts.
+        same_thoughts = sum(a.thought == b.thought for a, b in zip(other.items, history, strict=False))
+        return len(distinct & other.distinct), history[-1] in other.reply, -gap, same_thoughts, other.number
 
     return max(filter(is_continued, earlier), key=likeness, default=None)

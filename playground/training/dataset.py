@@ -8,7 +8,7 @@ from itertools import tee
 from pathlib import Path
 
 from playground import syntax
-from playground.checkpoint import Checkpoint
+from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.checks import CheckedRow, Summary
 from playground.checks.dataset import compared
 from playground.checks.finding import Finding, counted, listed
@@ -31,6 +31,7 @@ class FixReport:
     output: Path
     side_file: Path
     earlier_side_file: Path | None = None  # Where one that was in the way has been moved, since it may hold edits
+    has_toy_ids: bool = False
     written: Summary = field(default_factory=Summary)
     unmended: Summary = field(default_factory=Summary)
     changes: Counter[str] = field(default_factory=Counter)  # How many rows had each kind of change, by its code
@@ -62,6 +63,8 @@ class FixReport:
         lines = (["Changes made, with an example of each:"] if self.changes else []) + self.changes_text
         if self.written.rows:
             lines += [f"Wrote {self.output}.", str(self.written)]
+            if self.has_toy_ids:
+                lines.append(f"{TOY_NOTICE} To train Gemma, write the set again with its --model.")
             if any(kind.code == "unused-field" for kind in self.written.kinds):
                 lines.append(
                     "To train on such a column, name it, as in --columns system=NAME, context=NAME or thought=NAME."
@@ -93,7 +96,9 @@ def fix_rows(
 ) -> FixReport:
     """Write the rows to `output` in their order. Nothing is written if an error ends it."""
     _refuse_impossible(checkpoint, output, options)
-    report = FixReport(output=output, side_file=side_file_of(output))
+    report = FixReport(
+        output=output, side_file=side_file_of(output), has_toy_ids=options.tokenize and checkpoint.is_toy
+    )
     mended, again = tee(map_rows(partial(mend_row, options=options), rows, checkpoint, parallel=parallel))
     facts = (each.facts for each in again)
     checked = compared(facts, checkpoint, needs_answers=options.tokenize, needs_one_shape=not options.tokenize)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from playground import limits
 from playground.checkpoint import TOY_NOTICE
+from playground.checks import Summary
 from playground.checks.finding import counted
 from playground.errors import PlaygroundError
 from playground.reading import AmbiguousColumnsError, Kind
@@ -128,9 +129,7 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
         unnamed = UnnamedColumns(cause=failure.cause, columns=failure.columns)
     elif failure:
         problems.append(context.shown(f"Reading stopped after {counted(len(listing.checked), 'row')}. {failure}"))
-    elif listing.kind == "dataset" and ("unused-field", "warning") in [
-        (k.code, k.severity) for k in listing.summary.kinds
-    ]:
+    elif listing.kind == "dataset" and _has_unread_column(listing.summary):
         unnamed = UnnamedColumns(cause="A column that seems to be content was not read.", columns=listing.column_names)
     if listing.is_partial:
         listed = f"Only the first {listing.most_rows:,} rows are listed and checked."
@@ -147,6 +146,12 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
         changed=listing.has_changed,
         unnamed=unnamed,
     )
+
+
+def _has_unread_column(summary: Summary) -> bool:
+    """A key inside a message has a path with a dot, and naming the columns would not reach it."""
+    kinds = [each for each in summary.kinds if (each.code, each.severity) == ("unused-field", "warning")]
+    return any("." not in (finding.field or "") for kind in kinds for finding in kind.examples)
 
 
 @router.post("/row")

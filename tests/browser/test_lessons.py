@@ -241,7 +241,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(of_other_goals.locator("#lesson")).to_contain_text("before the lesson changed")
     of_other_goals.get_by_role("button", name="Think", exact=True).click()
     expect(of_other_goals.locator("#task .met")).to_have_count(1)
-    (teacher := visit(pocket)).press("Open")
+    (teacher := visit(f"{pocket}#lesson=2")).press("‹ All lessons", "Open")
     teacher.field("Text to open").fill(link)
     teacher.press("Open the text")
     expect(teacher.page.locator("#task")).to_contain_text("Solved earlier")

@@ -239,3 +239,15 @@ def test_one_exchange_is_held_against_the_servers_count(missing, codes):
     exchange = {"request": request(), "response": response("The Po.") | {"usage": {"prompt_tokens": count}}}
     found = playground.check(exchange, model=str(reference.folder("gemma4_v5")))
     assert [each.code for each in found if each.severity != "note"] == codes
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        (response(tool_calls=[{"function": {"name": "count", "arguments": '{"n": 1, "n": 2}'}}]), "repeated-key"),
+        (response(tool_calls=[{"function": {"name": "count", "arguments": '{"n": NaN}'}}]), "broken-arguments"),
+        (request(enable_thinking=True), "ignored-switch"),
+    ],
+)
+def test_what_only_this_reader_takes_is_mentioned(source, code):
+    assert code in [each.code for each in found(source)]

@@ -198,3 +198,10 @@ def test_a_client_that_keeps_only_the_content_has_left_out_the_call(fed):
 def test_a_system_message_that_is_dropped_between_rounds():
     steps = step([SYSTEM, user("Go")], calling(1)), step([user("Go"), calling(1), result(1)], answer("Done."))
     assert loud(checked(*steps)) == {2: ["dropped-history"]}
+
+
+def test_runs_of_one_question_are_told_apart_by_their_thoughts():
+    replies = [calling(1) | {"reasoning_content": thought} for thought in ("One.", "Two.")]
+    firsts = [step([user("Go")], reply) for reply in replies]
+    found = checked(*firsts, *(step([user("Go"), reply, result(1)], answer("Done.")) for reply in replies))
+    assert not loud(found) and [row.group for row in found[:2]] == [row.group for row in found[2:]]

@@ -293,3 +293,11 @@ def test_a_faulty_first_row_costs_no_other(tmp_path):
     for rows in texts, alpaca:
         report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl", model="pocket")
         assert (report.written.rows, report.unmended.rows) == (1, 1)
+
+
+@pytest.mark.parametrize("tokenize", [False, True])
+def test_the_toys_ids_are_named_as_such(tmp_path, tokenize):
+    report = playground.fix(
+        jsonl(tmp_path / "in.jsonl", [pair()]), tmp_path / "out.jsonl", model="pocket", tokenize=tokenize
+    )
+    assert ("not Gemma's" in str(report)) == tokenize

@@ -235,3 +235,11 @@ def test_a_copied_chat_opens_as_its_turns(tab):
     cards = opened(tab, b"You said:\nNine sevens?\nChatGPT said:\n63")["desk"]["cards"]
     assert [each["role"] for each in cards] == ["user", "assistant"]
     assert opened(tab, b"User: Nine sevens?\nAssistant:", kind="prompt")["desk"]["raw_on"]
+
+
+@pytest.mark.parametrize(
+    ("row", "asks"), [({"messages": [QUESTION | {"contnet": "Hi"}]}, False), ({"context": "A long text."}, True)]
+)
+def test_the_columns_are_asked_for_only_if_one_was_not_read(tab, row, asks):
+    text = 2 * (json.dumps({"messages": [QUESTION]} | row) + "\n")
+    assert bool(tab.call("rows", list=opened(tab, text.encode())["list"])["unnamed"]) == asks

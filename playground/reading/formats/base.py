@@ -125,8 +125,8 @@ class BlockTurn:
     def _decoded_calls(self, report: ConversionLog) -> Iterator[syntax.Call]:
         for call in self.calls:
             name, arguments = str(call["function"]["name"] or ""), call["function"]["arguments"] or {}
-            decoded = values.decoded(arguments)
-            if isinstance(decoded, dict):
+            decoded = values.decoded(arguments, report)
+            if isinstance(decoded, dict) and values.is_finite(decoded):
                 yield syntax.Call(name, decoded)
             else:
                 said = f"The call to {name} was left out, since its arguments are not a JSON object: "

@@ -72,6 +72,12 @@ follow(
   },
 );
 
+// Work that comes in a link is shown with its goals, also while the list was open.
+follow(
+  () => Boolean(state.conversation?.ticks) && [state.conversation.id],
+  () => Promise.resolve(assign(pane, { view: "lesson" })),
+);
+
 /** What a link needs beside the conversation, so that work on a lesson shows whether it was solved. */
 export function lessonInLink() {
   const lesson = current();
@@ -246,7 +252,7 @@ function page(lesson, lessons) {
   const { met, wasSolved } = progress.get(progressKey(lesson)) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
   const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
-  const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew.";
+  const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew, without its clicks.";
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
