@@ -262,3 +262,10 @@ def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatc
     file.write_text(text.replace("apple", "pear"))
     person.composer.fill("pear")
     expect(person.page.locator("#task")).to_contain_text("Solved.")
+
+
+def test_back_from_the_first_lesson_shows_the_list(person):
+    person.press("Lessons", course()["01-tokens"].title)
+    expect(person.page).to_have_url(re.compile("01-tokens$"))
+    person.page.go_back()
+    expect(person.page.locator("#lesson h2")).to_have_text("Lessons")

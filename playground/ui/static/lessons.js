@@ -160,6 +160,8 @@ export async function openLinkedLesson() {
     else await open(lesson);
     assign(pane, { lessons, view: lesson ? "lesson" : "list" });
     set({ tab: "lessons" });
+  } else if (!hash && pane.address) {
+    assign(pane, { view: "list" }); // The browser has gone back from the first lesson.
   }
   assign(pane, { ownsAddress: true, address: undefined });
 }
