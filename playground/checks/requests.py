@@ -25,6 +25,7 @@ _GENERATION = re.compile(r"{%[-+]?\s*generation\b")
 _NOT_WORDS = re.compile(r"<[^<>\s]{1,40}>|\[img-\d+\]|[^A-Za-z0-9]")
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
+# What every thought and every call contains, with \0 where the model's own words go
 _THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0{syntax.CHANNEL_CLOSE}"
 _CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}"
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
@@ -38,7 +39,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
         yield from _last_assistant_message(request, prompt)
-        yield from _tool_use(opened, prompt)
+        yield from _tools_and_history(opened, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:
         return
     if not opened.reply:  # With a reply, it is known whether the thought fitted.
@@ -64,7 +65,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
             yield RawFinding(Code.MISSING_STOP, detail + "writes what should come from others.", field=key)
 
 
-def _tool_use(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
+def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     """Check `tool_choice` against the tools, and the history for what an agent did wrong before this request."""
     if not isinstance(conversation := prompt.document, Conversation):
         return

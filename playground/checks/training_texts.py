@@ -14,7 +14,9 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
 
 # Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
-_NO_VALUE = re.compile(r"nan|<NA>|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?")
+_NO_VALUE = re.compile(
+    r"nan|<NA>|\[object Object\]|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
+)
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")

@@ -15,7 +15,7 @@ from playground.reading.values import expect, record, take
 
 BROKEN_ARGUMENTS = "broken_arguments"
 _KEYS = ("role", "content")
-_TRAINING_FLAGS = ("loss", "train", "training")  # With these, ms-swift and Axolotl say what `weight` does.
+_TRAINING_FLAGS = ("loss", "train", "training")  # Other trainers' sets say with these what `weight` does.
 _KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
@@ -46,9 +46,11 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
     elif role != written:
         otherwise = "The template takes roles to the letter, so transformers would treat it differently."
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
-    message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
+    if report.for_server:
+        message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
     for flag in _TRAINING_FLAGS:
-        if isinstance(message.get(flag), bool) and not message.pop(flag) and role == "assistant":
+        if role == "assistant" and message.get(flag) is False:
+            del message[flag]
             message["weight"] = 0
     _thought(message, report, place)
     _calls(message, report, place, path)
