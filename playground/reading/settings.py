@@ -60,7 +60,8 @@ def take_switches(fields: Fields, request: Json) -> Json:
     if not fields.data:
         return {}
     report = fields.report
-    if "enable_thinking" in fields.data and "model" in request:
+    # Where the prompt is logged too, comparing it shows what became of the switch.
+    if "enable_thinking" in fields.data and "model" in request and "prompt" not in fields.keys:
         said = "`enable_thinking` is applied here. llama.cpp and vLLM read it only inside `chat_template_kwargs`."
         report.note("ignored-switch", said)
     switches = _thinking(fields, request) | {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
