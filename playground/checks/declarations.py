@@ -14,8 +14,8 @@ from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
 from playground.conversation import Json
+from playground.reading.tools import SCHEMA_TYPES
 
-_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
 _KEYWORDS = ("type", "description", "properties", "required", "nullable")
 
 
@@ -77,7 +77,7 @@ def _faults(schema: Any) -> Iterator[str]:
     """The two slips that the template passes on to the model: an unknown type, and a required key that is not there."""
     if not isinstance(schema, dict):
         return
-    if isinstance(kind := schema.get("type"), str) and kind and kind.lower() not in _TYPES:
+    if isinstance(kind := schema.get("type"), str) and kind and kind.lower() not in SCHEMA_TYPES:
         yield f"JSON Schema has no type {quoted(kind)}"
     yield from _faults(schema.get("items"))
     if isinstance(properties := schema.get("properties"), dict):

@@ -17,7 +17,7 @@ _GEMINI_KEYS = ("functionDeclarations", "function_declarations")
 _GROUP_KEYS = (*_GEMINI_KEYS, "tools", "functions", "result")
 _TOOL_KEYS = ("type", "function")
 _FUNCTION_KEYS = ("name", "description", "parameters", "response", "strict")
-_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+SCHEMA_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
 def checked_tools(inside: str, line: int) -> list[Json]:
@@ -106,7 +106,7 @@ def lower_types(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return [lower_types(each) for each in schema] if isinstance(schema, list) else schema
     result = schema | {key: lower_types(schema[key]) for key in ("items", "anyOf") if key in schema}
-    if isinstance(kind := schema.get("type"), str) and kind.lower() in _TYPES:
+    if isinstance(kind := schema.get("type"), str) and kind.lower() in SCHEMA_TYPES:
         result["type"] = kind.lower()
     if isinstance(properties := schema.get("properties"), dict):
         result["properties"] = {name: lower_types(each) for name, each in properties.items()}
@@ -128,7 +128,7 @@ def _check(function: Json, place: str) -> None:
         path = tuple(error.absolute_path)
         cause = error.message[:200]
         if path[-1:] == ("type",) and isinstance(error.instance, str):
-            cause = f"{error.instance!r} is not one of {', '.join(_TYPES)}"
+            cause = f"{error.instance!r} is not one of {', '.join(SCHEMA_TYPES)}"
         raise error_at(values.place_of(path, f"{place}, parameters"), f"this is not valid JSON Schema: {cause}.")
     if schema.get("type", "object") != "object":
         raise error_at(f"{place}, parameters, type", 'arguments are passed by name, so it must be "object".')

@@ -63,7 +63,8 @@ def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:
 def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:
     is_same_turn = step.turn_start < 0 or any(new is step.sent[step.turn_start] for _, new in pairs)
     # A new question may break off a call. But a client that keeps the model's message must keep its calls too.
-    keeps_the_reply = [each.kind for each in step.sent[len(before.sent) :][:1]] == ["answer"]
+    added = step.sent[len(before.sent) :]
+    keeps_the_reply = bool(added) and added[0].kind == "answer"
     for old, new in pairs:
         if new and old != new and old.kind in ("call", "result"):
             source = f"what step {before.number} {'sent' if old.message is not None else 'got from the model'}"

@@ -106,7 +106,7 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     if tried and not tried.reply:
         return tried
     history = list(step.sent)  # Without the results or the question that the client has just added
-    while history and history[-1].kind == step.sent[-1].kind in ("question", "result"):
+    while history and history[-1].kind in ("question", "result") and history[-1].kind == step.sent[-1].kind:
         history.pop()
     distinct = frozenset(history)
 

@@ -54,7 +54,8 @@ follow(
     const lesson = /** @type {Lesson} */ (current());
     const [{ version }, key] = [lesson, progressKey(lesson)];
     const handedIn = ticks?.version === version ? ticks.met : [];
-    const earlier = lesson.goals.map((_, at) => solved()[version] === id || Boolean(handedIn[at]));
+    const wasSolvedHere = solved()[version] === id;
+    const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
     const known = progress.get(key);
     const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
     const answer = await call("progress", asked).catch(() => null);
