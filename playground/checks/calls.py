@@ -81,7 +81,9 @@ def _unanswered(
         detail = f"A call has no result. The model sees {counted(calls, 'call')} and {counted(given, 'result')}."
         yield RawFinding(Code.UNANSWERED_CALL, detail, span, index, "tool_calls")
     elif context.last and index == len(context.messages) - 1:
-        detail = "This call is waiting for its result. A model that has to go on without one invents it."
+        name = (message.tool_calls or [])[-1].function.name
+        detail = f"The last message calls {name}, and the application's result comes next. "
+        detail += "A model that has to go on without one invents it."
         yield RawFinding(Code.WAITING_CALL, detail, span, index, "tool_calls")
     else:
         detail = "This call has no result, so its turn is left unfinished. Add a result, even if it is an error."

@@ -62,8 +62,8 @@ def take_switches(fields: Fields, request: Json) -> Json:
     report = fields.report
     # Where the prompt is logged too, comparing it shows what became of the switch.
     if "enable_thinking" in fields.data and "model" in request and "prompt" not in fields.keys:
-        said = "`enable_thinking` is applied here. llama.cpp and vLLM read it only inside `chat_template_kwargs`."
-        report.note("ignored-switch", said)
+        said = "llama.cpp and vLLM ignore `enable_thinking` unless it is inside `chat_template_kwargs`. Move it there, "
+        report.loss("ignored-switch", said + "or their prompt will not be the one that is shown.")
     switches = _thinking(fields, request) | {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
     ignored = {key: fields.data.pop(key) for key in _TEMPLATE_OPTIONS if key in fields.data}
     for group in _GROUPS:

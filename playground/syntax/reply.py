@@ -25,6 +25,12 @@ from playground.syntax.nodes import (
 from playground.syntax.remarks import breakdown_notes, note_on, with_foreign_calls
 from playground.syntax.tokens import Format, Part, Piece, split, unfinished
 
+_NOT_THE_MODELS: dict[type[Node], str] = {
+    MediaNode: "media",
+    DeclarationNode: "a tool's declaration",
+    ResultNode: "a tool's result",
+}
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Reply:
@@ -126,8 +132,9 @@ class ReplyReader:
         for node in self._nodes:
             if isinstance(node, InvalidNode) and node.problem.code == "foreign-call":
                 problems.append(node.problem)
-            elif isinstance(node, MediaNode | DeclarationNode | ResultNode):
-                notes.append(note_on("left-out", "This is not the model's to write.", text, node.start, node.end))
+            elif type(node) in _NOT_THE_MODELS:
+                message = f"The model has invented {_NOT_THE_MODELS[type(node)]}, which only the application may write."
+                notes.append(note_on("left-out", message, text, node.start, node.end))
         if self._from:
             notes.append(note_on("transcript", "Only the last model turn is the reply.", text, 0, self._from))
         if any(node.start >= until and _says_something(node) for node in stream.nodes):

@@ -33,6 +33,8 @@ class Outline:
     tools: Sequence[str]  # Each declaration as JSON, with its keys in the order in which they were sent
     sent: Sequence[Item]
     reply: Sequence[Item]
+    answered_ids: frozenset[str]  # Of the calls in the request's last model message
+    call_ids: frozenset[str]  # Of the calls in the reply
     ids: Numbers  # What the model got: the server's prompt if that is known, and otherwise the checkpoint's
     from_server: bool
 
@@ -50,19 +52,32 @@ class Outline:
     def distinct(self) -> frozenset[Item]:
         return frozenset(self.items)
 
+    @cached_property
+    def thoughts(self) -> frozenset[str]:
+        return frozenset(each.thought for each in self.items if each.thought)
+
 
 def outline(
-    number: int, conversation: Conversation, reply: syntax.Reply | None, ids: Numbers, *, from_server: bool
+    number: int,
+    conversation: Conversation,
+    reply: syntax.Reply | None,
+    ids: Numbers,
+    *,
+    call_ids: frozenset[str],
+    from_server: bool,
 ) -> Outline:
     """The outline of a request and its reply."""
     messages = conversation.messages
     answered = [] if reply is None else _said(reply.content, reply.thought or "", reply.tool_calls, None)
+    last_calls = next((each.tool_calls for each in reversed(messages) if each.role == "assistant"), None)
     return Outline(
         number=number,
         system=sys.intern("\n".join(each.text for each in messages if each.role == "system")),
         tools=[sys.intern(json.dumps(each.root, ensure_ascii=False)) for each in conversation.tools or ()],
         sent=list(_items(messages)),
         reply=list(answered),
+        answered_ids=frozenset(each.id for each in last_calls or () if each.id),
+        call_ids=call_ids,
         ids=ids,
         from_server=from_server,
     )
@@ -114,10 +129,15 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
         has_question = other.turn_start >= 0 and other.sent[other.turn_start] in distinct
         return has_question or any(each in distinct and each not in other.sent for each in other.reply)
 
-    def likeness(other: Outline) -> tuple[int, bool, int, int, int]:
-        gap = abs(len(other.items) - len(history))
-        # Runs of one question may differ in nothing but their thoughts.
-        same_thoughts = sum(a.thought == b.thought for a, b in zip(other.items, history, strict=False))
-        return len(distinct & other.distinct), history[-1] in other.reply, -gap, same_thoughts, other.number
+    def likeness(other: Outline) -> tuple[int, ...]:
+        return (
+            # A call's ID is no proof by itself, since some servers give every call the same one.
+            bool(step.answered_ids & other.call_ids),
+            len(distinct & other.distinct),
+            history[-1] in other.reply,
+            -abs(len(other.items) - len(history)),
+            len(step.thoughts & other.thoughts),  # Runs of one question may differ in nothing else.
+            other.number,
+        )
 
     return max(filter(is_continued, earlier), key=likeness, default=None)

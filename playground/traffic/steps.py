@@ -101,7 +101,10 @@ class StepChecker:
             found += () if metadata.other_model else check_count(prompt, theirs, opened)
             if isinstance(opened.document, Conversation):
                 ids = (theirs or prompt).ids
-                step = outline(row.number, opened.document, reply, ids, from_server=theirs is not None)
+                call_ids = opened.reply.call_ids if opened.reply else frozenset()
+                step = outline(
+                    row.number, opened.document, reply, ids, call_ids=call_ids, from_server=theirs is not None
+                )
                 found += history.check_repeated_request(step, self._earlier)
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)

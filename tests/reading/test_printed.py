@@ -135,3 +135,14 @@ def test_a_line_that_the_logger_cut_short_hides_no_later_one(prefix):
 def test_a_body_in_the_message_of_a_json_log():
     asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
     assert read({"level": "info", "message": f"llm_request {json.dumps(asked)}"}).document.messages[0].text == "Hi"
+
+
+def test_the_code_that_a_traceback_quotes_is_not_called_unread():
+    frame = (
+        'Traceback (most recent call last):\n  File "a.py", line 9, in <module>\n    ask(extra_body={"think": True})\n'
+    )
+    opened = read(
+        f"INFO request: {json.dumps({'model': 'm', 'messages': [{'role': 'user', 'content': 'Hi'}]})}\n{frame}"
+    )
+    assert opened.document.messages[0].text == "Hi"
+    assert "unused-field" not in [each.code for each in opened.conversions]

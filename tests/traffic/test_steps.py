@@ -36,7 +36,12 @@ def result(n, text=None):
 
 
 def step(messages, reply, usage=None, **request):
-    body = {"model": "m", "messages": messages, "tools": TOOLS, "enable_thinking": True} | request
+    body = {
+        "model": "m",
+        "messages": messages,
+        "tools": TOOLS,
+        "chat_template_kwargs": {"enable_thinking": True},
+    } | request
     response = {"choices": [{"message": reply, "finish_reason": "stop"}], "usage": usage or {}}
     return copy.deepcopy({"request": body, "response": response})
 
@@ -99,7 +104,7 @@ def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference()
     ("change", "cause"),
     [
         ({"tools": TOOLS[:1]}, "The tools have changed: poll."),
-        ({"enable_thinking": False}, "The messages are the same"),
+        ({"chat_template_kwargs": {"enable_thinking": False}}, "The messages are the same"),
         ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
         (
             {"messages": [SYSTEM, user("One"), answer("I"), user("Two"), answer("2"), user("Three")]},
@@ -161,7 +166,7 @@ def test_a_run_names_each_setting_that_it_does_not_apply():
 )
 def test_turns_that_a_server_joins_are_not_dropped_history(turns, code, tmp_path):
     prompt = "<bos>" + "".join(f"<|turn>user\n{text}<turn|>\n" for text in turns) + "<|turn>model\n"
-    row = step([user("One"), user("Two")], answer("?"), tools=None, enable_thinking=False)
+    row = step([user("One"), user("Two")], answer("?"), tools=None, chat_template_kwargs={})
     (file := tmp_path / "one.jsonl").write_text(json.dumps(row | {"metadata": {"seconds": 1, "server_prompt": prompt}}))
     assert [each.code for each in api.check(file, model="pocket") if each.severity != "note"] == (
         [code] if code else []
@@ -205,3 +210,30 @@ def test_runs_of_one_question_are_told_apart_by_their_thoughts():
     firsts = [step([user("Go")], reply) for reply in replies]
     found = checked(*firsts, *(step([user("Go"), reply, result(1)], answer("Done.")) for reply in replies))
     assert not loud(found) and [row.group for row in found[:2]] == [row.group for row in found[2:]]
+
+
+def with_id(message, id):
+    return message | {"tool_calls": [message["tool_calls"][0] | {"id": id}]}
+
+
+def test_runs_that_drop_their_thoughts_are_told_apart_by_the_ids_of_their_calls():
+    replies = [with_id(calling(1), name) | {"reasoning_content": f"Run {name}."} for name in "ab"]
+    firsts = [step([user("Go")], reply) for reply in replies]
+    sent = [
+        [user("Go"), with_id(calling(1), name) | {"reasoning_content": None}, result(1) | {"tool_call_id": name}]
+        for name in "ab"
+    ]
+    found = checked(*firsts, *(step(each, answer("Done.")) for each in sent))
+    assert ["Run a." in said(found[2], "dropped-thought"), "Run b." in said(found[3], "dropped-thought")] == [True] * 2
+
+
+@pytest.mark.parametrize("ids", [("a1", "a2", "b1", "b2"), ("call_0",) * 4])
+def test_a_request_that_lost_its_question_continues_its_own_run(ids):
+    def rounds(name, ids):
+        calls = [with_id(calling(n), id) | {"reasoning_content": f"{name}{n}"} for n, id in enumerate(ids)]
+        return [each for n, call in enumerate(calls) for each in (call, result(n) | {"tool_call_id": ids[n]})]
+
+    a, b = rounds("a", ids[:2]), rounds("b", ids[2:])
+    steps = [step([user(f"Go {name}"), *run[:end]], run[end]) for name, run in (("b", b), ("a", a)) for end in (0, 2)]
+    found = checked(*steps, step(b, answer("Done.")))
+    assert found[-1].group == found[0].group and "dropped-thought" not in loud(found).get(5, [])

@@ -117,6 +117,7 @@ class BlockTurn:
             thought="\n".join(self.thoughts) or None,
             content="".join(part["text"] for part in self.parts if part["type"] == "text"),
             tool_calls=calls,
+            call_ids=frozenset(str(call["id"]) for call in self.calls if call["id"]),
             has_broken_calls=len(calls) < len(self.calls),
             finish_reason=standard_finish_reason(finish_reason),
             usage=usage or Usage(),

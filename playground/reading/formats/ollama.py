@@ -85,7 +85,7 @@ def _read_events(events: list[Fields]) -> Contents:
         thought.append(message.text("thinking") or "")
         for call in message.children("tool_calls"):
             function = call.child("function")
-            turn.add_call(function.take("name"), function.take("arguments"))
+            turn.add_call(function.take("name"), function.take("arguments"), call.take("id"))
             call.skip("type")
         if event.take("done"):
             reason = event.take("done_reason") or "stop"

@@ -182,7 +182,8 @@ class _Pieces:
         turn.add_text("".join(self._content))
         for call in self._calls:
             pieces = call["pieces"]
-            turn.add_call(call["name"], "".join(pieces) if all(isinstance(p, str) for p in pieces) else pieces[-1])
+            arguments = "".join(pieces) if all(isinstance(p, str) for p in pieces) else pieces[-1]
+            turn.add_call(call["name"], arguments, call["id"])
         return turn
 
 

@@ -77,7 +77,8 @@ def find(text: str) -> list[Found]:
     found, rest = _scattered(text, _SCATTERED)
     pairs = pairing.paired(found, attrgetter("read"))
     found = [Found(first.start, last.end, read or first.read) for first, last, read in pairs]
-    return found and [_with_warnings(found[0], _unread(text, rest), failures.logged_failures(rest)), *found[1:]]
+    unread = _unread(text, failures.without_frames(rest)) if found else []
+    return found and [_with_warnings(found[0], unread, failures.logged_failures(rest)), *found[1:]]
 
 
 def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str]:

@@ -15,6 +15,7 @@ _CLIENT = r"^(?:.{0,60} )?(?:openai|anthropic|httpx|ollama|requests\.exceptions)
 # Its message may have several lines, up to a blank one, a stack frame or a log's next record.
 _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
+_FRAME = re.compile(r'(?m)^ *+File "[^"\n]*+", line \d++.*+(?:\r?\n {4}.*+)*+')  # With the source that it quotes
 _LOGGED_FAILURE = re.compile(r'(?m)^(?:.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b|.{0,300}?"HTTP/[\d.]++ [45]\d\d\b).*')
 _FAILURE = re.compile(rf"(?m)^ *+Traceback \(most recent call last\):|{_EXCEPTION}|^Error code: \d")
 
@@ -30,6 +31,11 @@ def server_errors(text: str) -> list[Found]:
         return Found(*found.span(), read)
 
     return list(map(error, _SERVER_ERROR.finditer(text)))
+
+
+def without_frames(text: str) -> str:
+    """The text with spaces in place of its tracebacks' frames, whose code is no input."""
+    return _FRAME.sub(lambda frame: re.sub(".", " ", frame[0]), text)
 
 
 def has_failure(text: str) -> bool:
