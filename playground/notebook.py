@@ -79,7 +79,10 @@ class NotebookComparison(checks.Comparison):
 
 
 class NotebookFindings(list[checks.Finding]):
-    """A list of findings that is displayed as a table."""
+    """A list of findings that is displayed as a table, and printed one to a line."""
+
+    def __str__(self) -> str:
+        return "\n".join(f"row {each.row}: {each}" if each.row else str(each) for each in self) or "No findings."
 
     def _repr_html_(self) -> str:
         rows = [

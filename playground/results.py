@@ -157,12 +157,6 @@ def comparison_json(comparison: checks.Comparison) -> Json:
     return about | toy_json(comparison.left.checkpoint) | {"differences": differences}
 
 
-def finding_text(finding: checks.Finding) -> str:
-    """A finding on one line."""
-    fix = f" Fix: {finding.fix.label}." if finding.fix else ""
-    return f"{finding.severity} [{finding.code}] {finding.message}{fix}"
-
-
 def summary_json(summary: checks.Summary) -> Json:
     """The totals of a file of rows."""
     kinds = [kind.as_json() for kind in summary.kinds]

@@ -33,6 +33,10 @@ class Finding:
     count: int = 1  # More than one where it also stands for the rest of its kind
     row: int | None = None  # In a file of rows
 
+    def __str__(self) -> str:
+        fix = f" Fix: {self.fix.label}." if self.fix else ""
+        return f"{self.severity} [{self.code}] {self.message}{fix}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:

@@ -47,7 +47,7 @@ class Code(StrEnum):
     LAST_ASSISTANT_MESSAGE = "last-assistant-message", WARNING
     BEYOND_NUM_CTX = "beyond-num-ctx", WARNING
     REPLY_OVERFLOW = "reply-overflow", WARNING
-    TRUNCATED = "truncated", WARNING
+    TRUNCATED = "truncated", WARNING_OR_NOTE
     MISSING_STOP = "missing-stop", WARNING
     STALE_STOP = "stale-stop", WARNING
     EARLY_STOP = "early-stop", WARNING

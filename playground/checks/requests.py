@@ -28,6 +28,7 @@ _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
 # What every thought and every call contains, with \0 where the model's own words go
 _THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0{syntax.CHANNEL_CLOSE}"
 _CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}"
+_TRL_MAX_LENGTH = 1024  # The default of SFTConfig and DPOConfig
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
 
 
@@ -35,6 +36,8 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     """Check the prompt's length, and the settings of the request that it came in."""
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
+    if opened.is_training_row and "max_length" not in request:
+        yield from _beyond_default_length(prompt)
     yield from _other_tokenizer(opened.logged_text, prompt)
     yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
@@ -154,6 +157,14 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
             needed = sum(each.count for each in prompt.attachments)
             detail += f" The media alone needs {needed:,}, and the model fails if any of those are cut."
         yield RawFinding(Code.TRUNCATED, detail, beyond(limit), field="max_length")
+
+
+def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
+    """Rows of IDs may be a trainer's batch, which has been cut already."""
+    is_tokenized = isinstance(prompt.document, RawPrompt) and not isinstance(prompt.document.prompt, str)
+    if len(prompt) > _TRL_MAX_LENGTH and not is_tokenized:
+        detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
+        yield RawFinding(Code.TRUNCATED, detail + f"{len(prompt):,}. Give your own limit as --max-length.", mild=True)
 
 
 def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:

@@ -120,14 +120,14 @@ class Summary:
         if lengths := self.lengths:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:
-            lines.append(f"{self.trained:,} of {counted(self.tokens, 'token')} are trained.")
+            lines.append(f"{self.trained:,} of {counted(self.tokens, 'token')} are trained, if the rest is masked.")
             lines.append("The format was checked, and not whether the answers are true or good.")
         return lines
 
     @property
     def findings_text(self) -> list[str]:
         """Each kind of finding with its count and its examples, as lines."""
-        lines = [f"{each.severity} [{each.code}] {each.message}" for each in self.general]
+        lines = [str(each) for each in self.general]
         for kind in self.kinds:
             lines.append(f"{kind.severity} [{kind.code}] in {counted(kind.rows, 'row')}")
             rows: dict[str, list[str]] = {}

@@ -73,7 +73,7 @@ def check(file: Path, json: bool, all: bool, **options: Any) -> int:
     if json:
         show_json({"kind": checked.kind, "findings": [results.finding_json(each) for each in findings]})
     else:
-        show("\n".join(map(results.finding_text, findings)) or "No findings.")
+        show("\n".join(map(str, findings)) or "No findings.")
     return 1 if any(each.severity != "note" for each in findings) else 0
 
 
@@ -102,7 +102,7 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
             listened_to &= show(separator + "\n,".join(lines))
             separator = ","
         elif every and row.findings:
-            listened_to &= show("\n".join(f"row {row.number}: {results.finding_text(each)}" for each in row.findings))
+            listened_to &= show("\n".join(f"row {row.number}: {each}" for each in row.findings))
         if not (summary.passed or listened_to):
             break
     show(f'], "summary": {dumps(results.summary_json(summary))}}}' if json else str(summary))

@@ -113,6 +113,8 @@ def fix_rows(
                 report.written.general += verdict.general
                 verdict = verdict._replace(general=())
                 if problems := list(filter(options.wants, verdict.findings)):
+                    # A row may have another shape only because its own faults kept it from being converted.
+                    problems = [each for each in problems if each.code != Code.OTHER_SHAPE] or problems
                     report.unmended.add(verdict._replace(findings=problems))
                     side.write(_side_line(row.original, problems))
                 else:

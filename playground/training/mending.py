@@ -11,7 +11,7 @@ from playground.checks.dataset import RowFacts, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
-from playground.conversation import Conversation, Document, Json, RawPrompt
+from playground.conversation import SYSTEM_ROLES, Conversation, Document, Json, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.recover import to_conversation
@@ -126,6 +126,8 @@ class _Mender:
         sides = [opened, *([opened.rejected] if opened.rejected else [])]
         found = [each for side in sides for each in self._report(replace(side, rejected=None), fixes=True).findings]
         for finding in sorted(filter(self._is_wanted, found), key=lambda each: each.code not in MENDABLE[:2]):
+            if finding.code == Code.LATE_SYSTEM and any(_instructs_after_an_answer(side.document) for side in sides):
+                continue
             for rule in Code(finding.code).fixes:
                 is_offered = finding.fix and rule.label == finding.fix.label
                 if is_offered and isinstance(rule, ConversationFix) and (fixed := _edited(opened, rule)) != opened:
@@ -152,6 +154,12 @@ class _Mender:
         is_split = raw.completion_start is not None or opened.rejected is not None
         size = last_question(recovered.document.messages) + 1 if is_split else None
         return replace(opened, document=recovered.document, prompt_size=size, rejected=rejected)
+
+
+def _instructs_after_an_answer(document: Document) -> bool:
+    """Whether a system message follows an answer. Moved to the start, it could be one that the answer disobeys."""
+    roles = [each.role for each in document.messages] if isinstance(document, Conversation) else []
+    return "assistant" in roles and any(role in SYSTEM_ROLES for role in roles[roles.index("assistant") :])
 
 
 def _words(document: Document) -> object:

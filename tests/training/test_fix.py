@@ -5,6 +5,7 @@ import random
 
 import datasets
 import pytest
+from trl import SFTConfig
 
 import playground
 from playground import PlaygroundError
@@ -301,3 +302,21 @@ def test_the_toys_ids_are_named_as_such(tmp_path, tokenize):
         jsonl(tmp_path / "in.jsonl", [pair()]), tmp_path / "out.jsonl", model="pocket", tokenize=tokenize
     )
     assert ("not Gemma's" in str(report)) == tokenize
+
+
+def test_a_late_system_message_is_never_moved_before_an_answer(tmp_path):
+    french = {"role": "system", "content": "Answer in French."}
+    after = [user("Hi"), model("Hello!"), french, user("Thanks"), model("De rien.")]
+    before = [user("Hi"), french, model("Salut !")]
+    playground.fix([{"messages": after}, {"messages": before}], tmp_path / "out.jsonl", model="pocket")
+    assert [row["messages"] for row in lines(tmp_path / "out.jsonl")] == [[french, user("Hi"), model("Salut !")]]
+    assert [row["messages"] for row in lines(tmp_path / "out.unmended.jsonl")] == [after]
+
+
+def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
+    def cuts(words, **options):
+        found = playground.check([{"messages": [user("Hi " * words), model("Yes.")]}] * 2, model="pocket", **options)
+        return {(each.severity, f"{limit:,}" in each.message) for each in found if each.code == "truncated"}
+
+    limit = SFTConfig.__dataclass_fields__["max_length"].default
+    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("note", True)}, set(), set())
