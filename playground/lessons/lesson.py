@@ -110,7 +110,12 @@ def _files() -> dict[str, Path]:
         if not Path(own).is_dir():
             raise PlaygroundError("PLAYGROUND_LESSONS does not name a folder.")
         folders.append(Path(own))
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"), key=_natural_order)}
+
+
+def _natural_order(path: Path) -> str:
+    """As a file manager sorts: whatever the case, and with 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.stem.casefold())
 
 
 def _read(path: Path) -> Lesson:

@@ -242,7 +242,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     of_other_goals.get_by_role("button", name="Think", exact=True).click()
     expect(of_other_goals.locator("#task .met")).to_have_count(1)
     (teacher := visit(f"{pocket}#lesson=2")).press("‹ All lessons", "Open")
-    teacher.field("Text to open").fill(link)
+    teacher.field("Text to open").fill(f"Here is my homework: {link}.\nThanks")
     teacher.press("Open the text")
     expect(teacher.page.locator("#task")).to_contain_text("Solved earlier")
     teacher.press("Think")
@@ -251,7 +251,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.locator("#lesson li").first).to_be_visible()
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("from a link")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("from a link with 2 of 2 ticked")
 
 
 def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):
@@ -269,3 +269,21 @@ def test_back_from_the_first_lesson_shows_the_list(person):
     expect(person.page).to_have_url(re.compile("01-tokens$"))
     person.page.go_back()
     expect(person.page.locator("#lesson h2")).to_have_text("Lessons")
+
+
+def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    teacher = visit(learner.link())
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.press("‹ All lessons", course()["04-thinking"].title)
+    expect(teacher.button("Think")).to_have_attribute("aria-pressed", "false")
+
+
+def test_the_selection_never_passes_to_another_token(visit, pocket):
+    person = visit(f"{pocket}#lesson=4")
+    person.token("What").click()
+    expect(person.details).to_contain_text("has ID")
+    person.press("Think")
+    expect(person.details).to_contain_text("Select one")

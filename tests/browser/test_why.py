@@ -57,7 +57,7 @@ def test_the_answer_rests_on_the_thought_and_removing_runs_on_a_branch(person):
     person.finish()
     expect(person.answer).to_contain_text("toy model")
     person.sees_part("user\nHello.<turn|>")
-    person.press("Undo", "Undo")
+    person.press("Undo")
     expect(person.answer).to_contain_text("42")
 
 

@@ -241,14 +241,13 @@ export const openFile = (file, kind, takeProse) =>
   openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
 
 /**
- * The text may also be a link that was made at another address.
+ * The text may also be a link that was made at another address, even with the words of an email round it.
  * @type {(text: string, kind?: string) => Promise<void>}
  */
 export async function openText(text, kind) {
-  const hash = !kind && text.trim().match(/^https?:\/\/[^\s#]+(#\S+)$/)?.[1];
-  if (!hash || !isLink(hash)) return await openFile(new File([text], PASTED), kind);
-  await follow(hash);
-  set({ dialog: null });
+  const [url, hash] = (!kind && text.match(/https?:\/\/[^\s#]{1,2000}(#(?:c|met)=[\w.%&=+*-]*[\w=-])/)) || [];
+  const openIt = () => follow(hash).then(() => set({ dialog: null }));
+  await (url === text.trim() ? openIt() : openFile(new File([text], PASTED), kind, hash ? openIt : undefined));
 }
 
 /** @param {string} hash */

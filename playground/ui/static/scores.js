@@ -8,6 +8,7 @@ import { exclusively, listen, submit } from "./jobs.js";
 import { tokensOf } from "./rounds.js";
 import { promptOf, runOn } from "./run.js";
 import { call, reviveDesk } from "./server.js";
+import { WITH_THE_RUN } from "./state/reducer.js";
 import { dispatch, set, shownVersion, state } from "./store.js";
 
 /** @typedef {{reply: number, start: number, end: number}} Span */
@@ -169,7 +170,7 @@ export async function runFrom(span, part, opening) {
   const { desk, cards } = scores;
   const answer = await call("before", { desk, cards: positionsOf(cards), span, part: part?.index });
   if (desk !== state.desk || state.running) return;
-  dispatch({ type: "branch", desk: reviveDesk(answer.desk, desk) });
+  dispatch({ type: "branch", desk: reviveDesk(answer.desk, desk), group: WITH_THE_RUN });
   if (part?.kind === "system" || part?.kind === "tool") toast("All branches share that part. Undo puts it back.");
   await runOn(opening ?? answer.ids);
 }

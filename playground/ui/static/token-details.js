@@ -12,8 +12,8 @@ import { call } from "./server.js";
 import { assign, follow, shownVersion, state } from "./store.js";
 
 /**
- * `about` is what the server says of the token, and `unfolded` holds the starts of the runs of soft tokens laid out.
- * @type {{subject: string, position: number | null, about: string, unfolded: Set<number>}}
+ * `id` is that of the token that was picked, `about` is what the server says of the token, and `unfolded` holds the starts of the runs of soft tokens laid out.
+ * @type {{subject: string, position: number | null, id?: number, about: string, unfolded: Set<number>}}
  */
 const picked = { subject: "", position: null, about: "", unfolded: new Set() };
 
@@ -31,12 +31,17 @@ function current() {
   return subject === picked.subject ? picked : Object.assign(picked, { subject, position: null, unfolded: new Set() });
 }
 
-export const selection = () => current().position;
+/** The position of the selected token. There is none once an edit has put another token in its place. */
+export function selection() {
+  const { position, id } = current();
+  return position !== null && shownTokens()?.ids?.[position] === id ? position : null;
+}
 
 export const unfolded = () => current().unfolded;
 
 /** @param {number} position */
-export const pick = (position) => position === selection() || assign(picked, { position, about: "" });
+export const pick = (position) =>
+  position === selection() || assign(picked, { position, id: shownTokens()?.ids?.[position], about: "" });
 
 follow(
   () => [selection(), shownTokens()?.version],
@@ -55,7 +60,10 @@ function alternatives(tokens, position) {
   const buttons = tokens.sampled(position)?.alternatives.map(([id, probability]) =>
     button(
       [h("code", null, visible(tokens.labels.get(id)?.[0])), ` ${percent(probability)}`],
-      () => (tokens.fork ?? fork.bind(null, round))(position - tokens.length, id),
+      () => {
+        picked.id = id; // The token that takes its place is selected.
+        return (tokens.fork ?? fork.bind(null, round))(position - tokens.length, id);
+      },
       {
         "aria-pressed": id === tokens.ids[position],
         disabled: Boolean(state.running),

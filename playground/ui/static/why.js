@@ -163,6 +163,19 @@ function partList({ parts, span }, lit) {
   return h("ol", { id: "parts" }, lines);
 }
 
+/** @type {(scores: Scores, span?: Span) => boolean} */
+const isWhole = ({ replies }, span) =>
+  span?.start === 0 && span.end === replies[span.reply]?.round.output.tokens.length;
+
+/** @param {Scores} scores */
+function lead(scores) {
+  if (!scores.explanation) return "The colours show how likely the model finds each token. Select some to ask why.";
+  const { span, probability } = scores.explanation;
+  return isWhole(scores, span)
+    ? `The whole reply has a probability of ${probability}. Select words to ask about just those.`
+    : `${quoted(textOf(scores, span))} has a probability of ${probability}.`;
+}
+
 /** @param {Scores} scores */
 function actions(scores) {
   const { explanation } = scores;
@@ -181,7 +194,7 @@ function actions(scores) {
         ...KEEPS_SELECTION,
         class: "primary",
       })
-      : !words && link("Why all of it?", () => explain(whole)),
+      : !words && !isWhole(scores, explanation?.span) && link("Why all of it?", () => explain(whole)),
   ];
 }
 
@@ -191,9 +204,6 @@ onPaint(() => {
   if (!scores) return patch($("why"));
   const { explanation, replies, error } = scores;
   const outdated = isOutdated(scores);
-  const lead = explanation
-    ? `${quoted(textOf(scores, explanation.span))} has a probability of ${explanation.probability}.`
-    : "Select some of the text to ask why the model wrote it.";
   const hadParts = Boolean($("why").querySelector("#parts li"));
   patch(
     $("why"),
@@ -201,7 +211,7 @@ onPaint(() => {
       "div.head",
       null,
       h("h2", null, explanation ? "Why" : "Score"),
-      h("span.quiet", { id: "asked" }, outdated ? "The conversation has changed since." : lead),
+      h("span.quiet", { id: "asked" }, outdated ? "The conversation has changed since." : lead(scores)),
       h("span.gap"),
       h("span.line", null, actions(scores)),
       link("✕", close, { "aria-label": "Back to the reply", disabled: Boolean(state.running) }),

@@ -23,6 +23,9 @@ import { withRepliesOf } from "./tree.js";
  *   | {type: "cancelRun"}} Action
  */
 
+/** The `group` of an edit that is undone together with the run that follows it. */
+export const WITH_THE_RUN = "run";
+
 const UNDO_STEPS = 200;
 const NOTHING_PICKED = { group: null, selected: null, showRun: false };
 
@@ -126,7 +129,7 @@ function startRun(editor, { id, start, raw, model }) {
   const goesBack = !raw && branch[branch.length - 1].earlier.length > 0;
   // The empty thought is for training data, and no run is given it.
   const setup = { empty_thought: false, ...(goesBack && { add_generation_prompt: null }) };
-  const stepped = withStep(editor, { ...withSetup(before, setup), [tree]: branch });
+  const stepped = withStep(editor, { ...withSetup(before, setup), [tree]: branch }, WITH_THE_RUN);
   return { ...stepped, ...NOTHING_PICKED, running: { id, tree, before } };
 }
 

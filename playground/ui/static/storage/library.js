@@ -8,16 +8,17 @@ import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
+function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+  const goals = ticks?.met.length ? ` with ${ticks.met.filter(Boolean).length} of ${ticks.met.length} ticked` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}`
+    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}${goals}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
@@ -62,7 +63,7 @@ export class Library {
     const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
     const marks = {
       ...(ticks && { isFromLink: true }),
-      ...(row && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
+      ...((row || ticks) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
     const about = { title: titleOf(conversation), messages: cardsOf(branch).length, lesson, ...(row && { row }) };
     const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...marks };
