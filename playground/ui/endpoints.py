@@ -10,7 +10,6 @@ import json
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
@@ -36,6 +35,7 @@ from playground.ui import gradio_queue
 from playground.ui.config import ServerConfig
 from playground.ui.context import ServerState
 from playground.ui.guard import is_operator
+from playground.ui.input_file import without_template
 from playground.ui.jobs import QueuedJob
 
 
@@ -169,11 +169,7 @@ class EndpointCall:
             return
         for row in rows(text, kind=kind, media_limits=limits.VISITOR_MEDIA_LIMITS):
             limits.refuse_above(row.number, limits.VISITOR_ROWS, "rows")
-            with suppress(PlaygroundError):  # Whoever opens it next reports that.
-                row = replace(row, opened=row.open())
-            if row.opened and row.opened.template is not None:
-                raise PlaygroundError("Visitors cannot submit templates.")
-            yield row
+            yield without_template(row)
 
     def _open(self, text: str) -> Opened:
         return self._noted(open_prompt(self._rows(text)))

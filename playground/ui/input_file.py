@@ -57,11 +57,11 @@ class InputFile:
         found = named_rows(
             self.name, self.content, kind=self.kind, columns=self.columns, media_limits=media_limits, unpack=is_operator
         )
-        return found if is_operator else map(_without_template, found)
+        return found if is_operator else map(without_template, found)
 
 
-def _without_template(row: Row) -> Row:
-    """Checking a template runs it, which only the operator may ask for."""
+def without_template(row: Row) -> Row:
+    """The row, which refuses to open if it is a template. Checking one runs it, and only the operator may do that."""
     with suppress(PlaygroundError):
         if row.contents(ConversionLog()).template is not None:
             return replace(row, read=_refuse_template)

@@ -49,8 +49,7 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
     if report.for_server:
         message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
     for flag in _TRAINING_FLAGS:
-        if role == "assistant" and message.get(flag) is False:
-            del message[flag]
+        if role == "assistant" and isinstance(message.get(flag), bool) and not message.pop(flag):
             message["weight"] = 0
     _thought(message, report, place)
     _calls(message, report, place, path)

@@ -9,20 +9,20 @@ from playground.reading.formats.chat import read_conversation
 
 
 def _is_swift(data: Json) -> bool:
-    return any(each.get("role") == "tool_call" or each.get("loss") is False for each in objects(data.get("messages")))
+    return any(each.get("role") == "tool_call" for each in objects(data.get("messages")))
 
 
 def _read(fields: Fields) -> Contents:
     messages: list[Json] = []
     for given in fields.children("messages"):
-        role, weight = given.take("role"), {"weight": 0} if given.take("loss") is False else {}
-        if role != "tool_call":
-            messages.append(given.rest() | weight | {"role": "tool" if role == "tool_response" else role})
+        if (role := given.take("role")) != "tool_call":
+            messages.append(given.rest() | {"role": "tool" if role == "tool_response" else role})
             continue
         call = given.take("content")
         call = values.parse(call, fields.report, place=given.path_of("content")) if isinstance(call, str) else call
+        loss = given.take("loss")
         if not (messages and messages[-1].get("tool_calls")):
-            messages.append({"role": "assistant", "tool_calls": []} | weight)
+            messages.append({"role": "assistant", "tool_calls": [], "loss": loss})
         messages[-1]["tool_calls"] = [*messages[-1]["tool_calls"], {"type": "function", "function": call}]
     return read_conversation(fields, messages)
 

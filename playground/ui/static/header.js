@@ -3,7 +3,7 @@
 
 import { isEmbedded } from "./display.js";
 import { $, button, h, link, menu, patch, REPEATS, toast, toggle } from "./dom.js";
-import { lessonInLink } from "./lessons.js";
+import { lessonInLink } from "./lesson-progress.js";
 import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";

@@ -1,92 +1,26 @@
 // @ts-check
-// The lessons' pane. A lesson loads into the playground itself, and Python checks its task after every change.
+// The lessons' pane. A lesson loads into the playground itself.
 
+/** @import { Lesson } from "./lesson-progress.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { chooseLarge, isEmbedded, isLarge } from "./display.js";
 import { $, button, h, link, patch, toast } from "./dom.js";
-import { isStreamCurrent, options } from "./inspect.js";
+import { options } from "./inspect.js";
+import { course, current, isWorkOn, progressOn, readLessons, solved } from "./lesson-progress.js";
 import { adopt, discard, show, startAnew, untouched } from "./opening.js";
 import { call } from "./server.js";
-import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, notify, onPaint, set, state } from "./store.js";
-import { selection } from "./token-details.js";
-
-/**
- * @typedef {{id: string, start: string, version: string, title: string, html: string, toy: string, colour: string,
- *   task: string, goals: string[]}} Lesson
- */
 
 const ADDRESS = "#lesson=";
 
-/** @type {{lessons: Lesson[] | null, view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string}} */
-const pane = { lessons: null, view: "lesson", ownsAddress: false };
-
-/** @type {Record<string, string>} By a lesson's version, the conversation that last solved it here */
-const solvedHere = {};
-
-/** The same for this browser, if it keeps site data. */
-const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"), ...solvedHere });
-
-/** @type {Map<string, {met: boolean[], wasSolved: boolean}>} Which goals are met now, and whether all once were */
-const progress = new Map();
-
-/** @param {Lesson} lesson */
-const progressKey = ({ version }) => `${version} ${state.conversation.id}`;
-
-/**
- * A conversation from a link does not say how its lesson began, and is trusted.
- * @type {(lesson: Lesson, conversation: import("./state/types.js").Conversation) => boolean}
- */
-const isWorkOn = ({ id, start }, { lesson, lessonStart = start }) => lesson === id && lessonStart === start;
-
-const current = () => pane.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
-
-const readLessons = async () => assign(pane, { lessons: (await call("lessons")).lessons });
-
-follow(() => state.tab === "lessons" && [state.model], readLessons);
-
-follow(
-  () =>
-    state.tab === "lessons" && Boolean(current()) && isStreamCurrent() &&
-    [state.stream, selection(), current()?.version],
-  async () => {
-    const { desk, conversation: { id, ticks } } = state;
-    const lesson = /** @type {Lesson} */ (current());
-    const [{ version }, key] = [lesson, progressKey(lesson)];
-    const handedIn = ticks?.version === version ? ticks.met : [];
-    const wasSolvedHere = solved()[version] === id;
-    const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
-    const known = progress.get(key);
-    const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
-    const answer = await call("progress", asked).catch(() => null);
-    if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
-    if (desk !== state.desk) return;
-    set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
-    if (!answer) return;
-    const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
-    const isSolved = answer.met.every(Boolean);
-    progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
-    const isOthersWork = ticks && (!known || wasSolved);
-    if (!isSolved || isOthersWork) return;
-    solvedHere[version] = id;
-    browserPreferences.set("solved", JSON.stringify(solved()));
-  },
-);
+/** @type {{view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string}} */
+const pane = { view: "lesson", ownsAddress: false };
 
 // Work that comes in a link is shown with its goals, also while the list was open.
 follow(
   () => Boolean(state.conversation?.ticks) && [state.conversation.id],
   () => Promise.resolve(assign(pane, { view: "lesson" })),
 );
-
-/** What a link needs beside the conversation, so that work on a lesson shows whether it was solved. */
-export function lessonInLink() {
-  const lesson = current();
-  if (!lesson) return "";
-  const known = progress.get(progressKey(lesson));
-  const met = known?.met.map((each) => Number(each || known.wasSolved)).join("") ?? "";
-  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id })}&`;
-}
 
 follow(
   () => state.tab === "playground" && Boolean(state.conversation?.lesson) && [state.conversation.id],
@@ -153,13 +87,13 @@ export async function openLinkedLesson() {
   if (hash.startsWith(ADDRESS)) {
     const name = new URLSearchParams(hash.slice(1)).get("lesson");
     assign(pane, { ownsAddress: false });
-    /** @type {{lessons: Lesson[]}} */
-    const { lessons } = await call("lessons");
+    await readLessons();
+    const lessons = course.lessons ?? [];
     const lesson = lessons.find(({ id }) => id === name) ?? lessons[Number(name) - 1];
     if (!lesson) toast(`There is no lesson ${name}. Choose one from the list.`);
     else if (isWorkOn(lesson, state.conversation)) display(lesson);
     else await open(lesson);
-    assign(pane, { lessons, view: lesson ? "lesson" : "list" });
+    assign(pane, { view: lesson ? "lesson" : "list" });
     set({ tab: "lessons" });
   } else if (!hash && pane.address) {
     assign(pane, { view: "list" }); // The browser has gone back from the first lesson.
@@ -252,7 +186,7 @@ function ending(lessons) {
 function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
   const next = lessons[index + 1];
-  const { met, wasSolved } = progress.get(progressKey(lesson)) ?? {};
+  const { met, wasSolved } = progressOn(lesson) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
   const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
   const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew, without its clicks.";
@@ -286,7 +220,7 @@ function page(lesson, lessons) {
 }
 
 onPaint(() => {
-  const { lessons, view } = pane;
+  const [{ lessons }, { view }] = [course, pane];
   const isShown = state.tab === "lessons";
   const lesson = isShown && view === "lesson" && current();
   $("lesson").hidden = !isShown;

@@ -1,0 +1,80 @@
+// @ts-check
+// The lessons that there are, and which goals the work on one has met. Python checks them after every change.
+
+import { isStreamCurrent } from "./inspect.js";
+import { call } from "./server.js";
+import { browserPreferences } from "./storage/preferences.js";
+import { assign, follow, set, state } from "./store.js";
+import { selection } from "./token-details.js";
+
+/**
+ * @typedef {{id: string, start: string, version: string, title: string, html: string, toy: string, colour: string,
+ *   task: string, goals: string[]}} Lesson
+ */
+
+/** @type {{lessons: Lesson[] | null}} */
+export const course = { lessons: null };
+
+/** @type {Record<string, string>} By a lesson's version, the conversation that last solved it here */
+const solvedHere = {};
+
+/** The same for this browser, if it keeps site data. */
+export const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ?? "{}"), ...solvedHere });
+
+/** @type {Map<string, {met: boolean[], wasSolved: boolean}>} Which goals are met now, and whether all once were */
+const progress = new Map();
+
+/** @param {Lesson} lesson */
+const progressKey = ({ version }) => `${version} ${state.conversation.id}`;
+
+/** @param {Lesson} lesson */
+export const progressOn = (lesson) => progress.get(progressKey(lesson));
+
+/**
+ * A conversation from a link does not say how its lesson began, and is trusted.
+ * @type {(lesson: Lesson, conversation: import("./state/types.js").Conversation) => boolean}
+ */
+export const isWorkOn = ({ id, start }, { lesson, lessonStart = start }) => lesson === id && lessonStart === start;
+
+export const current = () => course.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
+
+export const readLessons = async () => assign(course, { lessons: (await call("lessons")).lessons });
+
+follow(() => state.tab === "lessons" && [state.model], readLessons);
+
+follow(
+  () =>
+    state.tab === "lessons" && Boolean(current()) && isStreamCurrent() &&
+    [state.stream, selection(), current()?.version],
+  async () => {
+    const { desk, conversation: { id, ticks } } = state;
+    const lesson = /** @type {Lesson} */ (current());
+    const [{ version }, key] = [lesson, progressKey(lesson)];
+    const handedIn = ticks?.version === version ? ticks.met : [];
+    const wasSolvedHere = solved()[version] === id;
+    const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
+    const known = progress.get(key);
+    const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
+    const answer = await call("progress", asked).catch(() => null);
+    if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
+    if (desk !== state.desk) return;
+    set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
+    if (!answer) return;
+    const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
+    const isSolved = answer.met.every(Boolean);
+    progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
+    const isOthersWork = ticks && (!known || wasSolved);
+    if (!isSolved || isOthersWork) return;
+    solvedHere[version] = id;
+    browserPreferences.set("solved", JSON.stringify(solved()));
+  },
+);
+
+/** What a link needs beside the conversation, so that work on a lesson shows whether it was solved. */
+export function lessonInLink() {
+  const lesson = current();
+  if (!lesson) return "";
+  const known = progressOn(lesson);
+  const met = known?.met.map((each) => Number(each || known.wasSolved)).join("") ?? "";
+  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id })}&`;
+}
