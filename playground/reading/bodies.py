@@ -158,12 +158,23 @@ def _read_envelope(
     if response is None and asked is not None and (error := error_of(fields)):
         response = {"error": error}
     answered = None if response is None else _read_response(response, fields, fields.path_of(response_key))
+    if (status := _failed_status(fields.data)) and not (answered and answered.reply and answered.reply.error):
+        # The body is then a gateway's page or the like, and no word of the model's.
+        error = f"HTTP {status} {response if isinstance(response, str) else ''}".strip()
+        answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
     fields.is_output = True
     fields.skip("key")
     fields.mention_rest()
     if asked is None or answered is None:
         return asked or answered or Contents()
     return with_response(asked, answered)
+
+
+def _failed_status(envelope: Json) -> int | None:
+    """The HTTP status that a log or a recording keeps beside a response, if it is not a success."""
+    about = first_object([envelope.get("metadata")]) | envelope
+    status = about.get("status_code", about.get("status"))
+    return status if type(status) is int and 300 <= status < 600 else None
 
 
 def with_response(asked: Contents, answered: Contents) -> Contents:

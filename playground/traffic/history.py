@@ -38,7 +38,15 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if before.system and not step.system:
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
+    if _drops_the_answer(before, step):
+        detail = f"The client added a question, but left out the answer of step {before.number}. "
+        yield RawFinding(Code.DROPPED_HISTORY, detail + "The model does not know what it said.")
     yield from _cache_loss(before, step, pairs, checkpoint)
+
+
+def _drops_the_answer(before: Outline, step: Outline) -> bool:
+    has_answer = before.is_finished and {each.kind for each in before.reply} == {"answer"}
+    return has_answer and step.extends(before) and {each.kind for each in step.sent[len(before.sent) :]} == {"question"}
 
 
 def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:
@@ -72,9 +80,12 @@ def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawF
             yield RawFinding(
                 Code.ALTERED_CALL if old.kind == "call" else Code.ALTERED_RESULT, detail, None, new.message
             )
-        elif not new and old.kind == "call" and old.message is None and (is_same_turn or keeps_the_reply):
+        elif not new and old.kind == "call" and old.message is None:
             detail = f"The client left out a call that the model made in step {before.number}: {quoted(old.text, 80)}."
-            yield RawFinding(Code.ALTERED_CALL, detail)
+            if old in step.reply:
+                yield RawFinding(Code.ALTERED_CALL, detail + " The model then makes it again.")
+            elif is_same_turn or keeps_the_reply:
+                yield RawFinding(Code.ALTERED_CALL, detail)
 
 
 def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:

@@ -11,6 +11,7 @@ from playground.caching import cached_property
 from playground.checkpoint.vocabulary import Numbers
 from playground.checks.repeats import call_text
 from playground.conversation import Conversation, Message
+from playground.reading import RecordedReply
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Outline:
     reply: Sequence[Item]
     answered_ids: frozenset[str]  # Of the calls in the request's last model message
     call_ids: frozenset[str]  # Of the calls in the reply
+    is_finished: bool  # Whether the reply came to its end
     ids: Numbers  # What the model got: the server's prompt if that is known, and otherwise the checkpoint's
     from_server: bool
 
@@ -48,6 +50,10 @@ class Outline:
         """The index in `sent` of the last question, or -1."""
         return next((n for n in reversed(range(len(self.sent))) if self.sent[n].kind == "question"), -1)
 
+    def extends(self, other: "Outline") -> bool:
+        """Whether this request is the other with more at its end."""
+        return len(other.sent) < len(self.sent) and other.sent == self.sent[: len(other.sent)]
+
     @cached_property
     def distinct(self) -> frozenset[Item]:
         return frozenset(self.items)
@@ -60,10 +66,10 @@ class Outline:
 def outline(
     number: int,
     conversation: Conversation,
+    recorded: RecordedReply,
     reply: syntax.Reply | None,
     ids: Numbers,
     *,
-    call_ids: frozenset[str],
     from_server: bool,
 ) -> Outline:
     """The outline of a request and its reply."""
@@ -77,7 +83,8 @@ def outline(
         sent=list(_items(messages)),
         reply=list(answered),
         answered_ids=frozenset(each.id for each in last_calls or () if each.id),
-        call_ids=call_ids,
+        call_ids=recorded.call_ids,
+        is_finished=bool(recorded.finish_reason),
         ids=ids,
         from_server=from_server,
     )
@@ -123,6 +130,7 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     history = list(step.sent)  # Without the results or the question that the client has just added
     while history and history[-1].kind in ("question", "result") and history[-1].kind == step.sent[-1].kind:
         history.pop()
+    history = history or list(step.sent[:-1])  # A client may send nothing of what the model said.
     distinct = frozenset(history)
 
     def is_continued(other: Outline) -> bool:
@@ -135,6 +143,7 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
             bool(step.answered_ids & other.call_ids),
             len(distinct & other.distinct),
             history[-1] in other.reply,
+            len(other.sent) if step.extends(other) else 0,
             -abs(len(other.items) - len(history)),
             len(step.thoughts & other.thoughts),  # Runs of one question may differ in nothing else.
             other.number,

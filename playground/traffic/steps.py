@@ -18,7 +18,7 @@ from playground.checks.rows import preview_of
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
-from playground.reading import Opened, Row
+from playground.reading import Opened, RecordedReply, Row
 from playground.traffic import history, replay
 from playground.traffic.growth import check_growth, context_shares
 from playground.traffic.metadata import Metadata
@@ -101,10 +101,8 @@ class StepChecker:
             found += () if metadata.other_model else check_count(prompt, theirs, opened)
             if isinstance(opened.document, Conversation):
                 ids = (theirs or prompt).ids
-                call_ids = opened.reply.call_ids if opened.reply else frozenset()
-                step = outline(
-                    row.number, opened.document, reply, ids, call_ids=call_ids, from_server=theirs is not None
-                )
+                recorded = opened.reply or RecordedReply()
+                step = outline(row.number, opened.document, recorded, reply, ids, from_server=theirs is not None)
                 found += history.check_repeated_request(step, self._earlier)
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)
@@ -143,14 +141,13 @@ class StepChecker:
 def _check_response(opened: Opened, metadata: Metadata) -> Iterator[RawFinding]:
     if metadata.seconds is not None and not opened.has_prompt:  # Only in a log may a reply stand alone.
         yield RawFinding(Code.UNREADABLE_ROW, "The request is not a JSON object with a prompt, so it was not checked.")
-    if (metadata.status or 200) >= 300 and not (opened.reply and opened.reply.error):
-        yield RawFinding(Code.SERVER_ERROR, f"The server answered with HTTP {metadata.status}, and not with a reply.")
     if metadata.interrupted_by:
         who = {"client": "The client hung up", "server": "The server broke the connection"}[metadata.interrupted_by]
         # Many clients hang up as soon as they have read the last event, which loses nothing.
         if not (opened.reply and opened.reply.finish_reason):
-            mild = metadata.interrupted_by == "client"
-            yield RawFinding(Code.INTERRUPTED, f"{who} before the reply was complete.", mild=mild)
+            has_begun = metadata.first_byte_seconds is not None
+            detail = f"{who} before the reply {'was complete' if has_begun else 'began, as at a timeout'}."
+            yield RawFinding(Code.INTERRUPTED, detail, mild=has_begun and metadata.interrupted_by == "client")
 
 
 def _server_prompt(metadata: Metadata, prompt: Prompt) -> Prompt | None:

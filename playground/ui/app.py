@@ -1,6 +1,7 @@
 """The web server: the page's files, its routes, and the queue that runs the model."""
 
 import io
+import logging
 import mimetypes
 import os
 import sys
@@ -140,6 +141,8 @@ def launch(
             f"Cannot listen on {address}, port {port or 7860}. Choose another with --port."
         ) from error
     gradio_queue.poll_less_often(app)
+    # The proxy leaves a response unfinished on purpose when its server does, and lists that with the step.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: "without completing response" not in str(record.msg))
     if config.record:
         app.state.server.recorder.start()
     running = RunningServer(app, share_url or local_url)

@@ -10,7 +10,7 @@ import pytest
 from playground import api
 from playground.chat.settings import unapplied_settings
 from playground.checkpoint import load
-from playground.reading import rows
+from playground.reading import read, rows
 from playground.traffic.steps import check_steps
 
 ABOUT = {"description": "Does it.", "parameters": {"type": "object", "properties": {"n": {"type": "integer"}}}}
@@ -176,6 +176,7 @@ def test_turns_that_a_server_joins_are_not_dropped_history(turns, code, tmp_path
 def test_a_failure_that_is_not_json_is_no_answer():
     row = step([user("Hi")], {}) | {"response": "Bad Gateway", "metadata": {"status": 502}}
     assert loud(checked(row)) == {1: ["server-error"]}
+    assert "HTTP 502 Bad Gateway" in said(checked(row)[0], "server-error") and not read(row).reply.parsed().content
 
 
 def test_retries_of_a_failed_request_are_one_conversation():
@@ -237,3 +238,27 @@ def test_a_request_that_lost_its_question_continues_its_own_run(ids):
     steps = [step([user(f"Go {name}"), *run[:end]], run[end]) for name, run in (("b", b), ("a", a)) for end in (0, 2)]
     found = checked(*steps, step(b, answer("Done.")))
     assert found[-1].group == found[0].group and "dropped-thought" not in loud(found).get(5, [])
+
+
+def test_a_client_that_sends_results_as_questions_and_no_call_is_one_looping_conversation():
+    found = checked(*(step([user("Go"), *[user("Tool result: 1")] * count], calling(1)) for count in range(4)))
+    assert len({row.group for row in found}) == 1
+    assert all(f"in step {row.number - 1}:" in said(row, "altered-call") for row in found[1:])
+
+
+def test_a_client_that_never_sends_the_answers_back():
+    steps = [step([user(f"Question {n}") for n in range(count)], answer(f"Answer {count}")) for count in (1, 2, 3)]
+    assert loud(checked(*steps)) == {2: ["dropped-history"], 3: ["dropped-history"]}
+    steps[0]["response"]["choices"][0]["finish_reason"] = None  # The user stopped that one.
+    assert loud(checked(*steps[:2])) == {}
+
+
+def test_questions_that_share_only_a_preamble_are_separate():
+    found = checked(*(step([user("Context"), user(text)], answer("Yes")) for text in ("One?", "Two?")))
+    assert not loud(found) and found[0].group != found[1].group
+
+
+def test_a_timeout_is_a_warning_and_a_stopped_stream_is_not():
+    row = {"request": step([user("Hi")], {})["request"]}
+    assert loud(checked(row | {"metadata": {"seconds": 9, "interrupted_by": "client"}})) == {1: ["interrupted"]}
+    assert not loud(checked(row | {"metadata": {"seconds": 9, "first_byte_seconds": 1, "interrupted_by": "client"}}))

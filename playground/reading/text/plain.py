@@ -134,7 +134,11 @@ def contents_of(text: str, report: ConversionLog) -> Contents:
         return reply_contents(text)
     if not MARKER.search(text):
         said = "This text came with no control tokens and in no known format, so it was taken for a raw prompt. "
-        report.loss("plain-text", said + "A chat model expects turns: open it as a conversation to make it a question.")
+        if has_failure(text):
+            said += "To find the cause of the error in it, open the request and the response that came before."
+        else:
+            said += "A chat model expects turns: open it as a conversation to make it a question."
+        report.loss("plain-text", said)
     return prompt_contents(text)
 
 
