@@ -243,7 +243,13 @@ def check_source(
         return CheckedSource(first.collection, f"a {first.collection}", rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
     only = [replace(first, opened=opened)]
-    rows = checks.check_rows(only, _checkpoint(model, template), max_length=max_length, fixes=True)
+    is_picked = row is not None and opened.is_training_row  # The other rows are not there to show what the set is for.
+    rows = checks.check_rows(
+        only, _checkpoint(model, template), max_length=max_length, needs_answers=is_picked, fixes=True
+    )
+    if row is not None:
+        alone = checks.Finding(code="more-rows", severity="note", message="This row was not compared with the others.")
+        rows = (each._replace(general=[*each.general, alone]) for each in rows)
     return CheckedSource(opened.kind, opened.format, rows)
 
 

@@ -14,7 +14,7 @@ from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
 from playground.checks.rows import CheckedRow, preview_of
-from playground.checks.training_texts import check_empty_answers
+from playground.checks.training_texts import check_empty_answers, check_texts
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
@@ -57,7 +57,8 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
         return unreadable(row, error)
     extra: Iterable[RawFinding] = ()
     if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
-        extra = check_empty_answers(opened.document)  # It may be a dataset of one row.
+        is_answered = opened.document.messages[-1].role == "assistant"  # Then it may be a training row by itself.
+        extra = check_texts(opened.document, checkpoint) if is_answered else check_empty_answers(opened.document)
     return facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
 
 
@@ -65,7 +66,8 @@ def unreadable(row: Row, error: PlaygroundError) -> RowFacts:
     """The facts of a row that failed to open. Unclear columns in the first row concern all, and are raised."""
     if isinstance(error, AmbiguousColumnsError) and row.number == 1:
         raise error
-    finding = as_finding(RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {error}"))
+    cause = error.cause if isinstance(error, AmbiguousColumnsError) else error  # Naming columns would undo the others.
+    finding = as_finding(RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {cause}"))
     preview = " ".join((row.text or str(row.data or ""))[:160].encode(errors="replace").decode().split())
     return RowFacts(CheckedRow(row.number, [replace(finding, row=row.number)], None, preview=preview))
 
@@ -120,7 +122,7 @@ def compared(
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLE))
     answered = [each.is_answered for each in sample if each.is_answered is not None]
-    expects_answers = needs_answers or 2 * sum(answered) >= len(answered)
+    expects_answers = needs_answers or any(answered) or not answered
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
@@ -133,9 +135,7 @@ def compared(
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:
-            detail = (
-                "Most rows do not end with an answer, so this is taken for a set of prompts. For training, add them."
-            )
+            detail = "No answer ends these rows, so they are taken for a set of prompts. For training, add them."
             general.append(RawFinding(Code.ONLY_PROMPTS, detail))
         if (is_answered or row.trained) and (first := first_with.setdefault(digest, row.number)) != row.number:
             own.append(RawFinding(Code.DUPLICATE_ROW, f"It repeats row {first:,}, token for token."))

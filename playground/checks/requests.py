@@ -164,7 +164,8 @@ def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
     is_tokenized = isinstance(prompt.document, RawPrompt) and not isinstance(prompt.document.prompt, str)
     if len(prompt) > _TRL_MAX_LENGTH and not is_tokenized:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
-        yield RawFinding(Code.TRUNCATED, detail + f"{len(prompt):,}. Give your own limit as --max-length.", mild=True)
+        detail += f"{len(prompt):,}. `check` and `fix` take your own limit as --max-length."
+        yield RawFinding(Code.TRUNCATED, detail, mild=True)
 
 
 def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:

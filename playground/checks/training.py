@@ -1,6 +1,5 @@
 """What makes one row of a dataset teach the wrong thing, or nothing."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -18,8 +17,6 @@ from playground.prompt import Prompt, render
 from playground.prompt.recover import held_conversation
 from playground.prompt.training import trained
 
-_MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
-
 
 def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawFinding]:
     """Check what a row trains. `prompt_size` is the number of messages before its completion, if it has one."""
@@ -36,7 +33,7 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
     yield from _calls_without_tools(conversation)
     for index, message in enumerate(messages):
-        if message.role != "assistant" and (not isinstance(message.content, str) or "<" in message.content):
+        if message.role != "assistant" and not isinstance(message.content, str):
             yield from _missing_media(message, index)
     if any(message.is_excluded for message in messages):
         if not prompt.traced:
@@ -109,9 +106,6 @@ def _has_null(value: Any) -> bool:
 def _missing_media(message: Message, index: int) -> Iterator[RawFinding]:
     if absent := next((part for part in message.media if not part.url), None):
         detail = f"No file was read for the {absent.type} {absent.name or 'here'}, so its tokens are missing."
-        yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
-    elif found := _MEDIA_TAG.search(message.text):
-        detail = f"{found[0].strip()} marks the place of a file, but the row has none. The model gets it as plain text."
         yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
 
 

@@ -20,6 +20,7 @@ _NO_VALUE = re.compile(
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
+_MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -32,6 +33,9 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
             yield from _foreign_answer(checkpoint, conversation, index)
         elif message.role in ("user", "system"):
             yield from _question(message, index, checkpoint)
+        if message.role != "assistant" and "<" in message.text and (tag := _MEDIA_TAG.search(message.text)):
+            detail = f"{tag[0].strip()} marks the place of a file, but the row has none. The model gets it as text."
+            yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
         yield from _garbling(message.text, index)
         if message.reasoning_content:
             yield from _garbling(message.reasoning_content, index)

@@ -136,7 +136,7 @@ def rows(
     else:
         data = source if isinstance(source, Mapping | list) else as_json(source)
         several = isinstance(data, list) and bool(data) and splitting.is_row(as_json(data[0]))
-        return _collected(_data_rows(data if several else [data], blank))
+        return _collected(_data_rows(data if several else [data], replace(blank, in_dataset=several)))
     start = next(chunks, "")
     chunks = chain([start], chunks)
     if kind in overruling.AS_IT_STANDS:

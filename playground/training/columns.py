@@ -29,7 +29,8 @@ def own_columns(opened: Opened, original: Json) -> Json:
     columns: Json = {"messages": messages}
     if size is not None:
         prompt = [{key: value for key, value in each.items() if key != "weight"} for each in messages[:size]]
-        columns = {"prompt": prompt, "chosen" if opened.rejected else "completion": messages[size:]}
+        ending = {"chosen" if opened.rejected else "completion": messages[size:]}
+        columns = {"prompt": prompt} | (ending if messages[size:] else {})
     if opened.rejected and isinstance(other := opened.rejected.document, Conversation):
         columns["rejected"] = [_message(message, None) for message in other.messages[opened.rejected.prompt_size :]]
     given = original.get("chat_template_kwargs")

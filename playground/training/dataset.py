@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import tee
+from itertools import chain, tee
 from pathlib import Path
 
 from playground import syntax
@@ -100,8 +100,11 @@ def fix_rows(
         output=output, side_file=side_file_of(output), has_toy_ids=options.tokenize and checkpoint.is_toy
     )
     mended, again = tee(map_rows(partial(mend_row, options=options), rows, checkpoint, parallel=parallel))
-    facts = (each.facts for each in again)
-    checked = compared(facts, checkpoint, needs_answers=options.tokenize, needs_one_shape=not options.tokenize)
+    first = next(again)
+    # Only a `prompt` column can be trained on without answers, as by GRPO.
+    needs_answers = options.tokenize or "prompt" not in (first.own or {})
+    facts = (each.facts for each in chain([first], again))
+    checked = compared(facts, checkpoint, needs_answers=needs_answers, needs_one_shape=not options.tokenize)
 
     def keep_earlier(unfinished: Path) -> None:
         report.earlier_side_file = files.move_aside(report.side_file, unless_like=unfinished)

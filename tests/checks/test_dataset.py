@@ -43,7 +43,8 @@ def test_rows_that_would_spoil_training():
     question, answer = GOOD["messages"]
     rows = [question, answer], [question, model("The Ob.")], [question], [question, model("")], [answer, question]
     assert codes(*rows) == [[], [], ["no-answer"], ["empty-answer"], ["no-answer", "empty-question"]]
-    assert codes([question], [question], [question, answer], [question]) == [[], [], [], []]
+    assert codes([question], [question], [question, answer]) == [["no-answer"], ["no-answer"], []]
+    assert codes([question], [question]) == [[], []]
 
 
 def test_an_endless_file_streams_and_the_template_is_reported_once():

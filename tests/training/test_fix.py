@@ -320,3 +320,24 @@ def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
 
     limit = SFTConfig.__dataclass_fields__["max_length"].default
     assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("note", True)}, set(), set())
+
+
+def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
+    rows = [{"messages": [user("A"), model("Yes.")]}, {"messages": [user("B")]}, {"messages": [user("C")]}]
+    file = jsonl(tmp_path / "in.jsonl", rows)
+    assert warnings(file) == {(2, "no-answer"), (3, "no-answer")} and warnings(file, row=2) == {(2, "no-answer")}
+    report = playground.fix(file, tmp_path / "out.jsonl", model="pocket")
+    again = playground.fix(report.side_file, tmp_path / "again.jsonl", model="pocket")
+    assert (report.unmended.rows, again.unmended.rows, again.passed) == (2, 2, False)
+
+
+def test_a_set_of_prompts_stays_one(tmp_path):
+    rows = [{"prompt": [user("A")]}, {"prompt": [user("B")]}]
+    report, output = fixed(tmp_path, rows)
+    assert report.passed and lines(output) == rows
+
+
+@pytest.mark.parametrize("given", [lambda row: row, lambda row: [row], lambda row: [row, row | {"id": 2}]])
+def test_a_row_has_its_faults_alone_as_among_others(given):
+    row = {"messages": [user("<image>\nWhat is this?"), model("The cafÃ©.<|eot_id|>")]}
+    assert {(1, "missing-media"), (1, "garbled-text"), (1, "foreign-answer")} <= warnings(given(row))

@@ -1,6 +1,7 @@
 """Rows in which only the end is trained: a `prompt` with its `completion`, or with a `chosen` and a `rejected` one."""
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -40,7 +41,7 @@ def _read(fields: Fields) -> Contents:
     sides = [_messages(fields, key) for key in keys]
     prompt = _prompt(fields, sides)
     if not sides:
-        return read_conversation(fields, prompt)
+        return replace(read_conversation(fields, prompt), completion_size=0 if fields.report.in_dataset else None)
     fields.report.note("prompt-completion", f"The messages are those of the prompt, and then those of `{keys[0]}`.")
     # An answer inside the prompt is not trained, which OpenAI's files say with a weight.
     prompt = [each | {"weight": 0} if _role(each) == "assistant" else each for each in prompt]
