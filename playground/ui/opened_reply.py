@@ -32,6 +32,7 @@ class OpenedReply(BaseModel):
     labels: dict[int, Label]
     thought: str | None
     html: str
+    called: list[str]  # The tools' names
     ending: str
     figures: str | None
     findings: list[ShownFinding]
@@ -59,6 +60,7 @@ def opened_reply(context: RequestContext, opened: Opened, recorded: RecordedRepl
         labels=tokens.labels(checkpoint, ids),
         thought=reply.thought,
         html=to_html(reply.content),
+        called=[call.name for call in reply.tool_calls],
         ending=f"opened · ended with {quoted(recorded.finish_reason)}" if recorded.finish_reason else "opened",
         figures=_figures(recorded),
         findings=[ShownFinding.of(each, context) for each in report.findings if each.message not in known],

@@ -243,9 +243,9 @@ def _score(
         else "No token has become unlikely since it was written."
     )
     if place is not None:
-        was = f", where it had {_chance(then[place])}" if place < len(then) else ""
+        was = f" When it was written, that was {_chance(then[place])}." if place < len(then) else ""
         label = prompt.checkpoint.vocabulary.label(reply.ids[place])
-        remark = f"The reply first becomes unlikely at “{label}”, which has {_chance(now[place])}{was}."
+        remark = f"The first unlikely token is the boxed “{label}”. Its probability is {_chance(now[place])}.{was}"
     ids = [id for token in generation.tokens for id in (token.id, *(choice.id for choice in token.alternatives))]
     scored = ScoredReply(
         round=RoundPrompt.of(prompt, tokens.marks_of(prompt), text=prompt.text, divider="scored from here"),

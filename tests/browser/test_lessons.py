@@ -98,7 +98,7 @@ def test_a_lessons_address_its_tick_and_the_ending(visit, pocket):
     person.press(course()["03-system"].title)
     expect(page).to_have_url(f"{pocket}#lesson=03-system")
     page.goto(f"{pocket}#lesson=nothing")
-    expect(person.toast).to_contain_text("There is no lesson nothing")
+    expect(person.notices).to_contain_text("There is no lesson nothing")
     expect(pane.locator("li", has=page.get_by_label("solved"))).to_have_text([f"{course()['13-training'].title}✓"])
     versions = [each.version for each in Course(**page.request.post(f"{pocket}page/lessons", data={}).json()).lessons]
     page.evaluate("versions => localStorage.solved = JSON.stringify(versions)", dict.fromkeys(versions, ""))
@@ -251,7 +251,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.locator("#lesson li").first).to_be_visible()
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("from a link with 2 of 2 ticked")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link)")
 
 
 def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):
@@ -279,6 +279,17 @@ def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket
     expect(teacher.page.locator("#task")).to_contain_text("Solved.")
     teacher.press("‹ All lessons", course()["04-thinking"].title)
     expect(teacher.button("Think")).to_have_attribute("aria-pressed", "false")
+    teacher.press("Open")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("✓ 2/2")
+
+
+def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):
+    learner = visit(link := visit(f"{pocket}#lesson=4").link())
+    learner.press("Think")
+    learner.saved()
+    learner.page.goto(link)
+    learner.press("Show that")
+    expect(learner.button("Think")).to_have_attribute("aria-pressed", "true")
 
 
 def test_the_selection_never_passes_to_another_token(visit, pocket):

@@ -82,7 +82,7 @@ def test_after_an_edit_the_score_shows_where_the_reply_becomes_unlikely(person):
     person.cards.first.get_by_label("User text").fill("What is 17 + 35?")
     person.run("Score again")
     expect(pane.locator(".first-unlikely")).to_have_text("2")
-    expect(pane).to_contain_text("where it had")
+    expect(pane).to_contain_text("When it was written")
     pane.locator(".first-unlikely").click()
     with person.running():
         person.details.get_by_role("button").first.click()

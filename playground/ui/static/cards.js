@@ -17,6 +17,8 @@ import { carryOver } from "./summary.js";
 import { chooseFiles } from "./uploads.js";
 import { versionPicker } from "./versions.js";
 
+const WITH_MARKERS = "What this message takes of the next prompt, with the markers round it";
+
 /** @type {Record<string, string>} */
 const ROLES = { user: "User", assistant: "Model", system: "System", tool: "Tool result" };
 
@@ -30,6 +32,7 @@ const ROLES = { user: "User", assistant: "Model", system: "System", tool: "Tool 
  * @property {Version | null} version The version that it begins
  * @property {number | undefined} tokens
  * @property {boolean} lit
+ * @property {boolean} [isStale] Whether it was written for messages that have been edited since
  */
 
 /**
@@ -143,11 +146,12 @@ export function cardView(facts, review, places) {
         ? h("h3", null, role)
         : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
       version && versionPicker(version),
-      h("span.quiet.name", null, tokens !== undefined && plural(tokens, "token")),
+      h("span.quiet.name", { title: WITH_MARKERS }, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
       link("Run from here", () => runFrom(card.id), { class: card.role === "tool" ? "link" : "link on-hover" }),
       position !== null && controls(facts),
     ),
+    facts.isStale && h("p.quiet", { key: "stale" }, "This was written before you edited the messages above."),
     (card.thought || card.thinks) && thought(card, review),
     card.calls.map((form, index) => callRow(card, form, index, review?.calls[index])),
     card.results.map((form, index) => resultRow(card, form, index, review)),

@@ -10,6 +10,7 @@ import { described } from "./media.js";
 import { shownWhole } from "./long-text.js";
 import { otherKeys } from "./other-keys.js";
 import { blankCard } from "./state/cards.js";
+import { isReworded } from "./state/replies.js";
 import { hasOthers } from "./state/tree.js";
 import { dispatch, edit, isRaw, newId, onPaint, shownVersion, state } from "./store.js";
 import { areToolsShown, rawCard } from "./switches.js";
@@ -56,6 +57,7 @@ function cached(place, review) {
 function messages() {
   const { conversation, desk, review, stream } = state;
   const reviews = new Map(review?.desk.cards.map((card, index) => [card.id, review.cards[index]]));
+  const latest = conversation.branch.at(-1);
   let [position, forks] = [-1, 0];
   return conversation.branch.map((version) => {
     // The versions of one place share an element, so that ‹ and › stay under the pointer and keep the focus.
@@ -65,7 +67,9 @@ function messages() {
       position++;
       const first = index === 0 && shared;
       const [message, last] = [(stream?.first ?? 0) + position, position === desk.cards.length - 1];
-      const place = { card, key: first || card.id, message, position, last, version: first ? version : null };
+      const isStale = index === 0 && version === latest &&
+        Boolean(version.reply && isReworded(version.reply, desk.cards));
+      const place = { card, key: first || card.id, message, position, last, version: first ? version : null, isStale };
       return cached(place, reviews.get(card.id));
     });
   });

@@ -43,8 +43,8 @@ async function exportAs(key) {
  * All of a link but its origin. The conversation comes last, since its checksum shows when a link was cut short.
  * @param {string} fragment
  */
-function linkEnd(fragment) {
-  return `${location.pathname}#${lessonInLink()}c=${fragment}`;
+function linkEnd(fragment, isOwn = false) {
+  return `${location.pathname}#${lessonInLink(isOwn)}c=${fragment}`;
 }
 
 async function copyLink() {
@@ -61,7 +61,7 @@ async function copyLink() {
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */
 async function openInFull() {
   const { fragment } = await call("link", { desk: state.desk });
-  open(linkEnd(fragment), "_blank", "noopener");
+  open(linkEnd(fragment, true), "_blank", "noopener");
 }
 
 function flipTheme() {

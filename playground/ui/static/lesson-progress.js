@@ -63,18 +63,21 @@ follow(
     const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
     const isSolved = answer.met.every(Boolean);
     progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
-    const isOthersWork = ticks && (!known || wasSolved);
+    const isOthersWork = ticks && !ticks.isOwn && (!known || wasSolved);
     if (!isSolved || isOthersWork) return;
     solvedHere[version] = id;
     browserPreferences.set("solved", JSON.stringify(solved()));
   },
 );
 
-/** What a link needs beside the conversation, so that work on a lesson shows whether it was solved. */
-export function lessonInLink() {
+/**
+ * What a link needs beside the conversation, so that work on a lesson shows whether it was solved.
+ * @param {boolean} isOwn Whether the same person will open it, as when leaving a frame
+ */
+export function lessonInLink(isOwn) {
   const lesson = current();
   if (!lesson) return "";
   const known = progressOn(lesson);
   const met = known?.met.map((each) => Number(each || known.wasSolved)).join("") ?? "";
-  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id })}&`;
+  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...(isOwn && { own: "1" }) })}&`;
 }

@@ -4,7 +4,7 @@
 /** @import { Lesson } from "./lesson-progress.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { chooseLarge, isEmbedded, isLarge } from "./display.js";
-import { $, button, h, link, patch, toast } from "./dom.js";
+import { $, button, h, link, patch } from "./dom.js";
 import { options } from "./inspect.js";
 import { course, current, isWorkOn, progressOn, readLessons, solved } from "./lesson-progress.js";
 import { adopt, discard, show, startAnew, untouched } from "./opening.js";
@@ -18,8 +18,20 @@ const pane = { view: "lesson", ownsAddress: false };
 
 // Work that comes in a link is shown with its goals, also while the list was open.
 follow(
-  () => Boolean(state.conversation?.ticks) && [state.conversation.id],
-  () => Promise.resolve(assign(pane, { view: "lesson" })),
+  () => Boolean(state.conversation?.ticks) && [state.conversation.id, current()?.id],
+  async () => {
+    const [{ id, ticks }, lesson] = [state.conversation, current()];
+    assign(pane, { view: "lesson" });
+    // A link with nothing ticked may be the teacher's handout, opened once more.
+    const earlier = lesson && !ticks?.met.includes(true) && await lastWorkOn(lesson).catch(() => null);
+    if (!earlier || earlier.id === id) return;
+    notify("lesson", {
+      text: "You have earlier work on this lesson.",
+      severity: "note",
+      action: ["Show that", () => show(earlier)],
+      holds: () => state.conversation.id === id,
+    });
+  },
 );
 
 follow(
@@ -38,8 +50,17 @@ follow(
   },
 );
 
+/** @type {string | null} The colouring that a lesson chose, which ends with its conversation */
+let lessonsColour = null;
+
+follow(() => !state.conversation.lesson && [state.conversation.id], () => {
+  if (options.colour === lessonsColour) assign(options, { colour: "part" });
+  lessonsColour = null;
+});
+
 /** @param {Lesson} lesson */
 function display({ colour }) {
+  lessonsColour = colour;
   Object.assign(options, { colour, view: "tokens" });
   assign(pane, { view: "lesson" });
 }
@@ -90,7 +111,9 @@ export async function openLinkedLesson() {
     await readLessons();
     const lessons = course.lessons ?? [];
     const lesson = lessons.find(({ id }) => id === name) ?? lessons[Number(name) - 1];
-    if (!lesson) toast(`There is no lesson ${name}. Choose one from the list.`);
+    const { id } = state.conversation;
+    const holds = () => state.conversation.id === id && state.tab === "lessons";
+    if (!lesson) notify("lesson", { text: `There is no lesson ${name}. Choose one from the list.`, holds });
     else if (isWorkOn(lesson, state.conversation)) display(lesson);
     else await open(lesson);
     assign(pane, { view: lesson ? "lesson" : "list" });
@@ -190,11 +213,12 @@ function page(lesson, lessons) {
   const isSolved = Boolean(met?.every(Boolean));
   const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
   const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew, without its clicks.";
+  const isHandedIn = state.conversation.ticks && !state.conversation.ticks.isOwn && !isEmbedded;
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
-    state.conversation.ticks && !isEmbedded && h("p.quiet", null, `This work came in a link${origin}`),
+    isHandedIn && h("p.quiet", null, `This work came in a link${origin}`),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },

@@ -255,8 +255,9 @@ const isLink = (hash) => /^#(c|met)=/.test(hash);
 
 /** @param {string} hash */
 async function follow(hash) {
-  const { c: fragment = "", lesson = null, version, met = "" } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  const ticks = version ? { version, met: [...met].map((each) => each === "1") } : undefined;
+  const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+  const { c: fragment = "", lesson = null, version, met = "", own } = given;
+  const ticks = version ? { version, met: [...met].map((each) => each === "1"), isOwn: Boolean(own) } : undefined;
   await adopt({ ...(await call("follow", { fragment })), ticks }, lesson);
   if (lesson) set({ tab: "lessons" });
 }

@@ -7,6 +7,7 @@ import { findingLine } from "./findings.js";
 import { replayed, stepper } from "./replay.js";
 import { canRegenerate, fork, regenerate } from "./run.js";
 import { textOf } from "./state/cards.js";
+import { isReworded } from "./state/replies.js";
 import { edit, isRaw, onPaint, shownVersion, state } from "./store.js";
 import { versionPicker } from "./versions.js";
 import { whyLinks } from "./why.js";
@@ -43,16 +44,12 @@ function continuations(reply) {
  * Its messages, model and settings, where they are not what a run would use now.
  * @param {Reply} reply
  */
-function madeWith({ model, settings = {}, rounds }) {
+function madeWith(reply) {
+  const { model, settings = {} } = reply;
   const changed = Object.entries(settings).filter(([name, value]) => value !== state.desk.settings[name]);
   const facts = changed.map(([name, value]) => `${name} ${value ?? "unset"}`);
   if (model && model !== state.model.name) facts.unshift(model);
-  const asked = isRaw() ? [] : rounds[0]?.prompt.desk.cards ?? [];
-  const isReworded = asked.some((card, at) => {
-    const now = state.desk.cards[at];
-    return now?.id === card.id && now !== card && textOf(now) !== textOf(card);
-  });
-  if (isReworded) facts.unshift("an earlier wording of the messages");
+  if (!isRaw() && isReworded(reply, state.desk.cards)) facts.unshift("an earlier wording of the messages");
   return facts.length > 0 && `made with ${facts.join(", ")}`;
 }
 
@@ -149,11 +146,11 @@ onPaint(() => {
     : card && h("div.verbatim", { key: "written" }, textOf(card));
   patchKeepingEnd($("thought"), thought);
   patchKeepingEnd($("answer"), answer);
-  const called = version?.cards.at(-1)?.calls.map(({ name }) => name) ?? [];
+  const called = version?.cards.at(-1)?.calls.map(({ name }) => name) ?? reply?.called ?? [];
   $("answer").dataset.empty = called.length ? `It calls ${called.join(", ")}.` : "";
   $("thought").dataset.empty = thought === ""
     ? "The channel was empty."
-    : reply?.figures && reply.ending
+    : version && (!reply || reply.ending)
     ? "No thought."
     : "";
 });

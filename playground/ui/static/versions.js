@@ -53,7 +53,11 @@ export function emptyVersion(version, key) {
         running
           ? "Waiting for the model"
           : reply
-          ? (isEmpty(version) ? "An empty reply" : "A reply that left no message")
+          ? (isEmpty(version)
+            ? "An empty reply"
+            : reply.rounds[0]?.prompt.ids.length
+            ? "A reply that left no message"
+            : "A reply without its prompt. See the Reply pane.")
           : "Nothing here. The arrows show the other versions.",
       ),
       // Not at the right, where the pointer still is after deleting a message.

@@ -2,7 +2,7 @@
 // Replies: where in the tree a run puts one, how it grows, and which one is in view.
 
 /** @import { Branch, Card, Editor, Label, Prompt, Reply, Round, Token, Version } from "./types.js" */
-import { isToolStep } from "./cards.js";
+import { isToolStep, textOf } from "./cards.js";
 import { holderOf } from "./messages.js";
 import { branchOff, cardsOf, newVersion, withDistinctIds } from "./tree.js";
 
@@ -94,6 +94,15 @@ export function growReply(branch, { cards: all, prompt, tokens, labels, reused, 
   }
   return withReply(withDistinctIds(branch.with(-1, { ...version, cards })), { ...reply, rounds });
 }
+
+/**
+ * Whether a message that the reply was written for reads differently in `cards`.
+ * @type {(reply: Reply, cards: Card[]) => boolean}
+ */
+export const isReworded = ({ rounds }, cards) =>
+  (rounds[0]?.prompt.desk.cards ?? []).some((asked, at) =>
+    cards[at]?.id === asked.id && cards[at] !== asked && textOf(cards[at]) !== textOf(asked)
+  );
 
 /** @param {Version} version */
 export const isFromModel = (version) => version.reply !== null || version.cards[0]?.role === "assistant";

@@ -100,6 +100,7 @@
  * @property {Round[]} rounds
  * @property {string | null} thought
  * @property {string} html The answer, made safe in ui/markdown.py
+ * @property {string[]} [called] The tools that an opened reply calls
  * @property {string} [model]
  * @property {Record<string, number | null>} [settings]
  * @property {string | null} [ending] Missing while it runs, and if the page was closed meanwhile
@@ -140,7 +141,7 @@
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string} [fileName] Of the file that it was opened from
  * @property {string | null} lesson
- * @property {{version: string, met: boolean[]}} [ticks] The lesson's goals that were met when its link was made
+ * @property {{version: string, met: boolean[], isOwn?: boolean}} [ticks] The goals that were met when its link was made
  * @property {string} [lessonStart] The fingerprint of what that lesson opened
  * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from
  */

@@ -7,18 +7,18 @@ import { newId } from "../state/ids.js";
 import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
-/** @param {Conversation} conversation */
-function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
+/** @type {(conversation: Conversation, isEdited?: boolean) => string} */
+function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }, isEdited) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
-  const goals = ticks?.met.length ? ` with ${ticks.met.filter(Boolean).length} of ${ticks.met.length} ticked` : "";
+  const goals = ticks?.met.length && !isEdited ? `✓ ${ticks.met.filter(Boolean).length}/${ticks.met.length}, ` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}${goals}`
+    ? `${goals}lesson ${lesson}${madeWith ? ", from a link" : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
@@ -62,10 +62,15 @@ export class Library {
     if (seen?.conversation === conversation) return id;
     const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
     const marks = {
-      ...(ticks && { isFromLink: true }),
+      ...(ticks && !ticks.isOwn && { isFromLink: true }),
       ...((row || ticks) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
-    const about = { title: titleOf(conversation), messages: cardsOf(branch).length, lesson, ...(row && { row }) };
+    const about = {
+      title: titleOf(conversation, marks.isEdited),
+      messages: cardsOf(branch).length,
+      lesson,
+      ...(row && { row }),
+    };
     const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...marks };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.entry.revision))) {
       return this.save({ ...conversation, id: newId() });
