@@ -135,8 +135,8 @@ def _members(response: Any) -> dict[str, Any]:
 def _tool_message(context: BlockContext, index: int, message: Message, name: str | None) -> Iterator[RawFinding]:
     """`name` is that of the call which it answers, if that is known."""
     nodes = context.nodes_of(index, "result")
-    if not message.text.strip() and not message.media:
-        detail = "This result is empty. The model cannot tell success from failure, so say which it was."
+    if message.text.strip() in ("", "None", "null", "undefined") and not message.media:
+        detail = "This result says nothing. The model cannot tell success from failure, so say which it was."
         yield RawFinding(Code.EMPTY_RESULT, detail, None, index, "content")
     if not nodes:
         if message.text.strip():

@@ -2,13 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from playground import syntax
-from playground.checks.context import last_question
 from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import Conversation, pair_results, steps
+from playground.conversation import Conversation, Message, pair_results, steps
 
 _MANY_POLLS = 4
 
@@ -25,11 +24,19 @@ def check_twin_calls(made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
             yield RawFinding(Code.REPEATED_CALL, f"The reply calls {quoted(text, 80)} {count:,} times at once.")
 
 
+def _task_start(messages: Sequence[Message]) -> int:
+    """The index of the last question. A user message that follows a result, such as "Go on", asks nothing new."""
+    asking = (
+        n for n in range(len(messages) - 1, 0, -1) if messages[n].role == "user" and messages[n - 1].role != "tool"
+    )
+    return next(asking, 0)
+
+
 def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
     """For a request without its reply: whether the calls that it answers were made in a loop."""
     messages = conversation.messages
     last = max((n for n, each in enumerate(messages) if each.tool_calls), default=-1)
-    if last > last_question(messages):
+    if last >= _task_start(messages):
         made = [syntax.Call(each.function.name, each.function.arguments) for each in messages[last].tool_calls or ()]
         yield from check_repeated_calls(conversation.replace(messages=messages[:last]), made)
 
@@ -37,7 +44,7 @@ def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
     """Report each call that a reply has `made` again, after the same result twice since the last question."""
     results: dict[str, list[object]] = {call_text(call): [] for call in made}
-    messages = conversation.messages[last_question(conversation.messages) + 1 :] if results else []
+    messages = conversation.messages[_task_start(conversation.messages) :] if results else []
     for _, message, tool_messages in steps(messages):
         calls, responses = message.tool_calls or [], message.tool_responses or []
         values = [each.response for each in responses] or [each.text for each in tool_messages]

@@ -38,15 +38,23 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if before.system and not step.system:
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
+    if again := next((old for old, new in pairs[: len(before.sent)] if not new and _is_made_again(old, step)), None):
+        detail = f"The client has removed {quoted(again.text, 80)} from the history, and the model calls it again."
+        yield RawFinding(Code.DROPPED_HISTORY, detail)
     if _drops_the_answer(before, step):
         detail = f"The client added a question, but left out the answer of step {before.number}. "
         yield RawFinding(Code.DROPPED_HISTORY, detail + "The model does not know what it said.")
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
+def _is_made_again(old: Item, step: Outline) -> bool:
+    return old.kind == "call" and step.sent[-1].kind == "result" and old in step.reply and old not in step.sent
+
+
 def _drops_the_answer(before: Outline, step: Outline) -> bool:
     has_answer = before.is_finished and {each.kind for each in before.reply} == {"answer"}
-    return has_answer and step.extends(before) and {each.kind for each in step.sent[len(before.sent) :]} == {"question"}
+    kept, added = step.sent[: len(before.sent)], step.sent[len(before.sent) :]
+    return has_answer and {each.kind for each in added} == {"question"} and kept == before.sent
 
 
 def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:
@@ -145,6 +153,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         if old != new:
             what = "A timestamp in message" if _is_timestamp(old.text, new.text) else "Message"
             return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"
+    if (same := _shared_start(before.sent, step.sent)) < min(len(before.sent), len(step.sent)):
+        return f"Message {_number(step.sent[same])} is new, and was put before older ones."
     return f"The messages are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
 
 

@@ -34,8 +34,8 @@ class Outline:
     tools: Sequence[str]  # Each declaration as JSON, with its keys in the order in which they were sent
     sent: Sequence[Item]
     reply: Sequence[Item]
-    answered_ids: frozenset[str]  # Of the calls in the request's last model message
-    call_ids: frozenset[str]  # Of the calls in the reply
+    sent_ids: frozenset[str]  # Of the calls in the request
+    call_ids: frozenset[str]  # Of those and of the calls in the reply
     is_finished: bool  # Whether the reply came to its end
     ids: Numbers  # What the model got: the server's prompt if that is known, and otherwise the checkpoint's
     from_server: bool
@@ -49,10 +49,6 @@ class Outline:
     def turn_start(self) -> int:
         """The index in `sent` of the last question, or -1."""
         return next((n for n in reversed(range(len(self.sent))) if self.sent[n].kind == "question"), -1)
-
-    def extends(self, other: "Outline") -> bool:
-        """Whether this request is the other with more at its end."""
-        return len(other.sent) < len(self.sent) and other.sent == self.sent[: len(other.sent)]
 
     @cached_property
     def distinct(self) -> frozenset[Item]:
@@ -75,15 +71,15 @@ def outline(
     """The outline of a request and its reply."""
     messages = conversation.messages
     answered = [] if reply is None else _said(reply.content, reply.thought or "", reply.tool_calls, None)
-    last_calls = next((each.tool_calls for each in reversed(messages) if each.role == "assistant"), None)
+    sent_ids = frozenset(sys.intern(call.id) for each in messages for call in each.tool_calls or () if call.id)
     return Outline(
         number=number,
         system=sys.intern("\n".join(each.text for each in messages if each.role == "system")),
         tools=[sys.intern(json.dumps(each.root, ensure_ascii=False)) for each in conversation.tools or ()],
         sent=list(_items(messages)),
         reply=list(answered),
-        answered_ids=frozenset(each.id for each in last_calls or () if each.id),
-        call_ids=recorded.call_ids,
+        sent_ids=sent_ids,
+        call_ids=sent_ids | recorded.call_ids,
         is_finished=bool(recorded.finish_reason),
         ids=ids,
         from_server=from_server,
@@ -140,10 +136,10 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     def likeness(other: Outline) -> tuple[int, ...]:
         return (
             # A call's ID is no proof by itself, since some servers give every call the same one.
-            bool(step.answered_ids & other.call_ids),
+            len(step.sent_ids & other.call_ids),
             len(distinct & other.distinct),
             history[-1] in other.reply,
-            len(other.sent) if step.extends(other) else 0,
+            len(other.sent) == len(step.sent) - 1,  # Only one message was added.
             -abs(len(other.items) - len(history)),
             len(step.thoughts & other.thoughts),  # Runs of one question may differ in nothing else.
             other.number,

@@ -3,7 +3,7 @@
 import copy
 import json
 import random
-from itertools import chain
+from itertools import chain, pairwise
 
 import pytest
 
@@ -262,3 +262,24 @@ def test_a_timeout_is_a_warning_and_a_stopped_stream_is_not():
     row = {"request": step([user("Hi")], {})["request"]}
     assert loud(checked(row | {"metadata": {"seconds": 9, "interrupted_by": "client"}})) == {1: ["interrupted"]}
     assert not loud(checked(row | {"metadata": {"seconds": 9, "first_byte_seconds": 1, "interrupted_by": "client"}}))
+
+
+def test_a_loop_is_found_though_the_client_urges_the_model_on_after_each_result():
+    rounds = [calling(1), result(1), user("Go on.")]
+    assert loud(checked(*(step([user("Go"), *rounds * count], calling(1)) for count in range(3)))) == {
+        3: ["repeated-call"]
+    }
+
+
+def test_a_window_of_one_round_is_a_fault_once_the_model_repeats_what_fell_out():
+    def window(*calls):
+        first = step([user("Go")], calling(calls[0]))
+        return checked(first, *(step([user("Go"), calling(a), result(a)], calling(b)) for a, b in pairwise(calls)))
+
+    assert (loud(window(1, 2, 3)), loud(window(1, 2, 1))) == ({}, {3: ["dropped-history"]})
+
+
+def test_a_round_that_is_put_before_older_ones_is_named():
+    one, two = [calling(1), result(1)], [calling(2), result(2)]
+    found = checked(step([user("Go"), *one], calling(2)), step([user("Go"), *two, *one], answer("Done.")))
+    assert "Message 2 is new" in said(found[1], "cache-lost")
