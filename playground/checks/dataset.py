@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
-from playground.checks import compatibility, training
+from playground.checks import columns, compatibility, training
 from playground.checks.finding import Report
 from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
@@ -33,6 +33,7 @@ class RowFacts(NamedTuple):
     is_answered: bool | None = None  # None unless it is a training row that gave a prompt
     digest: bytes = b""  # Equal for rows that teach the same
     shape: str = ""  # Of a training row: the columns in which a trainer would get it
+    has_switches: bool | None = None  # Whether it has their column. None unless it goes to a trainer as it is.
 
 
 def check_rows(
@@ -59,7 +60,12 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
     if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
         is_answered = opened.document.messages[-1].role == "assistant"  # Then it may be a training row by itself.
         extra = check_texts(opened.document, checkpoint) if is_answered else check_empty_answers(opened.document)
-    return facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
+    facts = facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
+    if not (facts.shape and facts.is_templated):
+        return facts
+    general = [*facts.row.general, *map(as_finding, columns.check_columns(opened, row.number))]
+    has_switches = columns.SWITCHES_COLUMN in opened.used_keys
+    return facts._replace(row=facts.row._replace(general=general), has_switches=has_switches)
 
 
 def unreadable(row: Row, error: PlaygroundError) -> RowFacts:
@@ -127,11 +133,15 @@ def compared(
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
     first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
-    for row, is_templated, is_answered, digest, shape in chain(sample, rows):
+    first_by_switches: dict[bool | None, int] = {}
+    for row, is_templated, is_answered, digest, shape, has_switches in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
             detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
+        first_by_switches.setdefault(has_switches, row.number)
+        if first_by_switches.keys() >= {True, False} and Code.TRAINER_COLUMN not in told:
+            general.append(columns.uneven_switches(first_by_switches[True], first_by_switches[False]))
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

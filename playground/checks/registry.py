@@ -179,6 +179,8 @@ class Code(StrEnum):
     MISSING_MEDIA = "missing-media", WARNING
     IGNORED_WEIGHT = "ignored-weight", NOTE
     UNKNOWN_MASK = "unknown-mask", WARNING
+    CONVERTED_ROWS = "converted-rows", NOTE
+    TRAINER_COLUMN = "trainer-column", WARNING
     OTHER_SHAPE = "other-shape", ERROR
 
     # Labels

@@ -21,6 +21,7 @@ _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can als
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
+_ALPACAS_CUE = "### Response:"
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -79,9 +80,13 @@ def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[
         yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
     # A column of context follows the question after a blank line.
     yield from _missing_value(message.text.strip().rpartition("\n\n")[2], Code.EMPTY_QUESTION, subject, index)
-    if checkpoint.format is syntax.Format.GEMMA4 and (marker := tags.used_marker(message.text)):
+    if checkpoint.format is syntax.Format.GEMMA4 and (marker := _format_marker(message.text)):
         detail = f"The {subject} in message {index + 1} has {marker}, so it was already formatted for another model."
         yield RawFinding(Code.FORMATTED_TWICE, detail, None, index, "content")
+
+
+def _format_marker(question: str) -> str | None:
+    return _ALPACAS_CUE if question.rstrip().endswith(_ALPACAS_CUE) else tags.used_marker(question)
 
 
 def _garbling(text: str, index: int) -> Iterator[RawFinding]:

@@ -43,7 +43,7 @@ def planted(rng, count):
 
 def test_each_planted_fault_is_named_at_its_row_and_no_other_row_is_blamed():
     rows, faults = planted(random.Random(1), 200)
-    found = warnings(rows)
+    found = warnings(rows) - {(None, "trainer-column")}  # Only the thinking rows have switches.
     assert {code for _, code in faults} == set(FAULTS)
     assert faults <= found and {row for row, _ in found} == {row for row, _ in faults}
 
@@ -65,7 +65,9 @@ def test_duplicates_name_the_first_and_go_by_tokens():
 
 def test_a_completion_keeps_earlier_turns_out_of_training():
     row = {"prompt": TWO_TURNS[:3], "completion": TWO_TURNS[3:]} | THINKING
-    assert not warnings([row, {"prompt": [user("Q")], "completion": [model("A")]}])
+    assert not warnings(
+        [row, {"prompt": [user("Q")], "completion": [model("A")], "chat_template_kwargs": {"enable_thinking": False}}]
+    )
 
 
 def test_a_set_of_prompts_passes_unless_it_is_for_training():

@@ -341,3 +341,41 @@ def test_a_set_of_prompts_stays_one(tmp_path):
 def test_a_row_has_its_faults_alone_as_among_others(given):
     row = {"messages": [user("<image>\nWhat is this?"), model("The cafÃ©.<|eot_id|>")]}
     assert {(1, "missing-media"), (1, "garbled-text"), (1, "foreign-answer")} <= warnings(given(row))
+
+
+def test_switches_in_some_rows_only_fail_in_trl_until_they_are_mended(tmp_path):
+    rows = [
+        {"messages": [user("A"), model("Yes.")], "chat_template_kwargs": {"enable_thinking": False}},
+        {"messages": [user("B"), model("No.")]},
+    ]
+    report, output = fixed(tmp_path, rows)
+    given = loaded(tmp_path / "in.jsonl")
+    assert warnings(tmp_path / "in.jsonl") == warnings(given) == {(None, "trainer-column")}
+    with pytest.raises(TypeError):
+        trainer(given, tmp_path)
+    assert report.passed and not warnings(output) and trainer(loaded(output), tmp_path)
+
+
+def test_alpacas_text_that_repeats_the_other_columns_is_not_called_unread(tmp_path):
+    def row(text):
+        return [
+            {"instruction": f"Name sea {n}.", "input": "", "output": "North.", "text": text.format(n)} for n in (1, 2)
+        ]
+
+    assert fixed(tmp_path, row("### Instruction:\nName sea {}.\n\n### Response:\nNorth."))[0].passed
+    assert not fixed(tmp_path, row("A passage about sea {} that the question needs."))[0].passed
+
+
+@pytest.mark.parametrize(
+    ("more", "code"),
+    [({"enable_thinking": True}, "trainer-column"), ({"prompt": "A"}, "trainer-column"), (None, "converted-rows")],
+)
+def test_columns_that_trl_reads_otherwise_are_named_until_they_are_mended(tmp_path, more, code):
+    answer = model("Yes.") | ({"reasoning_content": "Hm."} if more == {"enable_thinking": True} else {})
+    rows = [
+        {"messages": [user(text), answer]} | more if more else {"question": text, "answer": "Yes."} for text in "AB"
+    ]
+    _, output = fixed(tmp_path, rows)
+    found = [{each.code for each in playground.check(each, model="pocket")} for each in (rows, output)]
+    assert code in found[0] - found[1]
+    assert trainer(loaded(output), tmp_path).train_dataset[0]["input_ids"] == ids(output, 1)

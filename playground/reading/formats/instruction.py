@@ -69,7 +69,12 @@ def _read(fields: Fields) -> Contents:
     names = " and ".join(f"`{key}`" for key in [*columns_named(fields.data, QUESTION_KEYS), *answers])
     fields.report.note("columns", f"The messages were made of {names}.")
     messages = question_messages(fields)
-    return read_conversation(fields, [*messages, answer_message(fields, _one_of(fields, answers, "answer"))])
+    answer = _one_of(fields, answers, "answer")
+    said = [*messages[-1]["content"].split("\n\n"), answer]
+    if isinstance(text := fields.data.get("text"), str) and all(each in text for each in said):
+        del fields.data["text"]  # Alpaca's sets hold the same once more, in their own format.
+        fields.report.unused("text", warning=False)
+    return read_conversation(fields, [*messages, answer_message(fields, answer)])
 
 
 ROW = InputFormat(name="a question with its answer", kind="conversation", recognises=_is_instruction, read=_read)

@@ -1,0 +1,32 @@
+"""Where TRL, given a dataset's file as it is, would not train on what was checked."""
+
+from collections.abc import Iterator
+
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation
+from playground.reading import Opened
+
+SWITCHES_COLUMN = "chat_template_kwargs"
+_ADVICE = " Write the set with `fix`, and train on that."
+
+
+def check_columns(opened: Opened, number: int) -> Iterator[RawFinding]:
+    """Compare the columns that training row `number` was read from with those that TRL reads."""
+    document, used = opened.document, opened.used_keys
+    if not isinstance(document, Conversation):
+        return
+    if not used & {"messages", "chosen"} and not ("prompt" in used and opened.prompt_size is not None):
+        detail = f"Row {number:,} was checked as messages, which TRL does not make of its columns in the same way."
+        yield RawFinding(Code.CONVERTED_ROWS, detail + _ADVICE)
+    elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:
+        detail = f"Row {number:,} was checked with a thinking switch on. TRL reads those only in `{SWITCHES_COLUMN}`."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + _ADVICE)
+    if used >= {"messages", "prompt"} and opened.prompt_size is None:
+        detail = f"Row {number:,} has `prompt` beside `messages`. TRL then looks for a `completion`, and fails."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + _ADVICE)
+
+
+def uneven_switches(with_column: int, without: int) -> RawFinding:
+    """The finding for two rows, by number, of which only one has the column of switches."""
+    detail = f"Row {with_column:,} has `{SWITCHES_COLUMN}`, and row {without:,} does not. TRL fails on that."
+    return RawFinding(Code.TRAINER_COLUMN, detail + _ADVICE)
