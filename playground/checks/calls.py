@@ -86,7 +86,7 @@ def _unanswered(
         detail += "A model that has to go on without one invents it."
         yield RawFinding(Code.WAITING_CALL, detail, span, index, "tool_calls")
     else:
-        detail = "This call has no result, so its turn is left unfinished. Add a result, even if it is an error."
+        detail = "No result comes directly after this call, so its turn is left unfinished. Add one, even an error."
         yield RawFinding(Code.UNANSWERED_CALL, detail, span, index, "tool_calls", cause=True)
 
 
@@ -141,7 +141,8 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
     if not nodes:
         if message.text.strip():
             detail = "The model will not see this result. The template prints a tool message only directly after a "
-            detail += "message that has calls and no tool_responses. Send the model's own message before it."
+            detail += "message that has calls and no tool_responses. Send the model's own message before it, "
+            detail += "with no other between them."
             yield RawFinding(Code.LOST_RESULT, detail, None, index, "content")
         return
     if not _readable(context):

@@ -14,7 +14,7 @@ from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
 from playground.conversation import Json
-from playground.reading.tools import SCHEMA_TYPES
+from playground.reading.tools import SCHEMA_KEYS, SCHEMA_TYPES
 
 _KEYWORDS = ("type", "description", "properties", "required", "nullable")
 
@@ -59,7 +59,10 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             if (losses := known.get(key)) is None:
                 read = node.arguments | {"name": node.name}
                 losses = known.put(key, list(_losses(function, read, "")), len(key))
-            if serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
+            if misplaced := list(_misplaced(tool.root)):
+                detail = f"The model will not see all of {name}, since {listed(misplaced)}."
+                yield finding(Code.LOST_SCHEMA, detail, fixable=False)
+            elif serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
                 detail = f"The model will not see all of {name}. Its declaration lacks or garbles {_named(serious)}. "
                 yield finding(Code.LOST_SCHEMA, detail + "What the model needs to know can go in a description.")
             elif losses:
@@ -71,6 +74,19 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
                 detail = f"{name} has a parameter named {keyword}. This template declares it, but those before "
                 detail += "2026-04-28 drop it, and so may a server with a renderer of its own."
                 yield finding(Code.KEYWORD_PARAMETER, detail)
+
+
+def _misplaced(tool: Json) -> Iterator[str]:
+    """The parts of a definition that stand where no template looks for them, as after a slip with a brace."""
+    function = tool["function"] if isinstance(tool.get("function"), dict) else {}
+    for key in ("description", "parameters", *SCHEMA_KEYS, "properties", "required"):
+        if function and tool.get(key) and tool[key] != function.get(key):
+            yield f"`{key}` stands beside `function` and not inside it"
+    for key, value in function.items():
+        if key in ("properties", "required") and value:
+            yield f"`{key}` is not inside `parameters`"
+        elif "parameters" not in function and key != "response" and isinstance(value, dict) and "properties" in value:
+            yield f"its schema is under `{key}` and not `parameters`"
 
 
 def _faults(schema: Any) -> Iterator[str]:

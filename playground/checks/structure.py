@@ -57,8 +57,8 @@ def _places(context: BlockContext) -> Iterator[RawFinding]:
             turns += 1
         elif isinstance(node, syntax.MarkNode):
             if node.token == syntax.BOS and (node.start or not context.first):
-                detail = "<bos> appears after the start. Usually the template wrote one and the tokenizer added "
-                yield finding(node, Code.EXTRA_BOS, detail + "another: encode with add_special_tokens=False.")
+                detail = "<bos> appears after the start, and a prompt needs just one. If your code made this prompt, "
+                yield finding(node, Code.EXTRA_BOS, detail + "have it encode with add_special_tokens=False.")
             elif node.token == syntax.EOS and (context.text[node.end : node.end + 8].strip() or not context.last):
                 detail = "<eos> stands in the middle. It tells the model that the text is over; "
                 yield finding(node, Code.EXTRA_EOS, detail + "a turn needs no such end.")

@@ -73,6 +73,8 @@ def _read(fields: Fields, url: str) -> Contents:
         if max(len(request_keys), len(response_keys)) == 1:
             fields.data |= {key: held[key] for key in (*request_keys, *response_keys)}
             return _read_envelope(fields, url, request_keys, response_keys)
+        if fields.keys == ["events"] and not fields.data.get("events"):
+            raise PlaygroundError("This is a stream, but none of its events is valid JSON.")
         if fields.keys == ["events"]:
             raise PlaygroundError("This is a stream, but not one of OpenAI, Anthropic, Gemini, Ollama or llama.cpp.")
         if "mapping" in fields.keys and "title" in fields.keys:

@@ -52,7 +52,7 @@ def nested(data: Any, report: ConversionLog) -> list[Json]:
         place, path = f"tool {index + 1}", f"tools[{index}]"
         if isinstance(each, dict) and _is_function(each):
             tool = keep_unknown(_nested(each, report, place), _TOOL_KEYS, path, report, warning=False)
-            function = keep_unknown(tool["function"], _FUNCTION_KEYS, path, report, warning=False)
+            function = keep_unknown(tool["function"], _FUNCTION_KEYS, f"{path}.function", report, warning=False)
             tools.append(tool | {"function": function})
         else:
             kind = each.get("type") or next(iter(each), "") if isinstance(each, dict) else each

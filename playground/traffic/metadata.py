@@ -1,9 +1,13 @@
 """What a line of a recording holds beside the request and the response."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+_CLOCK_STEP = 0.001  # In seconds
 
 
 class Metadata(BaseModel):
@@ -17,6 +21,13 @@ class Metadata(BaseModel):
     caveats: Sequence[str] = ()  # What is not verified in that rendering, or why there is none
     other_model: bool = False  # Whether the server's model has another vocabulary than the checkpoint
     status: int | None = None  # Of the HTTP response, if one began
+
+    def overlaps(self, earlier: "Metadata") -> bool:
+        """Whether this request is known to have arrived before another one was answered."""
+        with suppress(ValueError, TypeError):
+            gap = datetime.fromisoformat(self.time or "") - datetime.fromisoformat(earlier.time or "")
+            return gap.total_seconds() < (earlier.seconds or 0) - _CLOCK_STEP
+        return False
 
     @classmethod
     def of(cls, line: str) -> "Metadata":

@@ -79,6 +79,7 @@ class StepChecker:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
         self._earlier: deque[Outline] = deque(maxlen=_REMEMBERED_STEPS)
+        self._last = Metadata()
         self._conversations = 0
         self._told: set[str] = set()
 
@@ -103,7 +104,9 @@ class StepChecker:
                 ids = (theirs or prompt).ids
                 recorded = opened.reply or RecordedReply()
                 step = outline(row.number, opened.document, recorded, reply, ids, from_server=theirs is not None)
-                found += history.check_repeated_request(step, self._earlier)
+                if not metadata.overlaps(self._last):  # Such a request cannot come from a client that waits.
+                    found += history.check_repeated_request(step, self._earlier)
+                self._last = metadata
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)
                 found += history.check_history(before, step, checkpoint) if before else ()

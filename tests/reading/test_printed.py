@@ -146,3 +146,13 @@ def test_the_code_that_a_traceback_quotes_is_not_called_unread():
     )
     assert opened.document.messages[0].text == "Hi"
     assert "unused-field" not in [each.code for each in opened.conversions]
+
+
+@pytest.mark.parametrize("printed", [lambda line: repr(line.encode()), repr, lambda line: f"INFO got {line.encode()}"])
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_a_stream_whose_lines_were_printed_as_python_writes_them(printed, is_whole):
+    deltas = [({"content": 'It\'s "café"\n'}, None), ({}, "stop")]
+    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]} for delta, reason in deltas]
+    lines = [*(f"data: {json.dumps(each, ensure_ascii=False)}" for each in chunks), "data: [DONE]"]
+    reply = read("\n".join(map(printed, ["\n\n".join(lines)] if is_whole else lines))).reply
+    assert (reply.content, reply.finish_reason) == ('It\'s "café"\n', "stop")

@@ -283,3 +283,23 @@ def test_a_round_that_is_put_before_older_ones_is_named():
     one, two = [calling(1), result(1)], [calling(2), result(2)]
     found = checked(step([user("Go"), *one], calling(2)), step([user("Go"), *two, *one], answer("Done.")))
     assert "Message 2 is new" in said(found[1], "cache-lost")
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(5, {}), (0.5, {3: ["repeated-request"]})])
+def test_runs_that_overlap_in_time_are_not_one_stuck_client(seconds, expected):
+    times = [{"metadata": {"time": f"2027-01-01T10:00:0{n}+00:00", "seconds": seconds}} for n in range(3)]
+    assert loud(checked(*(step([user("Go")], calling(1)) | each for each in times))) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "cause"),
+    [
+        (lambda schema: {"function": {"name": "read"}, "parameters": schema}, "beside `function`"),
+        (lambda schema: {"function": {"name": "read", "params": schema}}, "under `params`"),
+        (lambda schema: {"function": {"name": "read", "parameters": schema, "required": ["n"]}}, "not inside"),
+    ],
+)
+def test_a_part_of_a_tool_in_the_wrong_place(tool, cause):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    rows = checked(*[step([user("Go")], answer("No."), tools=[{"type": "function"} | tool(schema)])] * 2)
+    assert cause in said(rows[0], "lost-schema")

@@ -1,25 +1,50 @@
 """Server-sent events, as curl, a browser or a log shows a streamed response."""
 
+import ast
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from playground.reading import events, values
 from playground.reading.text.found import Found, found_in
 
-_DATA = re.compile(r"\bdata: ?(\{\s*+\".*+|\[DONE\])")
+_DATA = r"\bdata: ?(?P<payload>\{\s*+\".*+|\[DONE\])"
+# Printing the lines of a response gives each as Python writes bytes, and `repr` of a text is the same without the b.
+_PRINTED = r"(?P<literal>\bb'data: ?[{\[](?:[^'\\\n]|\\.)*+'|'data: ?[{\[](?:[^'\\\n]|\\.)*+'(?=[ \r]*+$))"
+_LINE = re.compile(f"(?m){_PRINTED}|{_DATA}")
+
+
+class _Event(NamedTuple):
+    start: int
+    end: int
+    payload: str
 
 
 def find(text: str) -> list[Found]:
     """One row for each stream."""
-    streams: list[list[re.Match[str]]] = [[]]
-    for line in _DATA.finditer(text):
-        payload = line[1].strip()
-        if streams[-1] or payload != events.DONE:
-            streams[-1].append(line)
-        if events.is_last(values.decoded(payload)):
+    streams: list[list[_Event]] = [[]]
+    for event in _events(text):
+        if streams[-1] or event.payload != events.DONE:
+            streams[-1].append(event)
+        if events.is_last(values.decoded(event.payload)):
             streams.append([])
-    return [_stream(lines) for lines in streams if lines]
+    return [_stream(each) for each in streams if each]
 
 
-def _stream(lines: list[re.Match[str]]) -> Found:
-    payloads = [line[1].strip() for line in lines]
-    return found_in("", lines[0].start(), lines[-1].end(), lambda report: events.response_of(payloads, report))
+def _events(text: str) -> Iterator[_Event]:
+    for line in _LINE.finditer(text):
+        payloads = events.payloads_in(_unquoted(line["literal"])) if line["literal"] else [line["payload"].strip()]
+        yield from (_Event(*line.span(), payload) for payload in payloads)
+
+
+def _unquoted(literal: str) -> str:
+    with suppress(SyntaxError, ValueError):
+        value = ast.literal_eval(literal)
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return literal.partition("'")[2]  # Its event is then reported as broken.
+
+
+def _stream(found: list[_Event]) -> Found:
+    payloads = [each.payload for each in found]
+    return found_in("", found[0].start, found[-1].end, lambda report: events.response_of(payloads, report))
