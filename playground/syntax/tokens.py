@@ -88,7 +88,7 @@ _OLD = frozenset({Format.GEMMA3})
 
 _TABLE = {
     (_BOTH, Part.STRUCTURE): {
-        BOS: "Begins the sequence. A prompt needs exactly one, and the template writes it.",
+        BOS: "Short for “beginning of sequence”. It marks where the text starts, and a prompt needs exactly one.",
         EOS: "Ends the sequence. Generation stops here.",
         PAD: "Fills out the shorter sequences of a batch. It does not belong in a prompt.",
         UNK: "Stands for text that the vocabulary cannot spell. Gemma falls back to bytes, so it is rarely seen.",

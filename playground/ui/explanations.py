@@ -16,7 +16,9 @@ def explain(prompt: Prompt, position: int) -> str:
         facts.append(f"message {index + 1} ({'model' if role == 'assistant' else role})")
     sentence = " · ".join([*facts, _cause(prompt, position, text, kind)])
     if kind == "bytes":
-        return f"{sentence} It stands for raw bytes, because the vocabulary has no token for the whole character."
+        character = prompt.text[prompt.starts[position] :][:1]
+        whole = f"“{character}”" if character.strip("\ufffd") else "a character"
+        return f"{sentence} It stands for raw bytes of {whole}, for which the vocabulary has no whole token."
     return f"{sentence} {syntax.CONTROLS[text].meaning}" if kind != "text" and text in syntax.CONTROLS else sentence
 
 

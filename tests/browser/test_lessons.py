@@ -1,6 +1,7 @@
 """Each lesson, solved as a learner would."""
 
 import re
+import textwrap
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -279,8 +280,20 @@ def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket
     expect(teacher.page.locator("#task")).to_contain_text("Solved.")
     teacher.press("‹ All lessons", course()["04-thinking"].title)
     expect(teacher.button("Think")).to_have_attribute("aria-pressed", "false")
-    teacher.press("Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("✓ 2/2")
+
+
+def test_a_wrapped_link_and_several_links_open(person):
+    person.composer.fill("First")
+    first = person.link()
+    person.composer.fill("Second")
+    second = person.link()
+    person.press("Open")
+    person.field("Text to open").fill("\n".join(textwrap.wrap(first, 76, break_on_hyphens=False)))
+    person.press("Open the text")
+    expect(person.composer).to_have_value("First")
+    person.load(f"Ann: {first}\nBob: {second}")
+    expect(person.composer).to_have_value("Second")
+    expect(person.toast).to_contain_text("2 links")
 
 
 def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):

@@ -5,7 +5,7 @@
 /** @import { OpenList } from "./types.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
-import { $, select } from "./dom.js";
+import { $, select, toast } from "./dom.js";
 import { options } from "./inspect.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
@@ -25,6 +25,8 @@ export const KINDS = {
   dataset: "a dataset",
   recording: "a recording",
 };
+
+const LINKS = /https?:\/\/[^\s#]{1,2000}(#(?:c|met)=[\w.%&=+*-]*[\w=-])/g;
 
 export const PASTED = "the pasted text";
 
@@ -241,13 +243,20 @@ export const openFile = (file, kind, takeProse) =>
   openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
 
 /**
- * The text may also be a link that was made at another address, even with the words of an email round it.
+ * The text may also be links that were made at another address, even as an email wraps or surrounds them.
  * @type {(text: string, kind?: string) => Promise<void>}
  */
 export async function openText(text, kind) {
-  const [url, hash] = (!kind && text.match(/https?:\/\/[^\s#]{1,2000}(#(?:c|met)=[\w.%&=+*-]*[\w=-])/)) || [];
-  const openIt = () => follow(hash).then(() => set({ dialog: null }));
-  await (url === text.trim() ? openIt() : openFile(new File([text], PASTED), kind, hash ? openIt : undefined));
+  const lines = text.trim().split(/\r?\n/);
+  const unwrapped = lines[0].length === lines[1]?.length ? lines.join("") : text.trim();
+  const isOneLink = !kind && unwrapped.match(LINKS)?.[0] === unwrapped;
+  const hashes = kind ? [] : [...(isOneLink ? unwrapped : text).matchAll(LINKS)].map((found) => found[1]);
+  async function followAll() {
+    for (const hash of hashes) await follow(hash).then(flush);
+    set({ dialog: null });
+    if (hashes.length > 1) toast(`This is the last of ${hashes.length} links. The others are under Open.`);
+  }
+  await (isOneLink ? followAll() : openFile(new File([text], PASTED), kind, hashes.length ? followAll : undefined));
 }
 
 /** @param {string} hash */

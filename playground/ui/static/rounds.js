@@ -22,7 +22,9 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   if (!labelled.has(prompt)) labelsOf(prompt.model, prompt.labels);
   labelled.add(prompt);
   const dividers = new Map();
-  if (reused) dividers.set(reused, `${plural(reused, "token")} above came from the cache`);
+  if (reused) {
+    dividers.set(reused, `${plural(reused, "token")} above came from the cache: an earlier run began the same way`);
+  }
   const given = generated.findLastIndex((token) => token.marks & GIVEN) + 1;
   if (given) dividers.set(length, "the reply's start, as it was given");
   return {

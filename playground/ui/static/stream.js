@@ -25,7 +25,7 @@ const LEGENDS = {
   author: AUTHORS.slice(0, 4).map((author) => [`by-${author}`, author]),
   probability: [["sure", "90% or more"], ["likely", "50% or more"], ["unsure", "under 50%"], [
     "untrained",
-    "not sampled",
+    "not generated in the run that is shown",
   ]],
   heat: [["heat-1", "• influence, as a rough estimate"], ["heat-2", "•• more"], [
     "heat-3",

@@ -7,18 +7,17 @@ import { newId } from "../state/ids.js";
 import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
-/** @type {(conversation: Conversation, isEdited?: boolean) => string} */
-function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }, isEdited) {
+/** @param {Conversation} conversation */
+function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
-  const goals = ticks?.met.length && !isEdited ? `✓ ${ticks.met.filter(Boolean).length}/${ticks.met.length}, ` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `${goals}lesson ${lesson}${madeWith ? ", from a link" : ""}`
+    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
@@ -66,7 +65,7 @@ export class Library {
       ...((row || ticks) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
     const about = {
-      title: titleOf(conversation, marks.isEdited),
+      title: titleOf(conversation),
       messages: cardsOf(branch).length,
       lesson,
       ...(row && { row }),
