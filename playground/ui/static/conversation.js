@@ -1,7 +1,7 @@
 // @ts-check
 // The list of cards: the shown branch, and all else that goes into a run or a link.
 
-/** @import { Attachment, Card } from "./state/types.js" */
+/** @import { Attachment, Card, Version } from "./state/types.js" */
 /** @import { CardReview } from "./types.js" */
 import { beginLink, begunCard } from "./begun-reply.js";
 import { cardView } from "./cards.js";
@@ -54,22 +54,33 @@ function cached(place, review) {
   return view;
 }
 
+/**
+ * The versions of one place share an element, so that typing goes on when an edit makes a new one, and ‹ › stay under
+ * the pointer. It is named after the oldest.
+ * @param {Version} version
+ */
+function keyOf(version) {
+  const { id, cards } = version.earlier[0]?.[0] ?? version;
+  return cards[0]?.id ?? id;
+}
+
 function messages() {
   const { conversation, desk, review, stream } = state;
   const reviews = new Map(review?.desk.cards.map((card, index) => [card.id, review.cards[index]]));
   const latest = conversation.branch.at(-1);
-  let [position, forks] = [-1, 0];
+  const taken = new Set(); // A hidden version may hold a copy of a message that is shown further down.
+  /** @type {(key: string) => string} */
+  const distinct = (key) => (taken.has(key) ? distinct(`${key}+`) : taken.add(key) && key);
+  let position = -1;
   return conversation.branch.map((version) => {
-    // The versions of one place share an element, so that ‹ and › stay under the pointer and keep the focus.
-    const shared = hasOthers(version) && `versions ${forks++}`;
-    if (!version.cards.length) return emptyVersion(version, shared || version.id);
+    if (!version.cards.length) return emptyVersion(version, distinct(keyOf(version)));
+    const isStale = version === latest && Boolean(version.reply && isReworded(version.reply, desk.cards));
     return version.cards.map((card, index) => {
       position++;
-      const first = index === 0 && shared;
       const [message, last] = [(stream?.first ?? 0) + position, position === desk.cards.length - 1];
-      const isStale = index === 0 && version === latest &&
-        Boolean(version.reply && isReworded(version.reply, desk.cards));
-      const place = { card, key: first || card.id, message, position, last, version: first ? version : null, isStale };
+      const key = distinct(index ? card.id : keyOf(version));
+      const begun = !index && hasOthers(version) ? version : null;
+      const place = { card, key, message, position, last, version: begun, isStale: isStale && !index };
       return cached(place, reviews.get(card.id));
     });
   });
