@@ -21,7 +21,7 @@ def check_boundaries(prompt: Prompt) -> Iterator[RawFinding]:
     if not len(prompt) or prompt.ids[0] != checkpoint.controls.get(syntax.BOS, prompt.ids[0]):
         detail = "The prompt does not start with <bos>. Gemma answers badly without it."
         if not isinstance(prompt.document, Conversation):
-            detail += " Some servers add it themselves, after they log the prompt."
+            detail += " Some servers and trainers add it themselves, so check the IDs that the model gets."
         yield RawFinding(Code.MISSING_BOS, detail, (0, 1))
     if checkpoint.template:
         yield from _last_turn(prompt, tail)

@@ -12,6 +12,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, Text
 from playground.conversation.roles import ROLES
 
+_TWO_SENTENCES = re.compile(r"[.!?:][^\W\da-z_]")
 _INDENTED_BLOCK = re.compile(r"\n*+(?P<first>(?:    |\t)[ \t]*+\S.*+|   ?\S.*+(?=\n++  ))")
 
 
@@ -22,6 +23,9 @@ def check_dropped(context: BlockContext) -> Iterator[RawFinding]:
         # Templates take "developer" for "system" only in the first message.
         if message.role not in ROLES or (message.role == "developer" and not opens):
             yield from _role(context, index, message)
+        if message.role == "user" and message.tool_call_id:
+            detail = "This message has a tool_call_id, but the role “user”. A result needs the role “tool”."
+            yield RawFinding(Code.RESULT_AS_TURN, detail, context.span_of(index, "text"), index, "role", fixable=False)
         if message.role != "tool":
             yield from _text(context, index, message)
         if message.reasoning_content and not context.placed[index, "thought"]:
@@ -96,6 +100,9 @@ def _run_together(context: BlockContext) -> Iterator[RawFinding]:
         elif _loses_space(context.messages[left.message]):
             detail = f"Two parts run together as {seam}. The template trims the space off each text part."
             yield RawFinding(Code.JOINED_PARTS, detail, span, right.message, "content")
+        elif _TWO_SENTENCES.match(context.text, left.end - 1):
+            detail = f"Two parts run together as {seam}. The template puts nothing between them, so make them one text."
+            yield RawFinding(Code.JOINED_PARTS, detail, span, right.message, "content", fixable=False)
 
 
 def _loses_space(message: Message) -> bool:

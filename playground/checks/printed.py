@@ -12,11 +12,15 @@ _PRINTED = re.compile(
     r'|"\{\\"'  # JSON that was encoded twice
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )
+_ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")  # Beyond ASCII
 
 
 def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
-    """Report each message that `str()` or `String()` seems to have made."""
+    """Report each message that `str()` or `String()` seems to have made, and results that `json.dumps` escaped."""
     for index, message in enumerate(context.messages):
         if _PRINTED.match(message.text):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
+        elif message.role == "tool" and (escape := _ESCAPED_LETTER.search(message.text)):
+            detail = f"The model gets {escape[0]} spelt out, and not its character. Use ensure_ascii=False."
+            yield RawFinding(Code.GARBLED_TEXT, detail, None, index, "content", mild=True)

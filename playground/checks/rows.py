@@ -120,7 +120,10 @@ class Summary:
         if lengths := self.lengths:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:
-            lines.append(f"{self.trained:,} of {counted(self.tokens, 'token')} are trained, if the rest is masked.")
+            cut = " or cut off at the greatest length" if ("truncated", "warning") in self._kinds else ""
+            lines.append(
+                f"{self.trained:,} of {counted(self.tokens, 'token')} are trained, if the rest is masked{cut}."
+            )
             lines.append("The format was checked, and not whether the answers are true or good.")
         return lines
 

@@ -14,7 +14,7 @@ from playground.errors import PlaygroundError
 from playground.reading import read_tools
 
 # With these another model's turn ends. The template writes the right one itself.
-_FOREIGN_END = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>)\s*\Z")
+_FOREIGN_END = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>)\s*\Z")
 _OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
 _HERMES_TOOLS = re.compile(r"<tools>\s*+([\[{].*?)</tools>", re.DOTALL)

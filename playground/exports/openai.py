@@ -25,6 +25,7 @@ from playground.errors import PlaygroundError
 from playground.exports.data import gives
 from playground.prompt import Prompt
 from playground.reading import read
+from playground.reading.chat.messages import BROKEN_ARGUMENTS
 
 
 def write(prompt: Prompt, settings: Json | None = None) -> str:
@@ -104,7 +105,9 @@ def _message(message: Message, conversation: Conversation) -> Json:
 
 
 def _call(call: ToolCall, call_id: str) -> Json:
-    arguments = json.dumps(call.function.arguments, ensure_ascii=False)
+    given = call.function.arguments
+    is_broken = given.keys() == {BROKEN_ARGUMENTS}  # These go out as they came, so that the fault can be seen again.
+    arguments = given[BROKEN_ARGUMENTS] if is_broken else json.dumps(given, ensure_ascii=False)
     return {"id": call_id, "type": "function", "function": {"name": call.function.name, "arguments": arguments}}
 
 

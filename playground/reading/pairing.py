@@ -54,6 +54,8 @@ def _side(read: Reader) -> Literal["request", "response"] | None:
         contents = read(ConversionLog())
     except PlaygroundError:
         return None
+    if contents.kind == "tools":
+        return None
     if contents.reply:
         return "response" if contents.chat is None and contents.prompt is None else None
     return "request" if contents.chat is not None or contents.kind == "request" else None

@@ -30,7 +30,7 @@ _HONOURED = (
     *("messages", "tools", "chat_template_kwargs", "reasoning_effort", "thinking_token_budget", *SWITCHES),
     *("user", "metadata", "store", "service_tier", "prompt_cache_key", "safety_identifier"),
 )
-_LEFT_OUT = ("part-left-out", "tool-left-out", "url-not-fetched", "path-not-read", "ignored-switch")
+_LEFT_OUT = ("part-left-out", "tool-left-out", "url-not-fetched", "path-not-read", "ignored-switch", "broken-arguments")
 
 
 class _Refused(PlaygroundError):

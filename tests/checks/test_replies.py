@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 
 import playground
-from playground.checkpoint import POCKET
+from playground.checkpoint import POCKET, load
 from playground.checks import check, lasting_warnings
+from playground.exports import openai
+from playground.prompt import render
 from playground.reading import read
 from tests import reference
 from tests.checks.support import call, model, named, result, tool, user
@@ -251,3 +253,35 @@ def test_one_exchange_is_held_against_the_servers_count(missing, codes):
 )
 def test_what_only_this_reader_takes_is_mentioned(source, code):
     assert code in [each.code for each in found(source)]
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ({"role": "user", "content": [{"type": "text", "text": each} for each in ("One.", "Two.")]}, "joined-parts"),
+        ({"role": "user", "tool_call_id": "1", "content": "Fog"}, "result-as-turn"),
+        ({"role": "tool", "tool_call_id": "1", "content": json.dumps("晴れ")}, "garbled-text"),
+    ],
+)
+def test_a_slip_in_a_message_after_a_call(message, code):
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": {}}}
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}, message]
+    assert code in [each.code for each in playground.check(messages, model="pocket")]
+
+
+def test_arguments_that_were_encoded_twice_are_named_and_exported_as_they_came():
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": json.dumps('{"a": 1}')}}
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+    request = {"model": "m", "messages": [*messages, {"role": "tool", "tool_call_id": "1", "content": "Fog"}]}
+    assert any("twice" in each.message for each in playground.check(request, model="pocket"))
+    opened = read(request)
+    assert json.loads(openai.write(render(opened.document, load("pocket"))))["messages"][1]["tool_calls"] == [call]
+    assert "broken-arguments" in [each.code for each in playground.check(opened.document.plain(), model="pocket")]
+
+
+def test_a_log_that_ends_in_a_crash_does_not_pass():
+    log = f"INFO request={json.dumps({'model': 'm', 'messages': [{'role': 'user', 'content': 'Hi'}]})}\n"
+    log += 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\nKeyError: 1\n'
+    assert ("logged-failure", "warning") in [
+        (each.code, each.severity) for each in playground.check(log, model="pocket")
+    ]

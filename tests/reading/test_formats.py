@@ -207,7 +207,7 @@ def test_a_report_with_code_a_prompt_and_two_outputs():
     assert [row.open().kind for row in rows(report)] == ["request", "prompt", "reply", "reply"]
 
 
-@pytest.mark.parametrize("form", ["I run this:\n\n{}\nIt's empty.", "In [2]: {}\nNameError: it's missing"])
+@pytest.mark.parametrize("form", ["I run this:\n\n{}\nIt's empty.", "In [2]: {}\nOut: it's missing"])
 def test_code_among_other_words(form):
     code = sample("requests/ollama.txt")
     quoted = code.strip().replace("\n", "\n   ...: ") + "\n" if form.startswith("In") else code

@@ -136,10 +136,16 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
         and report.for_server
         and not isinstance(values.decoded(arguments.strip() or "{}"), dict)
     ):
-        said = f"The arguments are not a JSON object, and are shown as the text of `{BROKEN_ARGUMENTS}`. "
+        once = values.decoded(arguments)
+        fault = "were encoded as JSON twice" if isinstance(values.decoded(once), dict) else "are not a JSON object"
+        said = f"The arguments {fault}, and are shown as the text of `{BROKEN_ARGUMENTS}`. "
         otherwise = "A server refuses such a request or guesses, so these are not the tokens that the model got."
         report.loss("broken-arguments", said + otherwise, place)
         arguments = {BROKEN_ARGUMENTS: arguments}
+    elif isinstance(arguments, dict) and arguments.keys() == {BROKEN_ARGUMENTS}:
+        report.loss(
+            "broken-arguments", f"`{BROKEN_ARGUMENTS}` stands for arguments that were not a JSON object.", place
+        )
     if isinstance(arguments, str):
         said = "The arguments were a JSON string, and were decoded"
         if report.for_server or not report.own_shape:

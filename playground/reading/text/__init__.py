@@ -63,7 +63,7 @@ _SCATTERED: tuple[Finder, ...] = (
 )
 # A field that reaches the model, up to the start of its value, or a control token
 _MATTERS = re.compile(
-    r"\b(?:(?P<holder>messages|content|response)|tools|tool_calls|system|instructions|extra_body|think|enable_thinking"
+    r"\b(?:(?P<holder>messages|content|response|tools)|tool_calls|system|instructions|extra_body|think|enable_thinking"
     rf"""|reasoning_effort)(?=["']?\s*+[:=]\s*+(?P<value>[\[{{"']|[tT]rue|[fF]alse))|{plain.MARKER.pattern}"""
 )
 

@@ -16,7 +16,8 @@ _CLIENT = r"^(?:.{0,60} )?(?:openai|anthropic|httpx|ollama|requests\.exceptions)
 _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
 _FRAME = re.compile(r'(?m)^ *+File "[^"\n]*+", line \d++.*+(?:\r?\n {4}.*+)*+')  # With the source that it quotes
-_LOGGED_FAILURE = re.compile(r'(?m)^(?:.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b|.{0,300}?"HTTP/[\d.]++ [45]\d\d\b).*')
+_FAILED_LINE = r'^(?:.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b|.{0,300}?"HTTP/[\d.]++ [45]\d\d\b)'
+_LOGGED_FAILURE = re.compile(rf"(?m)(?:{_FAILED_LINE}|{_EXCEPTION}).*")
 _FAILURE = re.compile(rf"(?m)^ *+Traceback \(most recent call last\):|{_EXCEPTION}|^Error code: \d")
 
 
@@ -44,5 +45,5 @@ def has_failure(text: str) -> bool:
 
 
 def logged_failures(text: str) -> list[str]:
-    """The lines in which a log reports an error, or a request that failed."""
+    """The lines in which a log reports an error, an exception, or a request that failed."""
     return _LOGGED_FAILURE.findall(text)

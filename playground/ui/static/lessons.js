@@ -4,7 +4,7 @@
 /** @import { Lesson } from "./lesson-progress.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { chooseLarge, isEmbedded, isLarge } from "./display.js";
-import { $, button, h, link, patch } from "./dom.js";
+import { $, button, h, link, patch, plural } from "./dom.js";
 import { options } from "./inspect.js";
 import { course, current, isWorkOn, progressOn, readLessons, solved } from "./lesson-progress.js";
 import { adopt, discard, show, startAnew, untouched } from "./opening.js";
@@ -18,10 +18,15 @@ const pane = { view: "lesson", ownsAddress: false };
 
 // Work that comes in a link is shown with its goals, also while the list was open.
 follow(
-  () => Boolean(state.conversation?.ticks) && [state.conversation.id, current()?.id],
+  () => Boolean(state.conversation?.ticks) && [state.conversation.id, current()?.id, Boolean(course.lessons)],
   async () => {
     const [{ id, ticks }, lesson] = [state.conversation, current()];
     assign(pane, { view: "lesson" });
+    const holds = () => state.conversation.id === id;
+    if (course.lessons && !lesson && state.tab === "lessons") {
+      const text = `This link is work on the lesson ${state.conversation.lesson}, which this playground does not have.`;
+      return notify("lesson", { text, holds });
+    }
     // A link with nothing ticked may be the teacher's handout, opened once more.
     const earlier = lesson && !ticks?.met.includes(true) && await lastWorkOn(lesson).catch(() => null);
     if (!earlier || earlier.id === id) return;
@@ -29,7 +34,7 @@ follow(
       text: "You have earlier work on this lesson.",
       severity: "note",
       action: ["Show that", () => show(earlier)],
-      holds: () => state.conversation.id === id,
+      holds,
     });
   },
 );
@@ -211,9 +216,11 @@ function page(lesson, lessons) {
   const next = lessons[index + 1];
   const { met, wasSolved } = progressOn(lesson) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
-  const isOfThisVersion = state.conversation.ticks?.version === lesson.version;
-  const origin = isOfThisVersion ? "." : " from before the lesson changed, so it was checked anew, without its clicks.";
-  const isHandedIn = state.conversation.ticks && !state.conversation.ticks.isOwn && !isEmbedded;
+  const { ticks } = state.conversation;
+  const origin = ticks?.version === lesson.version
+    ? `, with ${ticks.met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met by its sender.`
+    : " from before the lesson changed, so it was checked anew, without its clicks.";
+  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded;
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),

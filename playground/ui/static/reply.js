@@ -67,7 +67,7 @@ function head(version) {
   const { running } = state;
   const reply = version?.reply;
   const status = running?.status;
-  const ending = reply ? (reply.ending ?? "interrupted") : version && "a message of the conversation";
+  const ending = reply ? (reply.ending ?? "interrupted") : version && "the model's message from the conversation";
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.

@@ -65,7 +65,7 @@ function draw() {
       "div.head",
       null,
       h("h2", null, "Base URL"),
-      h("code.gap.verbatim", { id: "base-url" }, url),
+      h("code.gap.name", { id: "base-url", title: url }, url),
       button("Copy", copyUrl, { "aria-label": "Copy the base URL" }),
     ),
     h(
