@@ -58,7 +58,8 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
         return unreadable(row, error)
     extra: Iterable[RawFinding] = ()
     if opened.kind == "conversation" and not opened.in_dataset and isinstance(opened.document, Conversation):
-        is_answered = opened.document.messages[-1].role == "assistant"  # Then it may be a training row by itself.
+        # One that ends in an answer may be a training row by itself.
+        is_answered = any(each.role == "assistant" for each in opened.document.messages[-1:])
         extra = check_texts(opened.document, checkpoint) if is_answered else check_empty_answers(opened.document)
     facts = facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
     if not (facts.shape and facts.is_templated):
@@ -93,7 +94,10 @@ def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
     if prompt is None or not opened.is_training_row:
         return RowFacts(checked, is_templated)
     mask, limit = trained(prompt), opened.request.get("max_length")
-    checked = checked._replace(trained=int(mask[: limit if isinstance(limit, int) else None].sum()))
+    # Of a preference pair the longer side counts, since that is the one that a limit cuts.
+    longest = trained(report.rejected) if report.rejected and len(report.rejected) > len(prompt) else mask
+    kept = longest[: limit if isinstance(limit, int) else None]
+    checked = checked._replace(tokens=len(longest), trained=int(kept.sum()))
     is_answered = training.ends_with_answer(prompt)
     return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened), _shape(opened))
 

@@ -44,6 +44,7 @@ class Report:
 
     prompt: Prompt | None  # None if the template refuses, and for a pasted reply or template
     findings: list[Finding]  # Most severe first
+    rejected: Prompt | None = None  # The other side of a preference pair
 
 
 class ConversationFix(NamedTuple):

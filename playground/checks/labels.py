@@ -20,6 +20,9 @@ def check_labels(prompt: Prompt) -> Iterator[RawFinding]:
     if not isinstance(raw := prompt.document, RawPrompt) or not len(prompt):
         return
     real = trained(prompt)
+    if raw.labels is not None and prompt.state.role not in (None, "model"):
+        detail = "The row ends inside a turn that comes before its answer, as when a trainer's max_length has cut it."
+        yield RawFinding(Code.TRUNCATED, detail, field="labels", cause=True)
     if not raw.is_labelled:
         yield from _too_little(prompt, real)
     elif not real[1:].any():  # Nothing predicts the first token.

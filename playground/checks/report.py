@@ -62,12 +62,14 @@ def build_report(
     else:
         # A reply's document is only there to be shown, so nothing is said about its messages.
         prompt, findings, extra = None, [], [each for each in extra if each.message_index is None]
+    rejected = None
     if opened.rejected and prompt is not None:
-        findings += _check_rejected(opened.rejected, prompt, findings, opened.request)
+        rejected, more = _check_rejected(opened.rejected, prompt, findings, opened.request)
+        findings += more
     extra += replies.check_reply(opened, checkpoint, prompt)
     findings = _with_conversions(findings, opened, checkpoint)
     findings += [as_finding(raw, count) for raw, count in capped(extra)]
-    return Report(prompt=prompt, findings=by_severity(findings))
+    return Report(prompt=prompt, findings=by_severity(findings), rejected=rejected)
 
 
 def _check_prompt(
@@ -98,15 +100,15 @@ def _check_prompt(
 
 def _check_rejected(
     rejected: Opened, chosen: Prompt, known: list[Finding], request: Mapping[str, Any]
-) -> list[Finding]:
-    """What is new in the other side of a preference pair. Its format must be right, but its answer may be bad."""
+) -> tuple[Prompt | None, list[Finding]]:
+    """The other side of a preference pair, and what is new in it. Its answer may be bad, but not its format."""
     prompt, findings = _check_prompt(
         rejected.document, chosen.checkpoint, replace(rejected, request=request), fixes=False
     )
     if prompt is not None and prompt.text == chosen.text:
-        return [as_finding(RawFinding(Code.SAME_ANSWERS, "The chosen and the rejected answer are the same."))]
+        return prompt, [as_finding(RawFinding(Code.SAME_ANSWERS, "The chosen and the rejected answer are the same."))]
     said = {each.message for each in known}
-    return [
+    return prompt, [
         Finding(
             code=each.code, severity=each.severity, message=f"In the rejected answer: {each.message}", field="rejected"
         )

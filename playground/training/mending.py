@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.context import last_question
-from playground.checks.dataset import RowFacts, facts_of, unreadable
+from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
@@ -90,7 +90,17 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     if options.tokenize and report.prompt is not None:
         own, more = _tokenized(report.prompt, mended, options)
         said += more
+        facts = _with_final_length(facts, own, checkpoint, options) if options.empty_thought else facts
     return MendedRow(facts, original, own, other_columns(opened, columns), tuple(dict(said).items()))
+
+
+def _with_final_length(facts: RowFacts, tokenized: Json, checkpoint: Checkpoint, options: FixOptions) -> RowFacts:
+    """The facts with the counts and the cut of the IDs that are written, which an empty thought has lengthened."""
+    written = Row(number=facts.row.number, data=tokenized, collection="dataset")
+    final = check_row(written, checkpoint, max_length=options.max_length).row
+    cuts = [each for each in final.findings if each.code == Code.TRUNCATED]
+    findings = [*(each for each in facts.row.findings if not (cuts and each.code == Code.TRUNCATED)), *cuts]
+    return facts._replace(row=facts.row._replace(tokens=final.tokens, trained=final.trained, findings=findings))
 
 
 class _Mender:

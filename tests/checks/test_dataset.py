@@ -73,3 +73,8 @@ def test_the_spread_is_numpys():
     for number, size in enumerate(sizes):
         summary.add(CheckedRow(number, [], size))
     assert list(summary.lengths.values()) == np.percentile(sizes, [0, 50, 90, 99, 100], method="inverted_cdf").tolist()
+
+
+def test_a_conversation_without_messages_is_a_finding():
+    [row] = check_rows(reading.rows({"messages": []}), small())
+    assert row.failed

@@ -379,3 +379,26 @@ def test_columns_that_trl_reads_otherwise_are_named_until_they_are_mended(tmp_pa
     found = [{each.code for each in playground.check(each, model="pocket")} for each in (rows, output)]
     assert code in found[0] - found[1]
     assert trainer(loaded(output), tmp_path).train_dataset[0]["input_ids"] == ids(output, 1)
+
+
+def test_the_empty_thought_counts_towards_the_length(tmp_path):
+    rows = [{"messages": [user("A"), model("Yes.")]}]
+    report, output = fixed(tmp_path, rows, empty_thought=True)
+    [written] = lines(output)
+    size, trained = len(written["input_ids"]), sum(label != -100 for label in written["labels"])
+    assert (report.written.tokens, report.written.trained) == (size, trained)
+    passed = [fixed(tmp_path, rows, empty_thought=True, max_length=limit)[0].passed for limit in (size, size - 1)]
+    assert passed == [True, False]
+
+
+def test_a_preference_pair_is_as_long_as_its_longer_side(tmp_path):
+    long = "No, " * 50
+    report, _ = fixed(tmp_path, [{"prompt": [user("A")], "chosen": [model("Yes.")], "rejected": [model(long)]}])
+    assert report.written.lengths["max"] == len(ids([user("A"), model(long)]))
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_a_row_that_is_cut_before_its_answer_says_so(size):
+    cut = ids([user("What is the time?"), model("Noon.")])[:size]
+    found = warnings([{"input_ids": cut, "labels": cut}], model="pocket")
+    assert (1, "truncated") in found and not found & {(1, "unknown-role"), (1, "no-model-turn")}
