@@ -19,6 +19,8 @@ def check_count(ours: Prompt, theirs: Prompt | None, opened: Opened) -> Iterator
     if not theirs and count < expected and ours.text[ours.starts[count] :] == syntax.THOUGHT_OPENER:
         detail += " It probably leaves the model to open its next thought, as Ollama does."
         yield RawFinding(Code.SERVER_COUNT, detail, mild=True)
+    elif not (theirs or opened.request) and count > expected:
+        yield RawFinding(Code.SERVER_COUNT, f"{detail} The log may lack the request's tools and settings.", mild=True)
     elif opened.request.get("add_special_tokens") and count == expected + 1:
         yield RawFinding(Code.SERVER_COUNT, f"{detail} It probably put a {syntax.BOS} first.", mild=True)
     else:

@@ -12,7 +12,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.context import BlockContext
 from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
-from playground.checks.schema_rewrite import MINOR_KEYWORDS, says_nothing
+from playground.checks.schema_rewrite import MINOR_KEYWORDS, bare_parameters, says_nothing
 from playground.conversation import Json
 from playground.reading.tools import SCHEMA_KEYS, SCHEMA_TYPES
 
@@ -49,7 +49,9 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
     for number, (tool, node) in enumerate(zip(context.tools, nodes, strict=True)):
         function, name = tool.function, tool.name or f"tool {number + 1}"
         finding = partial(RawFinding, span=(node.start, node.end), field=f"tools[{number}]", tool_index=number)
-        if isinstance(node, syntax.InvalidNode):
+        if misplaced := list(_misplaced(tool.root)):
+            yield finding(Code.LOST_SCHEMA, f"The model will not see all of {name}, since {listed(misplaced)}.")
+        elif isinstance(node, syntax.InvalidNode):
             detail = f"The declaration of {name} is malformed. {node.problem.message}"
             if tool.parameters and not tool.parameters.get("type"):
                 detail += " The template closes the parameters only if they have a type."
@@ -59,10 +61,7 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             if (losses := known.get(key)) is None:
                 read = node.arguments | {"name": node.name}
                 losses = known.put(key, list(_losses(function, read, "")), len(key))
-            if misplaced := list(_misplaced(tool.root)):
-                detail = f"The model will not see all of {name}, since {listed(misplaced)}."
-                yield finding(Code.LOST_SCHEMA, detail, fixable=False)
-            elif serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
+            if serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
                 detail = f"The model will not see all of {name}. Its declaration lacks or garbles {_named(serious)}. "
                 yield finding(Code.LOST_SCHEMA, detail + "What the model needs to know can go in a description.")
             elif losses:
@@ -82,6 +81,8 @@ def _misplaced(tool: Json) -> Iterator[str]:
     for key in ("description", "parameters", *SCHEMA_KEYS, "properties", "required"):
         if function and tool.get(key) and tool[key] != function.get(key):
             yield f"`{key}` stands beside `function` and not inside it"
+    if isinstance(schema := function.get("parameters"), dict) and (bare := bare_parameters(schema)):
+        yield f"{listed([f'`{key}`' for key in bare])} should be inside `properties`"
     for key, value in function.items():
         if key in ("properties", "required") and value:
             yield f"`{key}` is not inside `parameters`"

@@ -9,7 +9,6 @@ from playground.checks.registry import Code, RawFinding
 
 _PRINTED = re.compile(
     r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}\]>\Z|b'[^\n']{40,}+'\Z"
-    r'|"\{\\"'  # JSON that was encoded twice
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )
 _ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")  # Beyond ASCII
@@ -20,6 +19,9 @@ def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
     for index, message in enumerate(context.messages):
         if _PRINTED.match(message.text):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
+            yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
+        elif message.text.startswith('"{\\"'):
+            detail = f"This text was encoded as JSON twice, so the model gets its backslashes: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
         elif message.role == "tool" and (escape := _ESCAPED_LETTER.search(message.text)):
             detail = f"The model gets {escape[0]} spelt out, and not its character. Use ensure_ascii=False."

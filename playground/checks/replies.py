@@ -107,7 +107,7 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
             detail = f"The thought holds {listed(controls)}. The server left that inside it, where no call is run."
             yield RawFinding(code, detail)
     for call in recorded.tool_calls:
-        if controls := _controls_in(repr(call)):
+        if controls := _controls_in(repr(call).replace("\\", "")):
             detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
             yield RawFinding(Code.UNPARSED_TOKEN, detail + "The server's tool parser should have removed it.")
 
@@ -137,6 +137,8 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
     elif reason == "length":
         detail = f"There is no answer, though the reply reached {limit}. Most likely a hidden thought used it up."
         yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
+    elif reply.thought and not ended_itself and recorded.is_streamed:  # At its limit, a stream says so.
+        yield RawFinding(Code.CUT_OFF, "The stream breaks off inside the thought, and does not say why.")
     elif reply.thought and not ended_itself:
         detail = "There is no answer, only a thought. Most likely the thought used up the token limit."
         yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")

@@ -17,6 +17,16 @@ def says_nothing(key: str, value: Any) -> bool:
     return value is None or value in ("", [], {}) or (value is False and key == "nullable")
 
 
+def bare_parameters(schema: Json) -> Json:
+    """The parameters that stand directly in a schema, whose author has left out `properties`."""
+    if "properties" in schema:
+        return {}
+    typed = {
+        key: value for key, value in schema.items() if isinstance(value, dict) and isinstance(value.get("type"), str)
+    }
+    return _without(typed, "additionalProperties", "propertyNames", "items", "not")
+
+
 class _Simplifier:
     """Rewrites a schema in the keywords that Google's templates print, and tells the rest in its description."""
 
@@ -108,6 +118,8 @@ def _simple_tool(tool: Tool) -> Tool:
     simplifier = _Simplifier(root)
     if target := simplifier.target(root.get("$ref")):
         root = target | _without(root, "$ref")
+    if bare := bare_parameters(root):
+        root = _without(root, *bare) | {"properties": bare}
     parameters = {key: root[key] for key in root if key in MINOR_KEYWORDS or key == "required"}
     parameters |= {"type": "object", "properties": simplifier.properties(root.get("properties", {}))}
     unused = () if "$ref" in json.dumps(parameters) else ("$defs", "definitions")

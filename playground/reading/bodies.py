@@ -12,7 +12,7 @@ from playground.reading import events, formats, values
 from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
-from playground.reading.formats.base import error_of, first_object
+from playground.reading.formats.base import error_of, first_object, objects
 from playground.reading.formats.instruction import ANSWER_KEYS, QUESTION_KEYS
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
@@ -169,7 +169,7 @@ def _read_envelope(
     fields.mention_rest()
     if asked is None or answered is None:
         return asked or answered or Contents()
-    return with_response(asked, answered)
+    return with_response(asked, answered, fields.report)
 
 
 def _failed_status(envelope: Json) -> int | None:
@@ -179,13 +179,22 @@ def _failed_status(envelope: Json) -> int | None:
     return status if type(status) is int and 300 <= status < 600 else None
 
 
-def with_response(asked: Contents, answered: Contents) -> Contents:
+def with_response(asked: Contents, answered: Contents, report: ConversionLog) -> Contents:
     """A request and its response as one input."""
+    if asked.chat and not asked.request and "enable_thinking" not in asked.chat and _has_thought(asked, answered):
+        asked.chat["enable_thinking"] = True
+        report.note("guessed-switch", "The request's settings were not logged. It has a thought, so Think was set on.")
     if answered.prompt is not None and asked.chat is not None:
         asked.logged_prompt = answered.prompt
     elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.
         asked.prompt, asked.request["add_special_tokens"] = answered.prompt, False
     return replace(asked, reply=answered.reply, format=f"{asked.format} with its response")
+
+
+def _has_thought(asked: Contents, answered: Contents) -> bool:
+    messages = objects((asked.chat or {}).get("messages"))
+    in_history = any(each.get("reasoning_content") or each.get("reasoning") for each in messages)
+    return in_history or bool(answered.reply and answered.reply.thought)
 
 
 def _read_response(response: Any, parent: Fields, path: str) -> Contents:

@@ -9,6 +9,7 @@ Change = Literal[
     "flat-call", "function-call", "flat-tool", "functions-key", "schema-key", "single-message", "not-a-list",
     "content-not-a-list", "tools-not-a-list", "no-content", "content-not-text", "part-type", "openai-media",
     "result-as-data", "thought-list", "two-thoughts", "repeated-key", "system-key", "messages-key", "nested-switch",
+    "guessed-switch",
     "prompt-completion", "typed-placeholder", "clip-split", "untemplated-pair",
 ]
 Code = Literal[

@@ -62,7 +62,7 @@ def _side(read: Reader) -> Literal["request", "response"] | None:
 
 
 def _exchange(request: Reader, response: Reader, report: ConversionLog) -> Contents:
-    return bodies.with_response(replace(request(report), kind="request"), response(report))
+    return bodies.with_response(replace(request(report), kind="request"), response(report), report)
 
 
 def _unpaired(response: Reader, report: ConversionLog) -> Contents:

@@ -27,6 +27,7 @@ class RecordedReply:
     call_ids: frozenset[str] = field(default=frozenset(), compare=False)  # Those that the server gave to the calls
     has_broken_calls: bool = False  # Calls whose arguments cannot be read, which `tool_calls` leaves out
     finish_reason: str | None = None  # OpenAI's "stop", "length" or "tool_calls", or else the server's own word
+    is_streamed: bool = field(default=False, compare=False)
     usage: Usage = Usage()
     error: str | None = None  # What the server said in place of a reply, or about it
 

@@ -7,8 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-_CLOCK_STEP = 0.001  # In seconds
-
 
 class Metadata(BaseModel):
     """What the recorder saw of an exchange, beside its two bodies."""
@@ -23,10 +21,10 @@ class Metadata(BaseModel):
     status: int | None = None  # Of the HTTP response, if one began
 
     def overlaps(self, earlier: "Metadata") -> bool:
-        """Whether this request is known to have arrived before another one was answered."""
+        """Whether this request is known to have arrived well before another one was answered."""
         with suppress(ValueError, TypeError):
             gap = datetime.fromisoformat(self.time or "") - datetime.fromisoformat(earlier.time or "")
-            return gap.total_seconds() < (earlier.seconds or 0) - _CLOCK_STEP
+            return gap.total_seconds() < (earlier.seconds or 0) / 2
         return False
 
     @classmethod

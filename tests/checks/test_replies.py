@@ -285,3 +285,26 @@ def test_a_log_that_ends_in_a_crash_does_not_pass():
     assert ("logged-failure", "warning") in [
         (each.code, each.severity) for each in playground.check(log, model="pocket")
     ]
+
+
+def test_a_stream_that_breaks_off_in_its_thought_is_not_blamed_on_the_limit():
+    chunk = {"choices": [{"index": 0, "delta": {"reasoning_content": "I will"}, "finish_reason": None}]}
+    codes = [each.code for each in playground.check(f"data: {json.dumps(chunk)}\n\n" * 2, model="pocket")]
+    assert "cut-off" in codes and "thought-used-limit" not in codes
+
+
+@pytest.mark.parametrize("more", [{}, {"type": "object", "required": ["city"]}])
+def test_parameters_outside_properties_are_named_and_moved_in(more):
+    city = {"city": {"type": "string"}}
+    tools = [{"type": "function", "function": {"name": "w", "description": "W.", "parameters": city | more}}]
+    [finding] = playground.check({"messages": [user("Hi")], "tools": tools}, model="pocket")
+    assert "`city` should be inside `properties`" in finding.message
+    assert finding.fix.apply().tools[0].parameters == {"type": "object", "properties": city} | more
+
+
+def test_a_log_of_messages_without_settings_gets_no_warning_for_what_it_lacks():
+    messages = [user("Hi"), ROUND[0] | {"reasoning_content": "Count."}, ROUND[1]]
+    response = {"choices": [{"message": model("Three."), "finish_reason": "stop"}], "usage": {"prompt_tokens": 200}}
+    log = f"INFO messages={messages}\nINFO response={response}\n"
+    found = {each.code: each.severity for each in playground.check(log, model=str(reference.folder()))}
+    assert (found["guessed-switch"], found["server-count"]) == ("note", "note") and "thought-while-off" not in found

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from playground import limits, syntax
@@ -48,7 +48,8 @@ def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[l
         for event in events:
             event.skip("type", "model")
             event.mention_rest()
-        contents.reply = reply = (contents.reply or RecordedReply()).with_error(" ".join(filter(None, errors)))
+        reply = replace(contents.reply or RecordedReply(), is_streamed=True)
+        contents.reply = reply = reply.with_error(" ".join(filter(None, errors)))
         if not (reply.finish_reason or reply.error):
             fields.report.note("unfinished-stream", "The stream does not say why it ended, so it may be incomplete.")
         return contents
