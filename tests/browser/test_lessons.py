@@ -311,3 +311,19 @@ def test_the_selection_never_passes_to_another_token(visit, pocket):
     expect(person.details).to_contain_text("has ID")
     person.press("Think")
     expect(person.details).to_contain_text("Select one")
+
+
+def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    untouched = learner.link()
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    page = visit(learner.link()).page
+    expect(pane := page.locator("#lesson")).to_contain_text("2 of 2 goals met by its sender")
+    page.goto(untouched)
+    expect(pane).to_contain_text("0 of 2 goals met")
+    expect(page).to_have_url(f"{pocket}#lesson=04-thinking")
+    page.go_back()
+    expect(pane).to_contain_text("2 of 2 goals met")
+    page.goto(untouched[:-9])
+    expect(pane).not_to_contain_text("goals met")

@@ -13,7 +13,7 @@ import { assign, follow, notify, onPaint, set, state } from "./store.js";
 
 const ADDRESS = "#lesson=";
 
-/** @type {{view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string}} */
+/** @type {{view: "lesson" | "list" | "ending", ownsAddress: boolean, address?: string, work?: string}} */
 const pane = { view: "lesson", ownsAddress: false };
 
 // Work that comes in a link is shown with its goals, also while the list was open.
@@ -54,6 +54,9 @@ follow(
     });
   },
 );
+
+// A link that failed to open must not seem to have the marks of the one before.
+follow(() => Boolean(state.notices.link) && [state.notices.link], () => assign(pane, { view: "list" }));
 
 /** @type {string | null} The colouring that a lesson chose, which ends with its conversation */
 let lessonsColour = null;
@@ -116,6 +119,9 @@ export async function openLinkedLesson() {
     await readLessons();
     const lessons = course.lessons ?? [];
     const lesson = lessons.find(({ id }) => id === name) ?? lessons[Number(name) - 1];
+    const work = history.state?.work; // Going back to work that came in a link shows that, and not one's own.
+    const handedIn = work && work !== state.conversation.id && await savedConversation(work).catch(() => null);
+    if (handedIn) await show(handedIn);
     const { id } = state.conversation;
     const holds = () => state.conversation.id === id && state.tab === "lessons";
     if (!lesson) notify("lesson", { text: `There is no lesson ${name}. Choose one from the list.`, holds });
@@ -135,10 +141,12 @@ export async function openLinkedLesson() {
  */
 function showAddress(lesson) {
   const hash = lesson ? ADDRESS + encodeURIComponent(lesson.id) : "";
+  const work = lesson && state.conversation.ticks ? state.conversation.id : undefined;
   // Written once only, or it could replace an address that was just typed and has not been read yet.
-  if (!pane.ownsAddress || hash === pane.address || (location.hash && !location.hash.startsWith(ADDRESS))) return;
-  pane.address = hash;
-  history.replaceState(null, "", location.pathname + location.search + hash);
+  const isWritten = hash === pane.address && work === pane.work;
+  if (!pane.ownsAddress || isWritten || (location.hash && !location.hash.startsWith(ADDRESS))) return;
+  Object.assign(pane, { address: hash, work });
+  history.replaceState({ work }, "", location.pathname + location.search + hash);
 }
 
 function flipLarge() {

@@ -56,7 +56,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault(); // Otherwise the browser would also undo the last typing, in whichever field that was.
   action();
 });
-addEventListener("hashchange", () => state.conversation && openAddress());
+addEventListener("popstate", () => state.conversation && openAddress());
 
 /**
  * What the command line gave is opened once, and not again after every restart.

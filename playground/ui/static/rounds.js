@@ -7,6 +7,8 @@ import { GIVEN } from "./chips.js";
 import { plural } from "./dom.js";
 import { labelsOf, spliced } from "./inspect.js";
 
+const SHARED_BY_ALL = 4; // Tokens. Any two prompts begin with <bos> and a turn's header, which is not worth a line.
+
 /** @type {WeakMap<Round, Tokens>} */
 const drawn = new WeakMap();
 /** @type {WeakSet<Prompt>} */
@@ -22,7 +24,7 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   if (!labelled.has(prompt)) labelsOf(prompt.model, prompt.labels);
   labelled.add(prompt);
   const dividers = new Map();
-  if (reused) {
+  if (reused > SHARED_BY_ALL) {
     dividers.set(reused, `${plural(reused, "token")} above came from the cache: an earlier run began the same way`);
   }
   const given = generated.findLastIndex((token) => token.marks & GIVEN) + 1;

@@ -106,6 +106,7 @@ function drawChip(position, folded) {
     isLit && "lit",
     selected !== null && selected >= position && selected < position + folded && "selected",
     marks[position] & (TYPED | FORCED | GIVEN | REWRITTEN) && "flagged",
+    marks[position] & GIVEN && "given",
   ];
   const props = {
     class: classes.filter(Boolean).join(" "),

@@ -2,7 +2,7 @@
 // Replies: where in the tree a run puts one, how it grows, and which one is in view.
 
 /** @import { Branch, Card, Editor, Label, Prompt, Reply, Round, Token, Version } from "./types.js" */
-import { isToolStep, textOf } from "./cards.js";
+import { isBlank, isToolStep, textOf } from "./cards.js";
 import { holderOf } from "./messages.js";
 import { branchOff, cardsOf, newVersion, withDistinctIds } from "./tree.js";
 
@@ -108,14 +108,16 @@ export const isReworded = ({ rounds }, cards) =>
 export const isFromModel = (version) => version.reply !== null || version.cards[0]?.role === "assistant";
 
 /**
- * The version that the Reply pane shows: the one that is running, or was picked, or else ends the branch.
+ * The version that the Reply pane shows: the one that is running, or was picked, or else ends the branch. A message
+ * that no run here wrote is not shown beside a new question, whose answer it would seem to be.
  * @type {(editor: Editor, raw: boolean) => Version | undefined}
  */
 export function selectedVersion({ conversation, selected, running }, raw) {
   if (running) return conversation[running.tree].at(-1);
   const branch = raw ? conversation.rawReplies : conversation.branch;
   const version = branch.find((each) => each.id === selected) ?? branch.at(-1);
-  return version && isFromModel(version) ? version : undefined;
+  const isPast = version?.id !== selected && !version?.reply && !isBlank(conversation.setup.draft);
+  return version && isFromModel(version) && !isPast ? version : undefined;
 }
 
 /**
