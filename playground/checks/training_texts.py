@@ -22,6 +22,7 @@ _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 _ALPACAS_CUE = "### Response:"
+_STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -62,7 +63,7 @@ def _is_blank(text: str) -> bool:
 
 def _missing_value(text: str, code: Code, subject: str, index: int) -> Iterator[RawFinding]:
     if (is_doubtful := (text := text.strip()) in _PERHAPS_NO_VALUE) or _NO_VALUE.fullmatch(text):
-        detail = f"The {subject} in message {index + 1} has {text}, as a program writes a value that it lacks."
+        detail = f"The {subject} in message {index + 1} is {text}, which looks like a missing value."
         yield RawFinding(code, detail, message_index=index, mild=is_doubtful)
 
 
@@ -117,6 +118,8 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
     found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text)
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has {marker}, another model's marker. The model would learn to write it."
-        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content")
+        may_be_html = bool(_STRUCK_OUT.fullmatch(message.text))
+        detail = "This answer stands between <s> and </s>. Unless that is HTML, remove them." if may_be_html else detail
+        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", mild=may_be_html)
     if conversation.tools and not message.tool_calls:
         yield from check_named_tools(message.text, conversation.tools, Code.FOREIGN_ANSWER, index)

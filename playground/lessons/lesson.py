@@ -14,6 +14,7 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt.training import trained
 from playground.reading import Opened, read
+from playground.reading.sources import is_file_name
 from playground.syntax.tokens import CONTROLS
 
 _NOTHING = re.compile("(?!)")  # It matches no text.
@@ -122,6 +123,8 @@ def _read(path: Path) -> Lesson:
     """A file with a mistake gives a lesson that says what is wrong, so that a class can go on with the others."""
     try:
         lesson = Lesson.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | {"folder": path.parent})
+        if is_file_name(lesson.opens):
+            raise PlaygroundError("This is a file's name. Paste the file's text here instead.")
         lesson.open()
         return lesson
     except PlaygroundError as error:

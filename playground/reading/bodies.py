@@ -1,14 +1,16 @@
 """Reading JSON data: through its format, after taking off the envelope of a batch, a log or a recording."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from playground import syntax
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import events, formats, values
+from playground.reading import events, formats, literals, values
 from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
@@ -21,6 +23,7 @@ _REQUEST_KEYS = ("request", "request_body", "body", "json_data", "params")
 _RESPONSE_KEYS = ("response", "response_body", "result")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
+_PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
 _URL_KEYS = ("url", "uri", "endpoint", "path")
 
 
@@ -164,6 +167,8 @@ def _read_envelope(
         # The body is then a gateway's page or the like, and no word of the model's.
         error = f"HTTP {status} {response if isinstance(response, str) else ''}".strip()
         answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
+    if answered is None and response_key in fields.blank_keys:
+        fields.report.loss("no-response", f"Its `{response_key}` is null, so this request may have failed.")
     fields.is_output = True
     fields.skip("key")
     fields.mention_rest()
@@ -181,6 +186,8 @@ def _failed_status(envelope: Json) -> int | None:
 
 def with_response(asked: Contents, answered: Contents, report: ConversionLog) -> Contents:
     """A request and its response as one input."""
+    if asked.chat and (reply := answered.reply) and _is_only_content(reply):
+        answered = replace(answered, reply=replace(reply, text=None, content=reply.text or ""))
     if asked.chat and not asked.request and "enable_thinking" not in asked.chat and _has_thought(asked, answered):
         asked.chat["enable_thinking"] = True
         report.note("guessed-switch", "The request's settings were not logged. It has a thought, so Think was set on.")
@@ -189,6 +196,11 @@ def with_response(asked: Contents, answered: Contents, report: ConversionLog) ->
     elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.
         asked.prompt, asked.request["add_special_tokens"] = answered.prompt, False
     return replace(asked, reply=answered.reply, format=f"{asked.format} with its response")
+
+
+def _is_only_content(reply: RecordedReply) -> bool:
+    """Whether a logged text is a message's content. The model's own output would have IDs or a control token."""
+    return bool(reply.text) and not reply.ids and not any(piece.control for piece in syntax.split(reply.text or ""))
 
 
 def _has_thought(asked: Contents, answered: Contents) -> bool:
@@ -201,6 +213,8 @@ def _read_response(response: Any, parent: Fields, path: str) -> Contents:
     """A JSON body, the text of a stream, or the model's raw output."""
     if isinstance(response, str):
         text, response = response, values.decoded(response)
+        if _PRINTED.match(text) and response is text and len(text) <= literals.LONGEST:  # As `default=str` logs one
+            response = literals.reported(values.checked(literals.value_of(text)), parent.report)
         if not isinstance(response, dict | list):
             response = (payloads := events.payloads_in(text)) and events.response_of(payloads, parent.report)
         if not response or not is_recognised(response):

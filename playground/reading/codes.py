@@ -17,7 +17,7 @@ Code = Literal[
     # How the input was read
     "taken-for", "plain-text", "other-kind", "more-rows", "encoding", "line-endings", "escaped-string",
     "surrounding-text", "not-evaluated", "unfinished-stream", "mixed-replies", "unpaired-response", "finish-reason",
-    "off-spec", "logged-failure",
+    "off-spec", "logged-failure", "no-response",
     # What was left out
     "unused-field", "ignored-switch", "tool-left-out", "part-left-out", "broken-arguments", "credential-dropped",
     "transport-dropped", "url-not-fetched", "path-not-read", "server-default", "reworded", "sound-left-out",

@@ -109,7 +109,9 @@ class StepChecker:
                 self._last = metadata
                 before = predecessor(step, self._earlier)
                 group = self._remember(step, before)
-                found += history.check_history(before, step, checkpoint) if before else ()
+                changes = history.check_history(before, step, checkpoint) if before else ()
+                # Of messages that were logged without their request, the prompt's start is not known.
+                found += [each for each in changes if opened.request or each.code is not Code.CACHE_LOST]
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
         # These were checked above, with what the recording knows of the server.
         is_logged = theirs is not None and theirs.text == opened.logged_prompt

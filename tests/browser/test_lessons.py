@@ -319,7 +319,7 @@ def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit,
     SOLUTIONS["04-thinking"](learner)
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     page = visit(learner.link()).page
-    expect(pane := page.locator("#lesson")).to_contain_text("2 of 2 goals met by its sender")
+    expect(pane := page.locator("#lesson")).to_contain_text("2 of 2 goals met when it was sent")
     page.goto(untouched)
     expect(pane).to_contain_text("0 of 2 goals met")
     expect(page).to_have_url(f"{pocket}#lesson=04-thinking")

@@ -156,3 +156,20 @@ def test_a_stream_whose_lines_were_printed_as_python_writes_them(printed, is_who
     lines = [*(f"data: {json.dumps(each, ensure_ascii=False)}" for each in chunks), "data: [DONE]"]
     reply = read("\n".join(map(printed, ["\n\n".join(lines)] if is_whole else lines))).reply
     assert (reply.content, reply.finish_reason) == ('It\'s "café"\n', "stop")
+
+
+@pytest.mark.parametrize("printed", [str, lambda response: str(response.model_dump())])
+def test_a_response_that_json_dumps_wrote_with_default_str(printed):
+    message = {"role": "assistant", "content": "Sunny."}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    response = ParsedChatCompletion(id="1", created=1, model="m", object="chat.completion", choices=choices)
+    request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    reply = read(json.dumps({"request": request, "response": printed(response)})).reply
+    assert (reply.content, reply.finish_reason) == ("Sunny.", "stop")
+
+
+def test_a_logged_text_without_control_tokens_is_the_answer_and_null_is_reported():
+    request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    assert read({"request": request, "response": "Sunny."}).reply.parsed().content == "Sunny."
+    assert read({"request": request, "response": "Sunny."}).reply.text is None
+    assert "no-response" in [each.code for each in read({"request": request, "response": None}).conversions]

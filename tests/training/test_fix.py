@@ -241,7 +241,7 @@ def test_rows_that_teach_junk_or_lose_their_answer_are_set_aside(tmp_path):
         ("<s>5</s> is <s>gone</s>.</s>", None),
         ("Wick<|eot_id|>\n", "Wick"),
         ("Its turns end with <|im_end|>", None),
-        ("<s>599</s>", None),
+        ("<s>599</s>", "<s>599</s>"),
         ("Hello [/INST]", None),
     ],
 )

@@ -6,10 +6,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from playground.errors import PlaygroundError
-from playground.reading import bodies, events, formats, values
+from playground.reading import bodies, events, formats, literals, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
-from playground.reading.text import literals
 from playground.reading.text.found import Found
 
 # Without one of these, JSON in a text is only something that the text talks about.

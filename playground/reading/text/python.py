@@ -10,13 +10,13 @@ from typing import Any
 from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import bodies, formats, privacy, values
+from playground.reading import bodies, formats, literals, privacy, values
 from playground.reading.contents import Contents
+from playground.reading.literals import Scope, Unknown
 from playground.reading.opened import ConversionLog
-from playground.reading.text import literals, plain
+from playground.reading.text import plain
 from playground.reading.text.fences import Fence, fences
 from playground.reading.text.found import Found, found_in
-from playground.reading.text.literals import Scope, Unknown
 
 Span = tuple[int, int]
 

@@ -3,10 +3,10 @@
 import re
 
 from playground.errors import PlaygroundError
-from playground.reading import bodies, values
+from playground.reading import bodies, literals, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
-from playground.reading.text import literals, plain
+from playground.reading.text import plain
 from playground.reading.text.found import Found
 
 _LABELLED_IDS = re.compile(r"(?i)(?:tokens?|ids)\b[^\n\[\]]{0,24}\[++\s*+(\d++(?:[\s,]++\d++){2,}+)[\s,]*+\]")

@@ -122,10 +122,10 @@ export async function openLinkedLesson() {
     const work = history.state?.work; // Going back to work that came in a link shows that, and not one's own.
     const handedIn = work && work !== state.conversation.id && await savedConversation(work).catch(() => null);
     if (handedIn) await show(handedIn);
-    const { id } = state.conversation;
+    const { id, ticks } = state.conversation;
     const holds = () => state.conversation.id === id && state.tab === "lessons";
     if (!lesson) notify("lesson", { text: `There is no lesson ${name}. Choose one from the list.`, holds });
-    else if (isWorkOn(lesson, state.conversation)) display(lesson);
+    else if (isWorkOn(lesson, state.conversation) && (!ticks || id === work)) display(lesson);
     else await open(lesson);
     assign(pane, { view: lesson ? "lesson" : "list" });
     set({ tab: "lessons" });
@@ -226,7 +226,7 @@ function page(lesson, lessons) {
   const isSolved = Boolean(met?.every(Boolean));
   const { ticks } = state.conversation;
   const origin = ticks?.version === lesson.version
-    ? `, with ${ticks.met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met by its sender.`
+    ? `, with ${ticks.met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`
     : " from before the lesson changed, so it was checked anew, without its clicks.";
   const isHandedIn = ticks && !ticks.isOwn && !isEmbedded;
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));

@@ -2,7 +2,7 @@
 // The Traffic tab: the base URL to give an application, and then its steps as they arrive.
 
 /** @import { ListedRow, Traffic } from "./types.js" */
-import { $, button, h, patch, plural, toast } from "./dom.js";
+import { $, h, link, patch, plural, toast } from "./dom.js";
 import { findingLine } from "./findings.js";
 import { ifNew, listPainter, rowList } from "./row-list.js";
 import { call } from "./server.js";
@@ -64,10 +64,10 @@ function draw() {
     h(
       "div.head",
       null,
-      h("h2", null, "Base URL"),
-      h("code.gap.name", { id: "base-url", title: url }, url),
-      button("Copy", copyUrl, { "aria-label": "Copy the base URL" }),
+      h("h2.gap", null, "Base URL"),
+      link("Copy", copyUrl, { "aria-label": "Copy the base URL" }),
     ),
+    h("code.verbatim", { id: "base-url" }, url),
     h(
       "div.stack.row-notes",
       null,
