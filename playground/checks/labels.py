@@ -79,6 +79,8 @@ def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         yield _at(prompt, np.arange(len(prompt)) == len(prompt) - 1, Code.UNTRAINED_STOP, detail)
     if checkpoint.format is Format.OTHER:
         return
+    if ideal.any() and real.any() and not (real & ideal).any():
+        yield _at(prompt, ideal, Code.UNTRAINED_ANSWER, "No token of an answer is trained. The mask may be inverted.")
     # An answer is a stretch of what should be trained, up to and with its stop token.
     after_stop = np.roll(is_stop, 1)
     answers = np.cumsum(~ideal | after_stop)

@@ -30,7 +30,8 @@ class FixReport:
 
     output: Path
     side_file: Path
-    earlier_side_file: Path | None = None  # Where one that was in the way has been moved, since it may hold edits
+    # Where each file that was in the way has been moved, by its name. It may hold edits.
+    moved: dict[Path, Path] = field(default_factory=dict)
     has_toy_ids: bool = False
     written: Summary = field(default_factory=Summary)
     unmended: Summary = field(default_factory=Summary)
@@ -74,10 +75,9 @@ class FixReport:
         if self.unmended.rows:
             lines += ["", f"{counted(self.unmended.rows, 'row')} could not be mended. See {self.side_file}."]
             lines += self.unmended.findings_text
-            if self.earlier_side_file:
-                lines.append(f"An earlier file of that name differed, and is now {self.earlier_side_file}.")
         elif self.side_file.exists():
             lines.append(f"{self.side_file} is from an earlier run, and was left as it is.")
+        lines += [f"An earlier {old.name} differed, and is now {new}." for old, new in self.moved.items()]
         return "\n".join(lines)
 
 
@@ -106,10 +106,14 @@ def fix_rows(
     facts = (each.facts for each in chain([first], again))
     checked = compared(facts, checkpoint, needs_answers=needs_answers, needs_one_shape=not options.tokenize)
 
-    def keep_earlier(unfinished: Path) -> None:
-        report.earlier_side_file = files.move_aside(report.side_file, unless_like=unfinished)
+    def keep_earlier(path: Path, unfinished: Path) -> None:
+        if moved := files.move_aside(path, unless_like=unfinished):
+            report.moved[path] = moved
 
-    with files.atomically(report.side_file, keep_earlier) as side, files.atomically(output) as file:
+    with (
+        files.atomically(report.side_file, partial(keep_earlier, report.side_file)) as side,
+        files.atomically(output, partial(keep_earlier, output)) as file,
+    ):
         spool = files.Spool(output.parent, checkpoint)
         with spool.file:
             for row, verdict in zip(mended, checked, strict=True):

@@ -25,7 +25,7 @@ _GROUP = 500  # Rows in one of Parquet's row groups, which is in memory whole
 
 
 @contextmanager
-def atomically(path: Path, before_replacing: Callable[[Path], None] = lambda _: None) -> Iterator[IO[bytes]]:
+def atomically(path: Path, before_replacing: Callable[[Path], None]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` if the block ends without an error, and something was written."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:

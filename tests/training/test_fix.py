@@ -187,10 +187,10 @@ def test_a_dataset_with_padding_is_mended_and_keeps_its_other_columns(tmp_path):
 def test_edits_in_a_side_file_outlast_the_next_run(tmp_path):
     rows = [pair(), pair(answer="<think>Let me see")]
     side = fixed(tmp_path, rows)[0].side_file
-    assert not fixed(tmp_path, rows)[0].earlier_side_file
+    assert not fixed(tmp_path, rows)[0].moved
     side.write_text("edited")
     report = fixed(tmp_path, rows)[0]
-    assert report.earlier_side_file.read_text() == "edited" and "foreign-answer" in side.read_text()
+    assert report.moved[side].read_text() == "edited" and "foreign-answer" in side.read_text()
 
 
 def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
@@ -402,3 +402,13 @@ def test_a_row_that_is_cut_before_its_answer_says_so(size):
     cut = ids([user("What is the time?"), model("Noon.")])[:size]
     found = warnings([{"input_ids": cut, "labels": cut}], model="pocket")
     assert (1, "truncated") in found and not found & {(1, "unknown-role"), (1, "no-model-turn")}
+
+
+def test_an_earlier_output_is_kept_unless_it_is_the_same(tmp_path):
+    first, second = ([{"messages": [user(text), model("Yes.")]}] for text in "AB")
+    assert [list(fixed(tmp_path, rows)[0].moved.values()) for rows in (first, first, second)] == [
+        [],
+        [],
+        [tmp_path / "out.1.jsonl"],
+    ]
+    assert (lines(tmp_path / "out.1.jsonl"), lines(tmp_path / "out.jsonl")) == (first, second)
