@@ -42,23 +42,31 @@ def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
 
 
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
-    """Report each call that a reply has `made` again, after the same result twice since the last question."""
-    results: dict[str, list[object]] = {call_text(call): [] for call in made}
-    messages = conversation.messages[_task_start(conversation.messages) :] if results else []
+    """Report each call that a reply has `made` again, after the same result twice and with nothing new tried since."""
+    texts = dict.fromkeys(map(call_text, made))
+    results: dict[str, list[object]] = {}
+    repeated_idly: set[str] = set()  # The calls that no new one has followed, as an edit follows a test
+    for text, value in _answered_calls(conversation.messages[_task_start(conversation.messages) :] if texts else []):
+        if text not in results:
+            repeated_idly.clear()
+        repeated_idly.add(text)
+        results.setdefault(text, []).append(value)
+    for text in filter(repeated_idly.__contains__, texts):
+        earlier = results[text]
+        called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times without answering"
+        if len(earlier) > 1 and earlier[-1] == earlier[-2]:
+            detail = f"The model is in a loop. It {called}, and the result has stopped changing."
+            yield RawFinding(Code.REPEATED_CALL, detail)
+        elif len(earlier) >= _MANY_POLLS:
+            detail = f"The model {called}. The results differ, so it may only be polling."
+            yield RawFinding(Code.REPEATED_CALL, detail, mild=True)
+
+
+def _answered_calls(messages: Sequence[Message]) -> Iterator[tuple[str, object]]:
+    """The text of each call that has a result, with that result."""
     for _, message, tool_messages in steps(messages):
         calls, responses = message.tool_calls or [], message.tool_responses or []
         values = [each.response for each in responses] or [each.text for each in tool_messages]
         for value, number in zip(values, pair_results(calls, responses or tool_messages), strict=True):
             if number is not None:
-                call = syntax.Call(calls[number].function.name, calls[number].function.arguments)
-                results.get(call_text(call), []).append(value)
-    for text, earlier in results.items():
-        if len(earlier) > 1 and earlier[-1] == earlier[-2]:
-            detail = (
-                f"The model is in a loop. It has now called {quoted(text, 80)} {len(earlier) + 1:,} times since the "
-                "last question, and the result has stopped changing."
-            )
-            yield RawFinding(Code.REPEATED_CALL, detail)
-        elif len(earlier) >= _MANY_POLLS:
-            detail = f"The model has now called {quoted(text, 80)} {len(earlier) + 1:,} times since the last question. "
-            yield RawFinding(Code.REPEATED_CALL, detail + "The results differ, so it may only be polling.", mild=True)
+                yield call_text(syntax.Call(calls[number].function.name, calls[number].function.arguments)), value

@@ -8,7 +8,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import arguments, tags
 from playground.checks.counts import check_count
-from playground.checks.demands import check_calls_demanded, check_format_demanded
+from playground.checks.demands import check_calls_demanded, check_format_demanded, demands_a_call
 from playground.checks.finding import listed, quoted
 from playground.checks.garbled import find_garbled
 from playground.checks.named_tools import check_named_tools
@@ -76,7 +76,9 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
             detail = "The calls were not checked: only messages came with the reply. Log the whole request."
             yield RawFinding(Code.UNCHECKED_CALL, detail)
         if isinstance(prompt.document, Conversation):
-            yield from check_repeated_calls(prompt.document, made)
+            forced = " The request's tool_choice forbids an answer." if demands_a_call(opened.request) else ""
+            loops = check_repeated_calls(prompt.document, made)
+            yield from (each._replace(message=each.message + forced) for each in loops)
         if not (made or reply.problems or recorded.has_broken_calls):
             yield from check_named_tools(reply.content, tools, Code.FOREIGN_CALL)
         if made or (recorded.finish_reason == "stop" and not recorded.has_broken_calls):

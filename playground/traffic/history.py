@@ -166,7 +166,8 @@ def _is_timestamp(old: str, new: str) -> bool:
 
 def _contrast(old: str, new: str, source: str) -> str:
     start = max(_shared_start(old, new) - _LEAD, 0)
-    return f"has {quoted(new[start:], 64)} where {source} had {quoted(old[start:], 64)}."
+    cut = "…" if start else ""
+    return f"has {quoted(cut + new[start:], 64)} where {source} had {quoted(cut + old[start:], 64)}."
 
 
 def _number(item: Item) -> int:

@@ -303,3 +303,10 @@ def test_a_part_of_a_tool_in_the_wrong_place(tool, cause):
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
     rows = checked(*[step([user("Go")], answer("No."), tools=[{"type": "function"} | tool(schema)])] * 2)
     assert cause in said(rows[0], "lost-schema")
+
+
+@pytest.mark.parametrize(("between", "is_loop"), [((2, 3, 4), False), ((2, 2, 2), True)])
+def test_a_test_after_each_new_edit_is_no_loop(between, is_loop):
+    calls = [each for edit in between for each in (edit, 1)]
+    history = [user("Go"), *(each for n in calls[:-1] for each in (calling(n), result(n)))]
+    assert ("repeated-call" in loud(checked(step(history, calling(1)))).get(1, [])) == is_loop

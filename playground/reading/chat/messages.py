@@ -44,7 +44,7 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
     if role != written and report.for_server and written == "function":
         report.note("role-spelling", 'OpenAI\'s former role "function" was read as `tool`.', place)
     elif role != written:
-        otherwise = "The template takes roles to the letter, so transformers can treat it differently, as round a call."
+        otherwise = "The template takes roles to the letter, so transformers may give it another prompt."
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
     if report.for_server:
         message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
