@@ -5,6 +5,7 @@ from html import escape
 from itertools import groupby
 from pathlib import Path
 
+from playground.checkpoint import hub
 from playground.exports.data import notices
 from playground.prompt import Prompt
 from playground.syntax import Part
@@ -21,7 +22,7 @@ def html(prompt: Prompt, *, limit: int | None = NOTEBOOK_TOKENS) -> str:
     if limit is not None and len(prompt) > limit:
         remarks.append(f"Only the first {limit:,} tokens are shown. The HTML export has them all.")
     size = "1 token" if len(prompt) == 1 else f"{len(prompt):,} tokens"
-    heading = f"{prompt.checkpoint.name} · {prompt.checkpoint.template_label} · {size}"
+    heading = f"{_model_name(prompt)} · {prompt.checkpoint.template_label} · {size}"
     legend = " ".join(f'<b class="{part.name.lower()}">{part.name.lower()}</b>' for part in Part)
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (heading, *remarks))
     lines = chips(prompt, 0, limit, line_break='</div>\n<div class="line">')
@@ -34,7 +35,7 @@ def write(prompt: Prompt) -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>Token stream of {escape(prompt.checkpoint.name)}</title></head>\n"
+        f"<title>Token stream of {escape(_model_name(prompt))}</title></head>\n"
         f"<body>{html(prompt, limit=None)}</body></html>\n"
     )
 
@@ -63,3 +64,9 @@ def chips(prompt: Prompt, start: int, end: int | None, line_break: str = "") -> 
     return "".join(
         chip(token, part, n) if part == Part.MEDIA else chip(token, part, 1) * n for token, part, n in counted
     )
+
+
+def _model_name(prompt: Prompt) -> str:
+    """The page is made to be passed on, so it names a folder without the path to it."""
+    name = prompt.checkpoint.name
+    return Path(name).name if hub.is_local(name) else name

@@ -29,6 +29,11 @@ def _with_plain_tokens(pattern: object) -> object:
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_with_plain_tokens)]
 
 
+def _is_in(pattern: re.Pattern[str], text: str) -> bool:
+    """A pattern also stands for itself, so that `17 + 25` needs no backslash."""
+    return pattern.pattern in text or bool(pattern.search(text))
+
+
 class Goal(BaseModel):
     """One step of a lesson's task: some aspect `of` the prompt must match `has`, and not match `lacks`."""
 
@@ -47,7 +52,7 @@ class Goal(BaseModel):
         if was_met and self.of == "selected":
             return True
         text = self._subject(prompt, selected)
-        return bool(self.has.search(text)) and not self.lacks.search(text)
+        return _is_in(self.has, text) and not _is_in(self.lacks, text)
 
     def _subject(self, prompt: Prompt, selected: int | None) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document

@@ -228,3 +228,8 @@ def test_html_keeps_text_as_text():
     assert not any(each in fragment for each in ("url(", "@import", "\x00", "\u202e"))
     assert fragment in EXPORTS["html"].write(prompt)
     assert "first 5 tokens" in exports.html(prompt, limit=5)
+
+
+def test_html_names_a_folder_without_its_path():
+    html = exports.html(render(asking("Hi"), reference.checkpoint()))
+    assert reference.folder().name in html and str(reference.folder().parent) not in html

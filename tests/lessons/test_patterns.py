@@ -9,3 +9,9 @@ from playground.lessons.lesson import Goal
 def test_a_control_token_in_a_goal_means_itself(pattern, think):
     prompt = playground.render([{"role": "user", "content": "Hi"}], model="pocket", think=think)
     assert Goal(say="Think", has=pattern).met(prompt, None) == think
+
+
+@pytest.mark.parametrize(("text", "met"), [("What is 17 + 25?", True), ("What is 17?", False)])
+def test_a_goal_matches_its_own_text(text, met):
+    prompt = playground.render([{"role": "user", "content": text}], model="pocket")
+    assert [Goal(say="", **{key: "17 + 25"}).met(prompt, None) for key in ("has", "lacks")] == [met, not met]
