@@ -4,15 +4,19 @@ A model hands unknown keyword arguments of its `forward` on to this function.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import pad
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 from playground.engines import cpu
 
 _EXTRA = 8  # Dimensions added to a head. One is needed, and fused kernels want a multiple of eight.
+# All but cuDNN's, which makes a new plan for each number of keys, and so for each token of a reply
+_CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _plain: Callable[..., tuple[torch.Tensor, None]] = ALL_ATTENTION_FUNCTIONS["sdpa"]
 
 
@@ -29,8 +33,8 @@ def attention(
 ) -> tuple[torch.Tensor, None]:
     """`key_bias` is added to the scores that each key receives.
 
-    `own_keys` says how many of the last keys may differ between the rows of the batch, and allows a quicker way on the
-    CPU.
+    `own_keys` says how many of the last keys may differ between the rows of the batch. It also marks a pass as the
+    engine's own, which may take a quicker way.
     """
     size = value.shape[-1]
     if key_bias is not None:
@@ -42,7 +46,8 @@ def attention(
     if own_keys is not None and query.is_cpu and _is_ordinary(module, query, value, attention_mask, options):
         output = cpu.attend(query, key, value, attention_mask, options.get("scaling"), own_keys).transpose(1, 2)
     else:
-        output, _ = _plain(module, query, key, value, attention_mask, **options)
+        with sdpa_kernel(_CUDA_KERNELS) if own_keys is not None and query.is_cuda else nullcontext():
+            output, _ = _plain(module, query, key, value, attention_mask, **options)
     return output[..., :size].contiguous(), None
 
 
