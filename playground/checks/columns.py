@@ -16,7 +16,7 @@ def check_columns(opened: Opened, number: int) -> Iterator[RawFinding]:
     if not isinstance(document, Conversation):
         return
     if not used & {"messages", "chosen"} and not ("prompt" in used and opened.prompt_size is not None):
-        detail = f"Row {number:,} was checked as messages, which TRL does not make of its columns in the same way."
+        detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may read them otherwise."
         yield RawFinding(Code.CONVERTED_ROWS, detail + _ADVICE)
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:
         detail = f"Row {number:,} was checked with a thinking switch on. TRL reads those only in `{SWITCHES_COLUMN}`."

@@ -137,6 +137,8 @@ class Summary:
             for each in kind.examples[: 1 if kind.severity == "note" else None]:
                 rows.setdefault(each.message, []).append(str(each.row))
             lines += [f"  row {', '.join(numbers)}: {message}" for message, numbers in rows.items()]
+            if kind.severity != "note" and (more := kind.rows - len(kind.examples)):
+                lines[-1] += f" And {counted(more, 'more row')}."
         return lines
 
     def __str__(self) -> str:

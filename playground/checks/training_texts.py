@@ -80,7 +80,8 @@ def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[
     if message.role == "user" and not message.media and _is_blank(message.text):
         yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
     # A column of context follows the question after a blank line.
-    yield from _missing_value(message.text.strip().rpartition("\n\n")[2], Code.EMPTY_QUESTION, subject, index)
+    before, _, last = message.text.strip().rpartition("\n\n")
+    yield from _missing_value(last, Code.EMPTY_QUESTION, f"end of the {subject}" if before else subject, index)
     if checkpoint.format is syntax.Format.GEMMA4 and (marker := _format_marker(message.text)):
         detail = f"The {subject} in message {index + 1} has {marker}, so it was already formatted for another model."
         yield RawFinding(Code.FORMATTED_TWICE, detail, None, index, "content")

@@ -26,16 +26,21 @@ class Paired(NamedTuple, Generic[Item]):
 
 
 def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterator[Paired[Item]]:
-    """The inputs in their order. While several requests wait, nothing tells whose a response is, and it says so."""
+    """The inputs in their order. While several requests wait, nothing tells whose a response is, and it says so.
+
+    A request that repeats the one just before it is a retry, and takes that one's place.
+    """
     items = iter(items)
     head = list(islice(items, _SAMPLE))
-    if len(head) < 2 or all(_side(reader_of(each)) != "response" for each in head):
+    if len(head) < 2 or all(_side(_contents(reader_of(each))) != "response" for each in head):
         yield from (Paired(each, each) for each in chain(head, items))
         return
     held: list[Item] = []  # The last input, if it is a request
-    waiting = 0
+    waiting, asked = 0, None
     for item in chain(head, items):
-        side = _side(reader_of(item))
+        contents = _contents(reader_of(item))
+        side, is_retry = _side(contents), bool(held) and contents == asked
+        asked = contents
         if side == "response" and held and waiting == 1:
             request = held.pop()
             yield Paired(request, item, partial(_exchange, reader_of(request), reader_of(item)))
@@ -45,16 +50,19 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
             if not held:
                 is_unclear = side == "response" and waiting > 0
                 yield Paired(item, item, partial(_unpaired, reader_of(item)) if is_unclear else None)
-        waiting = max(waiting + (side == "request") - (side == "response"), 0)
+        waiting = max(waiting + (side == "request" and not is_retry) - (side == "response"), 0)
     yield from (Paired(each, each) for each in held)
 
 
-def _side(read: Reader) -> Literal["request", "response"] | None:
+def _contents(read: Reader) -> Contents | None:
     try:
-        contents = read(ConversionLog())
+        return read(ConversionLog())
     except PlaygroundError:
         return None
-    if contents.kind == "tools":
+
+
+def _side(contents: Contents | None) -> Literal["request", "response"] | None:
+    if contents is None or contents.kind == "tools":
         return None
     if contents.reply:
         return "response" if contents.chat is None and contents.prompt is None else None

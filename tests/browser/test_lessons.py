@@ -293,7 +293,7 @@ def test_a_wrapped_link_and_several_links_open(person):
     expect(person.composer).to_have_value("First")
     person.load(f"Ann: {first}\nBob: {second}")
     expect(person.composer).to_have_value("Second")
-    expect(person.toast).to_contain_text("2 links")
+    expect(person.notices).to_contain_text("2 links")
 
 
 def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):
@@ -327,3 +327,14 @@ def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit,
     expect(pane).to_contain_text("2 of 2 goals met")
     page.goto(untouched[:-9])
     expect(pane).not_to_contain_text("goals met")
+
+
+def test_a_lesson_goes_on_from_the_work_that_undo_brought_back(visit, pocket):
+    person = visit(f"{pocket}#lesson=5")
+    person.composer.fill("Mine")
+    person.press("Start again")
+    expect(person.composer).to_have_value("")
+    person.press("Undo", "Next lesson")
+    expect(person.page.locator("#task")).to_contain_text(course()["06-low"].task)
+    person.press("‹ All lessons", course()["05-old-thoughts"].title)
+    expect(person.composer).to_have_value("Mine")

@@ -189,3 +189,10 @@ def test_an_edited_result_is_answered_anew_and_found_again(person):
     expect(result).to_have_value("snow")
     person.press("Open")
     expect(person.button("Sky? (step 1)")).to_have_count(1)
+
+
+def test_a_response_without_its_request_is_listed_under_no_conversation(person):
+    asked = [{"model": "m", "messages": [{"role": "user", "content": text}]} for text in "AB"]
+    answer = {"choices": [{"message": {"role": "assistant", "content": "Yes."}, "finish_reason": "stop"}]}
+    person.open("".join(f"INFO {json.dumps(each)}\n" for each in [*asked, answer]))
+    expect(person.page.locator("#rows h3")).to_have_text(["Conversation 1", "Conversation 2", "In no conversation"])

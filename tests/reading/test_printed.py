@@ -71,7 +71,7 @@ def test_deltas_that_were_printed_alone_are_a_stream():
 def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, replies, unpaired):
     def body(number, kind):
         if kind == "q":
-            return {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+            return {"model": "m", "messages": [{"role": "user", "content": f"Hi {number}"}]}
         return {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": str(number)}}]}
 
     log = "".join(line % json.dumps(body(*each)) for each in enumerate(order))
@@ -173,3 +173,15 @@ def test_a_logged_text_without_control_tokens_is_the_answer_and_null_is_reported
     assert read({"request": request, "response": "Sunny."}).reply.parsed().content == "Sunny."
     assert read({"request": request, "response": "Sunny."}).reply.text is None
     assert "no-response" in [each.code for each in read({"request": request, "response": None}).conversions]
+
+
+def test_a_retry_takes_the_place_of_the_request_that_got_no_response():
+    def asking(text):
+        return {"model": "m", "messages": [{"role": "user", "content": text}]}
+
+    def answering(text):
+        return {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]}
+
+    bodies = [asking("A"), asking("A"), answering("a"), asking("B"), answering("b")]
+    opened = [row.open() for row in rows("".join(f"INFO {json.dumps(each)}\n" for each in bodies))]
+    assert [each.reply and each.reply.content for each in opened] == [None, "a", "b"]

@@ -55,6 +55,16 @@ follow(
   },
 );
 
+/** @type {import("./state/types.js").Conversation | null} A lesson as it was last started */
+let fresh = null;
+
+// Once Start again is undone, the lesson goes on from the work that came back, and not from its blank copy.
+follow(() => [state.conversation.id], async () => {
+  const left = fresh;
+  fresh = state.conversation.lessonStart ? untouched() : null;
+  if (left && left === state.editor.future.at(-1)) await discard(left);
+});
+
 // A link that failed to open must not seem to have the marks of the one before.
 follow(() => Boolean(state.notices.link) && [state.notices.link], () => assign(pane, { view: "list" }));
 

@@ -5,7 +5,7 @@
 /** @import { OpenList } from "./types.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
-import { $, select, toast } from "./dom.js";
+import { $, select } from "./dom.js";
 import { options } from "./inspect.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
@@ -254,7 +254,8 @@ export async function openText(text, kind) {
   async function followAll() {
     for (const hash of hashes) await follow(hash).then(flush);
     set({ dialog: null });
-    if (hashes.length > 1) toast(`This is the last of ${hashes.length} links. The others are under Open.`);
+    const said = `This is the last of ${hashes.length} links. The others are under Open.`;
+    if (hashes.length > 1) notify("opened", { text: said, holds: whileTheyStay() });
   }
   await (isOneLink ? followAll() : openFile(new File([text], PASTED), kind, hashes.length ? followAll : undefined));
 }

@@ -127,8 +127,9 @@ export function rowTable({ rows, view, noun, body, open, current = null, pageSiz
 
   const items = visible.map((row, index) => {
     const title = [h("b", null, count(row.number)), " ", h("span", { dir: "auto" }, row.preview)];
+    const beginsGroup = (row.group ?? "") !== (visible[index - 1]?.group ?? "");
     return [
-      row.group && row.group !== visible[index - 1]?.group && h("h3", { key: `above ${row.number}` }, row.group),
+      beginsGroup && h("h3", { key: `above ${row.number}` }, row.group || "In no conversation"),
       h(
         "article.entry",
         { key: row.number, "data-row": row.number, "aria-current": row.number === current },
