@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation
-from playground.reading import Opened
+from playground.reading import Opened, Row
 
 SWITCHES_COLUMN = "chat_template_kwargs"
 _ADVICE = " Write the set with `fix`, and train on that."
 
 
-def check_columns(opened: Opened, number: int) -> Iterator[RawFinding]:
-    """Compare the columns that training row `number` was read from with those that TRL reads."""
-    document, used = opened.document, opened.used_keys
+def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
+    """Compare the columns that a training row was read from with those that TRL reads."""
+    document, used, number = opened.document, opened.used_keys, row.number
     if not isinstance(document, Conversation):
         return
-    if not used & {"messages", "chosen"} and not ("prompt" in used and opened.prompt_size is not None):
+    has_own_columns = used & {"messages", "chosen"} or ("prompt" in used and opened.prompt_size is not None)
+    if row.from_table or not has_own_columns:
         detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may read them otherwise."
         yield RawFinding(Code.CONVERTED_ROWS, detail + _ADVICE)
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:

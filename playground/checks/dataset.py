@@ -64,7 +64,7 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
     facts = facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
     if not (facts.shape and facts.is_templated):
         return facts
-    general = [*facts.row.general, *map(as_finding, columns.check_columns(opened, row.number))]
+    general = [*facts.row.general, *map(as_finding, columns.check_columns(opened, row))]
     has_switches = columns.SWITCHES_COLUMN in opened.used_keys
     return facts._replace(row=facts.row._replace(general=general), has_switches=has_switches)
 

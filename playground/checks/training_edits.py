@@ -149,5 +149,5 @@ def _last_turn_only(conversation: Conversation) -> Conversation:
 
 
 REMOVE_NULLS = ConversationFix("Remove the nulls", _without_padding)
-NATIVE_MARKERS = ConversationFix("Use Gemma's own notation", _native_markers)
+NATIVE_MARKERS = ConversationFix("Remove or convert the markers", _native_markers)
 LAST_TURN_ONLY = ConversationFix("Train only the last turn", _last_turn_only)

@@ -46,6 +46,7 @@ class Row:
     text: str = ""  # As the file has it
     collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
     in_dataset: bool = False  # Also true of a dataset's only row, and of one that was picked from it
+    from_table: bool = False  # Whether it is a row of CSV, in which a list is only text
     # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
     read: Callable[[ConversionLog], Contents] | None = None
@@ -200,7 +201,7 @@ def _table_rows(records: Iterator[spreadsheet.Record], blank: Row) -> Iterator[R
 
     for number, record in enumerate(records, 1):
         read = partial(refuse, record) if record.error else None
-        yield replace(blank, number=number, line=record.line, data=record.cells, read=read)
+        yield replace(blank, number=number, line=record.line, data=record.cells, read=read, from_table=True)
 
 
 def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:

@@ -78,9 +78,7 @@ def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:
 
 def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:
     is_same_turn = step.turn_start < 0 or any(new is step.sent[step.turn_start] for _, new in pairs)
-    # A new question may break off a call. But a client that keeps the model's message must keep its calls too.
-    added = step.sent[len(before.sent) :]
-    keeps_the_reply = bool(added) and added[0].kind == "answer"
+    is_next = step.sent[: len(before.sent)] == before.sent  # And not a branch from further back
     for old, new in pairs:
         if new and old != new and old.kind in ("call", "result"):
             source = f"what step {before.number} {'sent' if old.message is not None else 'got from the model'}"
@@ -92,7 +90,7 @@ def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawF
             detail = f"The client left out a call that the model made in step {before.number}: {quoted(old.text, 80)}."
             if old in step.reply:
                 yield RawFinding(Code.ALTERED_CALL, detail + " The model then makes it again.")
-            elif is_same_turn or keeps_the_reply:
+            elif is_same_turn or is_next:
                 yield RawFinding(Code.ALTERED_CALL, detail)
 
 
@@ -155,7 +153,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
             return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"
     if (same := _shared_start(before.sent, step.sent)) < min(len(before.sent), len(step.sent)):
         return f"Message {_number(step.sent[same])} is new, and was put before older ones."
-    return f"The messages are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
+    which = "messages" if len(step.sent) == len(before.sent) else "earlier messages"
+    return f"The {which} are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
 
 
 def _is_timestamp(old: str, new: str) -> bool:

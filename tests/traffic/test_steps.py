@@ -104,7 +104,7 @@ def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference()
     ("change", "cause"),
     [
         ({"tools": TOOLS[:1]}, "The tools have changed: poll."),
-        ({"chat_template_kwargs": {"enable_thinking": False}}, "The messages are the same"),
+        ({"chat_template_kwargs": {"enable_thinking": False}}, "messages are the same"),
         ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
         (
             {"messages": [SYSTEM, user("One"), answer("I"), user("Two"), answer("2"), user("Three")]},
@@ -310,3 +310,8 @@ def test_a_test_after_each_new_edit_is_no_loop(between, is_loop):
     calls = [each for edit in between for each in (edit, 1)]
     history = [user("Go"), *(each for n in calls[:-1] for each in (calling(n), result(n)))]
     assert ("repeated-call" in loud(checked(step(history, calling(1)))).get(1, [])) == is_loop
+
+
+def test_a_call_that_is_left_out_is_named_though_the_model_then_answers():
+    found = checked(step([user("Go")], calling(1)), step([user("Go"), user("Tool result: 1")], answer("Done.")))
+    assert loud(found) == {2: ["altered-call"]} and "The earlier messages" in said(found[1], "cache-lost")

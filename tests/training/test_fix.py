@@ -412,3 +412,9 @@ def test_an_earlier_output_is_kept_unless_it_is_the_same(tmp_path):
         [tmp_path / "out.1.jsonl"],
     ]
     assert (lines(tmp_path / "out.1.jsonl"), lines(tmp_path / "out.jsonl")) == (first, second)
+
+
+def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
+    cells = [f'"{[user(text), model("Yes.")]}",{text}' for text in "AB"]
+    (file := tmp_path / "in.csv").write_text("\n".join(["messages,id", *cells]))
+    assert "converted-rows" in [each.code for each in playground.check(file, model="pocket")]

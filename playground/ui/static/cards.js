@@ -148,7 +148,9 @@ export function cardView(facts, review, places) {
       version && versionPicker(version),
       h("span.quiet.name", { title: WITH_MARKERS }, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
-      link("Run from here", () => runFrom(card.id), { class: card.role === "tool" ? "link" : "link on-hover" }),
+      link("Run from here", () => runFrom(card.id), {
+        class: card.role === "tool" ? "link name" : "link name on-hover",
+      }),
       position !== null && controls(facts),
     ),
     facts.isStale && h("p.quiet", { key: "stale" }, "This was written before you edited the messages above."),
