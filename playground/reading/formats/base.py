@@ -131,7 +131,7 @@ class BlockTurn:
             if isinstance(decoded, dict) and values.is_finite(decoded):
                 yield syntax.Call(name, decoded)
             else:
-                said = f"The call to {name} is not shown, since its arguments are not a JSON object: "
+                said = f"The call to {name} was left out of what is shown, since its arguments are not a JSON object: "
                 report.loss("broken-arguments", said + json.dumps(arguments, ensure_ascii=False)[:400])
 
 
