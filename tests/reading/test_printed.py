@@ -185,3 +185,12 @@ def test_a_retry_takes_the_place_of_the_request_that_got_no_response():
     bodies = [asking("A"), asking("A"), answering("a"), asking("B"), answering("b")]
     opened = [row.open() for row in rows("".join(f"INFO {json.dumps(each)}\n" for each in bodies))]
     assert [each.reply and each.reply.content for each in opened] == [None, "a", "b"]
+
+
+@pytest.mark.parametrize("logger", ["openai._base_client", "openai.agents"])
+def test_a_clients_logger_is_not_its_exception(logger):
+    asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    answer = {"choices": [{"message": {"role": "assistant", "content": "Yes."}, "finish_reason": "stop"}]}
+    lines = [f"request {json.dumps(asked)}", "HTTP Response: POST 200", f"response {json.dumps(answer)}"]
+    [row] = rows("".join(f"10:00:00 DEBUG {logger}: {line}\n" for line in lines))
+    assert (row.open().reply.content, row.open().reply.error) == ("Yes.", None)

@@ -11,7 +11,9 @@ _EXCEPTION = r"^[\w.]{0,200}(?:Error|Exception): "
 # As the clients of OpenAI, Anthropic, Google and Ollama word an HTTP error
 _STATUS = rf"\AError code: \d{{3}} - |{_EXCEPTION}(?:Error code: \d{{3}} - |[45]\d\d |(?=.*\(status code: \d+\)))"
 # A timeout or a lost connection has no status, but its exception is the client's. A log may put a time before it.
-_CLIENT = r"^(?:.{0,60} )?(?:openai|anthropic|httpx|ollama|requests\.exceptions)\.\w++: (?:Error code: \d{3} - )?+"
+# The capital tells its class from a logger, such as openai._base_client.
+_CLIENT_CLASS = r"(?:openai|anthropic|httpx|ollama|requests\.exceptions)\.[A-Z]\w*+"
+_CLIENT = rf"^(?:.{{0,60}} )?{_CLIENT_CLASS}: (?:Error code: \d{{3}} - )?+"
 # Its message may have several lines, up to a blank one, a stack frame or a log's next record.
 _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
