@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, tee
 from pathlib import Path
+from typing import get_args
 
 from playground import syntax
 from playground.checkpoint import TOY_NOTICE, Checkpoint
@@ -16,7 +17,7 @@ from playground.checks.parallel import map_rows
 from playground.checks.registry import Code
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import Row
+from playground.reading import Row, codes
 from playground.training import files
 from playground.training.columns import REASON_COLUMN
 from playground.training.mending import FixOptions, MendedRow, mend_row
@@ -134,7 +135,7 @@ def fix_rows(
 def _refuse_impossible(checkpoint: Checkpoint, output: Path, options: FixOptions) -> None:
     if output.suffix.lower() not in files.SUFFIXES:
         raise PlaygroundError(f"The output's name must end in .jsonl or .parquet, and {output.name} does not.")
-    if unknown := [code for code in options.only if code not in {*Code}]:
+    if unknown := [code for code in options.only if code not in {*Code, *get_args(codes.Code)}]:
         raise PlaygroundError(f"There is no finding `{unknown[0]}`. `check` prints the code of each in brackets.")
     if options.empty_thought and syntax.CHANNEL_OPEN not in checkpoint.controls:
         raise PlaygroundError(f"{checkpoint.name} has no thought channel, so no empty thought can be added.")

@@ -418,3 +418,10 @@ def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
     cells = [f'"{[user(text), model("Yes.")]}",{text}' for text in "AB"]
     (file := tmp_path / "in.csv").write_text("\n".join(["messages,id", *cells]))
     assert "converted-rows" in [each.code for each in playground.check(file, model="pocket")]
+
+
+def test_only_takes_the_code_of_a_conversion(tmp_path):
+    _, output = fixed(
+        tmp_path, [{"messages": [user("A"), {"role": "model", "content": "Yes."}]}], only=["role-spelling"]
+    )
+    assert lines(output) == [{"messages": [user("A"), model("Yes.")]}]
