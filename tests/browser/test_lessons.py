@@ -319,14 +319,14 @@ def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit,
     SOLUTIONS["04-thinking"](learner)
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     page = visit(learner.link()).page
-    expect(pane := page.locator("#lesson")).to_contain_text("2 of 2 goals met when it was sent")
+    expect(pane := page.locator("#lesson")).to_contain_text("had solved the lesson")
     page.goto(untouched)
     expect(pane).to_contain_text("0 of 2 goals met")
     expect(page).to_have_url(f"{pocket}#lesson=04-thinking")
     page.go_back()
-    expect(pane).to_contain_text("2 of 2 goals met")
+    expect(pane).to_contain_text("had solved the lesson")
     page.goto(untouched[:-9])
-    expect(pane).not_to_contain_text("goals met")
+    expect(pane).not_to_contain_text("came in a link")
 
 
 def test_a_lesson_goes_on_from_the_work_that_undo_brought_back(visit, pocket):

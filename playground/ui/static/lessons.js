@@ -228,6 +228,19 @@ function ending(lessons) {
   ];
 }
 
+/**
+ * What a link says of the work in it. It has every tick if that work solved the lesson at any time.
+ * @type {(lesson: Lesson, ticks: {version: string, met: boolean[]}) => string}
+ */
+function origin(lesson, { version, met }) {
+  const start = "This work came in a link";
+  if (version !== lesson.version) {
+    return `${start} from before the lesson changed, so it was checked anew, without its clicks.`;
+  }
+  if (met.length && met.every(Boolean)) return `${start}. It had solved the lesson at some time before it was sent.`;
+  return `${start}, with ${met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`;
+}
+
 /** @type {(lesson: Lesson, lessons: Lesson[]) => unknown[]} */
 function page(lesson, lessons) {
   const index = lessons.indexOf(lesson);
@@ -235,15 +248,12 @@ function page(lesson, lessons) {
   const { met, wasSolved } = progressOn(lesson) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
   const { ticks } = state.conversation;
-  const origin = ticks?.version === lesson.version
-    ? `, with ${ticks.met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`
-    : " from before the lesson changed, so it was checked anew, without its clicks.";
   const isHandedIn = ticks && !ticks.isOwn && !isEmbedded;
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
     h("h2", null, `${index + 1}. ${lesson.title}`),
-    isHandedIn && h("p.quiet", null, `This work came in a link${origin}`),
+    isHandedIn && h("p.quiet", null, origin(lesson, ticks)),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },
