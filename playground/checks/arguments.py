@@ -14,7 +14,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, FunctionCall, Json, Tool
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
-from playground.reading.chat.messages import BROKEN_ARGUMENTS
+from playground.reading.chat.messages import are_broken
 from playground.workers import Workers
 
 # Without these keywords, each part of a schema meets each part of the arguments at most once.
@@ -93,7 +93,7 @@ def check_against(
         name, field = call.name, None if index is None else "tool_calls"
         if name not in declared:
             code, detail = Code.UNDECLARED_TOOL, f"{subject} calls {name}, which is not among the declared tools."
-        elif call.arguments.keys() == {BROKEN_ARGUMENTS}:
+        elif are_broken(call.arguments):
             continue  # Opening has reported it.
         elif (verdict := checker.check(call)).errors:
             detail = f"{subject} calls {name} with arguments that break its schema. {listed(list(verdict.errors))}."

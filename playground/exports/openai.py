@@ -25,7 +25,7 @@ from playground.errors import PlaygroundError
 from playground.exports.data import gives
 from playground.prompt import Prompt
 from playground.reading import read
-from playground.reading.chat.messages import BROKEN_ARGUMENTS
+from playground.reading.chat.messages import BROKEN_ARGUMENTS, are_broken
 
 
 def write(prompt: Prompt, settings: Json | None = None) -> str:
@@ -106,8 +106,8 @@ def _message(message: Message, conversation: Conversation) -> Json:
 
 def _call(call: ToolCall, call_id: str) -> Json:
     given = call.function.arguments
-    is_broken = given.keys() == {BROKEN_ARGUMENTS}  # These go out as they came, so that the fault can be seen again.
-    arguments = given[BROKEN_ARGUMENTS] if is_broken else json.dumps(given, ensure_ascii=False)
+    # Broken ones go out as they came, so that the fault can be seen again.
+    arguments = given[BROKEN_ARGUMENTS] if are_broken(given) else json.dumps(given, ensure_ascii=False)
     return {"id": call_id, "type": "function", "function": {"name": call.function.name, "arguments": arguments}}
 
 

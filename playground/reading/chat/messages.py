@@ -21,6 +21,11 @@ _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
 
 
+def are_broken(arguments: Json) -> bool:
+    """Whether a call's arguments only stand in for a text that was not a JSON object."""
+    return arguments.keys() == {BROKEN_ARGUMENTS}
+
+
 def normalised(items: list[Any], report: ConversionLog, media: MediaAccess) -> list[Json]:
     """The messages in the shape that the template reads, with each change and each unknown key reported."""
     limits.refuse_above(len(items), limits.MAX_MESSAGES, "messages")
@@ -142,7 +147,7 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
         otherwise = "A server refuses such a request or guesses, so these are not the tokens that the model got."
         report.loss("broken-arguments", said + otherwise, place)
         arguments = {BROKEN_ARGUMENTS: arguments}
-    elif isinstance(arguments, dict) and arguments.keys() == {BROKEN_ARGUMENTS}:
+    elif isinstance(arguments, dict) and are_broken(arguments):
         report.loss(
             "broken-arguments", f"`{BROKEN_ARGUMENTS}` stands for arguments that were not a JSON object.", place
         )
