@@ -71,7 +71,7 @@ def _read(fields: Fields, url: str) -> Contents:
         if side in fields.blank_keys and other in fields and "messages" not in fields:
             raise PlaygroundError(f"Its `{side}` is blank.")
     if not (format := formats.format_of(fields.data, url)):
-        held = {key: _object_in(value) for key, value in fields.data.items()}
+        held = {key: object_in(value) for key, value in fields.data.items()}
         request_keys, response_keys = _keys_of_bodies(held)
         if max(len(request_keys), len(response_keys)) == 1:
             fields.data |= {key: held[key] for key in (*request_keys, *response_keys)}
@@ -122,7 +122,7 @@ def _is_envelope(data: Json) -> bool:
     return format is not None and format.kind == "reply"
 
 
-def _object_in(value: Any) -> Any:
+def object_in(value: Any) -> Any:
     """The JSON with which a log's message ends, as in `request: {"model": …}`. Any other value stays as it is."""
     return values.decoded(value[max(value.find('{"'), 0) :]) if isinstance(value, str) else value
 

@@ -51,7 +51,7 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
                 is_unclear = side == "response" and waiting > 0
                 yield Paired(item, item, partial(_unpaired, reader_of(item)) if is_unclear else None)
         waiting = max(waiting + (side == "request" and not is_retry) - (side == "response"), 0)
-    yield from (Paired(each, each) for each in held)
+    yield from (Paired(each, each, partial(_unanswered, reader_of(each))) for each in held)
 
 
 def _contents(read: Reader) -> Contents | None:
@@ -77,3 +77,8 @@ def _unpaired(response: Reader, report: ConversionLog) -> Contents:
     said = "An earlier request has no response yet, so this one was not checked against a request. "
     report.loss("unpaired-response", said + 'Log each as {"request": …, "response": …}.')
     return response(report)
+
+
+def _unanswered(request: Reader, report: ConversionLog) -> Contents:
+    report.note("no-response", "No response was found after this request.")
+    return request(report)

@@ -24,7 +24,7 @@ from playground.reading.contents import Contents
 from playground.reading.datasets import columns, objects, spreadsheet
 from playground.reading.datasets.objects import as_json
 from playground.reading.opened import Conversion, ConversionLog, Kind, Opened
-from playground.reading.text import fences, plain
+from playground.reading.text import fences, leftovers, plain
 
 # A file, its bytes, a text, JSON data, a batch of tensors, or an iterable of rows such as a `datasets.Dataset`
 Input = IO[bytes] | bytes | str | Mapping[str, Any] | Iterable[Any]
@@ -211,7 +211,7 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
         pairs = pairing.paired(_json_rows(chain([first], pieces), blank), attrgetter("contents"))
         for number, (row, last, read) in enumerate(pairs, 1):
             text_of_both = row.text if row is last else f"{row.text}\n{last.text}"
-            yield replace(row, number=number, text=text_of_both, read=read)
+            yield replace(row, number=number, text=text_of_both, read=read or row.read)
         return
     whole, line, position = first.text, first.line, 0
     if not whole.strip():
@@ -234,7 +234,8 @@ def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]
         if sequences := objects.unbatched(piece.value):
             yield from (replace(blank, data=each) for each in sequences)
         else:
-            yield replace(blank, line=piece.line, text=piece.text)
+            row = replace(blank, line=piece.line, text=piece.text)
+            yield replace(row, read=leftovers.beside_records(row.contents, piece.beside)) if piece.beside else row
 
 
 def _rows_of_kind(whole: str, blank: Row) -> Iterator[Row]:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from playground import limits
-from playground.reading import events, formats, values
+from playground.reading import events, formats, records, values
 from playground.reading.decoding import CHUNK
 from playground.reading.text import fences
 
@@ -18,6 +19,7 @@ _ROW = r"""\{\s*+["'](?:messages|conversations|contents)["']"""
 _TITLED_ROWS = re.compile(rf"\s*+[^`~<\s].*+\s*+(?:{_ROW}.*+\s*+){{2}}")
 _PYTHON = re.compile(r"\s*+[\[{\s]++'")
 _JUNK = re.compile(r"[ \t]*+[^\s,\]{\[]")
+_LOG_SAMPLE = 50  # So many first rows decide whether a file is a log.
 _DECODER = json.JSONDecoder()
 
 
@@ -28,6 +30,7 @@ class RowText(NamedTuple):
     line: int
     value: Any = None  # None if it is not valid JSON
     is_json: bool = True  # If not, it is the whole text, and may hold anything.
+    beside: tuple["RowText", ...] = ()  # In a log, the application's own records that stand next to it
 
 
 def is_row(value: Any) -> bool:
@@ -60,7 +63,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
         head[0].value is not None and head[1:] and values.looks_like_json(head[1].text)
     ):
         window.forgets = True
-        yield from _with_streams_joined(chain(head, rows))
+        yield from _with_streams_joined(_own_records_set_aside(chain(head, rows)))
     else:  # One document, one whose broken inside only looked like rows, or JSON with words after it
         text = window.everything()
         is_python, has_words = (
@@ -79,7 +82,27 @@ def _is_row(piece: RowText) -> bool:
 
 
 def _listed(pieces: list[RowText]) -> RowText:
-    return RowText("[" + ",\n".join(piece.text for piece in pieces) + "]", pieces[0].line)
+    text = "[" + ",\n".join(piece.text for piece in pieces) + "]"
+    return RowText(text, pieces[0].line, beside=tuple(each for piece in pieces for each in piece.beside))
+
+
+def _own_records_set_aside(rows: Iterator[RowText]) -> Iterator[RowText]:
+    """In a log of requests and responses, each other record goes `beside` the one before it, or the first."""
+    head = list(islice(rows, _LOG_SAMPLE))
+    if not {"request", "response"} <= {side for row in head for side in records.sides(row.value)}:
+        yield from chain(head, rows)
+        return
+    last, beside = None, list[RowText]()
+    for row, is_own in records.classified(chain(head, rows), attrgetter("value"), attrgetter("text")):
+        if is_own:
+            beside.append(row._replace(value=None))
+            continue
+        if last:
+            yield last._replace(beside=tuple(beside))
+            beside = []
+        last = row
+    if last:
+        yield last._replace(beside=tuple(beside))
 
 
 def _with_streams_joined(rows: Iterator[RowText]) -> Iterator[RowText]:

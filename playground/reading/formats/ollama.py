@@ -102,7 +102,8 @@ def _read_events(events: list[Fields]) -> Contents:
 
 
 def _is_event(event: Json) -> bool:
-    return event.get("done") is False and "_debug_info" not in event
+    has_text = isinstance(event.get("message"), dict) or "response" in event or "model" in event
+    return event.get("done") is False and has_text and "_debug_info" not in event
 
 
 CHAT = InputFormat(name="an Ollama request", kind="request", recognises=_is_chat, read=_read_chat, endpoint="/api/chat")

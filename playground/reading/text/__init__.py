@@ -8,12 +8,11 @@ from collections.abc import Callable
 from operator import attrgetter
 
 from playground.reading import pairing
-from playground.reading.contents import Contents
-from playground.reading.opened import ConversionLog
 from playground.reading.text import (
     curl,
     embedded,
     failures,
+    leftovers,
     llama_cpp_log,
     ollama_log,
     plain,
@@ -61,11 +60,6 @@ _SCATTERED: tuple[Finder, ...] = (
     quoted.labelled_ids,
     quoted.prompts,
 )
-# A field that reaches the model, up to the start of its value, or a control token
-_MATTERS = re.compile(
-    r"\b(?:(?P<holder>messages|content|response|tools)|tool_calls|system|instructions|extra_body|think|enable_thinking"
-    rf"""|reasoning_effort)(?=["']?\s*+[:=]\s*+(?P<value>[\[{{"']|[tT]rue|[fF]alse))|{plain.MARKER.pattern}"""
-)
 
 
 def find(text: str) -> list[Found]:
@@ -75,10 +69,13 @@ def find(text: str) -> list[Found]:
     if found := next((each for finder in _WHOLE if (each := finder(text))), None):
         return sorted(found, key=lambda each: each.start)
     found, rest = _scattered(text, _SCATTERED)
-    pairs = pairing.paired(found, attrgetter("read"))
+    pairs = list(pairing.paired(found, attrgetter("read")))
+    # Where other requests have their responses, an HTTP error that answers none is about some other call.
+    if any(first is not last for first, last, _ in pairs):
+        pairs = [each for each in pairs if not failures.is_of_any_http_call(text, each.first.start)]
+        rest = _blanked(text, [each for first, last, _ in pairs for each in (first, last)])
     found = [Found(first.start, last.end, read or first.read) for first, last, read in pairs]
-    unread = _unread(text, failures.without_frames(rest)) if found else []
-    return found and [_with_warnings(found[0], unread, failures.logged_failures(rest)), *found[1:]]
+    return found and [found[0]._replace(read=leftovers.with_warnings(found[0].read, text, rest)), *found[1:]]
 
 
 def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str]:
@@ -96,31 +93,7 @@ def _blanked(text: str, found: list[Found]) -> str:
     """The text with spaces where something was found, so that lines and columns stay true."""
     pieces, done = [], 0
     for start, end in dict.fromkeys((start, end) for start, end, _ in found):
+        start, end = max(start, done), max(end, done)
         pieces += [text[done:start], re.sub(".+", lambda line: " " * len(line[0]), text[start:end])]
         done = end
     return "".join([*pieces, text[done:]])
-
-
-def _unread(text: str, rest: str) -> list[str]:
-    """The fields and tokens of `text` that still stand in `rest`, other than the names of what was found."""
-    matches = _MATTERS.finditer(text) if rest.strip() else ()
-    left = (each for each in matches if rest[each.start("value") if each["holder"] else each.start()] != " ")
-    return list(dict.fromkeys(each[0] for each in left))
-
-
-def _with_warnings(found: Found, unread: list[str], failed: list[str]) -> Found:
-    """The first input tells what the rest of the text holds: fields that were not read, and lines about failures."""
-
-    def read(report: ConversionLog) -> Contents:
-        if names := ", ".join(f"`{each}`" for each in unread[:6]):
-            report.loss(
-                "unused-field", f"Not read, since the text round them is cut short or of no known form: {names}."
-            )
-        if failed:
-            more = f", and {len(failed) - 1:,} more" if failed[1:] else ""
-            report.loss(
-                "logged-failure", f"Elsewhere the log reports a failure: “{' '.join(failed[0].split())[:200]}”{more}."
-            )
-        return found.read(report)
-
-    return found._replace(read=read) if unread or failed else found

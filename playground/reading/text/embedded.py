@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from playground.errors import PlaygroundError
 from playground.reading import bodies, events, formats, literals, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.text.found import Found
+from playground.reading.text.logged_values import Value, as_list, inputs_among
 
 # Without one of these, JSON in a text is only something that the text talks about.
 _KEY = re.compile(
@@ -27,18 +28,12 @@ _MEMBERS = re.compile(r"""\s*+["']\w++["']\s*+:""")
 _BETWEEN_FIELDS = re.compile(rf"""({literals.STRING})|(?<=[\w'")\]}}>]) (?=\w++=)""")
 
 
-class _Value(NamedTuple):
-    start: int
-    end: int
-    data: Any  # None if it is broken
-
-
 def objects(text: str) -> list[Found]:
     """Each bracketed value that has a known format. The events of a stream make one row."""
     if not _KEY.search(text):
         return []
     if _MEMBERS.match(text) and (whole := _data_of("{" + text.rstrip(", \t\r\n") + "}")):  # Copied without its braces
-        return _rows(text, [_Value(0, len(text), whole)])
+        return _rows(text, [Value(0, len(text), whole)])
     return _rows(text, _bracketed(text))
 
 
@@ -51,11 +46,11 @@ def printed_models(text: str) -> list[Found]:
     for start, end in pairwise([*starts, len(text)]):
         fields = _BETWEEN_FIELDS.sub(lambda each: each[1] or ", ", text[start:end])
         if data := literals.value_of(f"dict({fields})"):
-            found.append(_Value(start, end, data))
+            found.append(Value(start, end, data))
     return _rows(text, found)
 
 
-def _bracketed(text: str) -> Iterator[_Value]:
+def _bracketed(text: str) -> Iterator[Value]:
     position = 0
     while opener := _OPENER.search(text, position):
         start = opener.start()
@@ -65,7 +60,7 @@ def _bracketed(text: str) -> Iterator[_Value]:
         if inner and source[0] != '"' and _is_wrapper(source, data):
             position = inner.start()
         else:
-            yield _Value(start, position, data)
+            yield Value(start, position, data)
 
 
 def _data_of(source: str) -> Any:
@@ -101,18 +96,18 @@ def _closing(text: str, start: int) -> int:
     return len(text)
 
 
-def _rows(text: str, found: Iterable[_Value]) -> list[Found]:
+def _rows(text: str, found: Iterable[Value]) -> list[Found]:
     first, last = len(text) - len(text.lstrip()), len(text.rstrip())
     known = []
-    for group in events.grouped(found, lambda each: each.data):
-        value = _Value(group[0].start, group[-1].end, [each.data for each in group]) if group[1:] else group[0]
+    for group in events.grouped(inputs_among(text, list(found)), lambda each: each.data):
+        value = as_list(group)
         has_key = group[1:] or _KEY.search(text, value.start, value.end)
         if has_key and (value.data is None or bodies.is_recognised(value.data)):
             known.append(value)
     return [_row(text, each, alone=each.start <= first and each.end >= last) for each in known]
 
 
-def _row(text: str, value: _Value, *, alone: bool) -> Found:
+def _row(text: str, value: Value, *, alone: bool) -> Found:
     def read(report: ConversionLog) -> Contents:
         data = literals.reported(values.checked(value.data), report)
         if data is None:

@@ -18,8 +18,17 @@ _CLIENT = rf"^(?:.{{0,60}} )?{_CLIENT_CLASS}: (?:Error code: \d{{3}} - )?+"
 _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
 _FRAME = re.compile(r'(?m)^ *+File "[^"\n]*+", line \d++.*+(?:\r?\n {4}.*+)*+')  # With the source that it quotes
-_FAILED_LINE = r'^(?:.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b|.{0,300}?"HTTP/[\d.]++ [45]\d\d\b)'
-_LOGGED_FAILURE = re.compile(rf"(?m)(?:{_FAILED_LINE}|{_EXCEPTION}).*")
+_FAILED_LINES = (
+    r"^.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b",
+    r"""^.{0,200}?(?i:\[|\blevel(?:name)?["']?[:=] ?["']?)(?:error|critical|fatal)\b""",
+    r"^.{0,60}?\b(?i:warn(?:ing)?\b.{0,200}?(?:fail|error|exception|timed? ?out))",
+    r'^.{0,300}?"HTTP/[\d.]++ [45]\d\d\b',
+    r"""^.{0,300}?["']error\\?["']: ?(?:\\?["']\w|\{\\?["']|[tT]rue)""",
+    _EXCEPTION,
+    _CLIENT,
+)
+_LOGGED_FAILURE = re.compile(rf"(?m)(?:{'|'.join(_FAILED_LINES)}).*")
+_HTTP_LIBRARY = re.compile(r".{0,61}?\b(?:httpx|requests\.exceptions)\.[A-Z]")
 _FAILURE = re.compile(rf"(?m)^ *+Traceback \(most recent call last\):|{_EXCEPTION}|^Error code: \d")
 
 
@@ -34,6 +43,11 @@ def server_errors(text: str) -> list[Found]:
         return Found(*found.span(), read)
 
     return list(map(error, _SERVER_ERROR.finditer(text)))
+
+
+def is_of_any_http_call(text: str, start: int) -> bool:
+    """Whether the error at `start` was raised by an HTTP library, which tools use too, and not by a model's client."""
+    return bool(_SERVER_ERROR.match(text, start) and _HTTP_LIBRARY.match(text, start))
 
 
 def without_frames(text: str) -> str:

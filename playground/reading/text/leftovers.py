@@ -1,0 +1,55 @@
+"""What must be said of the parts of a log or a report that are no input: fields that were not read, and failures."""
+
+import re
+from collections.abc import Sequence
+
+from playground.reading.contents import Contents
+from playground.reading.opened import ConversionLog
+from playground.reading.pairing import Reader
+from playground.reading.splitting import RowText
+from playground.reading.text import failures, plain
+
+# A field that reaches the model, up to the start of its value, or a control token
+_MATTERS = re.compile(
+    r"\b(?:(?P<holder>messages|content|response|tools)|tool_calls|system|instructions|extra_body|think|enable_thinking"
+    rf"""|reasoning_effort)(?=(?:\\?["'])?\s*+[:=]\s*+(?P<value>\\?[\[{{"']|[tT]rue|[fF]alse))|{plain.MARKER.pattern}"""
+)
+_FIELDS_NAMED, _QUOTED_CHARACTERS = 6, 200
+
+
+def with_warnings(read: Reader, text: str, rest: str) -> Reader:
+    """`read`, which also warns of what `rest` still holds. That is `text` with spaces in place of its inputs."""
+    unread, failed = _unread(text, failures.without_frames(rest)), failures.logged_failures(rest)
+
+    def read_and_warn(report: ConversionLog) -> Contents:
+        if names := ", ".join(f"`{each}`" for each in unread[:_FIELDS_NAMED]):
+            said = f"Not read, since the text round them is cut short or of no known form: {names}."
+            report.loss("unused-field", said)
+        if failed:
+            first = " ".join(failed[0].split())[:_QUOTED_CHARACTERS]
+            more = f", and {len(failed) - 1:,} more" if failed[1:] else ""
+            report.loss("logged-failure", f"Elsewhere the log reports a failure: “{first}”{more}.")
+        return read(report)
+
+    return read_and_warn
+
+
+def beside_records(read: Reader, records: Sequence[RowText]) -> Reader:
+    """`read`, which also tells of the application's own records that were passed over in a log of JSON Lines."""
+    text = "\n".join(each.text for each in records)
+
+    def read_and_tell(report: ConversionLog) -> Contents:
+        for each in records:
+            report.note(
+                "surrounding-text", "Passed over, as no request or response of a known form.", f"line {each.line:,}"
+            )
+        return read(report)
+
+    return with_warnings(read_and_tell, text, text)
+
+
+def _unread(text: str, rest: str) -> list[str]:
+    """The fields and tokens of `text` that still stand in `rest`, other than the names of what was found."""
+    matches = _MATTERS.finditer(text) if rest.strip() else ()
+    left = (each for each in matches if rest[each.start("value") if each["holder"] else each.start()] != " ")
+    return list(dict.fromkeys(each[0] for each in left))

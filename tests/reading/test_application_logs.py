@@ -1,0 +1,99 @@
+"""An application's log holds its own records between the requests and responses."""
+
+import json
+
+import pytest
+
+from playground import reading
+
+TOOLS = [{"type": "function", "function": {"name": "get", "parameters": {"type": "object", "properties": {}}}}]
+QUESTION = {"role": "user", "content": "Where is my order?"}
+CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "get", "arguments": "{}"}}]}
+RESULT = {"role": "tool", "tool_call_id": "c", "content": "Lost"}
+ANSWER = {"role": "assistant", "content": "It is lost."}
+FIRST, SECOND = ({"model": "g", "messages": each, "tools": TOOLS} for each in ([QUESTION], [QUESTION, CALL, RESULT]))
+CALLED, ANSWERED = ({"choices": [{"message": each}]} for each in (CALL, ANSWER))
+
+LOGGERS = {
+    "text": lambda label, data: f"2026-12-30 10:00:01 INFO agent: {label} {json.dumps(data)}",
+    "printed": lambda label, data: f"{label}: {data!r}",
+    "records": lambda label, data: json.dumps({"level": "info", "event": label, "payload": data}),
+    "messages": lambda label, data: json.dumps({"level": "info", "message": f"{label} {json.dumps(data)}"}),
+}
+every_logger = pytest.mark.parametrize("logger", LOGGERS.values(), ids=list(LOGGERS))
+
+
+def opened(logger, *records):
+    return [row.open() for row in reading.rows("\n".join(logger(*each) for each in records))]
+
+
+def warnings_of(rows):
+    return [each.code for row in rows for each in row.conversions if each.warning]
+
+
+def two_steps(logger, result):
+    return opened(logger, ("sent", FIRST), ("got", CALLED), ("tool get", result), ("sent", SECOND), ("got", ANSWERED))
+
+
+@every_logger
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"status": "sent", "error": None},
+        {"input": "7", "output": "seven"},
+        {"prompt": "a cat", "url": "cat.png"},
+        {"name": "Bo", "role": "admin"},
+        {"title": "Buy milk", "done": False},
+    ],
+)
+def test_a_tools_result_is_no_step(logger, result):
+    rows = two_steps(logger, result)
+    assert [(row.kind, row.reply.content) for row in rows] == [("exchange", ""), ("exchange", "It is lost.")]
+    assert warnings_of(rows) == []
+
+
+@every_logger
+@pytest.mark.parametrize("error", ["not found", {"code": 404, "message": "No such order"}])
+def test_a_tools_error_is_told_and_is_not_the_servers(logger, error):
+    rows = two_steps(logger, {"error": error})
+    assert [row.reply.error for row in rows] == [None, None]
+    assert warnings_of(rows) == ["logged-failure"]
+
+
+def test_a_tools_error_is_not_the_servers_where_only_requests_are_logged():
+    rows = opened(LOGGERS["text"], ("sent", FIRST), ("tool get", {"error": "not found"}), ("sent", SECOND))
+    assert [row.kind for row in rows] == ["request", "request"]
+    assert warnings_of(rows) == ["logged-failure"]
+
+
+@pytest.mark.parametrize("error", ["No tools", {"message": "No tools", "type": "invalid_request_error"}])
+def test_the_error_that_answers_a_request_is_the_servers(error):
+    (row,) = opened(LOGGERS["text"], ("sent", FIRST), ("got", {"error": error}))
+    assert (row.kind, row.reply.error) == ("exchange", "No tools")
+
+
+def test_a_record_that_is_passed_over_is_named_with_what_it_holds():
+    lines = [FIRST, CALLED, {"note": "kept", "instructions": "Be brief."}, SECOND]
+    first, second = (row.open() for row in reading.rows("\n".join(map(json.dumps, lines))))
+    said = {each.code: each.message for each in first.conversions}
+    assert said["surrounding-text"].startswith("Line 3: Passed over")
+    assert "`instructions`" in said["unused-field"]
+    assert "no-response" in [each.code for each in second.conversions]
+
+
+def test_an_http_error_after_a_response_is_not_the_models():
+    lines = [f"sent {FIRST}", f"got {CALLED}", "requests.exceptions.HTTPError: 404 Client Error", f"sent {SECOND}"]
+    rows = [row.open() for row in reading.rows("\n".join(lines))]
+    assert [row.kind for row in rows] == ["exchange", "request"]
+    assert warnings_of(rows) == ["logged-failure"]
+
+
+@pytest.mark.parametrize("line", ["messages={messages} tools={tools}", "tools={tools}, messages={messages}"])
+def test_messages_and_tools_on_one_line_are_one_request(line):
+    (row,) = reading.rows(f"INFO {line.format(**FIRST)}\nINFO got {CALLED}")
+    assert [tool.name for tool in row.open().document.tools] == ["get"]
+
+
+def test_messages_that_were_logged_one_by_one_are_a_conversation():
+    (row,) = opened(LOGGERS["text"], *(("added", each) for each in (QUESTION, CALL, RESULT, ANSWER)))
+    assert [each.role for each in row.document.messages] == ["user", "assistant", "tool", "assistant"]
