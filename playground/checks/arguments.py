@@ -44,8 +44,10 @@ class CallChecker:
 
     def check(self, call: FunctionCall) -> Verdict:
         """Whether the call names a declared tool, and its arguments fit that tool's schema."""
+        if not self._tools:
+            return Verdict(["This conversation declares no tools."])
         if call.name not in self._tools:
-            return Verdict([f"There is no tool named {call.name}. Declared: {', '.join(self._tools) or 'none'}."])
+            return Verdict([f"There is no tool named {call.name}. Declared: {', '.join(self._tools)}."])
         if call.name not in self._schemas:
             self._schemas[call.name] = json.dumps(self._tools[call.name].parameters)
         schema, arguments = key = self._schemas[call.name], json.dumps(call.arguments)
@@ -90,8 +92,8 @@ def check_against(
     """Findings on calls, each of which comes with the index of its message. `subject` says who makes them."""
     checker, declared, told = CallChecker(tools, checkpoint), {tool.name for tool in tools}, set()
     for call, index in calls:
-        name, field = call.name, None if index is None else "tool_calls"
-        if name not in declared:
+        name, field = call.name or "a tool with no name", None if index is None else "tool_calls"
+        if call.name not in declared:
             code, detail = Code.UNDECLARED_TOOL, f"{subject} calls {name}, which is not among the declared tools."
         elif are_broken(call.arguments):
             continue  # Opening has reported it.

@@ -76,8 +76,8 @@ def _while_off(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
     offset = len(prompt.text) - tail.nodes[-1].end
     for node in reversed(tail.nodes):
         if isinstance(node, syntax.ThoughtNode) and (node.text.strip() or not node.closed):
-            detail = "The prompt has a thought, but thinking is off. "
-            detail += "The model sees reasoning that no <|think|> asked for."
+            detail = "The prompt has a thought that no <|think|> asked for. "
+            detail += "Thinking is off here, as it is unless something switches it on."
             span = offset + node.start, offset + node.end
             owner = int(prompt.messages[prompt.span(*span)[0]])
             yield RawFinding(Code.THOUGHT_WHILE_OFF, detail, span, owner if owner >= 0 else None)

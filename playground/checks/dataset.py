@@ -132,7 +132,9 @@ def compared(
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLE))
     answered = [each.is_answered for each in sample if each.is_answered is not None]
-    expects_answers = needs_answers or any(answered) or not answered
+    # Rows whose roles are swapped, or that end in the user's thanks, hold answers without ending in one.
+    hold_answers = 2 * sum(bool(each.row.trained) for each in sample) > len(answered)
+    expects_answers = needs_answers or any(answered) or hold_answers or not answered
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.

@@ -82,6 +82,7 @@ class Code(StrEnum):
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
     JOINED_PARTS = "joined-parts", WARNING, edits.MERGE_PARTS
+    REPEATED_MESSAGE = "repeated-message", WARNING_OR_NOTE
     PRINTED_OBJECT = "printed-object", WARNING
     TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
     PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT

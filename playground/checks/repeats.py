@@ -1,4 +1,4 @@
-"""Finding a model that is stuck, and calls a tool again and again."""
+"""Finding a model that calls a tool again and again, and a client that adds a message twice."""
 
 import json
 from collections import Counter
@@ -10,6 +10,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message, pair_results, steps
 
 _MANY_POLLS = 4
+_SHORTEST_RANDOM_ID = 8  # Some servers call every call `call_0`.
 
 
 def call_text(call: syntax.Call) -> str:
@@ -22,6 +23,24 @@ def check_twin_calls(made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
     for text, count in Counter(map(call_text, made)).items():
         if count > 1:
             yield RawFinding(Code.REPEATED_CALL, f"The reply calls {quoted(text, 80)} {count:,} times at once.")
+
+
+def check_repeated_messages(conversation: Conversation) -> Iterator[RawFinding]:
+    """Report a question that comes again after a result, and a call that stands twice under one ID."""
+    messages, question = conversation.messages, None
+    first_with: dict[tuple[str, str], int] = {}
+    for index, message in enumerate(messages):
+        if message.role == "user" and (question is None or messages[index - 1].role != "tool"):
+            question = index
+        elif message.role == "user" and question is not None and message == messages[question]:
+            detail = f"Message {index + 1} repeats the question of message {question + 1} after a result. "
+            yield RawFinding(Code.REPEATED_MESSAGE, detail + "To the model, that is a new question.", None, index)
+        for call in message.tool_calls or ():
+            key = call.id or "", call_text(syntax.Call(call.function.name, call.function.arguments))
+            if call.id and (first := first_with.setdefault(key, index)) != index:
+                detail = f"Message {index + 1} has the same call as message {first + 1}, under the same ID. "
+                detail += "The client added it twice, unless the server gives its calls one ID."
+                yield RawFinding(Code.REPEATED_MESSAGE, detail, None, index, mild=len(call.id) < _SHORTEST_RANDOM_ID)
 
 
 def _task_start(messages: Sequence[Message]) -> int:

@@ -117,6 +117,8 @@ class Summary:
     def totals(self) -> list[str]:
         """The counts of rows and tokens, a sentence each."""
         lines = [f"{counted(self.rows, 'row')}, {self.failed:,} with a warning or an error."]
+        if any(each.severity != "note" for each in self.general):
+            lines[0] += " The file as a whole has a warning."
         if lengths := self.lengths:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:

@@ -13,8 +13,9 @@ from playground.conversation import Conversation, FunctionCall, Json, Message, T
 from playground.errors import PlaygroundError
 from playground.reading import read_tools
 
-# With these another model's turn ends. The template writes the right one itself.
-_FOREIGN_END = re.compile(r"(?:<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>)\s*\Z")
+# With these some model's turn ends. The template writes the right one itself.
+_END_MARKER = r"<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>|<eos>|<turn\|>"
+_FOREIGN_END = re.compile(rf"(?:(?:{_END_MARKER})\s*+)++\Z")
 _OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
 _HERMES_TOOLS = re.compile(r"<tools>\s*+([\[{].*?)</tools>", re.DOTALL)
@@ -24,7 +25,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=\n)")
 
 
 def foreign_end(text: str) -> re.Match[str] | None:
-    """Another model's end-of-turn marker at the end of a text. A `</s>` that closes HTML's `<s>` is not one."""
+    """The end-of-turn markers at the end of a text. A `</s>` that closes HTML's `<s>` is not one."""
     found = _FOREIGN_END.search(text, max(len(text) - 40, 0))
     if not found or not found[0].startswith("</s>"):
         return found

@@ -38,7 +38,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
         if message.role != "assistant" and "<" in message.text and (tag := _MEDIA_TAG.search(message.text)):
             detail = f"{tag[0].strip()} marks the place of a file, but the row has none. The model gets it as text."
             yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
-        yield from _garbling(message.text, index)
+        yield from _garbling(message.text, index, is_json=message.role == "tool")
         if message.reasoning_content:
             yield from _garbling(message.reasoning_content, index)
             yield from _missing_value(message.reasoning_content, Code.EMPTY_ANSWER, "thought", index)
@@ -91,11 +91,12 @@ def _format_marker(question: str) -> str | None:
     return _ALPACAS_CUE if question.rstrip().endswith(_ALPACAS_CUE) else tags.used_marker(question)
 
 
-def _garbling(text: str, index: int) -> Iterator[RawFinding]:
+def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:
+    """JSON has escapes by right. `check_printed_objects` reports the needless ones."""
     if garbled := find_garbled(text):
         detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
         yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
-    elif ("\\" in text or "&" in text) and (escape := _ESCAPE.search(text)):
+    elif not is_json and ("\\" in text or "&" in text) and (escape := _ESCAPE.search(text)):
         detail = (
             f"Message {index + 1} spells out {escape[0]}. Unless that is code, the text was escaped once too often."
         )
@@ -118,7 +119,7 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
             return
     found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text)
     if marker := found[0].strip() if found else tags.used_marker(message.text):
-        detail = f"This answer has {marker}, another model's marker. The model would learn to write it."
+        detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
         may_be_html = bool(_STRUCK_OUT.fullmatch(message.text))
         detail = "This answer stands between <s> and </s>. Unless that is HTML, remove them." if may_be_html else detail
         yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", mild=may_be_html)

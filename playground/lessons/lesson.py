@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +19,10 @@ from playground.reading.sources import is_file_name
 from playground.syntax.tokens import CONTROLS
 
 _NOTHING = re.compile("(?!)")  # It matches no text.
+_FAULTS = {  # By pydantic's type of error
+    "extra_forbidden": "There is no such key",
+    "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
+}
 _CONTROL_TOKEN = re.compile("|".join(re.escape(each) for each in CONTROLS if "|" in each))
 
 
@@ -29,9 +34,11 @@ def _with_plain_tokens(pattern: object) -> object:
 Pattern = Annotated[re.Pattern[str], BeforeValidator(_with_plain_tokens)]
 
 
-def _is_in(pattern: re.Pattern[str], text: str) -> bool:
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """A pattern also stands for itself, so that `17 + 25` needs no backslash."""
-    return pattern.pattern in text or bool(pattern.search(text))
+    yield from pattern.finditer(text)
+    if not pattern.fullmatch(pattern.pattern):
+        yield from re.finditer(re.escape(pattern.pattern), text)
 
 
 class Goal(BaseModel):
@@ -52,7 +59,7 @@ class Goal(BaseModel):
         if was_met and self.of == "selected":
             return True
         text = self._subject(prompt, selected)
-        return _is_in(self.has, text) and not _is_in(self.lacks, text)
+        return any(_matches(self.has, text)) and not any(_matches(self.lacks, text))
 
     def _subject(self, prompt: Prompt, selected: int | None) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document
@@ -95,7 +102,7 @@ class Lesson(BaseModel):
 
     def lit(self, prompt: Prompt) -> list[tuple[int, int]]:
         """The ranges of tokens that the lesson highlights."""
-        return [prompt.span(*match.span()) for pattern in self.lights for match in pattern.finditer(prompt.text)]
+        return [prompt.span(*match.span()) for pattern in self.lights for match in _matches(pattern, prompt.text)]
 
 
 def course() -> dict[str, Lesson]:
@@ -137,10 +144,13 @@ def _read(path: Path) -> Lesson:
     except ValidationError as error:
         # A mistyped key is also a missing one, and only the first says what to mend.
         detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        fault = "There is no such key, so check its spelling" if detail["type"] == "extra_forbidden" else detail["msg"]
+        fault = _FAULTS.get(detail["type"], detail["msg"])
+        if detail["type"] == "extra_forbidden":
+            keys = Goal.model_fields if detail["loc"][1:] else Lesson.model_fields
+            fault += ". The keys here are " + ", ".join(f"`{key}`" for key in keys if key != "folder")
         cause = f"At `{'.'.join(map(str, detail['loc']))}`: {fault}."
     except ValueError as error:
-        cause = f"It is not valid TOML in UTF-8: {error}"
+        cause = f"It is not valid TOML in UTF-8: {error}. Text needs straight quotes round it, and not curly ones."
     return Lesson(
         folder=path.parent,
         title=f"{path.name} cannot be read",

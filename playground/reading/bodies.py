@@ -32,6 +32,9 @@ def read_data(data: Any, report: ConversionLog, url: str = "") -> Contents:
     fields = Fields(_as_object(data, report), report)
     contents = _read(fields, url)
     contents.used_keys = frozenset(fields.taken)
+    if isinstance(data, list) and not report.in_dataset and any("refusal" in each for each in objects(data)):
+        report.own_shape = False  # Only OpenAI's client writes that key, so this is what it sent with its settings.
+        _guess_thinking(contents, None, report)
     fields.account()
     return contents
 
@@ -188,9 +191,7 @@ def with_response(asked: Contents, answered: Contents, report: ConversionLog) ->
     """A request and its response as one input."""
     if asked.chat and (reply := answered.reply) and _is_only_content(reply):
         answered = replace(answered, reply=replace(reply, text=None, content=reply.text or ""))
-    if asked.chat and not asked.request and "enable_thinking" not in asked.chat and _has_thought(asked, answered):
-        asked.chat["enable_thinking"] = True
-        report.note("guessed-switch", "The request's settings were not logged. It has a thought, so Think was set on.")
+    _guess_thinking(asked, answered.reply, report)
     if answered.prompt is not None and asked.chat is not None:
         asked.logged_prompt = answered.prompt
     elif answered.prompt is not None:  # What the server made of a raw prompt is what the model got.
@@ -203,10 +204,14 @@ def _is_only_content(reply: RecordedReply) -> bool:
     return bool(reply.text) and not reply.ids and not any(piece.control for piece in syntax.split(reply.text or ""))
 
 
-def _has_thought(asked: Contents, answered: Contents) -> bool:
-    messages = objects((asked.chat or {}).get("messages"))
-    in_history = any(each.get("reasoning_content") or each.get("reasoning") for each in messages)
-    return in_history or bool(answered.reply and answered.reply.thought)
+def _guess_thinking(asked: Contents, reply: RecordedReply | None, report: ConversionLog) -> None:
+    """Switch thinking on if messages were logged without their settings, and they or the reply have a thought."""
+    if not asked.chat or asked.request or "enable_thinking" in asked.chat:
+        return
+    messages = objects(asked.chat.get("messages"))
+    if (reply and reply.thought) or any(each.get("reasoning_content") or each.get("reasoning") for each in messages):
+        asked.chat["enable_thinking"] = True
+        report.note("guessed-switch", "The request's settings were not logged. It has a thought, so Think was set on.")
 
 
 def _read_response(response: Any, parent: Fields, path: str) -> Contents:

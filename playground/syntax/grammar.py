@@ -350,7 +350,8 @@ class Grammar:
             record.node(MarkNode, len(label), Part.THOUGHT, token=label)
             pieces[0] = Piece(first.removeprefix(label), False)
         elif not self._saw_control and self._lacks_opener(first):
-            message = "The control tokens seem to have been removed. Decode with skip_special_tokens=False."
+            message = "The control tokens seem to have been removed. "
+            message += "Decode with skip_special_tokens=False, in the server if there is one."
             record.problem("stripped-tokens", message, THOUGHT_LABEL, harmless=False)
         self._phase = _Phase.IN_TEXT
         write_text(record, pieces)

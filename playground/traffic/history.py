@@ -137,8 +137,7 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
     if before.system != step.system:
         return f"The system message {_contrast(before.system, step.system, 'it')}"
     if before.tools != step.tools:
-        names = {Tool(json.loads(each)).name for each in set(before.tools) ^ set(step.tools)}
-        return f"The tools have changed: {', '.join(sorted(names))}."
+        return f"The tools have changed: {_tool_changes(before, step)}."
     if old_text == syntax.THOUGHT_OPENER:
         return "That prompt ended by opening a thought, and this one has none there."
     if old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
@@ -155,6 +154,13 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         return f"Message {_number(step.sent[same])} is new, and was put before older ones."
     which = "messages" if len(step.sent) == len(before.sent) else "earlier messages"
     return f"The {which} are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
+
+
+def _tool_changes(before: Outline, step: Outline) -> str:
+    differing = set(before.tools) ^ set(step.tools)
+    old, new = ({Tool(json.loads(each)).name for each in differing.intersection(side.tools)} for side in (before, step))
+    changes = {"was removed": old - new, "was added": new - old, "was altered": old & new}
+    return ", ".join(f"{name} {how}" for how, names in changes.items() for name in sorted(names))
 
 
 def _is_timestamp(old: str, new: str) -> bool:

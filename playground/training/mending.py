@@ -80,7 +80,7 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     except PlaygroundError as error:
         return MendedRow(unreadable(row, error), original)
     findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
-    facts = facts_of(row, mended, replace(report, findings=findings))
+    facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))
     own = own_columns(mended, columns)
     added = [f"`{key}`" for key in own if key not in columns]
     said = [("converted", f"Read as {opened.format}, and written with {listed(added)}.")] if added else []

@@ -131,6 +131,12 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(tools=[tool({"n": {"type": "integer"}}, required=["m"])]), ["invalid-schema"]),
         (request(user(), model("count(n=3)"), user(), tools=TOOLS), ["foreign-call"]),
         (request(user(), *ROUND, *ROUND, tools=TOOLS), []),
+        (request(user(), *ROUND, user(), tools=TOOLS), ["repeated-message"]),
+        (request(user(), *ROUND, user("Go on"), *ROUND, user("Go on"), tools=TOOLS), []),
+        (
+            request(user(), *2 * [model(tool_calls=[sent("call_a1b2", 3)]), result("3", "call_a1b2")], tools=TOOLS),
+            ["repeated-message"],
+        ),
         (request(user(), *ROUND, *ROUND, *ROUND, tools=TOOLS), ["repeated-call"]),
         (request(user(), ROUND[0], result("<coroutine object count at 0x7f00>", "1"), tools=TOOLS), ["printed-object"]),
         (request(user("[{'type': 'text', 'text': 'Hi'}]")), ["printed-object"]),

@@ -74,3 +74,9 @@ def test_a_goal_is_met_by_what_it_asks_for_and_by_nothing_less(lesson, answer, m
 def test_a_large_model_may_have_its_empty_thought():
     prompt = playground.render(ASKED + "<|channel>thought\n<channel|>", model=str(reference.folder("gemma4_v10")))
     assert all(goal.met(prompt, None) for goal in course()["02-turns"].goals)
+
+
+def test_lights_match_their_own_text_as_goals_do():
+    lesson = course()["02-turns"].model_copy(update={"lights": [re.compile("8 + 5")]})
+    prompt = playground.render(ASKED, model="pocket")
+    assert lesson.lit(prompt) == [prompt.span(ASKED.index("8"), ASKED.index("?"))]

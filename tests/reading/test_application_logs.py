@@ -97,3 +97,18 @@ def test_messages_and_tools_on_one_line_are_one_request(line):
 def test_messages_that_were_logged_one_by_one_are_a_conversation():
     (row,) = opened(LOGGERS["text"], *(("added", each) for each in (QUESTION, CALL, RESULT, ANSWER)))
     assert [each.role for each in row.document.messages] == ["user", "assistant", "tool", "assistant"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["INFO finish_reason=length", "INFO done status=503", "WARNING the tool timed out", "10:00 [error  ] crashed"],
+)
+def test_a_failure_is_told_in_any_loggers_words(line):
+    (row,) = reading.rows(f"INFO sent {FIRST}\nINFO got {CALLED}\n{line}")
+    assert warnings_of([row.open()]) == ["logged-failure"]
+
+
+def test_the_history_of_openais_client_is_not_held_to_transformers_shape():
+    history = [QUESTION, CALL | {"refusal": None, "reasoning_content": "Hm."}, RESULT]
+    printed = reading.read(repr(history))
+    assert printed.document.enable_thinking and warnings_of([printed]) == []

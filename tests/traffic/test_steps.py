@@ -103,7 +103,7 @@ def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference()
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"tools": TOOLS[:1]}, "The tools have changed: poll."),
+        ({"tools": TOOLS[:1]}, "The tools have changed: poll was removed."),
         ({"chat_template_kwargs": {"enable_thinking": False}}, "messages are the same"),
         ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
         (

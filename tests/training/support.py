@@ -53,6 +53,15 @@ def lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
+def fixed(tmp_path, rows, name="out.jsonl", model="pocket", **options):
+    report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / name, model=model, **options)
+    return report, tmp_path / name
+
+
+def ids(source, row=None):
+    return playground.render(source, model="pocket", row=row).ids.tolist()
+
+
 def warnings(source, model=None, **options):
     """The row and code of each warning and error."""
     found = playground.check(source, model=model or gemma(), **options)

@@ -5,7 +5,6 @@ import random
 
 import datasets
 import pytest
-from trl import SFTConfig
 
 import playground
 from playground import PlaygroundError
@@ -14,7 +13,7 @@ from playground.prompt.training import labels_of
 from tests import reference
 from tests.checks.support import correct, model, user
 from tests.media import noise, saved
-from tests.training.support import TIDE, WIND, calling, gemma, jsonl, lines, loaded, pair, trainer, warnings
+from tests.training.support import TIDE, WIND, calling, fixed, gemma, ids, jsonl, lines, loaded, pair, trainer, warnings
 from tests.training.test_findings import THINKING, TWO_TURNS
 
 HERMES = [
@@ -36,15 +35,6 @@ MIXED = [
     {"id": 4, "text": "<start_of_turn>user\nHi<end_of_turn>\n<start_of_turn>model\nHello<end_of_turn>\n"},
     {"id": 5, "prompt": "Name a harbour."} | pair(),
 ]
-
-
-def fixed(tmp_path, rows, name="out.jsonl", model="pocket", **options):
-    report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / name, model=model, **options)
-    return report, tmp_path / name
-
-
-def ids(source, row=None):
-    return playground.render(source, model="pocket", row=row).ids.tolist()
 
 
 def test_trl_trains_on_the_mended_rows_as_they_are(tmp_path):
@@ -193,14 +183,6 @@ def test_edits_in_a_side_file_outlast_the_next_run(tmp_path):
     assert report.moved[side].read_text() == "edited" and "foreign-answer" in side.read_text()
 
 
-def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
-    rows = [{"Question": "A", "Complex_CoT": "Hm.", "Response": "B"}]
-    report, out = fixed(tmp_path, rows)
-    assert not report.passed and lines(out)[0]["Complex_CoT"] == "Hm." and warnings(out, "pocket")
-    report, out = fixed(tmp_path, rows, columns={"thought": "Complex_CoT"})
-    assert report.passed and lines(out)[0]["messages"][1]["reasoning_content"] == "Hm." and not warnings(out, "pocket")
-
-
 def test_a_blank_cell_from_pandas_does_not_stop_the_output_from_loading(tmp_path):
     rows = [{"instruction": "One?", "input": float("nan"), "output": "1"}, {"instruction": "Two?", "output": "2"}]
     report, output = fixed(tmp_path, [*rows, {"instruction": "Three?", "output": "nan"}])
@@ -259,13 +241,6 @@ def test_a_missing_value_in_a_question_is_set_aside_and_a_null_column_is_not_cal
     assert len(lines(output)) == 2 and "no part of any prompt" not in str(report)
 
 
-def test_check_and_fix_agree_on_mixed_shapes_and_lists_of_texts(tmp_path):
-    rows = [pair(), {"prompt": [user("Q")], "completion": [model("A")]}, pair(answer=["S", "M"])]
-    assert warnings(rows, "pocket") >= {(2, "other-shape"), (3, "text-list")}
-    assert {kind.code for kind in fixed(tmp_path, rows)[0].unmended.kinds} == {"other-shape", "text-list"}
-    assert fixed(tmp_path, rows[:2], tokenize=True)[0].passed
-
-
 def test_a_thought_that_has_only_its_closing_tag(tmp_path):
     answers = ["Six twos.\n</think>\n\n12", "Six twos.</think>12", "It ends with `</think>`."]
     report, output = fixed(tmp_path, [pair(answer=each) for each in answers])
@@ -287,15 +262,6 @@ def test_an_answer_that_is_not_to_be_learnt_is_never_written_for_training(tmp_pa
     assert written({"prompt": "A", "chosen": "Good.", "rejected": None}) == 0
 
 
-def test_a_faulty_first_row_costs_no_other(tmp_path):
-    asked = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
-    texts = [{"text": f"{asked}Re"}, {"text": f"{asked}Red.<turn|>\n"}]
-    alpaca = [{"instruction": "Colour?", "output": answer, "text": "Colour?"} for answer in (None, False)]
-    for rows in texts, alpaca:
-        report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl", model="pocket")
-        assert (report.written.rows, report.unmended.rows) == (1, 1)
-
-
 @pytest.mark.parametrize("tokenize", [False, True])
 def test_the_toys_ids_are_named_as_such(tmp_path, tokenize):
     report = playground.fix(
@@ -313,72 +279,10 @@ def test_a_late_system_message_is_never_moved_before_an_answer(tmp_path):
     assert [row["messages"] for row in lines(tmp_path / "out.unmended.jsonl")] == [after]
 
 
-def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
-    def cuts(words, **options):
-        found = playground.check([{"messages": [user("Hi " * words), model("Yes.")]}] * 2, model="pocket", **options)
-        return {(each.severity, f"{limit:,}" in each.message) for each in found if each.code == "truncated"}
-
-    limit = SFTConfig.__dataclass_fields__["max_length"].default
-    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("note", True)}, set(), set())
-
-
-def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
-    rows = [{"messages": [user("A"), model("Yes.")]}, {"messages": [user("B")]}, {"messages": [user("C")]}]
-    file = jsonl(tmp_path / "in.jsonl", rows)
-    assert warnings(file) == {(2, "no-answer"), (3, "no-answer")} and warnings(file, row=2) == {(2, "no-answer")}
-    report = playground.fix(file, tmp_path / "out.jsonl", model="pocket")
-    again = playground.fix(report.side_file, tmp_path / "again.jsonl", model="pocket")
-    assert (report.unmended.rows, again.unmended.rows, again.passed) == (2, 2, False)
-
-
 def test_a_set_of_prompts_stays_one(tmp_path):
     rows = [{"prompt": [user("A")]}, {"prompt": [user("B")]}]
     report, output = fixed(tmp_path, rows)
     assert report.passed and lines(output) == rows
-
-
-@pytest.mark.parametrize("given", [lambda row: row, lambda row: [row], lambda row: [row, row | {"id": 2}]])
-def test_a_row_has_its_faults_alone_as_among_others(given):
-    row = {"messages": [user("<image>\nWhat is this?"), model("The cafÃ©.<|eot_id|>")]}
-    assert {(1, "missing-media"), (1, "garbled-text"), (1, "foreign-answer")} <= warnings(given(row))
-
-
-def test_switches_in_some_rows_only_fail_in_trl_until_they_are_mended(tmp_path):
-    rows = [
-        {"messages": [user("A"), model("Yes.")], "chat_template_kwargs": {"enable_thinking": False}},
-        {"messages": [user("B"), model("No.")]},
-    ]
-    report, output = fixed(tmp_path, rows)
-    given = loaded(tmp_path / "in.jsonl")
-    assert warnings(tmp_path / "in.jsonl") == warnings(given) == {(None, "trainer-column")}
-    with pytest.raises(TypeError):
-        trainer(given, tmp_path)
-    assert report.passed and not warnings(output) and trainer(loaded(output), tmp_path)
-
-
-def test_alpacas_text_that_repeats_the_other_columns_is_not_called_unread(tmp_path):
-    def row(text):
-        return [
-            {"instruction": f"Name sea {n}.", "input": "", "output": "North.", "text": text.format(n)} for n in (1, 2)
-        ]
-
-    assert fixed(tmp_path, row("### Instruction:\nName sea {}.\n\n### Response:\nNorth."))[0].passed
-    assert not fixed(tmp_path, row("A passage about sea {} that the question needs."))[0].passed
-
-
-@pytest.mark.parametrize(
-    ("more", "code"),
-    [({"enable_thinking": True}, "trainer-column"), ({"prompt": "A"}, "trainer-column"), (None, "converted-rows")],
-)
-def test_columns_that_trl_reads_otherwise_are_named_until_they_are_mended(tmp_path, more, code):
-    answer = model("Yes.") | ({"reasoning_content": "Hm."} if more == {"enable_thinking": True} else {})
-    rows = [
-        {"messages": [user(text), answer]} | more if more else {"question": text, "answer": "Yes."} for text in "AB"
-    ]
-    _, output = fixed(tmp_path, rows)
-    found = [{each.code for each in playground.check(each, model="pocket")} for each in (rows, output)]
-    assert code in found[0] - found[1]
-    assert trainer(loaded(output), tmp_path).train_dataset[0]["input_ids"] == ids(output, 1)
 
 
 def test_the_empty_thought_counts_towards_the_length(tmp_path):
@@ -391,19 +295,6 @@ def test_the_empty_thought_counts_towards_the_length(tmp_path):
     assert passed == [True, False]
 
 
-def test_a_preference_pair_is_as_long_as_its_longer_side(tmp_path):
-    long = "No, " * 50
-    report, _ = fixed(tmp_path, [{"prompt": [user("A")], "chosen": [model("Yes.")], "rejected": [model(long)]}])
-    assert report.written.lengths["max"] == len(ids([user("A"), model(long)]))
-
-
-@pytest.mark.parametrize("size", [2, 3, 5])
-def test_a_row_that_is_cut_before_its_answer_says_so(size):
-    cut = ids([user("What is the time?"), model("Noon.")])[:size]
-    found = warnings([{"input_ids": cut, "labels": cut}], model="pocket")
-    assert (1, "truncated") in found and not found & {(1, "unknown-role"), (1, "no-model-turn")}
-
-
 def test_an_earlier_output_is_kept_unless_it_is_the_same(tmp_path):
     first, second = ([{"messages": [user(text), model("Yes.")]}] for text in "AB")
     assert [list(fixed(tmp_path, rows)[0].moved.values()) for rows in (first, first, second)] == [
@@ -412,12 +303,6 @@ def test_an_earlier_output_is_kept_unless_it_is_the_same(tmp_path):
         [tmp_path / "out.1.jsonl"],
     ]
     assert (lines(tmp_path / "out.1.jsonl"), lines(tmp_path / "out.jsonl")) == (first, second)
-
-
-def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
-    cells = [f'"{[user(text), model("Yes.")]}",{text}' for text in "AB"]
-    (file := tmp_path / "in.csv").write_text("\n".join(["messages,id", *cells]))
-    assert "converted-rows" in [each.code for each in playground.check(file, model="pocket")]
 
 
 def test_only_takes_the_code_of_a_conversion(tmp_path):

@@ -135,7 +135,7 @@ export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {number} p */
-export const percent = (p) => (p >= 0.9995 && p < 1 ? ">99.9%" : p < 0.001 ? "<0.1%" : `${(p * 100).toFixed(1)}%`);
+export const percent = (p) => (p >= 0.9995 ? ">99.9%" : p < 0.001 ? "<0.1%" : `${(p * 100).toFixed(1)}%`);
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let toastTimer;

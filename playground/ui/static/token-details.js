@@ -78,7 +78,8 @@ function alternatives(tokens, position) {
 export function details(tokens) {
   const position = selection();
   if (position === null || position >= tokens.ids.length) {
-    return "The model reads text in pieces, called tokens. Select one to learn more, or see Lessons.";
+    const more = state.tab === "lessons" ? "" : ", or see Lessons";
+    return `The model reads text in pieces, called tokens. Select one to learn more${more}.`;
   }
   const id = tokens.ids[position];
   const [label, kind] = tokens.labels.get(id) ?? ["", ""];

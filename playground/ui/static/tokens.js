@@ -46,7 +46,7 @@ function under(position) {
   const note =
     mark & TYPED ? " typed" : mark & FORCED ? " forced" : mark & GIVEN ? " given" : mark & REWRITTEN ? " changed" : "";
   const probability = view.colour === "probability" && sampled(position)?.probability;
-  if (typeof probability === "number") return `${id} ${percent(probability)}`;
+  if (typeof probability === "number") return `${id}: ${percent(probability)}`;
   if (view.colour === "training" && mark & MISLABELLED) return `${id}${mark & TRAINED ? "✓ extra" : " missed"}`;
   if (view.colour === "training") return `${id}${mark & TRAINED ? "✓" : ""}${note}`;
   // An author is named once, where their stretch begins.

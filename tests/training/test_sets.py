@@ -1,0 +1,132 @@
+"""`check` says what TRL would make of a whole set, and `fix` agrees with it."""
+
+import pytest
+from trl import SFTConfig
+
+import playground
+from playground.prompt.training import labels_of
+from tests.checks.support import model, user
+from tests.training.support import fixed, ids, jsonl, lines, loaded, pair, trainer, warnings
+
+
+def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
+    rows = [{"Question": "A", "Complex_CoT": "Hm.", "Response": "B"}]
+    report, out = fixed(tmp_path, rows)
+    assert not report.passed and lines(out)[0]["Complex_CoT"] == "Hm." and warnings(out, "pocket")
+    report, out = fixed(tmp_path, rows, columns={"thought": "Complex_CoT"})
+    assert report.passed and lines(out)[0]["messages"][1]["reasoning_content"] == "Hm." and not warnings(out, "pocket")
+
+
+def test_check_and_fix_agree_on_mixed_shapes_and_lists_of_texts(tmp_path):
+    rows = [pair(), {"prompt": [user("Q")], "completion": [model("A")]}, pair(answer=["S", "M"])]
+    assert warnings(rows, "pocket") >= {(2, "other-shape"), (3, "text-list")}
+    assert {kind.code for kind in fixed(tmp_path, rows)[0].unmended.kinds} == {"other-shape", "text-list"}
+    assert fixed(tmp_path, rows[:2], tokenize=True)[0].passed
+
+
+def test_a_faulty_first_row_costs_no_other(tmp_path):
+    asked = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
+    texts = [{"text": f"{asked}Re"}, {"text": f"{asked}Red.<turn|>\n"}]
+    alpaca = [{"instruction": "Colour?", "output": answer, "text": "Colour?"} for answer in (None, False)]
+    for rows in texts, alpaca:
+        report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl", model="pocket")
+        assert (report.written.rows, report.unmended.rows) == (1, 1)
+
+
+def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
+    def cuts(words, **options):
+        found = playground.check([{"messages": [user("Hi " * words), model("Yes.")]}] * 2, model="pocket", **options)
+        return {(each.severity, f"{limit:,}" in each.message) for each in found if each.code == "truncated"}
+
+    limit = SFTConfig.__dataclass_fields__["max_length"].default
+    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("note", True)}, set(), set())
+
+
+def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
+    rows = [{"messages": [user("A"), model("Yes.")]}, {"messages": [user("B")]}, {"messages": [user("C")]}]
+    file = jsonl(tmp_path / "in.jsonl", rows)
+    assert warnings(file) == {(2, "no-answer"), (3, "no-answer")} and warnings(file, row=2) == {(2, "no-answer")}
+    report = playground.fix(file, tmp_path / "out.jsonl", model="pocket")
+    again = playground.fix(report.side_file, tmp_path / "again.jsonl", model="pocket")
+    assert (report.unmended.rows, again.unmended.rows, again.passed) == (2, 2, False)
+
+
+@pytest.mark.parametrize("given", [lambda row: row, lambda row: [row], lambda row: [row, row | {"id": 2}]])
+def test_a_row_has_its_faults_alone_as_among_others(given):
+    row = {"messages": [user("<image>\nWhat is this?"), model("The cafÃ©.<|eot_id|>")]}
+    assert {(1, "missing-media"), (1, "garbled-text"), (1, "foreign-answer")} <= warnings(given(row))
+
+
+def test_switches_in_some_rows_only_fail_in_trl_until_they_are_mended(tmp_path):
+    rows = [
+        {"messages": [user("A"), model("Yes.")], "chat_template_kwargs": {"enable_thinking": False}},
+        {"messages": [user("B"), model("No.")]},
+    ]
+    report, output = fixed(tmp_path, rows)
+    given = loaded(tmp_path / "in.jsonl")
+    assert warnings(tmp_path / "in.jsonl") == warnings(given) == {(None, "trainer-column")}
+    with pytest.raises(TypeError):
+        trainer(given, tmp_path)
+    assert report.passed and not warnings(output) and trainer(loaded(output), tmp_path)
+
+
+def test_alpacas_text_that_repeats_the_other_columns_is_not_called_unread(tmp_path):
+    def row(text):
+        return [
+            {"instruction": f"Name sea {n}.", "input": "", "output": "North.", "text": text.format(n)} for n in (1, 2)
+        ]
+
+    assert fixed(tmp_path, row("### Instruction:\nName sea {}.\n\n### Response:\nNorth."))[0].passed
+    assert not fixed(tmp_path, row("A passage about sea {} that the question needs."))[0].passed
+
+
+@pytest.mark.parametrize(
+    ("more", "code"),
+    [({"enable_thinking": True}, "trainer-column"), ({"prompt": "A"}, "trainer-column"), (None, "converted-rows")],
+)
+def test_columns_that_trl_reads_otherwise_are_named_until_they_are_mended(tmp_path, more, code):
+    answer = model("Yes.") | ({"reasoning_content": "Hm."} if more == {"enable_thinking": True} else {})
+    rows = [
+        {"messages": [user(text), answer]} | more if more else {"question": text, "answer": "Yes."} for text in "AB"
+    ]
+    _, output = fixed(tmp_path, rows)
+    found = [{each.code for each in playground.check(each, model="pocket")} for each in (rows, output)]
+    assert code in found[0] - found[1]
+    assert trainer(loaded(output), tmp_path).train_dataset[0]["input_ids"] == ids(output, 1)
+
+
+def test_a_preference_pair_is_as_long_as_its_longer_side(tmp_path):
+    long = "No, " * 50
+    report, _ = fixed(tmp_path, [{"prompt": [user("A")], "chosen": [model("Yes.")], "rejected": [model(long)]}])
+    assert report.written.lengths["max"] == len(ids([user("A"), model(long)]))
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_a_row_that_is_cut_before_its_answer_says_so(size):
+    cut = ids([user("What is the time?"), model("Noon.")])[:size]
+    found = warnings([{"input_ids": cut, "labels": cut}], model="pocket")
+    assert (1, "truncated") in found and not found & {(1, "unknown-role"), (1, "no-model-turn")}
+
+
+def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
+    cells = [f'"{[user(text), model("Yes.")]}",{text}' for text in "AB"]
+    (file := tmp_path / "in.csv").write_text("\n".join(["messages,id", *cells]))
+    assert "converted-rows" in [each.code for each in playground.check(file, model="pocket")]
+
+
+def test_swapped_roles_are_no_set_of_prompts():
+    rows = [{"messages": [model(f"What is {n} + 1?"), user(f"It is {n + 1}.")]} for n in (1, 2)]
+    assert warnings(rows) == {(1, "no-answer"), (2, "no-answer")}
+
+
+def test_fix_and_check_count_the_same_trained_tokens_under_a_limit(tmp_path):
+    rows = [pair(answer="Wick. " * 50), pair()]
+    report, output = fixed(tmp_path, rows, only=["foreign-answer"], max_length=30)
+    tokens = [playground.render(output, model="pocket", row=row) for row in (1, 2)]
+    assert report.written.trained == sum(label != -100 for each in tokens for label in labels_of(each)[:30])
+
+
+@pytest.mark.parametrize("end", ["<eos>", "<turn|>\n", "<turn|><eos>"])
+def test_gemmas_own_end_markers_are_taken_off_an_answer(tmp_path, end):
+    report, output = fixed(tmp_path, [pair(answer=f"Wick.{end}")])
+    assert report.passed and lines(output) == [pair(answer="Wick.")]
