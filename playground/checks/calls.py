@@ -142,7 +142,8 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
         yield RawFinding(Code.EMPTY_RESULT, detail, None, index, "content")
     if not nodes:
         if message.text.strip():
-            detail = "The model will not see this result. The template prints a tool message only directly after a "
+            detail = f"The model will not see the result {quoted(message.text, 40)}. "
+            detail += "The template prints a tool message only directly after a "
             detail += "message that has calls and no tool_responses. Send the model's own message before it, "
             detail += "with no other between them."
             yield RawFinding(Code.LOST_RESULT, detail, None, index, "content")

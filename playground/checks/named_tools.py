@@ -27,7 +27,8 @@ def check_named_tools(text: str, tools: Sequence[Tool], code: Code, index: int |
         before = text[max(name.start() - 30, 0) : name.start()]
         if _AFTER_A_CALLS_NAME.match(text, name.end()) or _BEFORE_A_CALLS_NAME.search(before):
             line = before.rpartition("\n")[2] + text[name.start() : name.start() + 80].partition("\n")[0]
-            detail = f"{subject} writes a call to {name[0]} as ordinary text, so no tool runs: {quoted(line, 100)}."
+            detail = f"{subject} has text like a call to {name[0]} or its result, but no call, so no tool runs: "
+            detail += f"{quoted(line, 100)}."
             yield RawFinding(code, detail, message_index=index)
             return
     if name_in_prose := next((each[0] for each in named if _LOOKS_LIKE_CODE.search(each[0])), None):

@@ -77,6 +77,9 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     if (name and name not in {tool.name for tool in tools}) or (demands_a_call(choice) and not tools):
         detail = f"`tool_choice` demands a call to {quoted(name) if name else 'a tool'}, which is not declared."
         yield RawFinding(Code.UNDECLARED_TOOL, detail, field="tool_choice")
+    if opened.request and not tools and any(each.role == "tool" for each in conversation.messages[-1:]):
+        detail = "The request brings a result, but no tools. The model does not see them, and a server parses no call."
+        yield RawFinding(Code.DROPPED_TOOLS, detail, field="tools")
     roles = {message.role for message in conversation.messages}
     if "user" not in roles and roles != {"system"}:
         yield RawFinding(Code.EMPTY_QUESTION, "The request has no user message. Trimming the history may have cut it.")

@@ -19,7 +19,10 @@ def _column_names(text: str) -> dict[str, str]:
     pairs = [each.partition("=") for each in text.split(",")]
     if not all(role and name for role, _, name in pairs):
         raise argparse.ArgumentTypeError("write each as ROLE=NAME, as in prompt=Frage,completion=Antwort")
-    return {role.strip(): name.strip() for role, _, name in pairs}
+    names = {role.strip(): name.strip() for role, _, name in pairs}
+    if len(names) < len(pairs):
+        raise argparse.ArgumentTypeError("a role takes one column, so join several into one in your table")
+    return names
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {

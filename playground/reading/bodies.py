@@ -20,7 +20,7 @@ from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
 
 _REQUEST_KEYS = ("request", "request_body", "body", "json_data", "params")
-_RESPONSE_KEYS = ("response", "response_body", "result")
+_RESPONSE_KEYS = ("response", "response_body", "result", "reply")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
@@ -69,7 +69,7 @@ def _as_object(data: Any, report: ConversionLog) -> Any:
 
 def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
-        return _read_envelope(fields, url)
+        return _read_envelope(fields, url, (*_REQUEST_KEYS, *_keys_of_bodies(fields.data)[0]))
     for side, other in _HALVES:
         if side in fields.blank_keys and other in fields and "messages" not in fields:
             raise PlaygroundError(f"Its `{side}` is blank.")

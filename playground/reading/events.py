@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from playground.reading import formats, values
-from playground.reading.formats.base import first_object
+from playground.reading.formats.base import first_object, objects
 from playground.reading.opened import ConversionLog
 
 T = TypeVar("T")
 
 DONE = "[DONE]"
 _LINE = re.compile(r"^(?:data: ?)?(\{.*|\[DONE\])", re.MULTILINE)
+LAST_EVENTS = 2  # The one with the finish reason, and perhaps one with the usage
 _LAST_TYPES = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 
 
@@ -41,6 +42,14 @@ def is_last(event: Any) -> bool:
     return event.get("type") in _LAST_TYPES or bool(candidate.get("finishReason") or candidate.get("finish_reason"))
 
 
+def begins_another(event: Any, last_events: Iterable[Any]) -> bool:
+    """Whether one of OpenAI's chunks has a new ID after a finish reason. Its client hides the `[DONE]` between them."""
+    if not (isinstance(event, dict) and first_object(event.get("choices"))):
+        return False
+    finished = (each for each in objects(list(last_events)) if first_object(each.get("choices")).get("finish_reason"))
+    return any(each.get("id") != event.get("id") for each in finished)
+
+
 def is_error(event: Any) -> bool:
     """Whether an event is a server's error, which ends its stream early."""
     return isinstance(event, dict) and bool(event.get("error") or str(event.get("type")).endswith("error"))
@@ -51,6 +60,9 @@ def grouped(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T
     stream: list[T] = []
     for item in items:
         value = value_of(item)
+        if begins_another(value, map(value_of, stream[-LAST_EVENTS:])):
+            yield stream
+            stream = []
         if formats.list_key(value) == "events" or (stream and _may_follow_events(value)):
             stream.append(item)
             if is_last(value):
@@ -61,6 +73,13 @@ def grouped(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T
             stream = []
     if stream:
         yield stream
+
+
+def unwrapped(record: Any) -> Any:
+    """The event that is all that a log's record holds beside its labels, as in {"level": …, "chunk": {…}}, or None."""
+    held = [each for each in record.values() if isinstance(each, dict | list)] if isinstance(record, dict) else []
+    is_wrapped = len(held) == 1 and formats.list_key(held[0]) == "events" and formats.list_key(record) != "events"
+    return held[0] if is_wrapped and not formats.format_of(record) else None
 
 
 def _may_follow_events(value: Any) -> bool:

@@ -7,15 +7,16 @@ from typing import Any
 
 from playground.conversation import Json
 from playground.reading import privacy, values
-from playground.reading.opened import ConversionLog
+from playground.reading.opened import ConversionLog, is_prose
 
 # Fields that label or time their neighbours. No server and no template would put them in a prompt.
 _BOOKKEEPING = re.compile(
     r"(?:^|[_.])(?:id|uuid|idx|index|source|timestamp|metadata)$|_at$|(?-i:[a-z]Id$)|^(?:object|created|time|date|duration"
     r"|status|split|dataset|category|subset|task|topic|domain|tags|lang|language|license|difficulty|score|weight"
-    r"|cache_control|detail|signature)$",
+    r"|cache_control|detail|signature|event|level|levelname|logger)$",
     re.IGNORECASE,
 )
+_FAILURE = re.compile(r"(?i)\w*?(?:(?:error|exception|traceback)=|(?:finish|done|stop)_reason=(?:length|max_tokens))")
 
 
 class Fields:
@@ -116,7 +117,13 @@ class Fields:
         if not self.is_output:
             drop_transport(self.data, self.report)
         for key, value in privacy.without_credentials(self.rest(), self.report).items():
-            if not self.is_output or (_holds_text(value) and not privacy.is_transport(key)):
+            if (
+                self.is_output
+                and _FAILURE.match(f"{key}={value if isinstance(value, str) else ''}")
+                and _holds_text(value)
+            ):
+                self.report.loss("logged-failure", f"`{self.path_of(key)}` reports a failure: {values.shown(value)}.")
+            elif not self.is_output or (_holds_text(value) and not privacy.is_transport(key)):
                 _report(key, value, self.path, self.report, warning=warning)
 
     def _pop(self, keys: Iterable[str]) -> tuple[str, Any]:
@@ -149,18 +156,12 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
     if _says_something(value) and not _is_label(key, value):
-        report.unused(
-            f"{path}.{key}" if path else key, warning=warning and _holds_text(value), is_prose=_is_prose(value)
-        )
+        report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value), value=value)
 
 
 def _is_label(key: str, value: Any) -> bool:
-    """A `source` or a `task` mostly says where a row came from, but a sentence may be part of the question."""
-    return not (key.lower() in ("source", "task") and _is_prose(value)) and bool(_BOOKKEEPING.search(key))
-
-
-def _is_prose(value: Any) -> bool:
-    return isinstance(value, str) and value.count(" ") > 1
+    """A key such as `source` mostly says where a row came from, but a sentence there may be part of the question."""
+    return not (key.lower() in ("source", "task", "event") and is_prose(value)) and bool(_BOOKKEEPING.search(key))
 
 
 def _says_something(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """What opening gives: the document, and an account of all that was changed or left out on the way."""
 
+import mimetypes
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,7 @@ Subject = tuple[str, int]  # "message" or "tool", and its index in the document
 
 _NUMBERED_PLACE = re.compile(r"(message|tool) (\d+)")
 _CONTENT_COLUMN = re.compile(
-    r"(?:choices|options|schema|passage|prompt|instruct|question|query|input|context|system|answer"
+    r"(?:choice|option|^[a-e]$|image|img|photo|picture|audio|video|schema|passage|prompt|instruct|question|query|input|context|system|answer"
     r"|response|reply|output|completion|solution|reason|thought|think|cot|chosen|rejected"
     r"|text|content|message|conversation|history|document|tool|func)",
     re.IGNORECASE,
@@ -139,11 +140,11 @@ class ConversionLog:
                 (noun, number + offsets[noun] - bisect_right(self._removed[noun], number)) for noun, number in found
             )
 
-    def unused(self, path: str, *, warning: bool, is_prose: bool = False) -> None:
+    def unused(self, path: str, *, warning: bool, value: Any = None) -> None:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
         if self.in_dataset and not self.for_server and "." not in path:
             # Where the messages were made of columns, a sentence in another may well belong in them too.
-            is_content = _CONTENT_COLUMN.search(path) or (is_prose and not self.own_shape)
+            is_content = _CONTENT_COLUMN.search(path) or _names_media(value) or (is_prose(value) and not self.own_shape)
             warning = warning and bool(is_content) and not path.startswith(("original_", "unmended_"))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
 
@@ -165,7 +166,17 @@ class ConversionLog:
                 subjects=self._changed.get((code, message, warning), ()),
             )
             for (code, message, warning), places in self._places.items()
-        ] + [_unused_fields(list(paths.values()), warning) for warning, paths in self._unused.items()]
+        ] + [_unused_fields(list(paths.values()), warning, self.in_dataset) for warning, paths in self._unused.items()]
+
+
+def is_prose(value: Any) -> bool:
+    """Whether a value is a text of several words."""
+    return isinstance(value, str) and value.count(" ") > 1
+
+
+def _names_media(value: Any) -> bool:
+    kind = mimetypes.guess_type(value[-20:])[0] if isinstance(value, str) else None
+    return str(kind).startswith(("image/", "audio/", "video/"))
 
 
 def _listed(places: list[str]) -> str:
@@ -174,10 +185,11 @@ def _listed(places: list[str]) -> str:
     return f"{text[:1].upper()}{text[1:]}: " if places else ""
 
 
-def _unused_fields(groups: list[list[str]], warning: bool) -> Conversion:
+def _unused_fields(groups: list[list[str]], warning: bool, in_dataset: bool) -> Conversion:
     names = [f"`{first}` and {len(like):,} like it" if like else f"`{first}`" for first, *like in groups]
     if len(names) > _FIELDS_NAMED:
         names[_FIELDS_NAMED:] = [f"{len(names) - _FIELDS_NAMED:,} more"]
-    lead = "Not read, and so missing from what is shown" if warning else "Not applied here"
+    quietly = "No part of the prompt" if in_dataset else "Not applied here"
+    lead = "Not read, and so missing from what is shown" if warning else quietly
     deepest = max((group[0] for group in groups), key=lambda path: "." in path)
     return Conversion(code="unused-field", message=f"{lead}: {', '.join(names)}.", warning=warning, field=deepest)

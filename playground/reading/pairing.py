@@ -14,7 +14,7 @@ from playground.reading.opened import ConversionLog
 Item = TypeVar("Item")
 Reader = Callable[[ConversionLog], Contents]
 
-_SAMPLE = 4  # If none of so many first inputs is a response by itself, the file has none to pair.
+SAMPLE = 4  # If none of so many first inputs is a response by itself, the file has none to pair.
 
 
 class Paired(NamedTuple, Generic[Item]):
@@ -31,14 +31,14 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
     A request that repeats the one just before it is a retry, and takes that one's place.
     """
     items = iter(items)
-    head = list(islice(items, _SAMPLE))
-    if len(head) < 2 or all(_side(_contents(reader_of(each))) != "response" for each in head):
+    head = list(islice(items, SAMPLE))
+    if len(head) < 2 or all(_side(contents_of(reader_of(each))) != "response" for each in head):
         yield from (Paired(each, each) for each in chain(head, items))
         return
     held: list[Item] = []  # The last input, if it is a request
     waiting, asked = 0, None
     for item in chain(head, items):
-        contents = _contents(reader_of(item))
+        contents = contents_of(reader_of(item))
         side, is_retry = _side(contents), bool(held) and contents == asked
         asked = contents
         if side == "response" and held and waiting == 1:
@@ -54,7 +54,8 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
     yield from (Paired(each, each, partial(_unanswered, reader_of(each))) for each in held)
 
 
-def _contents(read: Reader) -> Contents | None:
+def contents_of(read: Reader) -> Contents | None:
+    """What an input holds, or None if it cannot be read."""
     try:
         return read(ConversionLog())
     except PlaygroundError:

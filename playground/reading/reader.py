@@ -9,7 +9,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, count
+from itertools import chain, count, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, cast
@@ -89,7 +89,7 @@ class Row:
         data = values.parse(self.text, report, line=self.line) if self.text else values.checked(as_json(self.data))
         if not self.columns:
             return bodies.read_data(data, report)
-        named, others = columns.renamed(data, self.columns)
+        named, others = columns.renamed(data, self.columns, has_all=self.from_table)
         for key in others:
             report.unused(key, warning=False)
         contents = bodies.read_data(named, report)
@@ -169,21 +169,22 @@ def first_row(found: Iterator[Row], wanted: Callable[[Opened], bool] = lambda _:
 
 def _collected(found: Iterator[Row]) -> Iterator[Row]:
     """The rows, marked as those of a dataset or of a recording if there are several."""
-    first, second = next(found, None), next(found, None)
-    if first is None:
+    if not (head := list(islice(found, pairing.SAMPLE))):
         raise PlaygroundError("There is nothing to open: the table has no rows.")
+    first = head[0]
     collection = first.kind if first.kind in ("dataset", "recording") else first.collection
-    if second and not collection:
-        collection = "recording" if _holds_a_reply(first) or _holds_a_reply(second) else "dataset"
-    for row in chain([first], [second] if second else [], found):
+    if head[1:] and not collection:
+        collection = "recording" if _is_traffic(head) else "dataset"
+    for row in chain(head, found):
         yield replace(row, collection=collection) if collection else row
 
 
-def _holds_a_reply(row: Row) -> bool:
-    try:
-        return row.contents(ConversionLog()).reply is not None
-    except PlaygroundError:
-        return False
+def _is_traffic(head: list[Row]) -> bool:
+    """Whether the first rows hold a reply, or are all requests. A batch file's requests are no steps."""
+    found = list(filter(None, (pairing.contents_of(row.contents) for row in head)))
+    is_batch = "custom_id" in head[0].original()
+    are_requests = not is_batch and {each.kind for each in found} == {"request"} and all(each.request for each in found)
+    return are_requests or any(each.reply for each in found)
 
 
 def _data_rows(items: Iterable[Any], blank: Row) -> Iterator[Row]:

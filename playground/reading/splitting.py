@@ -63,7 +63,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
         head[0].value is not None and head[1:] and values.looks_like_json(head[1].text)
     ):
         window.forgets = True
-        yield from _with_streams_joined(_own_records_set_aside(chain(head, rows)))
+        yield from _with_streams_joined(_own_records_set_aside(map(_unwrapped, chain(head, rows))))
     else:  # One document, one whose broken inside only looked like rows, or JSON with words after it
         text = window.everything()
         is_python, has_words = (
@@ -84,6 +84,10 @@ def _is_row(piece: RowText) -> bool:
 def _listed(pieces: list[RowText]) -> RowText:
     text = "[" + ",\n".join(piece.text for piece in pieces) + "]"
     return RowText(text, pieces[0].line, beside=tuple(each for piece in pieces for each in piece.beside))
+
+
+def _unwrapped(row: RowText) -> RowText:
+    return row._replace(text=json.dumps(event), value=event) if (event := events.unwrapped(row.value)) else row
 
 
 def _own_records_set_aside(rows: Iterator[RowText]) -> Iterator[RowText]:

@@ -32,9 +32,6 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     thinks = syntax.CHANNEL_OPEN in checkpoint.controls
     altered = [*_altered(pairs, before, step), *(_dropped_thoughts(pairs, before, step) if thinks else ())]
     yield from altered
-    if before.tools and not step.tools and step.sent[-1].kind == "result":
-        detail = f"The client sent no tools with this result, though step {before.number} had them. "
-        yield RawFinding(Code.DROPPED_TOOLS, detail + "The model no longer sees them, and a server parses no call.")
     if before.system and not step.system:
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)

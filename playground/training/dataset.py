@@ -69,7 +69,7 @@ class FixReport:
                 lines.append(f"{TOY_NOTICE} To train Gemma, write the set again with its --model.")
             if any(kind.code == "unused-field" for kind in self.written.kinds):
                 lines.append(
-                    "To train on such a column, name it, as in --columns system=NAME, context=NAME or thought=NAME."
+                    "To train on such a column, name it, as in --columns context=NAME (or system, thought, images)."
                 )
         else:
             lines.append(f"No row could be mended, so {self.output} was not written.")

@@ -152,9 +152,10 @@ def test_a_lesson_in_another_sites_frame(chromium, pocket, tmp_path):
         frame = page.frames[1]
         expect(frame.locator(".token.lit").first).to_be_in_viewport()
         assert rows_in_sight(frame) >= 8
-        expect(frame.locator("#task")).to_be_in_viewport(ratio=1)
+        expect(frame.locator("#task")).not_to_be_in_viewport()  # It would cover the lesson's text.
         frame.get_by_label("Result", exact=True).fill('{"sky": "rain", "temperature": 9}')
         expect(frame.locator("#task")).to_contain_text("Solved.")
+        expect(frame.locator("#task")).to_be_in_viewport(ratio=0.9)
         with context.expect_page() as opened:
             frame.get_by_role("button", name="Open in the playground").click()
         expect(opened.value.get_by_label("Result", exact=True)).to_have_value(re.compile("rain"))
@@ -252,7 +253,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.locator("#lesson li").first).to_be_visible()
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link)")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link with 2 of 2 met)")
 
 
 def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):

@@ -112,3 +112,42 @@ def test_the_history_of_openais_client_is_not_held_to_transformers_shape():
     history = [QUESTION, CALL | {"refusal": None, "reasoning_content": "Hm."}, RESULT]
     printed = reading.read(repr(history))
     assert printed.document.enable_thinking and warnings_of([printed]) == []
+
+
+def chunk(id, content=None, finish_reason=None):
+    return {"id": id, "choices": [{"index": 0, "delta": {"content": content}, "finish_reason": finish_reason}]}
+
+
+def stream(id, *pieces):
+    return [*(chunk(id, each) for each in pieces), chunk(id, finish_reason="stop")]
+
+
+@pytest.mark.parametrize(
+    "logger", [LOGGERS["text"], LOGGERS["printed"], LOGGERS["records"], lambda label, data: f"data: {json.dumps(data)}"]
+)
+def test_streams_that_were_logged_chunk_by_chunk_stay_whole_and_apart(logger):
+    rows = opened(logger, *(("chunk", each) for each in (*stream("a", "It ", "is."), *stream("b", "No", "."))))
+    assert [row.reply.content for row in rows] == ["It is.", "No."] and warnings_of(rows) == []
+
+
+@pytest.mark.parametrize(
+    ("chunks", "code"),
+    [
+        ([chunk("a", "It "), chunk("b", "No"), *stream("a", "is.")], "mixed-replies"),
+        (stream("a", "I", "It", "It is"), "off-spec"),
+    ],
+)
+def test_chunks_that_do_not_add_up_to_one_reply_are_named(chunks, code):
+    assert warnings_of([reading.read(chunks)]) == [code]
+
+
+def test_a_record_under_the_applications_own_keys_is_read_whole():
+    row = reading.read({"kwargs": FIRST, "response": CALLED, "tool_error": "KeyError: 'id'"})
+    assert row.kind == "exchange" and warnings_of([row]) == ["logged-failure"]
+    flat = reading.read({"event": "reply", "content": "It is", "finish_reason": "length"})
+    assert (flat.reply.content, flat.reply.finish_reason, warnings_of([flat])) == ("It is", "length", [])
+
+
+def test_a_log_that_begins_with_a_retry_is_no_dataset():
+    rows = reading.rows("\n".join(map(json.dumps, [FIRST, FIRST, FIRST, CALLED])))
+    assert [row.collection for row in rows] == ["recording"] * 3

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 
 import pytest
 
+import playground
 from playground import api
 from playground.chat.settings import unapplied_settings
 from playground.checkpoint import load
@@ -315,3 +316,12 @@ def test_a_test_after_each_new_edit_is_no_loop(between, is_loop):
 def test_a_call_that_is_left_out_is_named_though_the_model_then_answers():
     found = checked(step([user("Go")], calling(1)), step([user("Go"), user("Tool result: 1")], answer("Done.")))
     assert loud(found) == {2: ["altered-call"]} and "The earlier messages" in said(found[1], "cache-lost")
+
+
+def test_a_file_of_requests_alone_is_checked_as_steps():
+    first, second = (
+        step([user("Go"), calling(1), result(1)], None),
+        step([user("Go"), calling(1), result(1, "Other"), calling(2), result(2)], None),
+    )
+    text = "\n".join(json.dumps(each["request"]) for each in (first, second))
+    assert "altered-result" in [each.code for each in playground.check(text, model="pocket")]

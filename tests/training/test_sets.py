@@ -4,6 +4,7 @@ import pytest
 from trl import SFTConfig
 
 import playground
+from playground.cli import main
 from playground.prompt.training import labels_of
 from tests.checks.support import model, user
 from tests.training.support import fixed, ids, jsonl, lines, loaded, pair, trainer, warnings
@@ -130,3 +131,17 @@ def test_fix_and_check_count_the_same_trained_tokens_under_a_limit(tmp_path):
 def test_gemmas_own_end_markers_are_taken_off_an_answer(tmp_path, end):
     report, output = fixed(tmp_path, [pair(answer=f"Wick.{end}")])
     assert report.passed and lines(output) == [pair(answer="Wick.")]
+
+
+@pytest.mark.parametrize("more", [{"file_name": "cat.jpg"}, {"option_a": "Pear"}, {"A": "Pear", "B": "Rock"}])
+def test_pictures_and_options_that_are_left_out_are_warned_of_after_fix_too(tmp_path, more):
+    report, output = fixed(tmp_path, [{"question": "Which?", "answer": "A"} | more])
+    assert not report.passed and warnings(tmp_path / "in.jsonl") == warnings(output) == {(1, "unused-field")}
+
+
+def test_a_role_takes_one_column_that_exists(tmp_path, capsys):
+    (file := tmp_path / "in.csv").write_text("question,A,B,answer\nWhich?,Pear,Rock,A\n")
+    assert warnings(file, columns={"context": "A+B"}) == {(1, "unreadable-row")}
+    with pytest.raises(SystemExit):
+        main(["check", str(file), "--columns", "context=A,context=B"])
+    assert "one column" in capsys.readouterr().err

@@ -143,8 +143,8 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
     ):
         once = values.decoded(arguments)
         fault = "were encoded as JSON twice" if isinstance(values.decoded(once), dict) else "are not a JSON object"
-        said = f"The arguments {fault}, and are shown as the text of `{BROKEN_ARGUMENTS}`. "
-        otherwise = "A server refuses such a request or guesses, so these are not the tokens that the model got."
+        said = f"The arguments {fault}. A server refuses such a request or guesses. "
+        otherwise = f"The playground's tokens have them as the text of `{BROKEN_ARGUMENTS}`, which no model got."
         report.loss("broken-arguments", said + otherwise, place)
         arguments = {BROKEN_ARGUMENTS: arguments}
     elif isinstance(arguments, dict) and are_broken(arguments):

@@ -29,13 +29,16 @@ class AmbiguousColumnsError(PlaygroundError):
         return f"{self.cause} Name the columns, as in --columns prompt=NAME,completion=NAME."
 
 
-def renamed(row: Any, names: Mapping[str, str]) -> tuple[Json, list[str]]:
-    """A row with its columns under the roles that `names` gives them, and the names of those that are left out."""
+def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json, list[str]]:
+    """A row with its columns under the roles that `names` gives them, and the names of those that are left out.
+
+    A table's row `has_all` the columns, so that a name which it lacks is a mistake.
+    """
     row = values.expect(row, dict, "the row")
     for role, name in names.items():
         if role not in ROLES:
             raise PlaygroundError(f"A column cannot be the `{role}`. Choose from {', '.join(ROLES)}.")
-        if name not in row and role not in _OPTIONAL_ROLES:
+        if name not in row and (has_all or role not in _OPTIONAL_ROLES):
             raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
     chosen = {role: row[name] for role, name in names.items() if name in row}
     others = {key: value for key, value in row.items() if key not in names.values()}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import groupby, pairwise
 
 from playground.conversation import Json
 from playground.errors import PlaygroundError
@@ -21,6 +22,7 @@ from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply, Usage
 
 _THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+_MESSAGE_KEYS = ("role", "content", "refusal", "tool_calls", "function_call", *_THOUGHT_KEYS)
 _HELPER_TYPE = re.compile(
     r"chunk|(?:(?:logprobs\.)?(?:content|refusal)|tool_calls\.function\.arguments)\.(?:delta|done)"
 )
@@ -43,7 +45,14 @@ def _is_response(data: Json) -> bool:
     if isinstance(data.get("choices"), list) and "messages" not in data:
         marks = {"message", "delta", "finish_reason", "index"}  # A quiz has `choices` too.
         return not marks.isdisjoint(first_object(data["choices"])) or "usage" in data or "object" in data
-    return _is_lone_answer(data) or ("finish_reason" in data and isinstance(data.get("message"), dict))
+    return _is_lone_answer(data) or _is_lone_choice(data)
+
+
+def _is_lone_choice(data: Json) -> bool:
+    """Whether an object has a `finish_reason` beside a message, or beside a message's own keys, as a log may."""
+    if "finish_reason" not in data or isinstance(data.get("message"), dict):
+        return "finish_reason" in data
+    return not data.keys().isdisjoint(("content", "tool_calls")) and data.keys().isdisjoint(("messages", "prompt"))
 
 
 def _is_chunk(event: Json) -> bool:
@@ -73,8 +82,11 @@ def _read_stream(events: list[Fields]) -> Contents:
 
 def _read_response(fields: Fields) -> Contents:
     if "choices" not in fields:
-        lone = fields.rest()
-        fields = fields.adopt({"choices": lone if "message" in lone else {"message": lone}}, fields.path)
+        choice = fields.rest()
+        if "message" not in choice:
+            message = {key: choice.pop(key) for key in _MESSAGE_KEYS if key in choice}
+            choice = choice | {"message": message} if "finish_reason" in choice else {"message": message | choice}
+        fields = fields.adopt({"choices": choice}, fields.path)
     contents = _read_chunks([fields])
     fields.mention_rest()
     return contents
@@ -98,6 +110,10 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
         chunk.skip("model", "system_fingerprint", "service_tier", "obfuscation", "prompt_logprobs", "timings")
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
     pieces.check_calls(chunks[0].report)
+    pieces.check_text(chunks[0].report)
+    ids = [id for id, _ in groupby(chunk.data["id"] for chunk in chunks if isinstance(chunk.data.get("id"), str))]
+    if len(set(ids)) < len(ids):
+        chunks[0].report.loss("mixed-replies", "The chunks' `id` goes back and forth, so these are several replies.")
     if native.reply and native.reply.text:
         reply = replace(reply, text=native.reply.text, began_in_thought=native.reply.began_in_thought)
     return Contents(reply=replace(reply, ids=pieces.ids or None), prompt=prompt or native.prompt)
@@ -175,6 +191,12 @@ class _Pieces:
         elif self.finish_reason == "stop" and self._calls:
             said = "The response has a call, but its `finish_reason` is stop. An agent that goes by that will miss it."
             report.note("finish-reason", said)
+
+    def check_text(self, report: ConversionLog) -> None:
+        """Report a stream that sends the whole text so far in each chunk."""
+        pieces = list(filter(None, self._content))
+        if len(pieces) > 2 and all(later.startswith(each) and later != each for each, later in pairwise(pieces)):
+            report.loss("off-spec", f"Each chunk repeats the text before it, and {_JOINED} as they are shown here.")
 
     def turn(self) -> BlockTurn:
         turn = BlockTurn("assistant")

@@ -68,6 +68,7 @@ def _data_of(source: str) -> Any:
     data = literals.value_of(source) if isinstance(data, str) else data
     if source.startswith("ChoiceDelta(") and data:  # The part of a chunk that people often print alone
         data = {"choices": [{"delta": data}]}
+    data = events.unwrapped(data) or data
     return data if isinstance(data, dict | list) else None
 
 

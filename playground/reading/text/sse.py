@@ -2,9 +2,10 @@
 
 import ast
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playground.reading import events, values
 from playground.reading.text.found import Found, found_in
@@ -24,10 +25,16 @@ class _Event(NamedTuple):
 def find(text: str) -> list[Found]:
     """One row for each stream."""
     streams: list[list[_Event]] = [[]]
+    recent: deque[Any] = deque(maxlen=events.LAST_EVENTS)
     for event in _events(text):
+        value = values.decoded(event.payload)
+        if events.begins_another(value, recent):
+            streams.append([])
+            recent.clear()
+        recent.append(value)
         if streams[-1] or event.payload != events.DONE:
             streams[-1].append(event)
-        if events.is_last(values.decoded(event.payload)):
+        if events.is_last(value):
             streams.append([])
     return [_stream(each) for each in streams if each]
 

@@ -146,7 +146,7 @@ export function cardView(facts, review, places) {
         ? h("h3", null, role)
         : select("Role", card.role, roles, (to) => editCard(card.id, () => ({ role: to })), { class: "role" }),
       version && versionPicker(version),
-      h("span.quiet.name", { title: WITH_MARKERS }, tokens !== undefined && `${plural(tokens, "token")} with markers`),
+      h("span.quiet.name", { title: WITH_MARKERS }, tokens !== undefined && plural(tokens, "token")),
       h("span.gap"),
       link("Run from here", () => runFrom(card.id), {
         class: card.role === "tool" ? "link name" : "link name on-hover",

@@ -248,7 +248,8 @@ function page(lesson, lessons) {
   const { met, wasSolved } = progressOn(lesson) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
   const { ticks } = state.conversation;
-  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded;
+  const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
+  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded && !isWorkedHandout;
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),

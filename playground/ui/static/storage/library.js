@@ -8,16 +8,17 @@ import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch, row, lesson, madeWith, fileName }) {
+function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+  const met = ticks?.met.length ? ` with ${ticks.met.filter(Boolean).length} of ${ticks.met.length} met` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `lesson ${lesson}${madeWith ? ", from a link" : ""}`
+    ? `lesson ${lesson}${madeWith ? `, from a link${met}` : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
