@@ -22,7 +22,7 @@ _NUMBERED_PLACE = re.compile(r"(message|tool) (\d+)")
 _CONTENT_COLUMN = re.compile(
     r"(?:choice|option|^[a-e]$|image|img|photo|picture|audio|video|schema|passage|prompt|instruct|question|query|input|context|system|answer"
     r"|response|reply|output|completion|solution|reason|thought|think|cot|chosen|rejected"
-    r"|text|content|message|conversation|history|document|tool|func)",
+    r"|text|content|message|conversation|history|document|article|paragraph|persona|tool|func)",
     re.IGNORECASE,
 )
 _PLACES_NAMED, _FIELDS_NAMED = 4, 20
@@ -144,7 +144,7 @@ class ConversionLog:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
         if self.in_dataset and not self.for_server and "." not in path:
             # Where the messages were made of columns, a sentence in another may well belong in them too.
-            is_content = _CONTENT_COLUMN.search(path) or _names_media(value) or (is_prose(value) and not self.own_shape)
+            is_content = _CONTENT_COLUMN.search(path) or names_media(value) or (is_prose(value) and not self.own_shape)
             warning = warning and bool(is_content) and not path.startswith(("original_", "unmended_"))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
 
@@ -174,7 +174,8 @@ def is_prose(value: Any) -> bool:
     return isinstance(value, str) and value.count(" ") > 1
 
 
-def _names_media(value: Any) -> bool:
+def names_media(value: Any) -> bool:
+    """Whether a value ends as the name of a picture, a sound or a video does."""
     kind = mimetypes.guess_type(value[-20:])[0] if isinstance(value, str) else None
     return str(kind).startswith(("image/", "audio/", "video/"))
 

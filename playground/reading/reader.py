@@ -23,7 +23,7 @@ from playground.reading.chat.parts import MediaAccess
 from playground.reading.contents import Contents
 from playground.reading.datasets import columns, objects, spreadsheet
 from playground.reading.datasets.objects import as_json
-from playground.reading.opened import Conversion, ConversionLog, Kind, Opened
+from playground.reading.opened import Conversion, ConversionLog, Kind, Opened, names_media
 from playground.reading.text import fences, leftovers, plain
 
 # A file, its bytes, a text, JSON data, a batch of tensors, or an iterable of rows such as a `datasets.Dataset`
@@ -91,7 +91,7 @@ class Row:
             return bodies.read_data(data, report)
         named, others = columns.renamed(data, self.columns, has_all=self.from_table)
         for key in others:
-            report.unused(key, warning=False)
+            report.unused(key, warning=names_media(data[key]), value=data[key])
         contents = bodies.read_data(named, report)
         report.forget("untemplated-pair")  # It is about what TRL makes of columns that have these names in the file.
         return replace(contents, used_keys=frozenset(self.columns.get(key, key) for key in contents.used_keys))

@@ -139,6 +139,11 @@ def test_pictures_and_options_that_are_left_out_are_warned_of_after_fix_too(tmp_
     assert not report.passed and warnings(tmp_path / "in.jsonl") == warnings(output) == {(1, "unused-field")}
 
 
+def test_naming_the_texts_does_not_hide_a_column_of_pictures():
+    rows = [{"Frage": f"Was {n}?", "Antwort": "Rot", "Bild": "katze.jpg"} for n in (1, 2)]
+    assert (1, "unused-field") in warnings(rows, columns={"prompt": "Frage", "completion": "Antwort"})
+
+
 def test_a_role_takes_one_column_that_exists(tmp_path, capsys):
     (file := tmp_path / "in.csv").write_text("question,A,B,answer\nWhich?,Pear,Rock,A\n")
     assert warnings(file, columns={"context": "A+B"}) == {(1, "unreadable-row")}
