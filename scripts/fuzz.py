@@ -129,8 +129,19 @@ def _responses() -> list[bytes]:
 
 def _logs() -> list[bytes]:
     """A few lines at a time, since a whole log is longer than an input may be."""
-    logs = [log.splitlines(keepends=True) for log in _samples("logs/*")]
+    logs = [log.splitlines(keepends=True) for log in [*_samples("logs/*"), *_application_logs()]]
     return [b"".join(lines[start : start + 8]) for lines in logs for start in range(0, len(lines), 6)]
+
+
+def _application_logs() -> Iterator[bytes]:
+    """A tool round with a failure in it, as text, as printed objects and as JSON Lines."""
+    question = {"role": "user", "content": "Hi"}
+    call = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": "{}"}}]}
+    request, chunk = {"model": "g", "messages": [question]}, {"id": "a", "choices": [{"delta": {"content": "Yes"}}]}
+    records = [request, {"choices": [{"message": call}]}, {"error": "gone"}, request, chunk, chunk, question, call]
+    yield "\n".join(f"2026-12-30 10:00:01 INFO agent: {json.dumps(each)}" for each in records).encode()
+    yield "\n".join(f"got: {each!r}" for each in records).encode()
+    yield "\n".join(json.dumps({"level": "info", "payload": each}) for each in records).encode()
 
 
 def _code() -> list[bytes]:

@@ -45,6 +45,8 @@ class Code(StrEnum):
     UNAPPLIED_SETTING = "unapplied-setting", NOTE
     NO_ROOM_TO_THINK = "no-room-to-think", WARNING
     LAST_ASSISTANT_MESSAGE = "last-assistant-message", WARNING
+    REPEATED_MESSAGE = "repeated-message", WARNING_OR_NOTE
+    DROPPED_TOOLS = "dropped-tools", WARNING
     BEYOND_NUM_CTX = "beyond-num-ctx", WARNING
     REPLY_OVERFLOW = "reply-overflow", WARNING
     TRUNCATED = "truncated", WARNING_OR_NOTE
@@ -82,7 +84,6 @@ class Code(StrEnum):
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
     JOINED_PARTS = "joined-parts", WARNING, edits.MERGE_PARTS
-    REPEATED_MESSAGE = "repeated-message", WARNING_OR_NOTE
     PRINTED_OBJECT = "printed-object", WARNING
     TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
     PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT
@@ -155,7 +156,6 @@ class Code(StrEnum):
     DROPPED_HISTORY = "dropped-history", WARNING
     NOT_COMPARED = "not-compared", WARNING_OR_NOTE
     DROPPED_THOUGHT = "dropped-thought", WARNING
-    DROPPED_TOOLS = "dropped-tools", WARNING
     REPEATED_REQUEST = "repeated-request", WARNING
     ALTERED_CALL = "altered-call", WARNING
     ALTERED_RESULT = "altered-result", WARNING
