@@ -68,6 +68,11 @@ def is_large(checkpoint: Checkpoint) -> bool | None:
     return False if checkpoint.is_toy else {131_072: False, 262_144: True}.get(checkpoint.context_length or 0)
 
 
+def is_small(checkpoint: Checkpoint) -> bool:
+    """Whether this is known to be Gemma 4 E2B or E4B."""
+    return is_large(checkpoint) is False and not checkpoint.is_toy and checkpoint.format is syntax.Format.GEMMA4
+
+
 def last_question(messages: Sequence[Message]) -> int:
     """The index of the last user message, or -1."""
     return next((index for index in reversed(range(len(messages))) if messages[index].role == "user"), -1)

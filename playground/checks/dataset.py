@@ -21,7 +21,7 @@ from playground.prompt import Prompt
 from playground.prompt.training import trained
 from playground.reading import AmbiguousColumnsError, Opened, Row
 
-_ABOUT_THE_FILE = ("encoding", "taken-for", Code.UNTRACED)
+_ABOUT_THE_FILE = ("encoding", "taken-for", Code.UNTRACED, Code.NO_EMPTY_THOUGHT)
 _SAMPLE = 100  # So many rows decide whether this is a set of answers, or of prompts alone.
 
 
@@ -82,7 +82,7 @@ def unreadable(row: Row, error: PlaygroundError) -> RowFacts:
 def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
     """What is kept of a checked row, which is little enough to send between processes."""
     prompt, document = report.prompt, opened.document
-    is_general = [bool(row.collection) and each.code in _ABOUT_THE_FILE for each in report.findings]
+    is_general = [bool(row.collection) and f.code in _ABOUT_THE_FILE and f.severity == "note" for f in report.findings]
     checked = CheckedRow(
         number=row.number,
         findings=[replace(each, row=row.number) for each, g in zip(report.findings, is_general, strict=True) if not g],

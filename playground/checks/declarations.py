@@ -12,7 +12,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.context import BlockContext
 from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
-from playground.checks.schema_rewrite import MINOR_KEYWORDS, bare_parameters, says_nothing
+from playground.checks.schema_rewrite import MINOR_KEYWORDS, bare_parameters, described_once, says_nothing
 from playground.conversation import Json
 from playground.reading.tools import SCHEMA_KEYS, SCHEMA_TYPES
 
@@ -60,7 +60,7 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             key = json.dumps(function) + context.text[node.start : node.end]
             if (losses := known.get(key)) is None:
                 read = node.arguments | {"name": node.name}
-                losses = known.put(key, list(_losses(function, read, "")), len(key))
+                losses = known.put(key, list(_losses(described_once(tool).function, read, "")), len(key))
             if serious := [loss for loss in losses if loss.key not in MINOR_KEYWORDS]:
                 detail = f"The model will not see all of {name}. Its declaration lacks or garbles {_named(serious)}. "
                 yield finding(Code.LOST_SCHEMA, detail + "What the model needs to know can go in a description.")

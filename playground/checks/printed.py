@@ -8,9 +8,12 @@ from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 
 _PRINTED = re.compile(
-    r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}\]>\Z|b'[^\n']{40,}+'\Z"
+    r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}\]>\Z"
+    r"|b'(?:[^\n']{40,}+|[{\[][^\n']++)'\Z"
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )
+_INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")
+_ABOUT_CODE = re.compile(r"""`|["'“]\[object |(?i:javascript|typescript|\bjs\b|console|string|print|why)""")
 _ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")  # Beyond ASCII
 
 
@@ -20,6 +23,10 @@ def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
         if _PRINTED.match(message.text):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
+        elif found := _INTERPOLATED.search(message.text):
+            detail = f"This text has {found[0]}, which JavaScript writes where an object is put into a string."
+            is_mention = bool(_ABOUT_CODE.search(message.text))
+            yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content", mild=is_mention)
         elif message.text.startswith('"{\\"'):
             detail = f"This text was encoded as JSON twice, so the model gets its backslashes: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")

@@ -84,7 +84,7 @@ class Code(StrEnum):
     UNPRESERVED_THOUGHT = "unpreserved-thought", NOTE
     JOINED_MESSAGES = "joined-messages", WARNING, edits.JOIN_ANSWERS
     JOINED_PARTS = "joined-parts", WARNING, edits.MERGE_PARTS
-    PRINTED_OBJECT = "printed-object", WARNING
+    PRINTED_OBJECT = "printed-object", WARNING_OR_NOTE
     TYPED_CONTROL = "typed-control", WARNING_OR_NOTE, edits.PLAIN_TEXT
     PLAIN_RESULT = "plain-result", NOTE, edits.PLAIN_TEXT
     OTHER_PROMPT = "other-prompt", WARNING
@@ -131,7 +131,7 @@ class Code(StrEnum):
 
     # Wrong for this checkpoint
     EMPTY_THOUGHT_ON_SMALL = "empty-thought-on-small", WARNING, text_edits.REMOVE_EMPTY_THOUGHT
-    NO_EMPTY_THOUGHT = "no-empty-thought", WARNING, text_edits.ADD_EMPTY_THOUGHT
+    NO_EMPTY_THOUGHT = "no-empty-thought", WARNING_OR_NOTE, text_edits.ADD_EMPTY_THOUGHT
     THOUGHT_CLOSED = "thought-closed", WARNING, edits.THINK_BY_SWITCH, text_edits.REMOVE_EMPTY_THOUGHT
     THOUGHT_WHILE_OFF = "thought-while-off", WARNING, edits.THINK, text_edits.THINK
     THINKING_OFF = "thinking-off", NOTE, edits.THINK, text_edits.THINK

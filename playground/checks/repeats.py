@@ -74,7 +74,7 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
         earlier = results[text]
         called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times without answering"
         if len(earlier) > 1 and earlier[-1] == earlier[-2]:
-            detail = f"The model is in a loop. It {called}, and the result has stopped changing."
+            detail = f"The model {called}, and the result has stopped changing. Unless it is waiting, it is in a loop."
             yield RawFinding(Code.REPEATED_CALL, detail)
         elif len(earlier) >= _MANY_POLLS:
             detail = f"The model {called}. The results differ, so it may only be polling."

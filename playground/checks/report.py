@@ -16,7 +16,10 @@ from playground.reading import Conversion, Opened
 from playground.syntax import Format
 
 _PER_KIND = 3
-_BAD_ANSWERS = {Code.INVALID_CALL, Code.UNDECLARED_TOOL, Code.EMPTY_ANSWER, Code.FOREIGN_ANSWER}
+_BAD_ANSWERS = {
+    *(Code.INVALID_CALL, Code.UNDECLARED_TOOL, Code.EMPTY_ANSWER, Code.FOREIGN_ANSWER),
+    *(Code.LOOP, Code.THOUGHTLESS_TURN),
+}
 _SAID_ONCE = {Code.RESULT_AS_STRING}  # It holds for most results or for none.
 
 

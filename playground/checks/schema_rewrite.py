@@ -17,6 +17,14 @@ def says_nothing(key: str, value: Any) -> bool:
     return value is None or value in ("", [], {}) or (value is False and key == "nullable")
 
 
+def described_once(tool: Tool) -> Tool:
+    """The tool without its parameters' description, if its own holds that. Pydantic puts a docstring in both."""
+    root = tool.parameters or {}
+    if isinstance(text := root.get("description"), str) and text in str(tool.function.get("description") or ""):
+        return tool.with_function(tool.function | {"parameters": _without(root, "description")})
+    return tool
+
+
 def bare_parameters(schema: Json) -> Json:
     """The parameters that stand directly in a schema, whose author has left out `properties`."""
     if "properties" in schema:
@@ -102,7 +110,7 @@ def _implied_type(schema: Json) -> str | None:
 
 def _described(simple: Json, rest: Json) -> Json:
     told = [
-        f"{key}: {json.dumps(value, ensure_ascii=False)}"
+        str(value) if key == "description" else f"{key}: {json.dumps(value, ensure_ascii=False)}"
         for key, value in rest.items()
         if key not in MINOR_KEYWORDS and not says_nothing(key, value)
     ]
@@ -130,7 +138,7 @@ def _simple_tool(tool: Tool) -> Tool:
 
 
 def _simplify(conversation: Conversation) -> Conversation:
-    return conversation.replace(tools=[_simple_tool(tool) for tool in conversation.tools or ()])
+    return conversation.replace(tools=[_simple_tool(described_once(tool)) for tool in conversation.tools or ()])
 
 
 REWRITE = ConversationFix("Rewrite the schema", _simplify)

@@ -9,13 +9,14 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import labels, training_edits
 from playground.checks.boundaries import thinking_is_on
+from playground.checks.context import is_large, is_small
 from playground.checks.registry import Code, RawFinding
 from playground.checks.training_texts import check_texts
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.recover import held_conversation
-from playground.prompt.training import trained
+from playground.prompt.training import empty_thought_places, trained
 
 
 def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawFinding]:
@@ -23,10 +24,9 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from labels.check_labels(prompt)
     yield from _thoughtless_turns(prompt)
     yield from _leftover_header(prompt)
+    yield from _empty_thought(prompt)
     if not isinstance(conversation := prompt.document, Conversation):
-        held = held_conversation(prompt)
-        found = check_texts(held, prompt.checkpoint) if held else ()
-        yield from (each._replace(message_index=None, field=None, fixable=False) for each in found)
+        yield from _held_texts(prompt)
         return
     messages = conversation.messages
     yield from check_texts(conversation, prompt.checkpoint)
@@ -50,6 +50,30 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
         if messages[index].role == "tool" or messages[index].tool_responses:
             detail = "The completion holds a tool's result. TRL trains all of it, so the model learns to invent them."
             yield RawFinding(Code.TRAINED_RESULT, detail, message_index=index)
+
+
+def _held_texts(prompt: Prompt) -> Iterator[RawFinding]:
+    """Check the messages in a row of text or IDs. An answer that was cut off is not an empty one."""
+    if held := held_conversation(prompt):
+        cut = len(held.messages) - 1 if prompt.state.role == "model" else None
+        for each in check_texts(held, prompt.checkpoint):
+            if (each.code, each.message_index) != (Code.EMPTY_ANSWER, cut):
+                yield each._replace(message_index=None, field=None, fixable=False)
+
+
+def _empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
+    """With thinking off, a large model is run with an empty thought and a small one without, so rows should match."""
+    checkpoint, place = prompt.checkpoint, prompt.text.find(f"model\n{syntax.EMPTY_THOUGHT}")
+    if not ends_with_answer(prompt) or thinking_is_on(prompt):
+        return
+    if is_large(checkpoint) and empty_thought_places(prompt):
+        detail = "This model is run with an empty thought before its answer, and Google advises training it so. "
+        detail += "`fix --empty-thought` adds it, if your trainer's template does not."
+        yield RawFinding(Code.NO_EMPTY_THOUGHT, detail, mild=True, fixable=False)
+    elif is_small(checkpoint) and place >= 0:
+        detail = "This row has the large models' empty thought. E2B and E4B are run without it."
+        span = place + len("model\n"), place + len(f"model\n{syntax.EMPTY_THOUGHT}")
+        yield RawFinding(Code.EMPTY_THOUGHT_ON_SMALL, detail, span, fixable=False)
 
 
 def ends_with_answer(prompt: Prompt) -> bool:

@@ -12,6 +12,7 @@ from playground.checks.garbled import find_garbled
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message
+from playground.syntax.degenerate import final_loop
 
 # Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
 _NO_VALUE = re.compile(
@@ -33,6 +34,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
     for index, message in enumerate(conversation.messages):
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
+            yield from _loops(message, index)
         elif message.role in ("user", "system"):
             yield from _question(message, index, checkpoint)
         if message.role != "assistant" and "<" in message.text and (tag := _MEDIA_TAG.search(message.text)):
@@ -67,6 +69,14 @@ def _missing_value(text: str, code: Code, subject: str, index: int) -> Iterator[
         yield RawFinding(code, detail, message_index=index, mild=is_doubtful)
 
 
+def _loops(message: Message, index: int) -> Iterator[RawFinding]:
+    for subject, text in (("thought", message.reasoning_content or ""), ("answer", message.text)):
+        if not message.is_excluded and (loop := final_loop(text := text.strip())):
+            start, period = loop
+            detail = f"The {subject} in message {index + 1} ends by repeating {quoted(text[start : start + period])} "
+            yield RawFinding(Code.LOOP, detail + f"{(len(text) - start) // period:,} times.", message_index=index)
+
+
 def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
     roles = [message.role for message in conversation.messages]
     if "assistant" in roles and "user" not in roles[: (first := roles.index("assistant"))]:
@@ -95,6 +105,9 @@ def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFi
     """JSON has escapes by right. `check_printed_objects` reports the needless ones."""
     if garbled := find_garbled(text):
         detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
+        yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
+    elif "_x000D_" in text:
+        detail = f"Message {index + 1} has _x000D_, which is how an Excel file spells a carriage return."
         yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
     elif not is_json and ("\\" in text or "&" in text) and (escape := _ESCAPE.search(text)):
         detail = (

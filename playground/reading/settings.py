@@ -1,5 +1,7 @@
 """A request's other keys: the template's switches, and the settings that concern a server or a trainer."""
 
+from difflib import get_close_matches
+
 from playground.conversation import Json
 from playground.reading import values
 from playground.reading.fields import Fields
@@ -75,7 +77,9 @@ def take_switches(fields: Fields, request: Json) -> Json:
             else:
                 ignored[key] = value
     for key, value in ignored.items():
-        if key not in _TEMPLATE_OPTIONS:
+        if meant := get_close_matches(key, SWITCHES, n=1, cutoff=0.85):
+            report.loss("ignored-switch", f"`{key}` is not applied. It looks like a misspelling of `{meant[0]}`.")
+        elif key not in _TEMPLATE_OPTIONS:
             report.note("ignored-switch", f"`{key}` is not applied here. Another template may act on it.")
         elif value:
             report.loss("ignored-switch", f"`{key}` is not applied here. transformers or a server would apply it.")

@@ -9,7 +9,8 @@ _FEWEST_REPEATS, _SHORTEST_LOOP, _LONGEST_PERIOD = 4, 200, 1000  # The last two 
 
 def final_loop(text: str) -> tuple[int, int] | None:
     """If a text ends by repeating one stretch over and over: where that starts, and the length of the stretch."""
-    if len(text) < _SHORTEST_LOOP:
+    # Most texts fail here, since a loop's last characters stand once more within a period.
+    if len(text) < _SHORTEST_LOOP or text[-_SHORTEST_LOOP // 2 :] not in text[-_LONGEST_PERIOD - _SHORTEST_LOOP : -1]:
         return None
     for period in range(1, min(len(text) // _FEWEST_REPEATS, _LONGEST_PERIOD) + 1):
         start = len(text) - max(period * _FEWEST_REPEATS, _SHORTEST_LOOP)

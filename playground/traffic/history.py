@@ -58,8 +58,9 @@ def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:
     """Each old item with its equal, or else with an item of the same kind that has taken its place."""
     same = _shared_start(old, new)
     pairs: list[Pair] = list(zip(old[:same], new, strict=False))
+    matcher = SequenceMatcher(None, [*_after_calls(old)][same:], [*_after_calls(new)][same:], autojunk=False)
     old, new = old[same:], new[same:]
-    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    for _, start, end, new_start, new_end in matcher.get_opcodes():
         others: defaultdict[str, list[Item]] = defaultdict(list)
         for each in reversed(new[new_start:new_end]):
             others[each.kind].append(each)
@@ -67,6 +68,14 @@ def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:
         is_summary = start == 0 == same and end - start > new_end - new_start
         pairs += [(a, others[a.kind].pop() if others[a.kind] and not is_summary else None) for a in old[start:end]]
     return pairs
+
+
+def _after_calls(items: Sequence[Item]) -> Iterator[tuple[Item | None, Item]]:
+    """Each item with the latest call if it is a result, since many calls have one result, such as "ok"."""
+    call = None
+    for item in items:
+        call = item if item.kind == "call" else call
+        yield call if item.kind == "result" else None, item
 
 
 def _shared_start(old: Sequence[object], new: Sequence[object]) -> int:
@@ -137,6 +146,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         return f"The tools have changed: {_tool_changes(before, step)}."
     if old_text == syntax.THOUGHT_OPENER:
         return "That prompt ended by opening a thought, and this one has none there."
+    if old_text == syntax.EMPTY_THOUGHT:
+        return "That prompt ended in the template's empty thought, and this one has none there."
     if old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
         if any(new is step.sent[step.turn_start] for _, new in pairs) or step.turn_start < 0:
             return "A thought that was there is gone."
@@ -184,7 +195,10 @@ def check_repeated_request(step: Outline, earlier: Sequence[Outline]) -> Iterato
         detail = (
             f"Steps {last[1].number} and {last[0].number} gave the model this same prompt, and got this same call. "
         )
-        yield RawFinding(
-            Code.REPEATED_REQUEST,
-            detail + "Unless these are separate runs, the client is not adding the call or its result.",
-        )
+        if (step.sent_ids - last[0].sent_ids) & last[0].call_ids:
+            detail += "The client keeps only the latest rounds, so the model cannot see how often it has made it."
+        elif all(item in step.sent for item in step.reply if item.kind == "call"):
+            detail += "Unless these are separate runs, the client drops the older rounds or does not add the new ones."
+        else:
+            detail += "Unless these are separate runs, the client is not adding the call or its result."
+        yield RawFinding(Code.REPEATED_REQUEST, detail)

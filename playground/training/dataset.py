@@ -11,6 +11,7 @@ from typing import get_args
 from playground import syntax
 from playground.checkpoint import TOY_NOTICE, Checkpoint
 from playground.checks import CheckedRow, Summary
+from playground.checks.context import is_small
 from playground.checks.dataset import compared
 from playground.checks.finding import Finding, counted, listed
 from playground.checks.parallel import map_rows
@@ -139,6 +140,8 @@ def _refuse_impossible(checkpoint: Checkpoint, output: Path, options: FixOptions
         raise PlaygroundError(f"There is no finding `{unknown[0]}`. `check` prints the code of each in brackets.")
     if options.empty_thought and syntax.CHANNEL_OPEN not in checkpoint.controls:
         raise PlaygroundError(f"{checkpoint.name} has no thought channel, so no empty thought can be added.")
+    if options.empty_thought and is_small(checkpoint):
+        raise PlaygroundError("E2B and E4B are run without an empty thought. Name a large model, or use --tokenize.")
 
 
 def _side_line(original: Json | str, problems: list[Finding]) -> bytes:

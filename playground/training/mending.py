@@ -99,8 +99,11 @@ def _with_final_length(facts: RowFacts, tokenized: Json, checkpoint: Checkpoint,
     written = Row(number=facts.row.number, data=tokenized, collection="dataset")
     final = check_row(written, checkpoint, max_length=options.max_length).row
     cuts = [each for each in final.findings if each.code == Code.TRUNCATED]
-    findings = [*(each for each in facts.row.findings if not (cuts and each.code == Code.TRUNCATED)), *cuts]
-    return facts._replace(row=facts.row._replace(tokens=final.tokens, trained=final.trained, findings=findings))
+    outdated = {Code.NO_EMPTY_THOUGHT, *(each.code for each in cuts)}
+    findings = [*(each for each in facts.row.findings if each.code not in outdated), *cuts]
+    general = [each for each in facts.row.general if each.code not in outdated]
+    row = facts.row._replace(tokens=final.tokens, trained=final.trained, findings=findings, general=general)
+    return facts._replace(row=row)
 
 
 class _Mender:

@@ -297,3 +297,17 @@ def test_no_type_is_guessed_and_a_recursive_schema_ends():
 def test_bookkeeping_keywords_are_only_a_note():
     document = chat(user(), tools=[tool({"a": {"type": "string", "title": "A"}}, additionalProperties=False)])
     assert [(each.code, each.severity) for each in findings(document)] == [("unused-schema", "note")]
+
+
+def test_a_docstring_that_openais_helper_gives_twice_is_not_lost():
+    import openai
+    import pydantic
+
+    class Tide(pydantic.BaseModel):
+        """Next high tide."""
+
+        port: str
+
+    assert {each.severity for each in findings(chat(user(), tools=[openai.pydantic_function_tool(Tide)]))} == {"note"}
+    described_apart = chat(user(), tools=[openai.pydantic_function_tool(Tide, description="Looks it up.")])
+    assert "Looks it up. (Next high tide.)" in fixed_text("lost-schema", described_apart)

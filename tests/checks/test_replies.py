@@ -143,6 +143,10 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(user(), ROUND[0], result(json.dumps('{"n": 3}'), "1"), tools=TOOLS), ["printed-object"]),
         (request(*ROUND, tools=TOOLS), ["empty-question"]),
         (request(user("Why do I get [object Object]?")), []),
+        (request(user("Answer from this: [object Object]. Where is it?")), ["printed-object"]),
+        (request(user(), ROUND[0], result(str(b'{"n":3}'), "1"), tools=TOOLS), ["printed-object"]),
+        (request(chat_template_kwargs={"enable_thinkng": True}), ["ignored-switch"]),
+        (request(chat_template_kwargs={"thinking_mode": "fast"}), []),
     ],
 )
 def test_a_request(source, codes):

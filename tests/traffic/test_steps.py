@@ -325,3 +325,17 @@ def test_a_file_of_requests_alone_is_checked_as_steps():
     )
     text = "\n".join(json.dumps(each["request"]) for each in (first, second))
     assert "altered-result" in [each.code for each in playground.check(text, model="pocket")]
+
+
+@pytest.mark.parametrize("kept", [1, 2, 3])
+def test_a_window_of_rounds_with_one_result_alters_nothing(kept):
+    rounds = [[calling(n), result(n, "ok")] for n in range(6)]
+    found = checked(*(step([SYSTEM, user("Go"), *chain(*rounds[:n][-kept:])], calling(n)) for n in range(6)))
+    assert loud(found) == {} and "removed history" in said(found[-1], "cache-lost")
+
+
+def test_a_loop_in_a_window_is_not_blamed_on_a_missing_result():
+    replies = [with_id(calling(1), f"call_{n}") for n in range(4)]
+    rounds = [[], *([each, result(1) | {"tool_call_id": f"call_{n}"}] for n, each in enumerate(replies))]
+    found = checked(*(step([user("Go"), *sent], reply) for sent, reply in zip(rounds, replies, strict=False)))
+    assert "keeps only the latest rounds" in said(found[-1], "repeated-request")

@@ -120,7 +120,7 @@ def test_tokenised_rows_train_what_should_be_trained(tmp_path):
 def test_the_empty_thought_equals_trls_large_template(tmp_path):
     from transformers import AutoTokenizer
 
-    out = fixed(tmp_path, [pair()], model=gemma(), empty_thought=True)[1]
+    out = fixed(tmp_path, [pair()], model=str(reference.folder("gemma4_v10")), empty_thought=True)[1]
     template = reference.checkpoint("gemma4_v10_training").template.source
     theirs = AutoTokenizer.from_pretrained(gemma()).apply_chat_template(
         pair()["messages"], chat_template=template, return_assistant_tokens_mask=True
@@ -209,6 +209,7 @@ def test_rows_that_teach_junk_or_lose_their_answer_are_set_aside(tmp_path):
         "empty-answer": 2,
         "garbled-text": 1,
         "empty-question": 1,
+        "loop": 1,
         "truncated": 1,
     }
     found = playground.check(rows[:1] + rows[4:5], model="pocket", columns=columns)

@@ -5,9 +5,11 @@ from trl import SFTConfig
 
 import playground
 from playground.cli import main
+from playground.errors import PlaygroundError
 from playground.prompt.training import labels_of
+from tests import reference
 from tests.checks.support import model, user
-from tests.training.support import fixed, ids, jsonl, lines, loaded, pair, trainer, warnings
+from tests.training.support import fixed, gemma, ids, jsonl, lines, loaded, pair, trainer, warnings
 
 
 def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
@@ -150,3 +152,36 @@ def test_a_role_takes_one_column_that_exists(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["check", str(file), "--columns", "context=A,context=B"])
     assert "one column" in capsys.readouterr().err
+
+
+def test_the_empty_thought_must_suit_the_models_size(tmp_path):
+    rows, large = [pair(), pair("And a river?")], str(reference.folder("gemma4_v10"))
+    assert [(each.row, each.code) for each in playground.check(rows, model=large)] == [(None, "no-empty-thought")]
+    report, output = fixed(tmp_path, rows, model=large, empty_thought=True)
+    assert "no-empty-thought" not in str(report) and not playground.check(output, model=large)
+    assert warnings(output) == {(1, "empty-thought-on-small"), (2, "empty-thought-on-small")}
+    with pytest.raises(PlaygroundError, match="E2B and E4B"):
+        fixed(tmp_path, rows, model=gemma(), empty_thought=True)
+
+
+def test_a_loop_is_a_fault_unless_it_is_rejected():
+    loop = "We have many bags. " * 30
+    thinking = {"messages": [user(), model("Yes.", reasoning_content=loop)], "enable_thinking": True}
+    assert {(1, "loop"), (2, "loop")} <= warnings([pair(answer=loop), thinking])
+    preference = {"prompt": [user()], "chosen": [model("Yes.", reasoning_content="Hm.")], "rejected": [model(loop)]}
+    found = playground.check([preference | {"chat_template_kwargs": {"enable_thinking": True}}], model=gemma())
+    assert {each.code for each in found} == {"prompt-completion", "taken-for"}
+
+
+def test_a_row_that_is_cut_anywhere_in_its_reply_has_no_empty_answer():
+    row = {"messages": [user(), model("The Tay.", reasoning_content="One in Scotland.")], "enable_thinking": True}
+    prompt = playground.render(row, model="pocket")
+    labels = labels_of(prompt)
+    first = next(n for n, label in enumerate(labels) if label != -100)
+    for size in range(first + 1, len(labels) - 1):
+        found = {code for _, code in warnings({"input_ids": ids(row)[:size], "labels": labels[:size]}, "pocket")}
+        assert "untrained-stop" in found and "empty-answer" not in found
+
+
+def test_excels_carriage_return_is_garbled_text():
+    assert warnings([pair(), pair(answer="Wick._x000D_\nOr Oban.")]) == {(2, "garbled-text")}
