@@ -278,6 +278,11 @@ def strength(gradient: float) -> float:
     return max(gradient, -gradient / 2)
 
 
+def chance(probability: float) -> str:
+    """`percent` of a probability that is not a logarithm."""
+    return percent(math.log(max(probability, 1e-300)))
+
+
 def percent(logprob: float) -> str:
     """A probability for a person: "96%", "0.3%", or for a long span "1 in 10^40". Rounding never makes it 0 or 100%."""
     share = 100 * math.exp(logprob)

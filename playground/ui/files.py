@@ -19,6 +19,7 @@ from playground.ui.loading import with_document
 from playground.ui.models import model_fingerprint
 from playground.ui.opening import OpenedState
 from playground.ui.routing import page_router
+from playground.ui.training_row import TrainingRow
 
 router = page_router()
 
@@ -100,6 +101,8 @@ def export(body: ExportRequest, caller: Caller) -> ExportedFile:
     if context.shown(prompt.text) == prompt.text:  # Otherwise the path is the visitor's own text, which must stay.
         text = context.shown(text)
     unlike = list(_request_remarks(context.state, is_shortened=prompt is not context.prompt)) if key == "openai" else []
+    if TrainingRow.parse(context.state.training).rejected:
+        unlike.append("It holds only the chosen side. The rejected answer is in the box Training row.")
     has_video = kind.holds_media and any(each.kind == "video" for each in prompt.attachments)
     whole = "Each video goes along whole, with its sound and with what was trimmed away." if has_video else None
     remark = context.shown(" ".join(filter(None, [whole, toy, kind.caveat(prompt), *unlike])))

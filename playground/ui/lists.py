@@ -33,6 +33,12 @@ class ListRequest(PageRequest):
     list: Key
 
 
+class MendRequest(ListRequest):
+    """A list to mend, and where the trainer cuts its rows."""
+
+    max_length: PositiveInt | None = None
+
+
 class RowsRequest(ListRequest):
     """Asks for the rows whose number is above `after`."""
 
@@ -174,7 +180,7 @@ def reopen(body: ReopenRequest, caller: Caller) -> Opening:
 
 
 @router.post("/mend")
-def mend(body: ListRequest, caller: Caller) -> Mended:
+def mend(body: MendRequest, caller: Caller) -> Mended:
     """Mend the whole file, as `fix` does. Nothing stays on the server's disk."""
     context = RequestContext(caller, body)
     listing = context.listings.get(body.list)
@@ -183,7 +189,8 @@ def mend(body: ListRequest, caller: Caller) -> Mended:
     stem = "".join(each for each in listing.file.name.partition(".")[0][:80] if each.isalnum() or each in " -_")
     with TemporaryDirectory() as folder:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
-        report = fix_rows(listing.rows(), context.checkpoint, output, FixOptions(), parallel=context.is_operator)
+        options = FixOptions(max_length=body.max_length)
+        report = fix_rows(listing.rows(), context.checkpoint, output, options, parallel=context.is_operator)
         sections = {
             "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],
             "Changed": report.changes_text,

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel
 
 from playground import syntax
+from playground.attribution.explanation import chance
 from playground.chat import history
 from playground.chat.generation import Generation, Token
 from playground.chat.turn import Turn, TurnEvent
@@ -77,14 +78,14 @@ class GeneratedToken(BaseModel):
     def of(cls, token: Token) -> Self:
         flag, origin = _SOURCES[token.source]
         author = Author.MODEL if token.source in ("sampled", "scored") else Author.USER
-        chance = "" if token.probability is None else f" Its probability was {token.probability:.2%}."
+        odds = "" if token.probability is None else f" Its probability was {chance(token.probability)}."
         return cls(
             id=token.id,
             text=token.text,
             marks=token.part | author << tokens.AUTHOR_SHIFT | flag,
             probability=token.probability,
             alternatives=list(token.alternatives),
-            about=f"{syntax.Part(token.part).name.lower()} · {origin}{chance}",
+            about=f"{syntax.Part(token.part).name.lower()} · {origin}{odds}",
         )
 
 

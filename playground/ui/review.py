@@ -122,7 +122,8 @@ def _report(context: RequestContext) -> checks.Report:
     document, listed = context.document, context.state.listed
     report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
-    unapplied = unapplied_notices(context.state.request_settings())
+    own = context.state.settings.sampling  # A run applies these, or refuses to start.
+    unapplied = unapplied_notices({k: v for k, v in context.state.request_settings().items() if k not in own})
     findings += [as_finding(RawFinding(Code.UNAPPLIED_SETTING, each)) for each in unapplied]
     return replace(report, findings=by_severity(findings))
 

@@ -1,6 +1,5 @@
 """Score and Why in the page: the probabilities of a model message, and the parts of the prompt that it rests on."""
 
-import math
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from playground import limits, syntax
 from playground.attribution import Explanation, WeighedPart, WrittenReply, first_unlikely, written_replies
-from playground.attribution.explanation import percent, strength
+from playground.attribution.explanation import chance, percent, strength
 from playground.attribution.parts import Given, parts_before
 from playground.chat.generation import Generation
 from playground.conversation import Conversation
@@ -243,9 +242,9 @@ def _score(
         else "No token has become unlikely since it was written."
     )
     if place is not None:
-        was = f" When it was written, that was {_chance(then[place])}." if place < len(then) else ""
+        was = f" When it was written, that was {chance(then[place])}." if place < len(then) else ""
         label = prompt.checkpoint.vocabulary.label(reply.ids[place])
-        remark = f"The first unlikely token is the boxed “{label}”. Its probability is {_chance(now[place])}.{was}"
+        remark = f"The first unlikely token is the boxed “{label}”. Its probability is {chance(now[place])}.{was}"
     ids = [id for token in generation.tokens for id in (token.id, *(choice.id for choice in token.alternatives))]
     scored = ScoredReply(
         round=RoundPrompt.of(prompt, tokens.marks_of(prompt), text=prompt.text, divider="scored from here"),
@@ -261,10 +260,6 @@ def _shared(earlier: EarlierScores, ids: Sequence[int]) -> list[float]:
     """The earlier probabilities, for as long as the tokens were the same."""
     triples = zip(ids, earlier.ids, earlier.probabilities, strict=False)
     return [probability for *_, probability in takewhile(lambda each: each[0] == each[1], triples)]
-
-
-def _chance(probability: float) -> str:
-    return percent(math.log(max(probability, 1e-300)))
 
 
 def _explain(context: RequestContext, explanation: Explanation, span: ReplySpan, most: int) -> Iterator[StatusUpdate]:

@@ -58,6 +58,10 @@ def test_a_dataset_is_filtered_stepped_through_and_mended(person):
         with person.page.expect_download() as download:
             person.press(label)
         assert len(download.value.path().read_text().splitlines()) == count
+    person.field("Leave out rows above this many tokens").press_sequentially("5")
+    expect(person.page.get_by_role("button", name="Download")).to_have_count(0)
+    person.press("Mend again")
+    expect(person.button("Download what is left (5 rows)")).to_be_visible()
     person.press("Close", "Open")
     saved = person.page.locator(".saved")
     expect(saved).to_contain_text("Two?")  # It was edited.

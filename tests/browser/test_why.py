@@ -143,3 +143,26 @@ def test_an_experiment_stops_at_a_call_unless_functions_are_chosen(visit, pocket
     person.field("Samples").fill("2")
     person.run("Run the experiment")
     expect(person.page.locator(".totals")).to_contain_text("2 of 2 passed")
+
+
+def test_a_system_text_that_is_removed_outlasts_a_reload(person):
+    person.load({"messages": [{"role": "system", "content": "Reply in capitals."}, {"role": "user", "content": "Hi"}]})
+    person.run()
+    person.run("Why?")
+    with person.running():
+        person.button("Remove and run", person.page.locator("#parts li", has_text="capitals").first).click()
+    person.finish()
+    person.reload()
+    expect(person.page.locator("#cards")).not_to_contain_text("Reply in capitals.")
+    person.press("Open")
+    person.page.get_by_role("dialog").get_by_role("button", name=re.compile("^Hi")).last.click()
+    person.sees_part("Reply in capitals.")
+
+
+def test_the_reply_under_an_edited_question_is_marked(person):
+    for number in 3, 4, 5:
+        person.ask(f"What is {number} + 1?")
+    person.field("User text").first.fill("What is 30 + 1?")
+    replies = person.page.locator("[data-role=assistant]")
+    for place, count in enumerate([1, 0, 1]):
+        expect(replies.nth(place).get_by_text("before you edited")).to_have_count(count)

@@ -243,3 +243,16 @@ def test_a_copied_chat_opens_as_its_turns(tab):
 def test_the_columns_are_asked_for_only_if_one_was_not_read(tab, row, asks):
     text = 2 * (json.dumps({"messages": [QUESTION]} | row) + "\n")
     assert bool(tab.call("rows", list=opened(tab, text.encode())["list"])["unnamed"]) == asks
+
+
+def test_an_export_says_that_it_lacks_the_rejected_answer(tab):
+    id = opened(tab, training_rows())["list"]
+    desks = [tab.call("row", list=id, number=number)["desk"] for number in (1, 4)]
+    remarks = [tab.call("export", desk=desk, key="conversation")["remark"] for desk in desks]
+    assert ["rejected" in each for each in remarks] == [False, True]
+
+
+def test_a_setting_of_the_page_is_not_blamed_on_a_request(tab):
+    desk = opened(tab, json.dumps([QUESTION]))["desk"]
+    assert "unapplied-setting" not in reviewed(tab, desk | {"settings": {"top_p": 90}})
+    assert "unapplied-setting" in reviewed(tab, desk | {"request": '{"top_p": 90}'})

@@ -23,6 +23,7 @@ import { download } from "./transfer.js";
  * @property {string | null} error
  * @property {boolean} outdated Whether the browser has found that the uploaded file has changed on disk
  * @property {boolean} mending
+ * @property {string} maxLength The trainer's limit, as it was typed
  */
 
 /** @type {Pane} */
@@ -35,6 +36,7 @@ const BLANK = {
   error: null,
   outdated: false,
   mending: false,
+  maxLength: "",
 };
 const WATCH_MILLISECONDS = 2000;
 
@@ -106,16 +108,28 @@ function close() {
 }
 
 async function mend() {
+  const { id, maxLength } = pane;
   change({ mending: true });
   try {
-    set({ dialog: { kind: "mended", ...(await call("mend", { list: pane.id })) } });
+    const mended = await call("mend", { list: id, max_length: Number(maxLength) || null });
+    set({ dialog: { kind: "mended", maxLength, ...mended } });
   } finally {
     change({ mending: false });
   }
 }
 
-/** @param {Mended} dialog */
-export function mendedDialog({ report, mended, unmended }) {
+function lengthField() {
+  /** @param {string} text */
+  const write = (text) => change({ maxLength: text.replace(/\D/g, "") });
+  const label = "Leave out rows above this many tokens";
+  return labelled(
+    label,
+    input(label, pane.maxLength, write, { inputmode: "numeric", placeholder: "no limit", type: "text" }),
+  );
+}
+
+/** @param {Mended & {maxLength: string}} dialog */
+export function mendedDialog({ report, mended, unmended, maxLength }) {
   /** @type {(file: Mended["mended"], label: string, props?: object) => unknown} */
   const offer = (file, label, props) =>
     file &&
@@ -136,8 +150,11 @@ export function mendedDialog({ report, mended, unmended }) {
         { tabindex: 0, role: "group", "aria-label": "The report" },
         Object.entries(report).map(part),
       ),
+      lengthField(),
     ],
-    actions: [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })],
+    actions: maxLength === pane.maxLength
+      ? [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })]
+      : button("Mend again", mend, { class: "primary", disabled: pane.mending }),
   };
 }
 

@@ -7,9 +7,14 @@ import { edit, state } from "./store.js";
 /** @type {Record<string, [label: string, props: object]>} */
 const NUMBERS = {
   temperature: ["Temperature (0 is greedy)", { min: 0, step: 0.1 }],
-  top_k: ["Top-k (0 is off)", { min: 0 }],
-  top_p: ["Top-p", { min: 0, max: 1, step: 0.05 }],
-  seed: ["Seed", { min: 0, placeholder: "random" }],
+  top_k: ["Top-k (0 is off)", { min: 0, title: "Choose only among this many of the likeliest tokens" }],
+  top_p: ["Top-p", {
+    min: 0,
+    max: 1,
+    step: 0.05,
+    title: "Choose only among the likeliest that add up to this, from 0 to 1",
+  }],
+  seed: ["Seed", { min: 0, placeholder: "random", title: "The same number repeats the same random choices" }],
   max_tokens: ["Length in tokens", { min: 1 }],
   thought_budget: ["Thought budget", { min: 0, placeholder: "none" }],
   max_rounds: ["Tool rounds", { min: 1 }],

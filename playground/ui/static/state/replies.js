@@ -96,13 +96,14 @@ export function growReply(branch, { cards: all, prompt, tokens, labels, reused, 
 }
 
 /**
- * Whether a message that the reply was written for reads differently in `cards`.
- * @type {(reply: Reply, cards: Card[]) => boolean}
+ * Whether a message that the reply was written for, from position `first` on, reads differently in `cards`.
+ * @type {(reply: Reply, cards: Card[], first?: number) => boolean}
  */
-export const isReworded = ({ rounds }, cards) =>
-  (rounds[0]?.prompt.desk.cards ?? []).some((asked, at) =>
-    cards[at]?.id === asked.id && cards[at] !== asked && textOf(cards[at]) !== textOf(asked)
-  );
+export const isReworded = ({ rounds }, cards, first = 0) =>
+  (rounds[0]?.prompt.desk.cards ?? []).slice(first).some((asked, offset) => {
+    const now = cards[first + offset];
+    return now?.id === asked.id && now !== asked && textOf(now) !== textOf(asked);
+  });
 
 /** @param {Version} version */
 export const isFromModel = (version) => version.reply !== null || version.cards[0]?.role === "assistant";
