@@ -105,6 +105,10 @@ class Lesson(BaseModel):
         return [prompt.span(*match.span()) for pattern in self.lights for match in _matches(pattern, prompt.text)]
 
 
+class UnreadableLesson(Lesson):
+    """What stands in for a file with a mistake, and says what is wrong with it."""
+
+
 def course() -> dict[str, Lesson]:
     """The lessons that ship, then a teacher's own. They are read anew each time, so an edit needs no restart."""
     return {id: _read(path) for id, path in _files().items()}
@@ -150,8 +154,9 @@ def _read(path: Path) -> Lesson:
             fault += ". The keys here are " + ", ".join(f"`{key}`" for key in keys if key != "folder")
         cause = f"At `{'.'.join(map(str, detail['loc']))}`: {fault}."
     except ValueError as error:
-        cause = f"It is not valid TOML in UTF-8: {error}. Text needs straight quotes round it, and not curly ones."
-    return Lesson(
+        cause = f"It is not valid TOML in UTF-8: {error}. Text needs straight quotes round it, and not curly ones. "
+        cause += "If it holds a quote itself, put three at each end."
+    return UnreadableLesson(
         folder=path.parent,
         title=f"{path.name} cannot be read",
         text=cause,

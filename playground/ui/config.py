@@ -80,8 +80,10 @@ class ServerConfig:
         """The file from the command line. Whoever serves on loopback does not expect visitors to read it."""
         return self.file if is_operator or not self.loopback else None
 
-    def checkpoint(self, name: str, *, is_operator: bool) -> Checkpoint:
-        """Load a model by the name that the page sent, if the caller may use it."""
+    def checkpoint(self, name: str | None, *, is_operator: bool) -> Checkpoint:
+        """Load a model by the name that the caller knows it by, if they may use it. Without a name, the default."""
+        if not name:
+            return load(self.default_model)
         offered = {self.shown(each, is_operator=is_operator): each for each in self.models(is_operator=is_operator)}
         if name not in offered and not is_operator:
             raise PlaygroundError(f"This playground offers only {', '.join(offered)}.")

@@ -141,7 +141,7 @@ class RequestContext:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return self.load(self.requested_model or self.config.default_model)
+        return self.load(self.requested_model)
 
     @cached_property
     def document(self) -> Document:
@@ -153,7 +153,7 @@ class RequestContext:
         prompt = render(self.document, self.checkpoint)
         return with_empty_thought(prompt) if self.state.empty_thought else prompt
 
-    def load(self, model: str) -> Checkpoint:
+    def load(self, model: str | None) -> Checkpoint:
         """The checkpoint with this name, if the caller may use it."""
         return self.config.checkpoint(model, is_operator=self.is_operator)
 

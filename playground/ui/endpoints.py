@@ -160,7 +160,7 @@ class EndpointCall:
         return shown(json.dumps(result | {"remarks": list(self._remarks)}))
 
     def _checkpoint(self, model: str) -> Checkpoint:
-        return self._config.checkpoint(model or self._config.default_model, is_operator=self._is_operator)
+        return self._config.checkpoint(model, is_operator=self._is_operator)
 
     def _rows(self, text: str, kind: Kind | None = None) -> Iterator[Row]:
         """The rows of a text. Having no folder, they read no path."""

@@ -4,6 +4,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from playground.errors import PlaygroundError
 from playground.lessons import Lesson, course, find_lesson
+from playground.lessons.lesson import UnreadableLesson
 from playground.ui.cards import fingerprint
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
 from playground.ui.markdown import to_html
@@ -19,6 +20,7 @@ class LessonText(BaseModel):
     id: str
     start: str  # A fingerprint of what it opens. Work that began from anything else is not work on this lesson.
     version: str  # A fingerprint of that and of its goals. Having solved another version is not having solved this.
+    is_unreadable: bool  # Then it is not known what it opens, and any work on it stays.
     title: str
     html: str
     task: str
@@ -58,6 +60,7 @@ def lessons() -> Course:
                 id=id,
                 start=fingerprint(each.opens),
                 version=_version(id, each),
+                is_unreadable=isinstance(each, UnreadableLesson),
                 html=to_html(each.text, breaks=False),
                 goals=[goal.say for goal in each.goals],
                 **each.model_dump(include={"title", "task", "toy", "colour"}),

@@ -339,3 +339,37 @@ def test_a_lesson_goes_on_from_the_work_that_undo_brought_back(visit, pocket):
     expect(person.page.locator("#task")).to_contain_text(course()["06-low"].task)
     person.press("‹ All lessons", course()["05-old-thoughts"].title)
     expect(person.composer).to_have_value("Mine")
+
+
+def test_a_class_is_served_from_a_folder_whose_path_it_never_sees(visit, url, model):
+    learner = visit(f"{url}#lesson=3", extra_http_headers={"Via": "a proxy"})
+    SOLUTIONS["03-system"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    model.say("Ahoy.<turn|>")
+    learner.run()
+    expect(learner.answer).to_have_text("Ahoy.")
+    assert str(reference.CACHE) not in learner.page.content()
+
+
+def test_work_outlasts_a_typo_in_its_lessons_file(visit, pocket, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
+    (file := tmp_path / "mine.toml").write_text(text)
+    person = visit(f"{pocket}#lesson=mine")
+    person.composer.fill("apple")
+    for source, shown in (text.replace("Mine", "Bo's"), "Mend the file"), (text, "Solved."):
+        file.write_text(source)
+        person.reload()
+        expect(person.page.locator("#task")).to_contain_text(shown)
+        expect(person.composer).to_have_value("apple")
+
+
+def test_start_again_twice_is_undone_once(visit, pocket):
+    person = visit(f"{pocket}#lesson=5")
+    person.composer.fill("My own words")
+    for _ in range(2):
+        person.press("Start again")
+        expect(person.composer).to_have_value("")
+        person.saved()
+    person.press("Undo")
+    expect(person.composer).to_have_value("My own words")

@@ -24,6 +24,7 @@ function leftBehind() {
   const { desk, conversation } = state;
   const hidden = [
     desk.raw_on && ![...desk.cards, desk.draft].every(isBlank) && "your messages (Raw is on)",
+    desk.raw_on && conversation.rawReplies.length > 0 && "the raw prompt's replies",
     !desk.raw_on && conversation.branch.some(hasOthers) && "the other versions",
     !desk.system_on && !isBlank(desk.system) && "the system text (System is off)",
     !desk.tools_on && desk.tools.length > 0 && "the tools (Tools is off)",

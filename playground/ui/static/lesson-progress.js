@@ -9,7 +9,7 @@ import { selection } from "./token-details.js";
 
 /**
  * @typedef {{id: string, start: string, version: string, title: string, html: string, toy: string, colour: string,
- *   task: string, goals: string[]}} Lesson
+ *   task: string, goals: string[], is_unreadable: boolean}} Lesson
  */
 
 /** @type {{lessons: Lesson[] | null}} */
@@ -34,7 +34,8 @@ export const progressOn = (lesson) => progress.get(progressKey(lesson));
  * A conversation from a link does not say how its lesson began, and is trusted.
  * @type {(lesson: Lesson, conversation: import("./state/types.js").Conversation) => boolean}
  */
-export const isWorkOn = ({ id, start }, { lesson, lessonStart = start }) => lesson === id && lessonStart === start;
+export const isWorkOn = ({ id, start, is_unreadable }, { lesson, lessonStart = start }) =>
+  lesson === id && (is_unreadable || lessonStart === start);
 
 export const current = () => course.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
 

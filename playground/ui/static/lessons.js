@@ -101,6 +101,7 @@ async function lastWorkOn(lesson) {
  */
 async function open(lesson, anew = false) {
   const spare = state.conversation.lessonStart ? untouched() : null; // A lesson that was only read is nobody's work.
+  if (anew && spare && !progressOn(lesson)?.wasSolved) return; // A second copy would take the place of Undo.
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
   if (earlier) await show({ ...earlier, model: state.conversation.model });
   else await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
