@@ -5,25 +5,26 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from playground import checks
+from playground.checks.registry import Code
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
 from playground.prompt.training import trained
-from playground.reading import Opened, read
+from playground.reading import Opened, codes, read
 from playground.reading.sources import is_file_name
-from playground.syntax.tokens import CONTROLS
 
 _NOTHING = re.compile("(?!)")  # It matches no text.
 _FAULTS = {  # By pydantic's type of error
     "extra_forbidden": "There is no such key",
     "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
 }
-_CONTROL_TOKEN = re.compile("|".join(re.escape(each) for each in CONTROLS if "|" in each))
+_CONTROL_TOKEN = re.compile(r"""<\|[\w"]++\|?>|<\w++\|>|\[/?INST\]""")  # Gemma's, and other models'
+_CODES = [*Code, *get_args(codes.Code)]
 
 
 def _with_plain_tokens(pattern: object) -> object:
@@ -50,6 +51,16 @@ class Goal(BaseModel):
     of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "warnings"] = "prompt"
     has: Pattern = re.compile("")
     lacks: Pattern = _NOTHING
+
+    @model_validator(mode="after")
+    def _refuse_unknown_codes(self) -> Self:
+        """A goal that lacks a misspelt code would always be met. It says so instead, and cannot be."""
+        names = f"{self.has.pattern}|{self.lacks.pattern}".split("|") if self.of == "warnings" else []
+        for name in names:
+            if re.fullmatch(r"[\w -]+", name) and not any(name in code for code in _CODES):
+                self.say += f" (This cannot be checked: no finding has the code {name}.)"
+                self.has = _NOTHING
+        return self
 
     def met(self, prompt: Prompt, selected: int | None, *, was_met: bool = False) -> bool:
         """Whether the prompt, with the token at `selected` chosen, reaches this goal.

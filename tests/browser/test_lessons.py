@@ -373,3 +373,21 @@ def test_start_again_twice_is_undone_once(visit, pocket):
         person.saved()
     person.press("Undo")
     expect(person.composer).to_have_value("My own words")
+
+
+@pytest.mark.parametrize("name", [name for name in SOLUTIONS if name[:2] in "03 04 06 07 08 09 10 11 12"])
+def test_a_run_does_not_unsolve_a_lesson(visit, pocket, name):
+    person = visit(f"{pocket}#lesson={name}")
+    SOLUTIONS[name](person)
+    expect(person.page.locator("#task")).to_contain_text("Solved.")
+    person.run()
+    person.reload()
+    expect(person.page.locator("#task")).to_contain_text("Solved.")
+
+
+def test_a_transcription_prompt_in_another_message_than_the_clip_solves_nothing(visit, pocket):
+    person = visit(f"{pocket}#lesson=11")
+    person.run()
+    SOLUTIONS["11-audio"](person)
+    person.settle()
+    expect(person.page.locator("#task .met")).to_have_count(1)

@@ -5,7 +5,9 @@ import pytest
 import playground
 from playground.checkpoint import POCKET, load
 from playground.lessons import course
+from playground.lessons.lesson import Goal
 from playground.prompt import render
+from playground.syntax import CONTROLS
 from tests import reference
 
 
@@ -80,3 +82,16 @@ def test_lights_match_their_own_text_as_goals_do():
     lesson = course()["02-turns"].model_copy(update={"lights": [re.compile("8 + 5")]})
     prompt = playground.render(ASKED, model="pocket")
     assert lesson.lit(prompt) == [prompt.span(ASKED.index("8"), ASKED.index("?"))]
+
+
+@pytest.mark.parametrize("marker", ["<|im_start|>", "<|thinking|>", "[INST]", *CONTROLS])
+def test_any_models_marker_stands_for_itself(marker):
+    goal = Goal(say="s", has=marker)
+    assert goal.has.fullmatch(marker) and not goal.has.search("<a> It IS N|T")
+
+
+def test_a_goal_that_names_no_code_says_so_and_is_never_met():
+    sound, twice = (playground.render(start + ASKED, model="pocket") for start in ("", "<bos>"))
+    misspelt, right = (Goal(say="s", of="warnings", lacks=code) for code in ("no-turns|double-bos", "no-turns|-bos"))
+    assert "double-bos" in misspelt.say and not any(misspelt.met(each, None) for each in (sound, twice))
+    assert (right.say, right.met(sound, None), right.met(twice, None)) == ("s", True, False)
