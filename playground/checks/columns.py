@@ -1,5 +1,6 @@
 """Where TRL, given a dataset's file as it is, would not train on what was checked."""
 
+import re
 from collections.abc import Iterator
 
 from playground.checks.registry import Code, RawFinding
@@ -8,6 +9,12 @@ from playground.reading import Opened, Row
 
 SWITCHES_COLUMN = "chat_template_kwargs"
 _ADVICE = " Write the set with `fix`, and train on that."
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
+ONLY_DATES = RawFinding(
+    Code.TRAINER_COLUMN,
+    "The first rows' answers are all dates. From JSON, `load_dataset` makes objects of such a column, and TRL then "
+    "trains other text. Give your file to `fix` with an output that ends in .parquet.",
+)
 
 
 def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
@@ -25,6 +32,16 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if used >= {"messages", "prompt"} and opened.prompt_size is None:
         detail = f"Row {number:,} has `prompt` beside `messages`. TRL then looks for a `completion`, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + _ADVICE)
+    if opened.request.get("labels") is not None:
+        detail = f"Row {number:,} has `labels` beside its messages. TRL takes those for the IDs to train, and fails."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + _ADVICE)
+
+
+def answers_with_a_date(opened: Opened) -> bool:
+    """Whether a row has its answer in a column of its own, and that is a date and nothing more."""
+    if opened.prompt_size is None or not isinstance(opened.document, Conversation):
+        return False
+    return [bool(_DATE.fullmatch(each.text)) for each in opened.document.messages[opened.prompt_size :]] == [True]
 
 
 def uneven_switches(with_column: int, without: int) -> RawFinding:

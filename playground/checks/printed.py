@@ -8,7 +8,9 @@ from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 
 _PRINTED = re.compile(
-    r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}\]>\Z"
+    r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}[\w ]*+\]>\Z"
+    r"|[\[(]<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>[,\])]"
+    r"|(?:(?:CallToolResult\()?meta=None,? content=)?\[TextContent\(type="
     r"|b'(?:[^\n']{40,}+|[{\[][^\n']++)'\Z"
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )

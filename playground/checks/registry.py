@@ -39,7 +39,7 @@ class Code(StrEnum):
     MALFORMED_REPLY = "malformed-reply", WARNING
     ODD_REPLY = "odd-reply", NOTE
     RESERVED_TOKEN = "reserved-token", WARNING
-    LOOP = "loop", WARNING
+    LOOP = "loop", WARNING_OR_NOTE
 
     # Requests
     UNAPPLIED_SETTING = "unapplied-setting", NOTE
@@ -133,7 +133,7 @@ class Code(StrEnum):
     EMPTY_THOUGHT_ON_SMALL = "empty-thought-on-small", WARNING, text_edits.REMOVE_EMPTY_THOUGHT
     NO_EMPTY_THOUGHT = "no-empty-thought", WARNING_OR_NOTE, text_edits.ADD_EMPTY_THOUGHT
     THOUGHT_CLOSED = "thought-closed", WARNING, edits.THINK_BY_SWITCH, text_edits.REMOVE_EMPTY_THOUGHT
-    THOUGHT_WHILE_OFF = "thought-while-off", WARNING, edits.THINK, text_edits.THINK
+    THOUGHT_WHILE_OFF = "thought-while-off", WARNING_OR_NOTE, edits.THINK, text_edits.THINK
     THINKING_OFF = "thinking-off", NOTE, edits.THINK, text_edits.THINK
     IDLE_SWITCH = "idle-switch", WARNING, edits.UNSET_THINKING, edits.UNSET_PRESERVING
     NO_SYSTEM_ROLE = "no-system-role", WARNING, edits.FOLD_SYSTEM

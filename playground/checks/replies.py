@@ -53,7 +53,9 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
     if not (recorded := opened.reply):
         return
     recorded, reply = read_recorded(recorded, checkpoint, prompt)
-    yield from check_response(recorded, reply)
+    for each in check_response(recorded, reply):
+        may_be_stopped = each.code is Code.EMPTY_REPLY and opened.request.get("stop")
+        yield each._replace(message=f"{each.message} The request's `stop` may have cut it.") if may_be_stopped else each
     yield from check_twin_calls(reply.tool_calls)
     if garbled := find_garbled(reply.content):
         detail = f"The answer has {quoted(garbled)}, as when UTF-8 is cut in two or read in another encoding."
@@ -145,7 +147,7 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
         detail = "There is no answer, only a thought. Most likely the thought used up the token limit."
         yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
     elif reply.thought:
-        detail = "There is no answer, only a thought. The model ended its turn there, so an answer or a call that it "
+        detail = "There is no answer, only a thought. The reply ended there, so an answer or a call that the model "
         yield RawFinding(Code.EMPTY_REPLY, detail + f"wrote without {syntax.CHANNEL_CLOSE} is inside the thought.")
     else:
         detail = "The reply is empty. It has no answer, thought or call"

@@ -94,6 +94,8 @@ def _check_prompt(
     # A server takes a result in no other form than a string. In the editor, a request is known by its settings.
     if opened.kind in ("request", "exchange") or "model" in opened.request:
         found = [each for each in found if each.code is not Code.RESULT_AS_STRING]
+        if isinstance(document, Conversation) and document.enable_thinking is None:
+            found = [requests.left_to_the_server(e) if e.code is Code.THOUGHT_WHILE_OFF else e for e in found]
     trials = fixing.FixTrials(prompt, found)
     return prompt, [
         as_finding(raw, count, prompt, trials.fix_for(raw) if fixes else None)

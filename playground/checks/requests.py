@@ -25,8 +25,8 @@ _GENERATION = re.compile(r"{%[-+]?\s*generation\b")
 _NOT_WORDS = re.compile(r"<[^<>\s]{1,40}>|\[img-\d+\]|[^A-Za-z0-9]")
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
-# What every thought and every call contains, with \0 where the model's own words go
-_THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0{syntax.CHANNEL_CLOSE}"
+# What a thought of several paragraphs and every call contain, with \0 where the model's own words go
+_THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0\n\n\0{syntax.CHANNEL_CLOSE}"
 _CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}"
 _TRL_MAX_LENGTH = 1024  # The default of SFTConfig and DPOConfig
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
@@ -91,6 +91,12 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     yield from check_repeated_messages(conversation)
     if not opened.reply:
         yield from check_last_calls(conversation)
+
+
+def left_to_the_server(finding: RawFinding) -> RawFinding:
+    """A finding on a thought with thinking off, as it holds for a request that sets no switch."""
+    detail = "The request has a thought but no thinking switch, so it is shown with thinking off. "
+    return finding._replace(message=detail + "Ollama and llama.cpp think by default. Set it to be sure.", mild=True)
 
 
 def _other_tokenizer(text: str | None, prompt: Prompt) -> Iterator[RawFinding]:

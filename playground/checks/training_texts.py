@@ -16,7 +16,7 @@ from playground.syntax.degenerate import final_loop
 
 # Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
 _NO_VALUE = re.compile(
-    r"nan|<NA>|\[object Object\]|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
+    r"nan|NaT|<NA>|\[object Object\]|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
 )
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
@@ -73,8 +73,9 @@ def _loops(message: Message, index: int) -> Iterator[RawFinding]:
     for subject, text in (("thought", message.reasoning_content or ""), ("answer", message.text)):
         if not message.is_excluded and (loop := final_loop(text := text.strip())):
             start, period = loop
-            detail = f"The {subject} in message {index + 1} ends by repeating {quoted(text[start : start + period])} "
-            yield RawFinding(Code.LOOP, detail + f"{(len(text) - start) // period:,} times.", message_index=index)
+            repeated, times = text[start : start + period], (len(text) - start) // period
+            detail = f"The {subject} in message {index + 1} ends by repeating {quoted(repeated)} {times:,} times."
+            yield RawFinding(Code.LOOP, detail, message_index=index, mild=not any(map(str.isalpha, repeated)))
 
 
 def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
@@ -92,6 +93,7 @@ def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[
     # A column of context follows the question after a blank line.
     before, _, last = message.text.strip().rpartition("\n\n")
     yield from _missing_value(last, Code.EMPTY_QUESTION, f"end of the {subject}" if before else subject, index)
+    yield from _missing_value(before.partition("\n\n")[0], Code.EMPTY_QUESTION, f"start of the {subject}", index)
     if checkpoint.format is syntax.Format.GEMMA4 and (marker := _format_marker(message.text)):
         detail = f"The {subject} in message {index + 1} has {marker}, so it was already formatted for another model."
         yield RawFinding(Code.FORMATTED_TWICE, detail, None, index, "content")

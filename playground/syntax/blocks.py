@@ -93,7 +93,8 @@ def write_text(record: NodeWriter, pieces: list[Piece]) -> None:
     """Record text, which may hold stray delimiters and closers and, in a model's turn, calls with no opener."""
     source, base = BlockText.join(pieces), record.cursor
     if record.role is None:
-        record.problem("outside-turn", "This text is outside any turn.", source.text)
+        what = "A spare newline or space" if source.text.isspace() else "This text"
+        record.problem("outside-turn", f"{what} is outside any turn.", source.text)
     calls = list(loose_calls(source)) if record.role == "model" else []
     # Beside other words, what looks like a call may be an example, so the answer keeps it.
     in_answer = bool(calls) and _has_other_words(source.text, calls)

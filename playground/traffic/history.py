@@ -133,7 +133,8 @@ def _cache_loss(before: Outline, step: Outline, pairs: list[Pair], checkpoint: C
 def _needless_change(before: Outline, step: Outline) -> str | None:
     """A change that tells the model nothing, or that could stand at the end of the prompt."""
     if before.system != step.system and _is_timestamp(before.system, step.system):
-        return f"A timestamp in the system message {_contrast(before.system, step.system, 'it')} Move it to the end."
+        contrast = _contrast(before.system, step.system, "it")
+        return f"A timestamp in the system message {contrast} Move it to the last message."
     if before.tools != step.tools and sorted(before.tools) == sorted(step.tools):
         return "The same tools come in another order. Keep their order fixed."
     return None

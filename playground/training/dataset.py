@@ -52,7 +52,8 @@ class FixReport:
     @property
     def passed(self) -> bool:
         """Whether every row was written, with no warning left but those that `only` passed over."""
-        return not self.unmended.rows and all(kind.code != "unused-field" for kind in self.written.kinds)
+        left = {each.code for each in self.written.general} | {each.code for each in self.written.kinds}
+        return not self.unmended.rows and left.isdisjoint(("unused-field", Code.TRAINER_COLUMN))
 
     @property
     def changes_text(self) -> list[str]:
@@ -105,7 +106,8 @@ def fix_rows(
     first = next(again)
     # Only a `prompt` column can be trained on without answers, as by GRPO.
     needs_answers = options.tokenize or "prompt" not in (first.own or {})
-    facts = (each.facts for each in chain([first], again))
+    keeps_dates = options.tokenize or output.suffix.lower() == ".parquet"
+    facts = (each.facts._replace(is_dated=False) if keeps_dates else each.facts for each in chain([first], again))
     checked = compared(facts, checkpoint, needs_answers=needs_answers, needs_one_shape=not options.tokenize)
 
     def keep_earlier(path: Path, unfinished: Path) -> None:

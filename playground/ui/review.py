@@ -11,10 +11,12 @@ from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding
 from playground.conversation import Conversation, Tool, pair_results
+from playground.engines import Sampling
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
-from playground.ui.cards import Card, EditableResult, parse
+from playground.ui.cards import Card, EditableResult, parse, parse_object
 from playground.ui.context import Caller, PageRequest, RequestContext, StateResponse
+from playground.ui.editor_state import EditorState
 from playground.ui.loading import with_document
 from playground.ui.routing import page_router
 from playground.ui.tools import function_label, signature
@@ -122,10 +124,17 @@ def _report(context: RequestContext) -> checks.Report:
     document, listed = context.document, context.state.listed
     report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
-    own = context.state.settings.sampling  # A run applies these, or refuses to start.
-    unapplied = unapplied_notices({k: v for k, v in context.state.request_settings().items() if k not in own})
+    unapplied = _unapplied(context.state)
     findings += [as_finding(RawFinding(Code.UNAPPLIED_SETTING, each)) for each in unapplied]
     return replace(report, findings=by_severity(findings))
+
+
+def _unapplied(state: EditorState) -> list[str]:
+    """Sentences on the box of request settings. What is set under Sampling is applied, or else a run is refused."""
+    own, typed = state.settings.sampling, Sampling.requested(parse_object(state.request, "the request settings"))
+    notices = unapplied_notices({key: value for key, value in state.request_settings().items() if key not in own})
+    beaten = [key for key, value in typed.items() if own.get(key, value) != value]
+    return notices + [f"`{key}` is also set under Sampling, and that value is used." for key in beaten]
 
 
 def _declaration_costs(prompt: Prompt) -> dict[str, int]:

@@ -154,7 +154,8 @@ def _confirmation(context: RequestContext, name: str, requirements: Requirements
 def options_of(context: RequestContext) -> GenerationOptions:
     """The editor's settings, within what the caller may ask for."""
     settings = context.state.settings
-    sampling = Sampling.model_validate(dict(Sampling.of(context.checkpoint)) | settings.sampling)
+    requested = Sampling.requested(context.state.request_settings())
+    sampling = Sampling.model_validate(dict(Sampling.of(context.checkpoint)) | requested | settings.sampling)
     return GenerationOptions(
         sampling=context.config.capped(sampling, is_operator=context.is_operator),
         thought_budget=settings.thought_budget,

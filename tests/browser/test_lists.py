@@ -58,7 +58,9 @@ def test_a_dataset_is_filtered_stepped_through_and_mended(person):
         with person.page.expect_download() as download:
             person.press(label)
         assert len(download.value.path().read_text().splitlines()) == count
-    person.field("Leave out rows above this many tokens").press_sequentially("5")
+    person.field("Leave out rows above this many tokens").press_sequentially("5k")
+    expect(person.page.get_by_text("in digits only")).to_be_visible()
+    person.page.keyboard.press("Backspace")
     expect(person.page.get_by_role("button", name="Download")).to_have_count(0)
     person.press("Mend again")
     expect(person.button("Download what is left (5 rows)")).to_be_visible()
@@ -200,3 +202,12 @@ def test_a_response_without_its_request_is_listed_under_no_conversation(person):
     answer = {"choices": [{"message": {"role": "assistant", "content": "Yes."}, "finish_reason": "stop"}]}
     person.open("".join(f"INFO {json.dumps(each)}\n" for each in [*asked, answer]))
     expect(person.page.locator("#rows h3")).to_have_text(["Conversation 1", "Conversation 2", "In no conversation"])
+
+
+def test_a_length_that_is_typed_into_the_request_applies_unless_sampling_has_one(visit, pocket):
+    person = visit(pocket)
+    person.load({"model": "m", "messages": [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0})
+    person.field("Request settings").fill('{"model": "m", "max_tokens": 2, "temperature": 2}')
+    expect(person.findings.locator("[data-code=unapplied-setting]")).to_contain_text("`temperature` is also set")
+    person.run()
+    expect(person.answer).to_have_text("17")

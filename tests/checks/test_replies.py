@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 
+import httpx
 import pytest
+from mcp.types import CallToolResult, TextContent
 
 import playground
 from playground.checkpoint import POCKET, load
@@ -18,6 +20,8 @@ CALL = '<|tool_call>call:count{n:<|"|>3<|"|>}<tool_call|>'
 TOOLS = [tool({"n": {"type": "integer"}})]
 BROKEN = {"id": "1", "function": {"name": "count", "arguments": '{"n": '}}
 ROUND = [model(tool_calls=[call(id="1", n=3)]), result(id="1")]
+THINKING_CALL = ROUND[0] | {"reasoning_content": "Count."}
+TOOL_RESULT = CallToolResult(content=[TextContent(type="text", text="3")])
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 
 
@@ -147,6 +151,14 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(user(), ROUND[0], result(str(b'{"n":3}'), "1"), tools=TOOLS), ["printed-object"]),
         (request(chat_template_kwargs={"enable_thinkng": True}), ["ignored-switch"]),
         (request(chat_template_kwargs={"thinking_mode": "fast"}), []),
+        *(
+            (request(user(), ROUND[0], result(printed, "1"), tools=TOOLS), ["printed-object"])
+            for printed in (str(httpx.Response(200)), str([object(), object()]), str(TOOL_RESULT), repr(TOOL_RESULT))
+        ),
+        (request(user(), THINKING_CALL, ROUND[1], tools=TOOLS), []),
+        (request(user(), THINKING_CALL, ROUND[1], tools=TOOLS, reasoning_effort="none"), ["thought-while-off"]),
+        (request(stop=["\n\n"], reasoning_effort="low"), ["early-stop"]),
+        (request(stop=["\n\n"]), []),
     ],
 )
 def test_a_request(source, codes):

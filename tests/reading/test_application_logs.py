@@ -151,3 +151,14 @@ def test_a_record_under_the_applications_own_keys_is_read_whole():
 def test_a_log_that_begins_with_a_retry_is_no_dataset():
     rows = reading.rows("\n".join(map(json.dumps, [FIRST, FIRST, FIRST, CALLED])))
     assert [row.collection for row in rows] == ["recording"] * 3
+
+
+@pytest.mark.parametrize("call", ["create(model='g', messages=messages)", "create(**options)"])
+def test_a_loop_that_adds_to_its_messages_is_not_taken_for_one_request(call):
+    code = f"""messages = [{QUESTION}]
+while True:
+    options = dict(model="g", messages=messages)
+    client.chat.completions.{call}
+    messages.append({RESULT})
+"""
+    assert warnings_of([reading.read(code)]) == ["not-evaluated"]

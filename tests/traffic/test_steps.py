@@ -339,3 +339,11 @@ def test_a_loop_in_a_window_is_not_blamed_on_a_missing_result():
     rounds = [[], *([each, result(1) | {"tool_call_id": f"call_{n}"}] for n, each in enumerate(replies))]
     found = checked(*(step([user("Go"), *sent], reply) for sent, reply in zip(rounds, replies, strict=False)))
     assert "keeps only the latest rounds" in said(found[-1], "repeated-request")
+
+
+def test_a_recorded_stream_that_just_ends_is_a_warning():
+    def streamed(**end):
+        body = f"data: {json.dumps({'choices': [{'delta': {'content': 'Ye'}} | end]})}\n\n"
+        return step([user("Hi")], {}) | {"response": body, "metadata": {"seconds": 1}}
+
+    assert loud(checked(streamed(finish_reason="stop"), streamed())) == {2: ["interrupted"]}

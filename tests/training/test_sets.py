@@ -185,3 +185,36 @@ def test_a_row_that_is_cut_anywhere_in_its_reply_has_no_empty_answer():
 
 def test_excels_carriage_return_is_garbled_text():
     assert warnings([pair(), pair(answer="Wick._x000D_\nOr Oban.")]) == {(2, "garbled-text")}
+
+
+@pytest.mark.parametrize(
+    "answer", ["2025-05-03", "2025-05-03 10:00", "2025-05-03T10:00:00Z", "2025-05-03T10:00:00.5", "3 May 2025"]
+)
+def test_answers_are_warned_of_exactly_if_loading_makes_dates_of_them(tmp_path, answer):
+    rows = [{"prompt": [user(question)], "completion": [model(answer)]} for question in "AB"]
+    report, output = fixed(tmp_path, rows)
+    is_text = loaded(output)[0]["completion"][0]["content"] == answer
+    expected = set() if is_text else {(None, "trainer-column")}
+    assert report.passed == is_text and warnings(output) == warnings(loaded(output)) == expected
+    report, output = fixed(tmp_path, rows, "out.parquet")
+    assert report.passed and not warnings(output) and loaded(output)[0]["completion"][0]["content"] == answer
+
+
+def test_labels_beside_messages_are_warned_of_until_fix_renames_them(tmp_path):
+    rows = [pair(question) | {"labels": ["billing"]} for question in "AB"]
+    assert warnings(rows) == {(None, "trainer-column")} and not warnings(fixed(tmp_path, rows)[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("It’s here.", "mac_roman"), ("Die Tür", "mac_roman"), ("Привет", "cp1251"), ("It’s here.", "cp1251")],
+)
+def test_text_that_was_opened_in_another_encoding_is_garbled(text, encoding):
+    assert warnings([pair(answer=text), pair(answer=text.encode().decode(encoding))]) == {(2, "garbled-text")}
+
+
+def test_a_missing_instruction_before_an_input_and_a_grid_of_zeros():
+    assert warnings([{"instruction": "nan", "input": "A bell", "output": "Eine Klingel"}] * 2) >= {
+        (1, "empty-question")
+    }
+    assert not warnings([pair(), pair("An empty grid?", "0 0 0 0 0 0 0 0\n" * 16)])

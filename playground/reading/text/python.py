@@ -61,12 +61,15 @@ def _in_code(code: str, scope: Scope, span: Span) -> list[Found]:
     if "=" not in code or len(code) > literals.LONGEST or not (tree := literals.parse(_NOTEBOOK.sub("", code))):
         return []
     earlier, sent, used = dict(scope.variables), [], set[str]()
+    made_of: dict[str, set[str]] = {}  # A request's options may be put in a dict first, which holds the same messages.
     for statement in _statements(tree.body, scope):
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
             if request := _request(call, scope, span):
                 arguments = [*call.args, *(each for each in call.keywords if each.arg not in _OF_THE_CLIENT)]
                 used = set().union(*map(_names, arguments))
+                used = used.union(*(made_of.get(name, ()) for name in used if _holds(scope, name, dict)))
                 sent += _with_warnings(request, scope, used)
+        made_of |= dict.fromkeys(_names(statement, ast.Store), _names(statement))
         _run(statement, scope)
     # A loop may send the last request again, with what the code has added to it since.
     sent[-1:] = _with_warnings(sent[-1:], scope, used) if used & scope.doubtful else sent[-1:]

@@ -1,6 +1,7 @@
 // @ts-check
 // What is dropped or pasted anywhere on the page. Its content decides whether it is opened or added to a message.
 
+import { toast } from "./dom.js";
 import { NotText, openFile, openText, PASTED } from "./opening.js";
 import { upload } from "./server.js";
 import { textOf, withLastText } from "./state/cards.js";
@@ -38,6 +39,9 @@ async function take(event, files) {
     else {await openFile(file, undefined, takeProse).catch((error) =>
         error instanceof NotText && error.mayBeMedia ? media.push(file) : reportError(error)
       );}
+  }
+  if (files.length - media.length > 1 && !takeProse) {
+    toast("Each file was opened by itself. To check a response against its request, paste both as one text.");
   }
   await attach(card, media);
 }

@@ -119,8 +119,8 @@ async function mend() {
 }
 
 function lengthField() {
-  /** @param {string} text */
-  const write = (text) => change({ maxLength: text.replace(/\D/g, "") });
+  /** @param {string} maxLength */
+  const write = (maxLength) => change({ maxLength });
   const label = "Leave out rows above this many tokens";
   return labelled(
     label,
@@ -154,7 +154,9 @@ export function mendedDialog({ report, mended, unmended, maxLength }) {
     ],
     actions: maxLength === pane.maxLength
       ? [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })]
-      : button("Mend again", mend, { class: "primary", disabled: pane.mending }),
+      : /^\s*\d*\s*$/.test(pane.maxLength)
+      ? button("Mend again", mend, { class: "primary", disabled: pane.mending })
+      : h("span.finding.error", { role: "alert" }, "Type the limit in digits only, such as 2048."),
   };
 }
 

@@ -18,6 +18,7 @@ export const carryOver = (thought) =>
     editCard(state.desk.draft.id, (draft) => {
       const parts = editableParts(draft);
       const first = parts.findIndex((part) => part.type === "text");
+      if (parts[first].text?.startsWith(text)) return {};
       return { parts: parts.with(first, { ...parts[first], text: `${text}\n\n${parts[first].text}` }) };
     });
     focusSoon("[data-testid=composer]");
