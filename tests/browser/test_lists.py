@@ -90,6 +90,7 @@ def test_columns_are_named_and_named_again(person):
             person.field(f"Role of {column}").select_option(role)
         person.press("Read it with these")
         expect(person.page.locator("#rows .preview").first).to_have_text(preview)
+        person.reload()
         person.menu("Name the columns")
 
 

@@ -90,7 +90,7 @@ setInterval(
 export async function resumeList() {
   const id = tabPreferences.get("list");
   const isKept = Boolean(id) && await call("rows", { list: id, after: Number.MAX_SAFE_INTEGER }).catch(() => false);
-  if (id && isKept) set({ list: { id } });
+  if (id && isKept) set({ list: { ...JSON.parse(tabPreferences.get("columns") ?? "{}"), id } });
   return Boolean(isKept);
 }
 
@@ -107,8 +107,11 @@ function close() {
   set({ list: null, tab: "playground" });
 }
 
+/** @param {string} typed A whole number above 0, or nothing for no limit */
+const isLimit = (typed) => /^([1-9]\d*)?$/.test(typed.trim());
+
 async function mend() {
-  const { id, maxLength } = pane;
+  const [id, maxLength] = [pane.id, isLimit(pane.maxLength) ? pane.maxLength : ""];
   change({ mending: true });
   try {
     const mended = await call("mend", { list: id, max_length: Number(maxLength) || null });
@@ -154,7 +157,7 @@ export function mendedDialog({ report, mended, unmended, maxLength }) {
     ],
     actions: maxLength === pane.maxLength
       ? [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })]
-      : /^\s*\d*\s*$/.test(pane.maxLength)
+      : isLimit(pane.maxLength)
       ? button("Mend again", mend, { class: "primary", disabled: pane.mending })
       : h("span.finding.error", { role: "alert" }, "Type the limit in digits only, such as 2048."),
   };

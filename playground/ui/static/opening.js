@@ -147,6 +147,7 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
   const control = source.again && kindMenu(source.again);
   if (answer.list) {
     tabPreferences.set("list", answer.list);
+    tabPreferences.set("columns", JSON.stringify({ columns: source.columns, unnamed: source.unnamed }));
     notify("opened", null); // It would seem to be about this file.
     return set({ list: { ...source, id: answer.list }, tab: "rows", dialog: null });
   }
