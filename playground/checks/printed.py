@@ -7,13 +7,14 @@ from playground.checks.context import BlockContext
 from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
 
+_OPAQUE = r"<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>|<Response \[\d{3}[\w ]*+\]>"
 _PRINTED = re.compile(
-    r"\[object (?:Object|Promise)\]\Z|<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>\Z|<Response \[\d{3}[\w ]*+\]>\Z"
-    r"|[\[(]<[\w.<> ]{1,200} at 0x[0-9a-fA-F]++>[,\])]"
+    rf"\[object (?:Object|Promise)\]\Z|(?:{_OPAQUE})\Z|[\[(](?:{_OPAQUE})[,\])]"
     r"|(?:(?:CallToolResult\()?meta=None,? content=)?\[TextContent\(type="
     r"|b'(?:[^\n']{40,}+|[{\[][^\n']++)'\Z"
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
 )
+_PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it
 _INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")
 _ABOUT_CODE = re.compile(r"""`|["'“]\[object |(?i:javascript|typescript|\bjs\b|console|string|print|why)""")
 _ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")  # Beyond ASCII
@@ -24,6 +25,9 @@ def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
     for index, message in enumerate(context.messages):
         if _PRINTED.match(message.text):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
+            yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
+        elif message.role == "tool" and (found := _PRINTED_VALUE.search(message.text)):
+            detail = f"This result holds an object as a program prints it, and not its content: {quoted(found[1])}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
         elif found := _INTERPOLATED.search(message.text):
             detail = f"This text has {found[0]}, which JavaScript writes where an object is put into a string."

@@ -26,11 +26,13 @@ def check_twin_calls(made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
 
 
 def check_repeated_messages(conversation: Conversation) -> Iterator[RawFinding]:
-    """Report a question that comes again after a result, and a call that stands twice under one ID."""
+    """Report a question that comes again at once or after a result, and a call that stands twice under one ID."""
     messages, question = conversation.messages, None
     first_with: dict[tuple[str, str], int] = {}
     for index, message in enumerate(messages):
-        if message.role == "user" and (question is None or messages[index - 1].role != "tool"):
+        if message.role == "user" and index and message == messages[index - 1]:
+            yield RawFinding(Code.REPEATED_MESSAGE, f"Message {index + 1} repeats the one before it.", None, index)
+        elif message.role == "user" and (question is None or messages[index - 1].role != "tool"):
             question = index
         elif message.role == "user" and question is not None and message == messages[question]:
             detail = f"Message {index + 1} repeats the question of message {question + 1} after a result. "

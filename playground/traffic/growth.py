@@ -9,7 +9,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.finding import listed
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import Conversation
+from playground.conversation import SYSTEM_ROLES, Conversation
 from playground.prompt import Author, Prompt
 from playground.reading import Opened
 
@@ -35,8 +35,9 @@ def context_shares(prompt: Prompt) -> tuple[tuple[str, int], ...]:
     is_text = prompt.parts == syntax.Part.TEXT
     assign("user messages", is_text)
     assign("answers", is_text & (prompt.authors == Author.MODEL))
-    if isinstance(prompt.document, Conversation) and prompt.document.messages[0].role == "system":
-        assign("the system message", is_text & (prompt.messages == 0))
+    messages = prompt.document.messages if isinstance(prompt.document, Conversation) else []
+    system = [index for index, each in enumerate(messages) if each.role in SYSTEM_ROLES]
+    assign("system messages" if system[1:] else "the system message", is_text & np.isin(prompt.messages, system))
     assign("thoughts", prompt.parts == syntax.Part.THOUGHT)
     assign("media", prompt.parts == syntax.Part.MEDIA)
     assign("calls", prompt.parts == syntax.Part.TOOL)

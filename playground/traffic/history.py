@@ -15,6 +15,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.finding import counted, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Tool
+from playground.reading.chat.messages import BROKEN_ARGUMENTS
 from playground.traffic.outline import Item, Outline
 
 _CLOCK = re.compile(r"\d{1,2}:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
@@ -32,7 +33,7 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     thinks = syntax.CHANNEL_OPEN in checkpoint.controls
     altered = [*_altered(pairs, before, step), *(_dropped_thoughts(pairs, before, step) if thinks else ())]
     yield from altered
-    if before.system and not step.system:
+    if before.system and not (step.system or step.reminders):
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
     if again := next((old for old, new in pairs[: len(before.sent)] if not new and _is_made_again(old, step)), None):
@@ -88,7 +89,10 @@ def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawF
     for old, new in pairs:
         if new and old != new and old.kind in ("call", "result"):
             source = f"what step {before.number} {'sent' if old.message is not None else 'got from the model'}"
-            detail = f"The client altered a {old.kind}. Message {_number(new)} {_contrast(old.text, new.text, source)}"
+            change = _contrast(old.text, new.text, source)
+            if new.kind == "call" and BROKEN_ARGUMENTS in new.text:
+                change = f"has arguments that are no JSON object, where {source} had {quoted(old.text, 64)}."
+            detail = f"The client altered a {old.kind}. Message {_number(new)} {change}"
             yield RawFinding(
                 Code.ALTERED_CALL if old.kind == "call" else Code.ALTERED_RESULT, detail, None, new.message
             )
@@ -161,6 +165,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
             return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"
     if (same := _shared_start(before.sent, step.sent)) < min(len(before.sent), len(step.sent)):
         return f"Message {_number(step.sent[same])} is new, and was put before older ones."
+    if before.reminders != step.reminders:
+        return "A system message after the start was added, changed or removed."
     which = "messages" if len(step.sent) == len(before.sent) else "earlier messages"
     return f"The {which} are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
 

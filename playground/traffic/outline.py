@@ -10,7 +10,7 @@ from playground import syntax
 from playground.caching import cached_property
 from playground.checkpoint.vocabulary import Numbers
 from playground.checks.repeats import call_text
-from playground.conversation import Conversation, Message
+from playground.conversation import SYSTEM_ROLES, Conversation, Message
 from playground.reading import RecordedReply
 
 
@@ -30,7 +30,8 @@ class Outline:
 
     number: int
     group: str = ""
-    system: str
+    system: str  # Of the messages before all others
+    reminders: Sequence[tuple[int, str]]  # Each later system message, after its index
     tools: Sequence[str]  # Each declaration as JSON, with its keys in the order in which they were sent
     sent: Sequence[Item]
     reply: Sequence[Item]
@@ -70,11 +71,15 @@ def outline(
 ) -> Outline:
     """The outline of a request and its reply."""
     messages = conversation.messages
+    first = next((n for n, each in enumerate(messages) if each.role not in SYSTEM_ROLES), len(messages))
     answered = [] if reply is None else _said(reply.content, reply.thought or "", reply.tool_calls, None)
     sent_ids = frozenset(sys.intern(call.id) for each in messages for call in each.tool_calls or () if call.id)
     return Outline(
         number=number,
-        system=sys.intern("\n".join(each.text for each in messages if each.role == "system")),
+        system=sys.intern("\n".join(each.text for each in messages[:first])),
+        reminders=[
+            (n, sys.intern(each.text)) for n, each in enumerate(messages) if n > first and each.role in SYSTEM_ROLES
+        ],
         tools=[sys.intern(json.dumps(each.root, ensure_ascii=False)) for each in conversation.tools or ()],
         sent=list(_items(messages)),
         reply=list(answered),
@@ -96,7 +101,7 @@ def _items(messages: Sequence[Message]) -> Iterator[Item]:
             if not (message.text.strip() or thought or calls or message.tool_responses):
                 yield Item("answer", "", index)  # What is left of a call when a client keeps only the content
             yield from (Item("result", _json(each.response), index) for each in message.tool_responses or ())
-        elif message.role != "system":
+        elif message.role not in SYSTEM_ROLES:
             yield Item("result" if message.role == "tool" else "question", sys.intern(message.text), index)
         if message.role != "assistant" or message.tool_calls:
             thought = ""

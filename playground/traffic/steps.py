@@ -89,8 +89,11 @@ class StepChecker:
             opened = row.open()
         except PlaygroundError as error:
             return _failed(row.number, RawFinding(Code.UNREADABLE_ROW, f"This row cannot be read. {error}"))
-        opened = replace(opened, conversions=[c for c in opened.conversions if c.warning or c.code not in _ROUTINE])
         metadata, checkpoint = Metadata.of(row.text), self._checkpoint
+        kept = [each for each in opened.conversions if each.warning or each.code not in _ROUTINE]
+        if metadata.interrupted_by:  # That has its own finding, which says who did it.
+            kept = [each for each in kept if each.code != "unfinished-stream"]
+        opened = replace(opened, conversions=kept)
         report = build_report(opened.document, checkpoint, opened, (), fixes=False)
         prompt = report.prompt if opened.has_prompt else None
         theirs = _server_prompt(metadata, prompt) if prompt else None
@@ -146,16 +149,13 @@ class StepChecker:
 def _check_response(opened: Opened, metadata: Metadata) -> Iterator[RawFinding]:
     if metadata.seconds is not None and not opened.has_prompt:  # Only in a log may a reply stand alone.
         yield RawFinding(Code.UNREADABLE_ROW, "The request is not a JSON object with a prompt, so it was not checked.")
-    reply = opened.reply or RecordedReply()
     if metadata.interrupted_by:
         who = {"client": "The client hung up", "server": "The server broke the connection"}[metadata.interrupted_by]
         # Many clients hang up as soon as they have read the last event, which loses nothing.
-        if not reply.finish_reason:
+        if not (opened.reply and opened.reply.finish_reason):
             has_begun = metadata.first_byte_seconds is not None
             detail = f"{who} before the reply {'was complete' if has_begun else 'began, as at a timeout'}."
             yield RawFinding(Code.INTERRUPTED, detail, mild=has_begun and metadata.interrupted_by == "client")
-    elif metadata.seconds is not None and reply.is_streamed and not (reply.finish_reason or reply.error):
-        yield RawFinding(Code.INTERRUPTED, "The server ended the stream without a finish reason.")
 
 
 def _server_prompt(metadata: Metadata, prompt: Prompt) -> Prompt | None:

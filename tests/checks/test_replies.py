@@ -159,6 +159,11 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(user(), THINKING_CALL, ROUND[1], tools=TOOLS, reasoning_effort="none"), ["thought-while-off"]),
         (request(stop=["\n\n"], reasoning_effort="low"), ["early-stop"]),
         (request(stop=["\n\n"]), []),
+        (request(user(), user()), ["repeated-message"]),
+        (
+            request(user(), ROUND[0], result(json.dumps({"n": object()}, default=str), "1"), tools=TOOLS),
+            ["printed-object"],
+        ),
     ],
 )
 def test_a_request(source, codes):

@@ -1,8 +1,10 @@
 """An application's log holds its own records between the requests and responses."""
 
 import json
+import textwrap
 
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from playground import reading
 
@@ -162,3 +164,18 @@ while True:
     messages.append({RESULT})
 """
     assert warnings_of([reading.read(code)]) == ["not-evaluated"]
+
+
+@pytest.mark.parametrize("prefix", ["agent-1  | ", "web_1 | 2026-12-30T10:00:01.123456789Z ", "[pod/agent-7f/app] "])
+def test_indented_json_opens_with_a_containers_name_before_each_line(prefix):
+    log = f"request:\n{json.dumps(FIRST, indent=2)}\nresponse:\n{json.dumps(ANSWERED, indent=2)}\n"
+    found, plain = reading.read(textwrap.indent(log, prefix)), reading.read(log)
+    assert (found.kind, found.document, found.reply) == ("exchange", plain.document, plain.reply)
+    assert warnings_of([found]) == []
+
+
+def test_the_printed_calls_of_a_message_are_a_reply():
+    message = ChatCompletionMessage.model_validate(
+        CALL | {"tool_calls": [CALL["tool_calls"][0] | {"type": "function"}]}
+    )
+    assert reading.read(str(message.tool_calls)).parsed_reply().tool_calls == [("get", {})]

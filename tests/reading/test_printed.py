@@ -82,7 +82,11 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
 @pytest.mark.parametrize(
     ("text", "turns"),
     [
-        ("You said:\nHi\nChatGPT said:\nHello: you.\n\nUser: Bye", ["user: Hi", "assistant: Hello: you.", "user: Bye"]),
+        ("You said:\nHi\nChatGPT said:\nHello: you.\n\nUser: Bye", ["user: Hi", "assistant: Hello: you.\n\nUser: Bye"]),
+        (
+            "System: Help.\nUser: Mine?\nAI: A Dell\nModel: XPS\nSystem: Linux\nUser: Ah",
+            ["system: Help.", "user: Mine?", "assistant: A Dell\nModel: XPS\nSystem: Linux", "user: Ah"],
+        ),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),
     ],
 )

@@ -346,4 +346,12 @@ def test_a_recorded_stream_that_just_ends_is_a_warning():
         body = f"data: {json.dumps({'choices': [{'delta': {'content': 'Ye'}} | end]})}\n\n"
         return step([user("Hi")], {}) | {"response": body, "metadata": {"seconds": 1}}
 
-    assert loud(checked(streamed(finish_reason="stop"), streamed())) == {2: ["interrupted"]}
+    assert loud(checked(streamed(finish_reason="stop"), streamed(finish_reason=None))) == {2: ["unfinished-stream"]}
+
+
+def test_a_later_system_message_is_neither_the_first_nor_the_users():
+    history, reminder = [SYSTEM, user("One"), answer("1")], {"role": "system", "content": "It is late. " * 900}
+    rest = [user("Two"), answer("2"), user("Three")]
+    found = checked(step([*history, user("Two")], answer("2")), step([*history, reminder, *rest], answer("3")))
+    assert "A system message after the start" in said(found[1], "cache-lost")
+    assert "Most of it is system messages" in said(found[1], "context-growth")

@@ -42,6 +42,9 @@ def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[l
         return any(map(is_event, objects(data.get("events"))))
 
     def read_events(fields: Fields) -> Contents:
+        # Chunks that were printed in part never had a place for the reason.
+        choices = [first_object(each.get("choices")) for each in objects(fields.data.get("events"))]
+        is_excerpt = any(choices) and not any("finish_reason" in each for each in choices)
         events = fields.children("events")
         errors = [error_of(event) for event in events]
         contents = read([event for event, error in zip(events, errors, strict=True) if not error])
@@ -51,7 +54,8 @@ def stream_format(name: str, is_event: Callable[[Json], bool], read: Callable[[l
         reply = replace(contents.reply or RecordedReply(), is_streamed=True)
         contents.reply = reply = reply.with_error(" ".join(filter(None, errors)))
         if not (reply.finish_reason or reply.error):
-            fields.report.note("unfinished-stream", "The stream does not say why it ended, so it may be incomplete.")
+            record = fields.report.note if is_excerpt else fields.report.loss
+            record("unfinished-stream", "The stream does not say why it ended, so it may be incomplete.")
         return contents
 
     return InputFormat(

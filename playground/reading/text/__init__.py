@@ -25,6 +25,11 @@ from playground.reading.text.found import Found
 
 Finder = Callable[[str], list[Found]]
 
+# What `docker compose logs` and `kubectl logs --prefix` put before every line, also inside indented JSON
+_CONTAINER_NAME = re.compile(
+    r"(?m)^(?:[a-z][\w.-]{0,100}+ ++\||\[pod/[\w./-]++\])(?: \d{4}-\d\d-\d\dT[\d:.]++Z)?(?!\S)"
+)
+
 
 def _log(text: str) -> list[Found]:
     """The rows of a server's log, and the commands, code and bodies that a report puts before or after it."""
@@ -68,6 +73,8 @@ def find(text: str) -> list[Found]:
         text = text.replace("\r", "\n")  # Its lines end in CR alone.
     if found := next((each for finder in _WHOLE if (each := finder(text))), None):
         return sorted(found, key=lambda each: each.start)
+    if 2 * len(_CONTAINER_NAME.findall(text)) > text.count("\n"):
+        text = _CONTAINER_NAME.sub(lambda name: " " * len(name[0]), text)
     found, rest = _scattered(text, _SCATTERED)
     pairs = list(pairing.paired(found, attrgetter("read")))
     # Where other requests have their responses, an HTTP error that answers none is about some other call.

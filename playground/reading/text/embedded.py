@@ -16,7 +16,7 @@ from playground.reading.text.logged_values import Value, as_list, inputs_among
 _KEY = re.compile(
     r"""\b(?:messages|contents|conversations|choices|candidates|parts)\\?["']?\s*+[:=]\s*+\["""
     r"""|[{,(]\s*+\\?["']?role\\?["']?\s*+[:=]|\bdone=[TF]|\b(?:additional_kwargs|usage)="""
-    r"""|Message\(\s*+content=|["'](?:done|prompt|input|input_ids|function|error)["']\s*+:"""
+    r"""|Message\(\s*+content=|ToolCall\(id=|["'](?:done|prompt|input|input_ids|function|error)["']\s*+:"""
 )
 _TYPE_ARGUMENTS = r"\[[\w~., ]++(?:\[[\w~., ]++\])?\]"  # As in ParsedChatCompletion[~ResponseFormatT](id=…)
 _CLASS = rf"[A-Z]\w*+(?:{_TYPE_ARGUMENTS})?\("
@@ -24,6 +24,7 @@ _OPENER = re.compile(rf"""\{{\s*+(?:["']|\w++\s*+:)|\[\s*+(?:\{{|{_CLASS})|\b{_C
 _BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}\n]")
 # The next line of a log, which does not begin as data does. Below that length, a line is not taken to be cut short.
 _RECORD, _SHORTEST_CUT = re.compile(r"\[?\d|\[?[A-Z]{4}|[A-Za-z][\w.-]*+:? [\w{\[]"), 60
+_PRINTED_CALLS = re.compile(r"\[ChatCompletionMessage\w*ToolCall\(")
 _MEMBERS = re.compile(r"""\s*+["']\w++["']\s*+:""")
 _BETWEEN_FIELDS = re.compile(rf"""({literals.STRING})|(?<=[\w'")\]}}>]) (?=\w++=)""")
 
@@ -68,6 +69,8 @@ def _data_of(source: str) -> Any:
     data = literals.value_of(source) if isinstance(data, str) else data
     if source.startswith("ChoiceDelta(") and data:  # The part of a chunk that people often print alone
         data = {"choices": [{"delta": data}]}
+    if _PRINTED_CALLS.match(source) and data:
+        data = {"choices": [{"message": {"role": "assistant", "tool_calls": data}}]}
     data = events.unwrapped(data) or data
     return data if isinstance(data, dict | list) else None
 

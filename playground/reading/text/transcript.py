@@ -6,19 +6,34 @@ from playground.conversation import Json
 
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", "chatgpt", "claude", "gemini", "gemma"], "assistant")
-_LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})(?: said)?:", re.MULTILINE | re.IGNORECASE | re.ASCII)
+_LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?:", re.MULTILINE | re.IGNORECASE | re.ASCII)
 
 
 def is_transcript(text: str) -> bool:
     """Whether a text begins with a speaker's name, and has another."""
-    first = _LABEL.match(text := text.lstrip())
-    return bool(first and _LABEL.search(text, first.end()))
+    return len(_labels(text.strip())) > 1
 
 
 def messages_of(text: str) -> list[Json]:
     """Its turns, if it is a transcript. Otherwise all of it is one user's message."""
-    if not is_transcript(text):
-        return [{"role": "user", "content": text.strip()}]
-    _, *turns = _LABEL.split(text.strip())
-    pairs = zip(turns[::2], turns[1::2], strict=True)
-    return [{"role": _SPEAKERS[speaker.lower()], "content": said.strip()} for speaker, said in pairs]
+    if len(labels := _labels(text := text.strip())) < 2:
+        return [{"role": "user", "content": text}]
+    ends = [*(each.start() for each in labels[1:]), len(text)]
+    turns = zip(labels, ends, strict=True)
+    return [{"role": _role(label), "content": text[label.end() : end].strip()} for label, end in turns]
+
+
+def _labels(text: str) -> list[re.Match[str]]:
+    """The names that begin turns. One in another style, as `Model: XPS 13` after `ChatGPT said:`, is part of a turn."""
+    if not (first := _LABEL.match(text)):
+        return []
+    labels, names = [first], {_role(first): first[1].lower()}
+    for label in _LABEL.finditer(text, first.end()):
+        is_alike = bool(label[2]) == bool(first[2]) and _role(label) != "system"
+        if is_alike and names.setdefault(_role(label), label[1].lower()) == label[1].lower():
+            labels.append(label)
+    return labels
+
+
+def _role(label: re.Match[str]) -> str:
+    return _SPEAKERS[label[1].lower()]

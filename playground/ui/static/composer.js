@@ -10,7 +10,7 @@ import { longField } from "./long-text.js";
 import { isFinished, run } from "./run.js";
 import { samplingMenu } from "./sampling.js";
 import { call } from "./server.js";
-import { isBlank, isToolStep, withLastText } from "./state/cards.js";
+import { isBlank, isToolStep, textOf, withLastText } from "./state/cards.js";
 import { assign, edit, editCard, isRaw, onPaint, set, state } from "./store.js";
 import { chooseFiles } from "./uploads.js";
 
@@ -89,6 +89,7 @@ function messageComposer() {
       attachMenu(),
       stopButton(),
       h("span.gap"),
+      h("span.quiet", null, /^.+\n$/.test(textOf(desk.draft)) && "Ctrl+Enter sends it."),
       h("span.quiet", null, !isBlank(desk.draft) && tokens > 0 && plural(tokens, "token")),
     ),
   ];

@@ -33,6 +33,7 @@ async function fromRaw() {
 
 export function rawCard() {
   const { desk, model } = state;
+  const hasMessages = ![desk.system, ...desk.cards, desk.draft].every(isBlank);
   const about = model.has_template
     ? "No template is applied. What you write below is the whole prompt, control tokens and all. " +
       "Once you edit it, it no longer follows your messages."
@@ -43,7 +44,12 @@ export function rawCard() {
     h("h3", null, desk.raw_is_ids ? "Raw IDs" : "Raw prompt"),
     h("p.quiet", null, about),
     model.has_template &&
-      h("div.line", null, link("Fill from the conversation", fillRaw), link("Turn into a conversation", fromRaw)),
+      h(
+        "div.line",
+        null,
+        hasMessages && link("Fill from the conversation", fillRaw),
+        link("Turn into a conversation", fromRaw),
+      ),
   );
 }
 

@@ -169,7 +169,9 @@ const isWhole = ({ replies }, span) =>
 
 /** @param {Scores} scores */
 function lead(scores) {
-  if (!scores.explanation) return "The colours show how likely the model finds each token. Select some to ask why.";
+  if (!scores.explanation) {
+    return "Dotted tokens are less than 90% likely, and wavy ones less than 50%. Select some to ask why.";
+  }
   const { span, probability } = scores.explanation;
   return isWhole(scores, span)
     ? `The whole reply has a probability of ${probability}. Select words to ask about just those.`
