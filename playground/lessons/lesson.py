@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -24,22 +23,22 @@ _FAULTS = {  # By pydantic's type of error
     "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
 }
 _CONTROL_TOKEN = re.compile(r"""<\|[\w"]++\|?>|<\w++\|>|\[/?INST\]""")  # Gemma's, and other models'
+_FLAGS = re.compile(r"\A\(\?[a-z]++\)")
 _CODES = [*Code, *get_args(codes.Code)]
 
 
-def _with_plain_tokens(pattern: object) -> object:
-    """A control token in a pattern means itself. Its `|` would otherwise let `<|think|>` match any `<`."""
-    return _CONTROL_TOKEN.sub(lambda token: re.escape(token[0]), pattern) if isinstance(pattern, str) else pattern
+def _forgiving(pattern: object) -> object:
+    """A pattern also stands for its own text, so that `17 + 25` needs no backslash, and so does a control token in it.
+
+    The `|` would otherwise let `<|think|>` match any `<`.
+    """
+    if not isinstance(pattern, str):
+        return pattern
+    expression = _CONTROL_TOKEN.sub(lambda token: re.escape(token[0]), pattern)
+    return f"{expression}|{re.escape(_FLAGS.sub('', pattern))}"
 
 
-Pattern = Annotated[re.Pattern[str], BeforeValidator(_with_plain_tokens)]
-
-
-def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """A pattern also stands for itself, so that `17 + 25` needs no backslash."""
-    yield from pattern.finditer(text)
-    if not pattern.fullmatch(pattern.pattern):
-        yield from re.finditer(re.escape(pattern.pattern), text)
+Pattern = Annotated[re.Pattern[str], BeforeValidator(_forgiving)]
 
 
 class Goal(BaseModel):
@@ -56,7 +55,7 @@ class Goal(BaseModel):
     def _refuse_unknown_codes(self) -> Self:
         """A goal that lacks a misspelt code would always be met. It says so instead, and cannot be."""
         names = f"{self.has.pattern}|{self.lacks.pattern}".split("|") if self.of == "warnings" else []
-        for name in names:
+        for name in dict.fromkeys(names):
             if re.fullmatch(r"[\w -]+", name) and not any(name in code for code in _CODES):
                 self.say += f" (This cannot be checked: no finding has the code {name}.)"
                 self.has = _NOTHING
@@ -70,7 +69,7 @@ class Goal(BaseModel):
         if was_met and self.of == "selected":
             return True
         text = self._subject(prompt, selected)
-        return any(_matches(self.has, text)) and not any(_matches(self.lacks, text))
+        return bool(self.has.search(text)) and not self.lacks.search(text)
 
     def _subject(self, prompt: Prompt, selected: int | None) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document
@@ -113,7 +112,7 @@ class Lesson(BaseModel):
 
     def lit(self, prompt: Prompt) -> list[tuple[int, int]]:
         """The ranges of tokens that the lesson highlights."""
-        return [prompt.span(*match.span()) for pattern in self.lights for match in _matches(pattern, prompt.text)]
+        return [prompt.span(*match.span()) for pattern in self.lights for match in pattern.finditer(prompt.text)]
 
 
 class UnreadableLesson(Lesson):

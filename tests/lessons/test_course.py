@@ -5,7 +5,7 @@ import pytest
 import playground
 from playground.checkpoint import POCKET, load
 from playground.lessons import course
-from playground.lessons.lesson import Goal
+from playground.lessons.lesson import Goal, Lesson
 from playground.prompt import render
 from playground.syntax import CONTROLS
 from tests import reference
@@ -79,7 +79,7 @@ def test_a_large_model_may_have_its_empty_thought():
 
 
 def test_lights_match_their_own_text_as_goals_do():
-    lesson = course()["02-turns"].model_copy(update={"lights": [re.compile("8 + 5")]})
+    lesson = Lesson.model_validate(dict(course()["02-turns"]) | {"lights": ["8 + 5"]})
     prompt = playground.render(ASKED, model="pocket")
     assert lesson.lit(prompt) == [prompt.span(ASKED.index("8"), ASKED.index("?"))]
 
@@ -95,3 +95,10 @@ def test_a_goal_that_names_no_code_says_so_and_is_never_met():
     misspelt, right = (Goal(say="s", of="warnings", lacks=code) for code in ("no-turns|double-bos", "no-turns|-bos"))
     assert "double-bos" in misspelt.say and not any(misspelt.met(each, None) for each in (sound, twice))
     assert (right.say, right.met(sound, None), right.met(twice, None)) == ("s", True, False)
+
+
+@pytest.mark.parametrize("text", ["8 + 5?", "8 + 5?<turn|>", ASKED, "(?is)WHAT IS 8 + 5?"])
+def test_a_goal_matches_its_own_text(text):
+    asked, other = (playground.render(each, model="pocket") for each in (ASKED, ASKED.replace("8", "9")))
+    assert [Goal(say="s", has=text).met(each, None) for each in (asked, other)] == [True, False]
+    assert [Goal(say="s", lacks=text).met(each, None) for each in (asked, other)] == [False, True]

@@ -265,7 +265,7 @@ function page(lesson, lessons) {
     h(
       "div.block.stack",
       { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
-      h("strong", null, isSolved ? "Solved. " : wasSolved && "Solved earlier, and changed since. ", lesson.task),
+      h("strong", null, isSolved ? "Solved. " : wasSolved && "Solved earlier, but not as it stands. ", lesson.task),
       h("ul", null, goals),
     ),
     h(
