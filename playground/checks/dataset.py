@@ -10,6 +10,7 @@ from typing import NamedTuple
 from playground.checkpoint import Checkpoint
 from playground.checks import columns, compatibility, training
 from playground.checks.finding import Report
+from playground.checks.loading import ColumnChecker, Traits
 from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
@@ -33,8 +34,7 @@ class RowFacts(NamedTuple):
     is_answered: bool | None = None  # None unless it is a training row that gave a prompt
     digest: bytes = b""  # Equal for rows that teach the same
     shape: str = ""  # Of a training row: the columns in which a trainer would get it
-    has_switches: bool | None = None  # Whether it has their column. None unless it goes to a trainer as it is.
-    is_dated: bool = False  # Whether its answer is a date, which a trainer may not get as text
+    traits: Traits = Traits()
 
 
 def check_rows(
@@ -66,10 +66,7 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
     if not (facts.shape and facts.is_templated):
         return facts
     general = [*facts.row.general, *map(as_finding, columns.check_columns(opened, row))]
-    has_switches = columns.SWITCHES_COLUMN in opened.used_keys
-    # Parquet and Python keep a date as text, unless loading JSON has already made an object of it.
-    is_dated = columns.answers_with_a_date(opened) and (bool(row.text) or "datetime." in repr(row.data))
-    return facts._replace(row=facts.row._replace(general=general), has_switches=has_switches, is_dated=is_dated)
+    return facts._replace(row=facts.row._replace(general=general), traits=Traits.of(opened, row))
 
 
 def unreadable(row: Row, error: PlaygroundError) -> RowFacts:
@@ -138,22 +135,17 @@ def compared(
     # Rows whose roles are swapped, or that end in the user's thanks, hold answers without ending in one.
     hold_answers = 2 * sum(bool(each.row.trained) for each in sample) > len(answered)
     expects_answers = needs_answers or any(answered) or hold_answers or not answered
-    are_dates = {each.is_dated for each in sample if not each.row.failed} == {True}
+    column_checker = ColumnChecker([each.traits for each in sample if not each.row.failed])
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
     first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
-    first_by_switches: dict[bool | None, int] = {}
-    for row, is_templated, is_answered, digest, shape, has_switches, _ in chain(sample, rows):
+    for row, is_templated, is_answered, digest, shape, traits in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
             detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
-        first_by_switches.setdefault(has_switches, row.number)
-        if first_by_switches.keys() >= {True, False} and Code.TRAINER_COLUMN not in told:
-            general.append(columns.uneven_switches(first_by_switches[True], first_by_switches[False]))
-        if are_dates:
-            general.append(columns.ONLY_DATES)
+        general += column_checker.check(row.number, traits)
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

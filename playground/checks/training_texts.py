@@ -24,6 +24,7 @@ _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
+_NEXT_TURN = re.compile("### Human:")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -132,7 +133,7 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
             detail = f"This answer writes a call in {markup.notation}. The model would learn that in place of its own "
             yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
             return
-    found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text)
+    found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text) or _NEXT_TURN.search(message.text)
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
         may_be_html = bool(_STRUCK_OUT.fullmatch(message.text))

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from playground.checks.loading import may_be_decoded
 from playground.conversation import Conversation, Json, Message, RawPrompt, saving
 from playground.reading import Opened
 from playground.reading.settings import SWITCHES
@@ -112,6 +113,14 @@ class Layout:
         row = row | ({"chat_template_kwargs": defaults} if defaults else {})
         row = ({"images": []} if self.has_images else {}) | row
         return own | {key: row[key] for key in _ORDER if key in row} | row
+
+    def for_json(self, row: Json) -> Json:
+        """A text that loading would decode is put into a part, where it stays text."""
+
+        def kept(message: Json) -> Json:
+            return _with_parts(message) if message["role"] != "tool" and may_be_decoded(message["content"]) else message
+
+        return row | {key: list(map(kept, row[key])) for key in _lists(row) if self.has_parts}
 
     def for_parquet(self, row: Json) -> Json:
         """A column has one type. TRL takes tools as JSON text, in which Arrow cannot pad them."""

@@ -14,6 +14,7 @@ from playground.checks import CheckedRow, Summary
 from playground.checks.context import is_small
 from playground.checks.dataset import compared
 from playground.checks.finding import Finding, counted, listed
+from playground.checks.loading import Traits
 from playground.checks.parallel import map_rows
 from playground.checks.registry import Code
 from playground.conversation import Json
@@ -107,7 +108,7 @@ def fix_rows(
     # Only a `prompt` column can be trained on without answers, as by GRPO.
     needs_answers = options.tokenize or "prompt" not in (first.own or {})
     keeps_dates = options.tokenize or output.suffix.lower() == ".parquet"
-    facts = (each.facts._replace(is_dated=False) if keeps_dates else each.facts for each in chain([first], again))
+    facts = (each.facts._replace(traits=Traits()) if keeps_dates else each.facts for each in chain([first], again))
     checked = compared(facts, checkpoint, needs_answers=needs_answers, needs_one_shape=not options.tokenize)
 
     def keep_earlier(path: Path, unfinished: Path) -> None:

@@ -76,7 +76,7 @@ class Spool:
     def write(self, file: IO[bytes], suffix: str) -> None:
         """Write all the rows in the format that a file's suffix stands for."""
         if suffix != ".parquet":
-            file.writelines(json_line(row) for _, row in self._rows())
+            file.writelines(json_line(self._layout.for_json(row)) for _, row in self._rows())
         elif self.count:
             self._write_parquet(file)
 

@@ -1,5 +1,6 @@
 """`check` says what TRL would make of a whole set, and `fix` agrees with it."""
 
+import pandas
 import pytest
 from trl import SFTConfig
 
@@ -9,7 +10,7 @@ from playground.errors import PlaygroundError
 from playground.prompt.training import labels_of
 from tests import reference
 from tests.checks.support import model, user
-from tests.training.support import fixed, gemma, ids, jsonl, lines, loaded, pair, trainer, warnings
+from tests.training.support import calling, fixed, gemma, ids, jsonl, lines, loaded, pair, trainer, warnings
 
 
 def test_fix_does_not_pass_a_set_that_check_would_fail(tmp_path):
@@ -218,3 +219,21 @@ def test_a_missing_instruction_before_an_input_and_a_grid_of_zeros():
         (1, "empty-question")
     }
     assert not warnings([pair(), pair("An empty grid?", "0 0 0 0 0 0 0 0\n" * 16)])
+
+
+@pytest.mark.parametrize("others", [[], [calling(port="Wick")]], ids=["alone", "beside calls"])
+@pytest.mark.parametrize("answer", ["42", "007", "-1.5", "true", '{"bells": 42}', '["S"]', '"Hi"', "1. Go"])
+def test_a_text_like_json_beside_parts_is_warned_of_if_loading_decodes_it_and_fix_keeps_it(tmp_path, answer, others):
+    rows = [pair([{"type": "text", "text": "How many?"}], answer), *others]
+    file = jsonl(tmp_path / "given.jsonl", rows)
+    is_kept = loaded(file)[0]["messages"][1]["content"] == answer
+    assert warnings(file) == (set() if is_kept else {(None, "trainer-column")})
+    report, output = fixed(tmp_path, rows)
+    assert report.passed and not warnings(output)
+    assert reference.apply({"messages": loaded(output)[0]["messages"]}) == reference.apply(rows[0])
+
+
+def test_a_blank_cell_of_a_data_frame_is_no_missing_column():
+    frame = pandas.DataFrame({"Frage": ["Preis?", "Garantie?"], "Antwort": ["5 €", None]})
+    found = playground.check(frame, model="pocket", columns={"prompt": "Frage", "completion": "Antwort"})
+    assert [(each.row, each.code) for each in found if each.severity != "note"] == [(2, "empty-answer")]

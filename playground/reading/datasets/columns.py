@@ -41,6 +41,8 @@ def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json,
         if name not in row and (has_all or role not in _OPTIONAL_ROLES):
             raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
     chosen = {role: row[name] for role, name in names.items() if name in row}
+    # A blank cell is an empty text. Without one side, the row would be taken for another shape.
+    chosen |= {role: "" for role in ("prompt", "completion") if role in chosen and chosen[role] is None}
     others = {key: value for key, value in row.items() if key not in names.values()}
     if isinstance(context := chosen.get("context"), list):  # The choices of a question, say
         chosen["context"] = "\n".join(map(str, context))

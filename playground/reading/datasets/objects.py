@@ -26,7 +26,7 @@ def examples(source: Any) -> Iterable[Any] | None:
 
         return arrow.rows_of(source.with_format("arrow").iter(arrow.BATCH))
     if hasattr(source, "iterrows"):
-        return (row.dropna().to_dict() for _, row in source.iterrows())
+        return (row.astype(object).where(row.notna(), None).to_dict() for _, row in source.iterrows())
     return None if isinstance(source, list | tuple) or hasattr(source, "tolist") else source
 
 

@@ -1,0 +1,81 @@
+"""What `load_dataset` and TRL do to a column because of what all its rows hold together."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+from playground.checks.registry import Code, RawFinding
+from playground.conversation import Conversation, Message
+from playground.reading import Opened, Row
+
+SWITCHES_COLUMN = "chat_template_kwargs"
+ADVICE = " Write the set with `fix`, and train on that."
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
+_JSON_VALUE = re.compile(r'(?s)-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
+_LIST_OF_PARTS = re.compile(r'"content"\s*+:\s*+\[')
+
+
+class Traits(NamedTuple):
+    """What a row adds to its columns. None of it is a fault in one row alone."""
+
+    has_switches: bool | None = None  # Whether it has their column. None unless it goes to a trainer as it is.
+    is_dated: bool = False  # Whether its answer is a date in a column of its own, and will not stay text
+    has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
+    has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
+    has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
+
+    @classmethod
+    def of(cls, opened: Opened, row: Row) -> Self:
+        """The traits of a training row as its file has it."""
+        document = opened.document
+        messages = document.messages[: opened.prompt_size] if isinstance(document, Conversation) else []
+        return cls(
+            has_switches=SWITCHES_COLUMN in opened.used_keys,
+            # Parquet and Python keep a date as text, unless loading JSON has already made an object of it.
+            is_dated=answers_with_a_date(opened) and (bool(row.text) or "datetime." in repr(row.data)),
+            has_parts=bool(_LIST_OF_PARTS.search(row.text)),
+            has_json_text=any(may_be_decoded(each.content) for each in messages),
+            has_other_keys=any(map(_has_other_keys, messages)),
+        )
+
+
+def may_be_decoded(content: object) -> bool:
+    """Whether this is a text such as "42", which `load_dataset` decodes in a column that also holds lists of parts."""
+    return isinstance(content, str) and bool(_JSON_VALUE.fullmatch(content.strip()))
+
+
+def answers_with_a_date(opened: Opened) -> bool:
+    """Whether a row has its answer in a column of its own, and that is a date and nothing more."""
+    if opened.prompt_size is None or not isinstance(opened.document, Conversation):
+        return False
+    return [bool(_DATE.fullmatch(each.text)) for each in opened.document.messages[opened.prompt_size :]] == [True]
+
+
+def _has_other_keys(message: Message) -> bool:
+    return bool(message.tool_calls or message.reasoning_content or message.is_excluded)
+
+
+class ColumnChecker:
+    """Follows the traits of a set's rows. `sample` holds those of its first sound rows."""
+
+    def __init__(self, sample: Sequence[Traits]) -> None:
+        self._are_dates = {each.is_dated for each in sample} == {True}
+        self._is_kept_whole = any(each.has_other_keys for each in sample)
+        self._first_with: dict[str, int] = {}
+
+    def check(self, number: int, traits: Traits) -> Iterator[RawFinding]:
+        """What is wrong with the rows so far, which end in row `number`."""
+        first, switches = self._first_with, traits.has_switches
+        has = {"switches": switches, "none": switches is False, "parts": traits.has_parts, "JSON": traits.has_json_text}
+        first |= {key: number for key, value in has.items() if value and key not in first}
+        if "switches" in first and "none" in first:
+            detail = f"Row {first['switches']:,} has `{SWITCHES_COLUMN}`, and row {first['none']:,} does not. "
+            yield RawFinding(Code.TRAINER_COLUMN, f"{detail}TRL fails on that.{ADVICE}")
+        if "parts" in first and "JSON" in first and not self._is_kept_whole:
+            detail = f"Row {first['parts']:,} has a list as `content`, and row {first['JSON']:,} a text like a number "
+            detail += "or JSON. `load_dataset` then decodes such texts, and TRL loses them or fails."
+            yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+        if self._are_dates:
+            detail = "The first rows' answers are all dates. From JSON, `load_dataset` makes objects of such a column, "
+            detail += "and TRL then trains other text. Give your file to `fix` with an output that ends in .parquet."
+            yield RawFinding(Code.TRAINER_COLUMN, detail)
