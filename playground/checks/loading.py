@@ -1,7 +1,7 @@
 """What `load_dataset` and TRL do to a column because of what all its rows hold together."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from playground.checks.registry import Code, RawFinding
@@ -11,7 +11,7 @@ from playground.reading import Opened, Row
 SWITCHES_COLUMN = "chat_template_kwargs"
 ADVICE = " Write the set with `fix`, and train on that."
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
-_JSON_VALUE = re.compile(r'(?s)-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
+_JSON_VALUE = re.compile(r'(?s)-|-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
 _LIST_OF_PARTS = re.compile(r'"content"\s*+:\s*+\[')
 
 
@@ -19,7 +19,7 @@ class Traits(NamedTuple):
     """What a row adds to its columns. None of it is a fault in one row alone."""
 
     has_switches: bool | None = None  # Whether it has their column. None unless it goes to a trainer as it is.
-    is_dated: bool = False  # Whether its answer is a date in a column of its own, and will not stay text
+    dated: Mapping[str, bool] = {}  # What `dates_in_answer` gives, unless its dates will stay text
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
@@ -27,12 +27,12 @@ class Traits(NamedTuple):
     @classmethod
     def of(cls, opened: Opened, row: Row) -> Self:
         """The traits of a training row as its file has it."""
-        document = opened.document
+        document, dated = opened.document, dates_in_answer(opened)
         messages = document.messages[: opened.prompt_size] if isinstance(document, Conversation) else []
         return cls(
             has_switches=SWITCHES_COLUMN in opened.used_keys,
             # Parquet and Python keep a date as text, unless loading JSON has already made an object of it.
-            is_dated=answers_with_a_date(opened) and (bool(row.text) or "datetime." in repr(row.data)),
+            dated=dated if row.text or (any(dated.values()) and "datetime." in repr(row.data)) else {},
             has_parts=bool(_LIST_OF_PARTS.search(row.text)),
             has_json_text=any(may_be_decoded(each.content) for each in messages),
             has_other_keys=any(map(_has_other_keys, messages)),
@@ -44,11 +44,16 @@ def may_be_decoded(content: object) -> bool:
     return isinstance(content, str) and bool(_JSON_VALUE.fullmatch(content.strip()))
 
 
-def answers_with_a_date(opened: Opened) -> bool:
-    """Whether a row has its answer in a column of its own, and that is a date and nothing more."""
+def dates_in_answer(opened: Opened) -> dict[str, bool]:
+    """For an answer that has a column of its own: whether its text, and each argument of its calls, is a date."""
     if opened.prompt_size is None or not isinstance(opened.document, Conversation):
-        return False
-    return [bool(_DATE.fullmatch(each.text)) for each in opened.document.messages[opened.prompt_size :]] == [True]
+        return {}
+    if len(completion := opened.document.messages[opened.prompt_size :]) != 1:
+        return {}
+    values: dict[str, object] = {"the answer": completion[0].text}
+    for call in completion[0].tool_calls or ():
+        values |= {f"the argument `{name}`": value for name, value in call.function.arguments.items()}
+    return {place: isinstance(value, str) and bool(_DATE.fullmatch(value)) for place, value in values.items()}
 
 
 def _has_other_keys(message: Message) -> bool:
@@ -59,7 +64,9 @@ class ColumnChecker:
     """Follows the traits of a set's rows. `sample` holds those of its first sound rows."""
 
     def __init__(self, sample: Sequence[Traits]) -> None:
-        self._are_dates = {each.is_dated for each in sample} == {True}
+        # Where rows differ in their keys, each value is kept as it is.
+        places = sample[0].dated if len({frozenset(each.dated) for each in sample}) == 1 else {}
+        self._dated = next((place for place in places if all(each.dated[place] for each in sample)), None)
         self._is_kept_whole = any(each.has_other_keys for each in sample)
         self._first_with: dict[str, int] = {}
 
@@ -75,7 +82,7 @@ class ColumnChecker:
             detail = f"Row {first['parts']:,} has a list as `content`, and row {first['JSON']:,} a text like a number "
             detail += "or JSON. `load_dataset` then decodes such texts, and TRL loses them or fails."
             yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
-        if self._are_dates:
-            detail = "The first rows' answers are all dates. From JSON, `load_dataset` makes objects of such a column, "
-            detail += "and TRL then trains other text. Give your file to `fix` with an output that ends in .parquet."
+        if self._dated:
+            detail = f"In the first rows, {self._dated} is always a date. From JSON, `load_dataset` makes objects of "
+            detail += "those, and TRL trains other text. Give your file to `fix` with an output that ends in .parquet."
             yield RawFinding(Code.TRAINER_COLUMN, detail)

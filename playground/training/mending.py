@@ -9,7 +9,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.context import last_question
 from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
-from playground.checks.loading import Traits, answers_with_a_date
+from playground.checks.loading import Traits, dates_in_answer
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
 from playground.conversation import SYSTEM_ROLES, Conversation, Document, Json, RawPrompt
@@ -82,7 +82,7 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         return MendedRow(unreadable(row, error), original)
     findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
     facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))
-    facts = facts._replace(traits=Traits(is_dated=answers_with_a_date(mended)))
+    facts = facts._replace(traits=Traits(dated=dates_in_answer(mended)))
     own = own_columns(mended, columns)
     added = [f"`{key}`" for key in own if key not in columns]
     said = [("converted", f"Read as {opened.format}, and written with {listed(added)}.")] if added else []

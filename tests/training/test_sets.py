@@ -222,7 +222,7 @@ def test_a_missing_instruction_before_an_input_and_a_grid_of_zeros():
 
 
 @pytest.mark.parametrize("others", [[], [calling(port="Wick")]], ids=["alone", "beside calls"])
-@pytest.mark.parametrize("answer", ["42", "007", "-1.5", "true", '{"bells": 42}', '["S"]', '"Hi"', "1. Go"])
+@pytest.mark.parametrize("answer", ["42", "007", "-1.5", "-", "true", '{"bells": 42}', '["S"]', '"Hi"', "1. Go"])
 def test_a_text_like_json_beside_parts_is_warned_of_if_loading_decodes_it_and_fix_keeps_it(tmp_path, answer, others):
     rows = [pair([{"type": "text", "text": "How many?"}], answer), *others]
     file = jsonl(tmp_path / "given.jsonl", rows)
@@ -237,3 +237,11 @@ def test_a_blank_cell_of_a_data_frame_is_no_missing_column():
     frame = pandas.DataFrame({"Frage": ["Preis?", "Garantie?"], "Antwort": ["5 €", None]})
     found = playground.check(frame, model="pocket", columns={"prompt": "Frage", "completion": "Antwort"})
     assert [(each.row, each.code) for each in found if each.severity != "note"] == [(2, "empty-answer")]
+
+
+@pytest.mark.parametrize("other", [{"port": "2025-05-04"}, {"port": "Wick"}, {"port": "2025-05-04", "day": "Monday"}])
+def test_an_argument_is_warned_of_exactly_if_loading_makes_dates_of_it(tmp_path, other):
+    calls = [calling(**each)["messages"][1] for each in ({"port": "2025-05-03"}, other)]
+    file = jsonl(tmp_path / "in.jsonl", [{"prompt": [user("Use tide.")], "completion": [each]} for each in calls])
+    is_text = loaded(file)[0]["completion"][0]["tool_calls"][0]["function"]["arguments"]["port"] == "2025-05-03"
+    assert ((None, "trainer-column") in warnings(file)) != is_text
