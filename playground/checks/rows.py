@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import ceil
 from typing import NamedTuple
@@ -85,7 +85,9 @@ class Summary:
             kind = self._kinds.setdefault((code, severity), FindingCount(code=code, severity=severity))
             kind.rows += 1
             if len(kind.examples) < _EXAMPLES:
-                kind.examples.append(finding)
+                others = sum((each.code, each.severity) == (code, severity) for each in row.findings) - 1
+                more = f" The row has {others:,} more of this kind." if others and severity != "note" else ""
+                kind.examples.append(replace(finding, message=finding.message + more))
         if row.tokens is not None:
             self._lengths[row.tokens] += 1
         if row.trained is not None:

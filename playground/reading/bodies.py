@@ -166,7 +166,10 @@ def _read_envelope(
     if response is None and asked is not None and (error := error_of(fields)):
         response = {"error": error}
     answered = None if response is None else _read_response(response, fields, fields.path_of(response_key))
-    if (status := _failed_status(fields.data)) and not (answered and answered.reply and answered.reply.error):
+    status = _failed_status(fields.data)
+    if status and answered and answered.reply and answered.reply.error:
+        answered.reply = replace(answered.reply, error=f"HTTP {status} {answered.reply.error}")
+    elif status:
         # The body is then a gateway's page or the like, and no word of the model's.
         error = f"HTTP {status} {response if isinstance(response, str) else ''}".strip()
         answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")

@@ -110,6 +110,11 @@ class ConversionLog:
         """Record, as a warning, that something which may matter to the model was left out or guessed."""
         self._places.setdefault((code, message, True), {})[place] = None
 
+    def fault(self, code: Code, message: str, place: str) -> None:
+        """Record a warning about what a message or a tool still holds, so that editing that one ends it."""
+        self.loss(code, message, place)
+        self._changed.setdefault((code, message, True), ())
+
     def warn(self, code: Code, message: str, otherwise: str, place: str = "") -> None:
         """Record a change that transformers would not make; `otherwise` says what it does.
 

@@ -42,11 +42,22 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if _drops_the_answer(before, step):
         detail = f"The client added a question, but left out the answer of step {before.number}. "
         yield RawFinding(Code.DROPPED_HISTORY, detail + "The model does not know what it said.")
+    for old, new in pairs[len(before.sent) :]:
+        if new and len(before.reply) == 1 and _is_remnant(new, old):
+            kept = f"only {quoted(new.text)}" if new.text else "nothing"
+            detail = f"Message {_number(new)} has {kept} of the answer of step {before.number}, {quoted(old.text)}."
+            yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
 def _is_made_again(old: Item, step: Outline) -> bool:
     return old.kind == "call" and step.sent[-1].kind == "result" and old in step.reply and old not in step.sent
+
+
+def _is_remnant(new: Item, old: Item) -> bool:
+    """Whether little or nothing is left of an answer, as of a stream's last chunk. Markup may be cut by right."""
+    is_little = 4 * len(new.text) < len(old.text) and new.text in old.text and "<" not in old.text
+    return old.kind == "answer" and (not new.text or is_little)
 
 
 def _drops_the_answer(before: Outline, step: Outline) -> bool:

@@ -179,3 +179,8 @@ def test_the_printed_calls_of_a_message_are_a_reply():
         CALL | {"tool_calls": [CALL["tool_calls"][0] | {"type": "function"}]}
     )
     assert reading.read(str(message.tool_calls)).parsed_reply().tool_calls == [("get", {})]
+
+
+@pytest.mark.parametrize(("line", "codes"), [("INFO user: ERROR 500?", []), ("ERROR no INFO", ["logged-failure"])])
+def test_a_lines_level_is_its_first(line, codes):
+    assert warnings_of([reading.read(f"sent {FIRST}\n10:00:01 {line}\ngot {CALLED}")]) == codes

@@ -355,3 +355,16 @@ def test_a_later_system_message_is_neither_the_first_nor_the_users():
     found = checked(step([*history, user("Two")], answer("2")), step([*history, reminder, *rest], answer("3")))
     assert "A system message after the start" in said(found[1], "cache-lost")
     assert "Most of it is system messages" in said(found[1], "context-growth")
+
+
+@pytest.mark.parametrize(("kept", "is_lost"), [("", True), (None, True), (".", True), ("It is 42", False)])
+def test_an_answer_of_which_the_client_keeps_next_to_nothing(kept, is_lost):
+    found = checked(
+        step([user("Sum?")], answer("It is 42.")), step([user("Sum?"), answer(kept), user("So?")], answer("?"))
+    )
+    assert loud(found) == ({2: ["dropped-history"]} if is_lost else {})
+
+
+def test_a_servers_error_has_its_status():
+    row = step([user("Hi")], {}) | {"response": {"error": {"message": "Busy"}}, "metadata": {"status": 429}}
+    assert "HTTP 429 Busy" in said(checked(row)[0], "server-error")

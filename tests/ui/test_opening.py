@@ -256,3 +256,11 @@ def test_a_setting_of_the_page_is_not_blamed_on_a_request(tab):
     desk = opened(tab, json.dumps([QUESTION]))["desk"]
     assert "unapplied-setting" not in reviewed(tab, desk | {"settings": {"top_p": 90}})
     assert "unapplied-setting" in reviewed(tab, desk | {"request": '{"top_p": 90}'})
+
+
+def test_mending_broken_arguments_ends_their_warning(tab):
+    call = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{'n': 1}"}}]}
+    desk = opened(tab, json.dumps({"model": "m", "messages": [QUESTION, call, TOOL_ROUND[1]]}))["desk"]
+    assert "broken-arguments" in reviewed(tab, desk)
+    desk["cards"][1]["calls"][0]["arguments"] = '{"n": 1}'
+    assert "broken-arguments" not in reviewed(tab, desk)

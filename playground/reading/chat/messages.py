@@ -145,10 +145,10 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
         fault = "were encoded as JSON twice" if isinstance(values.decoded(once), dict) else "are not a JSON object"
         said = f"The arguments {fault}. A server refuses such a request or guesses. "
         otherwise = f"The playground's tokens have them as the text of `{BROKEN_ARGUMENTS}`, which no model got."
-        report.loss("broken-arguments", said + otherwise, place)
+        report.fault("broken-arguments", said + otherwise, place)
         arguments = {BROKEN_ARGUMENTS: arguments}
     elif isinstance(arguments, dict) and are_broken(arguments):
-        report.loss(
+        report.fault(
             "broken-arguments", f"`{BROKEN_ARGUMENTS}` stands for arguments that were not a JSON object.", place
         )
     if isinstance(arguments, str):

@@ -19,7 +19,7 @@ _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERRO
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
 _FRAME = re.compile(r'(?m)^ *+File "[^"\n]*+", line \d++.*+(?:\r?\n {4}.*+)*+')  # With the source that it quotes
 _FAILED_LINES = (
-    r"^.{0,60}?\b(?:ERROR|CRITICAL|FATAL)\b",
+    r"^(?:(?!INFO|DEBUG).){0,60}?\b(?:ERROR|CRITICAL|FATAL)\b",  # The first level on a line is its own.
     r"""^.{0,200}?(?i:\[|\blevel(?:name)?["']?[:=] ?["']?)(?:error|critical|fatal)\b""",
     r"^.{0,60}?\b(?i:warn(?:ing)?\b.{0,200}?(?:fail|error|exception|timed? ?out))",
     r'^.{0,300}?"HTTP/[\d.]++ [45]\d\d\b',

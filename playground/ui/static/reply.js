@@ -59,7 +59,9 @@ function madeWith(reply) {
  */
 function isEarlier(version) {
   const last = state.desk.cards.findLast((card) => card.role === "assistant");
-  return Boolean(version?.cards.length) && !version?.cards.some((card) => card.id === last?.id);
+  const end = state.conversation.branch.at(-1); // A reply that failed has no card.
+  if (!version?.cards.length) return false;
+  return !version.cards.some((card) => card.id === last?.id) || (version !== end && Boolean(end?.reply));
 }
 
 /** @param {Version | undefined} version */
