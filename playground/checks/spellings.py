@@ -53,10 +53,11 @@ def check_imitations(context: BlockContext) -> Iterator[RawFinding]:
 
 
 def _only_mentioned(context: BlockContext, found: re.Match[str]) -> bool:
-    """Whether a tag of a raw prompt is in the middle of a line in a sound turn, or in a result."""
+    """Whether a tag of a raw prompt is in the middle of a line or in a code block in a sound turn, or in a result."""
     node = context.node_at(found.start())
     inside = node.start < found.start() and context.text[found.start() - 1] != "\n"
-    return node.role is not None and not context.stream.problems and (inside or node.role != "model")
+    is_fenced = context.text.count("```", node.start, found.start()) % 2 == 1
+    return node.role is not None and not context.stream.problems and (inside or is_fenced or node.role != "model")
 
 
 def check_markers_in_messages(context: BlockContext) -> Iterator[RawFinding]:

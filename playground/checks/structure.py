@@ -57,8 +57,12 @@ def _places(context: BlockContext) -> Iterator[RawFinding]:
             turns += 1
         elif isinstance(node, syntax.MarkNode):
             if node.token == syntax.BOS and (node.start or not context.first):
-                detail = "<bos> appears after the start, and a prompt needs just one. If your code made this prompt, "
-                yield finding(node, Code.EXTRA_BOS, detail + "have it encode with add_special_tokens=False.")
+                cause = "If your code made this prompt, have it encode with add_special_tokens=False."
+                if turns or not context.first:
+                    cause = "Several prompts may have been joined, as by TRL's wrapped packing."
+                yield finding(
+                    node, Code.EXTRA_BOS, f"<bos> appears after the start, and a prompt needs just one. {cause}"
+                )
             elif node.token == syntax.EOS and (context.text[node.end : node.end + 8].strip() or not context.last):
                 detail = "<eos> stands in the middle. It tells the model that the text is over; "
                 yield finding(node, Code.EXTRA_EOS, detail + "a turn needs no such end.")

@@ -24,7 +24,7 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from labels.check_labels(prompt)
     yield from _thoughtless_turns(prompt)
     yield from _leftover_header(prompt)
-    yield from _empty_thought(prompt)
+    yield from check_empty_thought(prompt)
     if not isinstance(conversation := prompt.document, Conversation):
         yield from _held_texts(prompt)
         return
@@ -61,7 +61,7 @@ def _held_texts(prompt: Prompt) -> Iterator[RawFinding]:
                 yield each._replace(message_index=None, field=None, fixable=False)
 
 
-def _empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
+def check_empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
     """With thinking off, a large model is run with an empty thought and a small one without, so rows should match."""
     checkpoint, place = prompt.checkpoint, prompt.text.find(f"model\n{syntax.EMPTY_THOUGHT}")
     if not ends_with_answer(prompt) or thinking_is_on(prompt):

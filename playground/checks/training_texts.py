@@ -136,8 +136,11 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
     found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text) or _NEXT_TURN.search(message.text)
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
-        may_be_html = bool(_STRUCK_OUT.fullmatch(message.text))
-        detail = "This answer stands between <s> and </s>. Unless that is HTML, remove them." if may_be_html else detail
+        before = conversation.messages[index - 1].text if index else ""
+        may_be_html = marker == "</s>" and bool(_STRUCK_OUT.fullmatch(message.text) or before.rfind("<s>") > 0)
+        detail = (
+            "This answer ends in a </s> that follows an <s>. Unless that is HTML, remove it." if may_be_html else detail
+        )
         yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", mild=may_be_html)
     if conversation.tools and not message.tool_calls:
         yield from check_named_tools(message.text, conversation.tools, Code.FOREIGN_ANSWER, index)

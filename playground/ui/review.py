@@ -7,9 +7,11 @@ from pydantic import BaseModel, NonNegativeInt
 
 from playground import checks, syntax
 from playground.chat.settings import unapplied_notices
+from playground.checks.context import is_small
 from playground.checks.finding import by_severity
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding
+from playground.checks.training import check_empty_thought
 from playground.conversation import Conversation, Tool, pair_results
 from playground.engines import Sampling
 from playground.errors import PlaygroundError
@@ -126,6 +128,8 @@ def _report(context: RequestContext) -> checks.Report:
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
     unapplied = _unapplied(context.state)
     findings += [as_finding(RawFinding(Code.UNAPPLIED_SETTING, each)) for each in unapplied]
+    if context.state.empty_thought and report.prompt and is_small(context.checkpoint):
+        findings += map(as_finding, check_empty_thought(context.prompt))
     return replace(report, findings=by_severity(findings))
 
 

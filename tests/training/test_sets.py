@@ -245,3 +245,21 @@ def test_an_argument_is_warned_of_exactly_if_loading_makes_dates_of_it(tmp_path,
     file = jsonl(tmp_path / "in.jsonl", [{"prompt": [user("Use tide.")], "completion": [each]} for each in calls])
     is_text = loaded(file)[0]["completion"][0]["tool_calls"][0]["function"]["arguments"]["port"] == "2025-05-03"
     assert ((None, "trainer-column") in warnings(file)) != is_text
+
+
+def test_tags_in_a_code_block_are_no_fault_as_tokens_either(tmp_path):
+    report, output = fixed(tmp_path, [pair(answer="```\n<think>\nHm.\n</think>\n```")], model=gemma(), tokenize=True)
+    assert report.passed and not warnings(output)
+
+
+def test_a_closing_tag_for_the_questions_html_stays(tmp_path):
+    rows = [pair("Finish this: <p>Was <s>", "49 EUR.</s>"), pair("A price?", "49 EUR.</s>")]
+    assert [row["messages"][1]["content"] for row in lines(fixed(tmp_path, rows)[1])] == ["49 EUR.</s>", "49 EUR."]
+
+
+def test_joined_rows_are_not_blamed_on_encoding():
+    def advice(tokens):
+        return next(each.message for each in playground.check(tokens, model="pocket") if each.code == "extra-bos")
+
+    row = ids(pair())
+    assert "packing" in advice(row + row) and "add_special_tokens" in advice(row[:1] + row)

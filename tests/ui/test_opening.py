@@ -12,6 +12,7 @@ from playground.ui import links
 from playground.ui.editor_state import EditorState
 from playground.ui.input_file import InputFile
 from scripts.client import Tab
+from tests import reference
 from tests.serving import ROOT, serving
 from tests.traffic.test_steps import calling, result, step, user
 
@@ -264,3 +265,10 @@ def test_mending_broken_arguments_ends_their_warning(tab):
     assert "broken-arguments" in reviewed(tab, desk)
     desk["cards"][1]["calls"][0]["arguments"] = '{"n": 1}'
     assert "broken-arguments" not in reviewed(tab, desk)
+
+
+def test_the_empty_thought_is_warned_of_on_a_small_model():
+    with serving(model=str(reference.folder())) as url:
+        tab = Tab(url)
+        desk = opened(tab, json.dumps([QUESTION, answer("63")]))["desk"]
+        assert reviewed(tab, desk | {"empty_thought": True}) - reviewed(tab, desk) == {"empty-thought-on-small"}

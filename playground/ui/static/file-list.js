@@ -108,13 +108,13 @@ function close() {
 }
 
 /** @param {string} typed A whole number above 0, or nothing for no limit */
-const isLimit = (typed) => /^([1-9]\d*)?$/.test(typed.trim());
+const isLimit = (typed) => /^([1-9]\d*(,\d{3})*)?$/.test(typed.trim());
 
 async function mend() {
   const [id, maxLength] = [pane.id, isLimit(pane.maxLength) ? pane.maxLength : ""];
   change({ mending: true });
   try {
-    const mended = await call("mend", { list: id, max_length: Number(maxLength) || null });
+    const mended = await call("mend", { list: id, max_length: Number(maxLength.replaceAll(",", "")) || null });
     set({ dialog: { kind: "mended", maxLength, ...mended } });
   } finally {
     change({ mending: false });
