@@ -9,7 +9,7 @@ from playground.checks.registry import Code, RawFinding
 _HEADLINES = {
     Code.UNCLOSED_TURN: "A turn is never closed.",
     Code.UNOPENED_TURN: "A turn is closed twice, or never opened.",
-    Code.OUTSIDE_TURN: "The model will not know who is speaking.",
+    Code.OUTSIDE_TURN: "Something belongs to no speaker.",
     Code.UNKNOWN_ROLE: "The model does not know this role.",
     Code.NO_NEWLINE_AFTER_ROLE: "A turn's header is incomplete.",
     Code.NO_NEWLINE_AFTER_TURN: "Two turns touch.",

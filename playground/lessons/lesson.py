@@ -20,6 +20,7 @@ from playground.reading.sources import is_file_name
 _NOTHING = re.compile("(?!)")  # It matches no text.
 _FAULTS = {  # By pydantic's type of error
     "extra_forbidden": "There is no such key",
+    "pattern_type": "This must be one text. For several choices, put | between them",
     "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
 }
 _CONTROL_TOKEN = re.compile(r"""<\|[\w"]++\|?>|<\w++\|>|\[/?INST\]""")  # Gemma's, and other models'

@@ -35,6 +35,8 @@ def _cause(prompt: Prompt, position: int, text: str, kind: str) -> str:
         return "this template rewrites text, so who wrote it is unknown."
     if position in prompt.typed:
         return "typed into the text, where it became the real control token."
+    if author is Author.MODEL:  # A person may have typed or edited it.
+        return "given to the model as its own words."
     if author is not Author.TEMPLATE:
         return f"written by the {author.name.lower()}."
     return f"written by the template{_reason(prompt, document, position, text)}."

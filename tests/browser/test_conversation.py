@@ -47,7 +47,7 @@ def test_a_token_says_what_it_is_and_a_message_lights_its_tokens(person):
     person.token("<|think|>").click()
     expect(person.details).to_contain_text(re.compile("ID 98 · position 4 .* because Think is on. Asks the model"))
     person.token("three").click()
-    expect(person.details).to_contain_text("message 2 (model) · written by the model")
+    expect(person.details).to_contain_text("message 2 (model) · given to the model as its own words")
     person.page.keyboard.press("ArrowRight")
     expect(person.details).to_contain_text("to close a model turn")
     person.field("User text").first.click()

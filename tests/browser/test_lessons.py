@@ -253,7 +253,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.locator("#lesson li").first).to_be_visible()
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link with 2 of 2 met)")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link, once solved)")
 
 
 def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):
@@ -391,3 +391,21 @@ def test_a_transcription_prompt_in_another_message_than_the_clip_solves_nothing(
     SOLUTIONS["11-audio"](person)
     person.settle()
     expect(person.page.locator("#task .met")).to_have_count(1)
+
+
+def test_a_text_that_the_transcription_prompt_replaces_outlasts_a_reload(visit, pocket):
+    person = visit(f"{pocket}#lesson=11")
+    person.composer.fill("My own notes")
+    person.menu("Attach", "Fill in the transcription prompt")
+    expect(person.composer).to_have_value(re.compile("^Transcribe"))
+    person.reload()
+    person.press("Open")
+    expect(person.page.get_by_role("dialog")).to_contain_text("My own notes")
+
+
+def test_a_reply_says_that_it_was_made_without_thinking(visit, pocket):
+    person = visit(f"{pocket}#lesson=4")
+    person.run()
+    expect(person.page.locator("#made-with")).to_have_text("")
+    person.press("Think")
+    expect(person.page.locator("#made-with")).to_have_text("made with thinking off")

@@ -9,7 +9,7 @@ import { indexedDatabase } from "./storage/indexed.js";
 import { Library } from "./storage/library.js";
 import { memoryDatabase } from "./storage/memory.js";
 import { browserPreferences, tabPreferences } from "./storage/preferences.js";
-import { dispatch, notify, onAnyChange, state } from "./store.js";
+import { dispatch, newId, notify, onAnyChange, state } from "./store.js";
 
 // A frame in another site starts from its own address each time, and neither shows nor adds to the reader's own work.
 const persistent = isEmbedded ? null : await indexedDatabase().catch(() => null);
@@ -80,6 +80,9 @@ addEventListener("beforeunload", (event) => {
   const atRisk = persistent ? state.notices.storage || isBeingSaved : state.editor?.past.length;
   if (atRisk && !cleared && !isEmbedded) event.preventDefault();
 });
+
+/** Saves the conversation as it is now under Open, before a change that only Undo could take back. */
+export const keepCopy = () => library.save({ ...state.conversation, id: newId() });
 
 /** What this tab last had, or else the newest conversation. */
 export async function lastConversation() {

@@ -1,6 +1,7 @@
 // @ts-check
 // The next message, and the Run button.
 
+import { keepCopy } from "./autosave.js";
 import { isRecording, openCamera, startRecording, stopRecording } from "./capture.js";
 import { content } from "./cards.js";
 import { placesOf } from "./conversation.js";
@@ -28,7 +29,10 @@ async function fillSpeechPrompt(target) {
     return toast("That prompt is for a clip of speech, and would replace your text. Attach a clip first.");
   }
   filled = text;
-  if (isOwnText) toast("The prompt must be sent to the letter, so it replaced your text. Undo brings that back.");
+  if (isOwnText) {
+    await keepCopy();
+    toast("The prompt must be exact, so it replaced your text. Undo puts that back, and Open has a copy from before.");
+  }
   editCard(draft.id, () => ({ parts: withLastText(draft, () => text) }));
 }
 

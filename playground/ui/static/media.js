@@ -104,7 +104,8 @@ function trimMenu(card, part, about) {
   const onkeydown = (event) => event.key === "Enter" && trim(event);
   const props = { type: "number", min: rounded(start), max: rounded(end), step: 0.01, onkeydown };
   /** @type {(label: string, seconds: number) => unknown} */
-  const bound = (label, seconds) => labelled(label, input(`${label} (seconds)`, rounded(seconds), () => {}, props));
+  const bound = (label, seconds) =>
+    labelled(`${label} (seconds)`, input(`${label} (seconds)`, rounded(seconds), () => {}, props));
   return menu("Trim", { class: "plain" }, bound("From", start), bound("To", end), button("Keep this part", trim));
 }
 

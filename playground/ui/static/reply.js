@@ -48,6 +48,8 @@ function madeWith(reply) {
   const { model, settings = {} } = reply;
   const changed = Object.entries(settings).filter(([name, value]) => value !== state.desk.settings[name]);
   const facts = changed.map(([name, value]) => `${name} ${value ?? "unset"}`);
+  const think = reply.rounds[0]?.prompt.desk.think;
+  if (!isRaw() && think && think !== state.desk.think) facts.unshift(`thinking ${think}`);
   if (model && model !== state.model.name) facts.unshift(model);
   if (!isRaw() && isReworded(reply, state.desk.cards)) facts.unshift("an earlier wording of the messages");
   return facts.length > 0 && `made with ${facts.join(", ")}`;

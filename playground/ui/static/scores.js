@@ -3,14 +3,14 @@
 
 /** @import { Desk, Round, Version } from "./state/types.js" */
 /** @import { Tokens } from "./types.js" */
-import { library } from "./autosave.js";
+import { keepCopy } from "./autosave.js";
 import { toast } from "./dom.js";
 import { exclusively, listen, submit } from "./jobs.js";
 import { tokensOf } from "./rounds.js";
 import { promptOf, runOn } from "./run.js";
 import { call, reviveDesk } from "./server.js";
 import { WITH_THE_RUN } from "./state/reducer.js";
-import { dispatch, newId, set, shownVersion, state } from "./store.js";
+import { dispatch, set, shownVersion, state } from "./store.js";
 
 /** @typedef {{reply: number, start: number, end: number}} Span */
 /** @typedef {{text: string, side: string, later: number, card?: number}} Words Selected in the Reply pane or in a card */
@@ -171,7 +171,7 @@ export async function runFrom(span, part, opening) {
   const { desk, cards } = scores;
   const answer = await call("before", { desk, cards: positionsOf(cards), span, part: part?.index });
   const isShared = part?.kind === "system" || part?.kind === "tool"; // No other branch would keep it.
-  if (isShared) await library.save({ ...state.conversation, id: newId() });
+  if (isShared) await keepCopy();
   if (desk !== state.desk || state.running) return;
   dispatch({ type: "branch", desk: reviveDesk(answer.desk, desk), group: WITH_THE_RUN });
   if (isShared) toast("All branches share that part. Undo puts it back, and Open has a copy from before.");

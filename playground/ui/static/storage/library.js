@@ -14,11 +14,13 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
-  const met = ticks?.met.length ? ` with ${ticks.met.filter(Boolean).length} of ${ticks.met.length} met` : "";
+  const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
+  // A link has every tick if its work solved the lesson at any time.
+  const met = !goals ? "" : count === goals ? ", once solved" : ` with ${count} of ${goals} met`;
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
-    ? `lesson ${lesson}${madeWith ? `, from a link${met}` : ""}`
+    ? `lesson ${lesson}${ticks && !ticks.isOwn ? `, from a link${met}` : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
   return origin ? `${title} (${origin})` : title;
 }
