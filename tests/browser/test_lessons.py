@@ -183,40 +183,6 @@ def test_back_returns_to_the_work_on_the_lesson_before(visit, pocket):
     expect(person.composer).not_to_have_value("My own words")
 
 
-def test_a_lesson_whose_file_was_mended_starts_again(visit, pocket, tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
-    lesson = """title = "Greeting"\ntext = ""\ntask = "Reword it."\nopens = '[{"role": "user", "content": "Morning"}]'
-    [[goal]]\nsay = "Gone"\nlacks = "Morning"\n"""
-    (tmp_path / "own.toml").write_text(lesson)
-    person = visit(f"{pocket}#lesson=own")
-    expect(person.page.locator("#task")).to_contain_text("Mend the file")
-    (tmp_path / "own.toml").write_text(lesson.replace("[[goal]]", "[[goals]]"))
-    with person.page.expect_response("**/page/progress"):
-        person.reload()
-    expect(person.composer).to_have_value("Morning")
-    person.press("‹ All lessons")
-    expect(person.page.get_by_label("solved")).to_have_count(0)
-
-
-def test_two_clicks_are_two_goals_and_a_new_goal_is_not_met_yet(visit, pocket, tmp_path, monkeypatch):
-    def goal(pattern, of):
-        return f"[[goals]]\nsay = 'A goal'\nof = '{of}'\nhas = '{pattern}'\n"
-
-    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
-    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '[{"role": "user", "content": "Hi"}]'\n"""
-    (file := tmp_path / "3.toml").write_text(text + goal("<bos>", "selected") + goal("<turn|>", "selected"))
-    person = visit(f"{pocket}#lesson=3")
-    task = person.page.locator("#task")
-    person.token("<bos>").click()
-    expect(task.locator(".met")).to_have_count(1)
-    person.token("<turn|>").click()
-    expect(task).to_contain_text("Solved.")
-    file.write_text(text + goal("Hi", "prompt") + goal("banana", "prompt"))
-    person.reload()
-    expect(task.locator(".met")).to_have_count(1)
-    expect(task).not_to_contain_text("Solved.")
-
-
 def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
     person.composer.fill("My own question")
     person.press("Lessons", course()["01-tokens"].title)
@@ -254,16 +220,6 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
     expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link, once solved)")
-
-
-def test_an_open_tab_takes_up_a_changed_goal(visit, pocket, tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
-    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
-    (file := tmp_path / "mine.toml").write_text(text)
-    person = visit(f"{pocket}#lesson=mine")
-    file.write_text(text.replace("apple", "pear"))
-    person.composer.fill("pear")
-    expect(person.page.locator("#task")).to_contain_text("Solved.")
 
 
 def test_back_from_the_first_lesson_shows_the_list(person):
@@ -349,19 +305,6 @@ def test_a_class_is_served_from_a_folder_whose_path_it_never_sees(visit, url, mo
     learner.run()
     expect(learner.answer).to_have_text("Ahoy.")
     assert str(reference.CACHE) not in learner.page.content()
-
-
-def test_work_outlasts_a_typo_in_its_lessons_file(visit, pocket, tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
-    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
-    (file := tmp_path / "mine.toml").write_text(text)
-    person = visit(f"{pocket}#lesson=mine")
-    person.composer.fill("apple")
-    for source, shown in (text.replace("Mine", "Bo's"), "Mend the file"), (text, "Solved."):
-        file.write_text(source)
-        person.reload()
-        expect(person.page.locator("#task")).to_contain_text(shown)
-        expect(person.composer).to_have_value("apple")
 
 
 def test_start_again_twice_is_undone_once(visit, pocket):

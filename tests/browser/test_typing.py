@@ -63,3 +63,14 @@ def test_no_key_is_lost(person, model, prepare):
         expect(box).to_be_focused()
         if not is_in_dialog and box.evaluate("box => Boolean(box.closest('#cards'))"):
             person.press("Undo")  # So that the next box is in a generated reply again
+
+
+def test_typing_whose_save_never_ends_outlasts_a_reload(person):
+    person.composer.fill("Saved")
+    person.saved()
+    stall = "({library}) => { library.database.write = () => new Promise(() => {}); }"
+    person.page.evaluate(f"import('./static/autosave.js').then({stall})")
+    person.composer.press_sequentially(", and not yet")
+    for _ in range(2):
+        person.page.reload()
+        expect(person.composer).to_have_value("Saved, and not yet")

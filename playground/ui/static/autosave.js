@@ -76,9 +76,14 @@ onAnyChange(() => {
 });
 
 addEventListener("beforeunload", (event) => {
-  const isBeingSaved = unsaved.size > 0 && !state.running; // Asking gives the last key presses time to be written.
+  const isBeingSaved = unsaved.size > 0 && !state.running;
   const atRisk = persistent ? state.notices.storage || isBeingSaved : state.editor?.past.length;
   if (atRisk && !cleared && !isEmbedded) event.preventDefault();
+});
+
+addEventListener("pagehide", () => {
+  const left = latest && unsaved.get(latest.id);
+  if (left && !cleared && !isEmbedded) tabPreferences.set("unsaved", library.snapshot(left));
 });
 
 /** Saves the conversation as it is now under Open, before a change that only Undo could take back. */
@@ -86,7 +91,9 @@ export const keepCopy = () => library.save({ ...state.conversation, id: newId() 
 
 /** What this tab last had, or else the newest conversation. */
 export async function lastConversation() {
-  const own = tabPreferences.get("slot");
+  const [own, snapshot] = [tabPreferences.get("slot"), tabPreferences.get("unsaved")];
+  tabPreferences.set("unsaved", "");
+  if (snapshot) await library.recover(snapshot);
   const resumed = own && (await library.load(own));
   // Another tab may have the same conversation open on another model.
   const model = tabPreferences.get("model");

@@ -29,6 +29,7 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
 export class Library {
   /** @type {Map<string, {entry: import("./types.js").Entry, conversation: Conversation}>} What this tab last read or wrote, by ID */
   #seen = new Map();
+  #writing = ""; // The revision of the latest write, which may not have ended
 
   /**
    * @param {Database} database
@@ -73,12 +74,36 @@ export class Library {
       lesson,
       ...(row && { row }),
     };
-    const entry = { slot: id, revision: newId(), time: Date.now(), ...about, ...marks };
+    this.#writing = newId();
+    const entry = { slot: id, revision: this.#writing, time: Date.now(), ...about, ...marks };
     if (!(await this.database.write({ entry, ...pack(conversation, this.media) }, seen?.entry.revision))) {
       return this.save({ ...conversation, id: newId() });
     }
     this.#seen.set(id, { entry, conversation });
     return id;
+  }
+
+  /**
+   * A conversation as a text for `recover`. A page that is closing can store a text, but cannot finish a save.
+   * @param {Conversation} conversation
+   */
+  snapshot(conversation) {
+    const { record, blobs } = pack(conversation, this.media);
+    const revisions = [this.#seen.get(conversation.id)?.entry.revision, this.#writing];
+    return JSON.stringify({ record, keys: [...blobs.keys()], revisions });
+  }
+
+  /**
+   * Saves a snapshot, unless another tab has written since, or its media and tokens were never saved.
+   * @param {string} snapshot
+   */
+  async recover(snapshot) {
+    const { record, keys, revisions } = JSON.parse(snapshot);
+    const stored = await this.database.read(record.conversation.id);
+    if (!stored || !revisions.includes(stored.entry.revision)) return;
+    if (!keys.every((/** @type {string} */ key) => stored.blobs.has(key))) return;
+    await this.load(stored.entry.slot);
+    await this.save(unpack({ ...stored, record }, this.media));
   }
 
   /**
