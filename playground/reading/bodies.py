@@ -24,6 +24,7 @@ _RESPONSE_KEYS = ("response", "response_body", "result", "reply")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
+_MESSAGE_KEYS = ("content", "tool_calls", "reasoning", "reasoning_content", "finish_reason")
 _URL_KEYS = ("url", "uri", "endpoint", "path")
 
 
@@ -163,6 +164,8 @@ def _read_envelope(
     else:  # Some logs put the response among the request's own keys.
         format = formats.format_of(fields.data)
         asked = _read(fields, url) if format and format.kind != "reply" else None
+    if response is None and key and "content" in fields:  # The reply's keys stand beside the request.
+        response = {name: fields.take(name) for name in _MESSAGE_KEYS if name in fields}
     if response is None and asked is not None and (error := error_of(fields)):
         response = {"error": error}
     answered = None if response is None else _read_response(response, fields, fields.path_of(response_key))
@@ -227,6 +230,9 @@ def _read_response(response: Any, parent: Fields, path: str) -> Contents:
             response = (payloads := events.payloads_in(text)) and events.response_of(payloads, parent.report)
         if not response or not is_recognised(response):
             return Contents(reply=RecordedReply(text=text), kind="reply", format="a raw reply")
+    if isinstance(response, dict) and "content" in response and response.keys() <= set(_MESSAGE_KEYS):
+        message = {"role": "assistant"} | response  # A message that was logged without its role
+        response = {"choices": [{"finish_reason": message.pop("finish_reason", None), "message": message}]}
     fields = parent.adopt(_as_object(response, parent.report), path)
     fields.is_output = True
     if "body" in fields or fields.data.get("type") == "succeeded":  # The line of a batch's output

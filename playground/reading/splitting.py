@@ -59,6 +59,8 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
     key = formats.list_key(head[0].value)
     if len(head) > 1 and key not in (None, "events") and all(formats.list_key(each.value) == key for each in head):
         yield _listed([*head, *islice(rows, limits.MAX_MESSAGES)])
+    elif _PYTHON.match(head[0].text) and any(records.sides(each.value) == {"response"} for each in head):
+        yield RowText(window.everything(), window.line, is_json=False)  # A printed request, and then its response
     elif any(map(_is_row, head[1:])) or (
         head[0].value is not None and head[1:] and values.looks_like_json(head[1].text)
     ):

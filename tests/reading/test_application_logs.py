@@ -6,6 +6,7 @@ import textwrap
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
+import playground
 from playground import reading
 
 TOOLS = [{"type": "function", "function": {"name": "get", "parameters": {"type": "object", "properties": {}}}}]
@@ -184,3 +185,21 @@ def test_the_printed_calls_of_a_message_are_a_reply():
 @pytest.mark.parametrize(("line", "codes"), [("INFO user: ERROR 500?", []), ("ERROR no INFO", ["logged-failure"])])
 def test_a_lines_level_is_its_first(line, codes):
     assert warnings_of([reading.read(f"sent {FIRST}\n10:00:01 {line}\ngot {CALLED}")]) == codes
+
+
+LEFT = {"content": "<|tool_call>call:get{}<tool_call|>", "tool_calls": None}
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"sent {FIRST}\ngot content={LEFT['content']!r} tool_calls=None",
+        f"sent {FIRST}\ngot {json.dumps(LEFT)}",
+        json.dumps({"request": FIRST, "response": LEFT}),
+        json.dumps({"request": FIRST, "finish_reason": "stop"} | LEFT),
+        f"{FIRST}\n{json.dumps({'choices': [{'message': {'role': 'assistant'} | LEFT}]})}",
+    ],
+)
+def test_a_call_left_in_content_is_found_however_the_reply_was_logged(log):
+    found = playground.check(log, model="pocket")
+    assert [each.code for each in found if each.severity != "note"] == ["unparsed-call"]

@@ -6,11 +6,13 @@ from playground.errors import PlaygroundError
 from playground.reading import bodies, literals, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
+from playground.reading.reply import RecordedReply
 from playground.reading.text import plain
 from playground.reading.text.found import Found
 
 _LABELLED_IDS = re.compile(r"(?i)(?:tokens?|ids)\b[^\n\[\]]{0,24}\[++\s*+(\d++(?:[\s,]++\d++){2,}+)[\s,]*+\]")
 _ESCAPED_PROMPT = re.compile(rf"(?:{plain.MARKER.pattern})[^\n<]{{0,40}}?\\n|<\|tool_call>call:")
+_CONTENT_LABEL = re.compile(r"""\bcontent["']?\s*+[:=]\s*+\Z""")
 _STRINGS = re.compile(rf"""(?<![^\s=:(\[,b])(?:{literals.ONE_LINE_STRING}|(["']))""")
 
 
@@ -43,19 +45,25 @@ def prompts(text: str) -> list[Found]:
         if string[1] and first_line < string.start() < first.start():
             raise PlaygroundError("The logged prompt has no closing quote. Copy the whole line.")
         if _ESCAPED_PROMPT.search(string[0]):
-            found.append(_string(string[0], *string.span()))
+            is_content = bool(_CONTENT_LABEL.search(text, max(string.start() - 16, 0), string.start()))
+            found.append(_string(string[0], *string.span(), is_content=is_content))
     if found or "\\n" not in first[0] or "\n" in stripped:
         return found
     return [_string('"' + re.sub(r'(\\.)|"', lambda each: each[1] or '\\"', stripped) + '"', 0, len(text))]
 
 
-def _string(source: str, start: int, end: int) -> Found:
+def _string(source: str, start: int, end: int, *, is_content: bool = False) -> Found:
+    """With `is_content`, a reply is what a server left in its message, and not the model's raw output."""
+
     def read(report: ConversionLog) -> Contents:
         text = unquoted(source)
         report.note("escaped-string", r"Read as a string from a log: its quotes are gone, and \n is a newline.")
         if values.looks_like_json(text):
             return bodies.read_data(values.parse(text, report), report)
-        return plain.read_string(text, report)
+        contents = plain.read_string(text, report)
+        if is_content and contents.reply:
+            contents.reply, contents.format = RecordedReply(content=text), "a reply's content"
+        return contents
 
     return Found(start, end, read)
 
