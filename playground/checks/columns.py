@@ -14,8 +14,8 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if not isinstance(document, Conversation):
         return
     has_own_columns = used & {"messages", "chosen"} or ("prompt" in used and opened.prompt_size is not None)
-    if row.from_table or not has_own_columns:
-        detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may read them otherwise."
+    if row.from_table or not has_own_columns or _mixes_texts_and_messages(opened, row):
+        detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may misread them or fail."
         yield RawFinding(Code.CONVERTED_ROWS, detail + ADVICE)
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:
         detail = f"Row {number:,} was checked with a thinking switch on. TRL reads those only in `{SWITCHES_COLUMN}`."
@@ -26,3 +26,11 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if opened.request.get("labels") is not None:
         detail = f"Row {number:,} has `labels` beside its messages. TRL takes those for the IDs to train, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+
+
+def _mixes_texts_and_messages(opened: Opened, row: Row) -> bool:
+    """TRL joins a prompt to its answers as they are, and so fails if only one side is a list."""
+    if opened.prompt_size is None or not isinstance(columns := row.original(), dict):
+        return False
+    sides = [columns.get(key) for key in ("prompt", "completion", "chosen", "rejected")]
+    return len({isinstance(each, str) for each in sides if each is not None}) > 1

@@ -11,6 +11,7 @@ from playground.checks import labels, training_edits
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.context import is_large, is_small
 from playground.checks.registry import Code, RawFinding
+from playground.checks.repeats import check_repeated_messages
 from playground.checks.training_texts import check_texts
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
@@ -32,6 +33,7 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from check_texts(conversation, prompt.checkpoint)
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
     yield from _calls_without_tools(conversation)
+    yield from check_repeated_messages(conversation)
     for index, message in enumerate(messages):
         if message.role != "assistant" and not isinstance(message.content, str):
             yield from _missing_media(message, index)

@@ -72,7 +72,7 @@ def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
         return _read_envelope(fields, url, (*_REQUEST_KEYS, *_keys_of_bodies(fields.data)[0]))
     for side, other in _HALVES:
-        if side in fields.blank_keys and other in fields and "messages" not in fields:
+        if (side in fields.blank_keys or fields.data.get(side) == []) and other in fields and "messages" not in fields:
             raise PlaygroundError(f"Its `{side}` is blank.")
     if not (format := formats.format_of(fields.data, url)):
         held = {key: object_in(value) for key, value in fields.data.items()}

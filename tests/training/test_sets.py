@@ -263,3 +263,18 @@ def test_joined_rows_are_not_blamed_on_encoding():
 
     row = ids(pair())
     assert "packing" in advice(row + row) and "add_special_tokens" in advice(row[:1] + row)
+
+
+def test_a_side_that_is_empty_or_repeats_the_question():
+    sound = {"prompt": [user()], "chosen": [model("Tay.")], "rejected": [model("No.")]}
+    rows = [sound, sound | {"rejected": []}, sound | {"chosen": []}, sound | {"chosen": [user(), model("Tay.")]}]
+    assert warnings(rows) == {(2, "unreadable-row"), (3, "unreadable-row"), (4, "repeated-message")}
+
+
+@pytest.mark.parametrize(("prompt", "completion"), [([user()], "Tay."), ("A river?", [model("Tay.")])])
+def test_a_text_beside_messages_is_said_to_need_converting(tmp_path, prompt, completion):
+    def codes(source):
+        return {each.code for each in playground.check(source, model="pocket")}
+
+    rows = [{"prompt": prompt, "completion": completion}]
+    assert "converted-rows" in codes(rows) - codes(fixed(tmp_path, rows)[1])
