@@ -56,7 +56,7 @@ class Turn:
                 return
             self.document = history.with_reply(self.document, reply, self.checkpoint)
             if reply.problems:
-                self.pause = "Part of the reply is malformed, so nothing was run."
+                self.pause = "Part of the reply is malformed, so no tool was run."
             if reply.problems or not reply.tool_calls or generation.ending != "stop-token":
                 return
             if len(self.rounds) >= self.max_rounds:

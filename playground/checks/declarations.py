@@ -114,9 +114,9 @@ def _keyword_parameter(declared: Json) -> str | None:
 def _named(losses: list[_Loss]) -> str:
     keys: dict[str, list[str]] = {}
     for path, key in losses:
-        keys.setdefault(path, []).append(key)
+        keys.setdefault(path, []).append(key and f"`{key}`")
     named = [
-        f"the parameter {path}" if lost == [""] else f"{listed(lost)} in {path}" if path else listed(lost)
+        f"the parameter `{path}`" if lost == [""] else f"{listed(lost)} in `{path}`" if path else listed(lost)
         for path, lost in keys.items()
     ]
     return "; ".join(named if len(named) < 7 else [*named[:5], f"and more in {len(named) - 5:,} other places"])

@@ -151,3 +151,12 @@ def test_a_summary_that_is_cut_off_is_not_used(person, model):
     person.press("Carry over")
     expect(person.toast).to_contain_text("reached the length limit")
     expect(person.composer).to_be_empty()
+
+
+def test_a_replay_does_not_call_an_opener_the_end_of_the_turn(person, model):
+    model.say("Tay.<|turn>model\nPo.<turn|>")
+    person.ask("A river?")
+    person.press("Replay step by step", "Next", "Next")
+    expect(person.page.locator(".stepper")).to_contain_text("the template's to write")
+    person.press("Next", "Next")
+    expect(person.page.locator(".stepper")).to_contain_text("The model ends its turn.")

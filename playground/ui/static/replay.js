@@ -13,9 +13,11 @@ const CAPTIONS = {
   tool: "The model asks for a tool. It runs nothing itself.",
   result: "The model hands over, and waits for the application.",
   text: "The model answers.",
-  structure: "The model ends its turn.",
+  structure: "The model writes a marker that is the template's to write.",
   media: "The model writes a media marker.",
 };
+
+const CLOSER = /turn\|>|eos|eot|end/; // As each family spells one
 
 /** @typedef {{rounds: Round[], steps: ReturnType<typeof stepsOf>, at: number}} Replay */
 
@@ -29,8 +31,13 @@ const stepsOf = (rounds) =>
       ? "The application adds the result, and renders the whole prompt again."
       : "The template turns the conversation into this prompt.";
     const parts = round.output.tokens.map((token) => partOf(token.marks));
+    /** @param {number} at */
+    const caption = (at) =>
+      parts[at] === "structure" && CLOSER.test(round.output.tokens[at].text)
+        ? "The model ends its turn."
+        : CAPTIONS[parts[at]];
     const events = parts.flatMap((part, index) =>
-      part === parts[index + 1] ? [] : [{ caption: CAPTIONS[part], tokens: tokensUpTo(round, index + 1) }]
+      part === parts[index + 1] ? [] : [{ caption: caption(index), tokens: tokensUpTo(round, index + 1) }]
     );
     return [{ caption: first, tokens: tokensUpTo(round, 0) }, ...events];
   });
