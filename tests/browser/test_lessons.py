@@ -352,3 +352,14 @@ def test_a_reply_says_that_it_was_made_without_thinking(visit, pocket):
     expect(person.page.locator("#made-with")).to_have_text("")
     person.press("Think")
     expect(person.page.locator("#made-with")).to_have_text("made with thinking off")
+
+
+def test_a_handout_that_was_once_solved_credits_no_learner(visit, pocket):
+    teacher = visit(f"{pocket}#lesson=3")
+    SOLUTIONS["03-system"](teacher)
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.field("System text").fill("You are a ____")
+    expect(teacher.page.locator("#task .met")).to_have_count(1)
+    learner = visit(handout := teacher.link())
+    expect(learner.page.locator("#task .met")).to_have_count(1)
+    assert "#met=11&" in handout and "#met=10&" in learner.link()

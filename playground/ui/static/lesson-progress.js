@@ -79,6 +79,9 @@ export function lessonInLink(isOwn) {
   const lesson = current();
   if (!lesson) return "";
   const known = progressOn(lesson);
-  const met = known?.met.map((each) => Number(each || known.wasSolved)).join("") ?? "";
+  // A mark that came in a link, such as a teacher's handout, is not passed on.
+  const { id, ticks } = state.conversation;
+  const wasSolvedHere = known?.wasSolved && (!ticks || ticks.isOwn || solved()[lesson.version] === id);
+  const met = known?.met.map((each) => Number(each || wasSolvedHere)).join("") ?? "";
   return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...(isOwn && { own: "1" }) })}&`;
 }
