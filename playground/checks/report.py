@@ -94,7 +94,8 @@ def _check_prompt(
     # A server takes a result in no other form than a string. In the editor, a request is known by its settings.
     if opened.kind in ("request", "exchange") or "model" in opened.request:
         found = [each for each in found if each.code is not Code.RESULT_AS_STRING]
-        if isinstance(document, Conversation) and document.enable_thinking is None:
+        # A training row may name a model too, but it asks for no reply, and no server sets its switch.
+        if isinstance(document, Conversation) and document.enable_thinking is None and document.asks_for_reply:
             found = [requests.left_to_the_server(e) if e.code is Code.THOUGHT_WHILE_OFF else e for e in found]
     trials = fixing.FixTrials(prompt, found)
     return prompt, [

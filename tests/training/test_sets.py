@@ -278,3 +278,9 @@ def test_a_text_beside_messages_is_said_to_need_converting(tmp_path, prompt, com
 
     rows = [{"prompt": prompt, "completion": completion}]
     assert "converted-rows" in codes(rows) - codes(fixed(tmp_path, rows)[1])
+
+
+def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off(tmp_path):
+    rows = [{"model": "r1", "messages": [user(each), model("Yes.", reasoning_content="Hm.")]} for each in "AB"]
+    for source in rows, rows[0], jsonl(tmp_path / "in.jsonl", rows):
+        assert (1, "thought-while-off") in warnings(source)
