@@ -31,6 +31,10 @@ def load_model(checkpoint: Checkpoint) -> Any:
             use_safetensors=True,
             trust_remote_code=False,
             local_files_only=True,
+            # With the next three, transformers fetches no kernel's code from the Hub, whatever config.json asks for.
+            use_kernels=False,
+            attn_implementation=None,
+            experts_implementation=None,
             ignore_mismatched_sizes=True,  # To have them reported by name, and refuse them below
             output_loading_info=True,
         )

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -244,6 +245,22 @@ def test_weights_that_cannot_be_used_are_explained(message, tmp_path):
     assert LocalEngine(checkpoint).requirements() == Requirements()
     with pytest.raises(PlaygroundError, match=message):
         list(start(checkpoint))
+
+
+@pytest.mark.parametrize(
+    ("name", "choice"),
+    [
+        ("llama", {"attn_implementation": "flash_attention_2"}),
+        ("llama", {"attn_implementation": "kernels-community/flash-attn2"}),
+        ("experts", {"experts_implementation": "sonicmoe"}),
+    ],
+)
+def test_a_config_cannot_choose_a_kernel_from_the_hub(name, choice, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    checkpoint, file = tiny.checkpoint(name, tmp_path), tmp_path / "config.json"
+    plain = AutoModelForCausalLM.from_pretrained(tmp_path)
+    file.write_text(json.dumps(json.loads(file.read_text()) | choice))
+    tiny.assert_plain(plain, ReplyJob.of(request(checkpoint)), list(start(checkpoint)))
 
 
 def test_a_gguf_file_is_sent_to_a_server(tmp_path):
