@@ -48,7 +48,7 @@ class Goal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     say: str
-    of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "warnings"] = "prompt"
+    of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "answers", "warnings"] = "prompt"
     has: Pattern = re.compile("")
     lacks: Pattern = _NOTHING
 
@@ -74,12 +74,14 @@ class Goal(BaseModel):
 
     def _subject(self, prompt: Prompt, selected: int | None) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document
+        messages = document.messages if isinstance(document, Conversation) else []
         match self.of:
             case "prompt":
                 return prompt.text
             case "thoughts":
-                messages = document.messages if isinstance(document, Conversation) else []
                 return "\n".join(message.reasoning_content or "" for message in messages)
+            case "answers":
+                return "\n".join(message.text for message in messages if message.role == "assistant")
             case "warnings":
                 findings = checks.check(document, checkpoint).findings
                 return "\n".join(each.code for each in findings if each.severity != "note")

@@ -15,3 +15,9 @@ def test_a_control_token_in_a_goal_means_itself(pattern, think):
 def test_a_goal_matches_its_own_text(text, met):
     prompt = playground.render([{"role": "user", "content": text}], model="pocket")
     assert [Goal(say="", **{key: "17 + 25"}).met(prompt, None) for key in ("has", "lacks")] == [met, not met]
+
+
+@pytest.mark.parametrize(("question", "answer", "met"), [("Is it 42?", "No.", False), ("How many?", "42.", True)])
+def test_a_goal_about_answers_ignores_the_question(question, answer, met):
+    messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+    assert Goal(say="", of="answers", has="42").met(playground.render(messages, model="pocket"), None) == met
