@@ -88,7 +88,9 @@ class ServerConfig:
         if name not in offered and not is_operator:
             raise PlaygroundError(f"This playground offers only {', '.join(offered)}.")
         if name not in offered and is_local(name):
-            raise PlaygroundError("The page opens no folders. Start the playground with --model FOLDER.")
+            raise PlaygroundError(
+                "The page opens no folders. Start the playground with --model FOLDER, or choose one of its models."
+            )
         return load(offered.get(name, name))
 
     def shown(self, text: str, *, is_operator: bool) -> str:

@@ -6,7 +6,11 @@ import { edit, state } from "./store.js";
 
 /** @type {Record<string, [label: string, props: object]>} */
 const NUMBERS = {
-  temperature: ["Temperature (0 is greedy)", { min: 0, step: 0.1 }],
+  temperature: ["Temperature (0 is greedy)", {
+    min: 0,
+    step: 0.1,
+    title: "At 0 the likeliest token is always chosen. The higher it is, the more often others are",
+  }],
   top_k: ["Top-k (0 is off)", { min: 0, title: "Choose only among this many of the likeliest tokens" }],
   top_p: ["Top-p", {
     min: 0,
@@ -15,9 +19,13 @@ const NUMBERS = {
     title: "Choose only among the likeliest that add up to this, from 0 to 1",
   }],
   seed: ["Seed", { min: 0, placeholder: "random", title: "The same number repeats the same random choices" }],
-  max_tokens: ["Length in tokens", { min: 1 }],
-  thought_budget: ["Thought budget", { min: 0, placeholder: "none" }],
-  max_rounds: ["Tool rounds", { min: 1 }],
+  max_tokens: ["Length in tokens", { min: 1, title: "The reply is cut off here. Its thought counts too" }],
+  thought_budget: ["Thought budget", {
+    min: 0,
+    placeholder: "none",
+    title: "The thought is closed after this many tokens",
+  }],
+  max_rounds: ["Tool rounds", { min: 1, title: "How often the model may call tools in one run" }],
 };
 
 /** @param {string} name */
