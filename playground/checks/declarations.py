@@ -67,7 +67,10 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             elif losses:
                 detail = f"The declaration of {name} leaves out {_named(losses)}. That rarely matters."
                 yield finding(Code.UNUSED_SCHEMA, detail)
-            if faults := list(_faults(tool.parameters)):
+            faults = list(_faults(tool.parameters))
+            if node.arguments.get("description") == "None" and function.get("description") is None:
+                faults.append("its description is null, which the template prints as “None”")
+            if faults:
                 yield finding(Code.INVALID_SCHEMA, f"The schema of {name} is at fault: {listed(faults)}.")
             if keyword := _keyword_parameter(node.arguments):
                 detail = f"{name} has a parameter named {keyword}. This template declares it, but those before "

@@ -133,6 +133,8 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(tools=TOOLS, tool_choice={"type": "function", "function": {"name": "weigh"}}), ["undeclared-tool"]),
         (request(tools=[tool({"n": {"type": "int"}})]), ["invalid-schema"]),
         (request(tools=[tool({"n": {"type": "integer"}}, required=["m"])]), ["invalid-schema"]),
+        (request(tools=[{"type": "function", "function": {"name": "count", "description": None}}]), ["invalid-schema"]),
+        (request(tools=[{"type": "function", "function": {"name": "count"}}]), []),
         (request(user(), model("count(n=3)"), user(), tools=TOOLS), ["foreign-call"]),
         (request(user(), *ROUND, *ROUND, tools=TOOLS), []),
         (request(user(), *ROUND, user(), tools=TOOLS), ["repeated-message"]),
