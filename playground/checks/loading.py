@@ -10,6 +10,8 @@ from playground.reading import Opened, Row
 
 SWITCHES_COLUMN = "chat_template_kwargs"
 ADVICE = " Write the set with `fix`, and train on that."
+_PARQUET_ADVICE = "Give your file to `fix` with an output that ends in .parquet."
+_LONGEST_ROW = 1_000_000  # In bytes of JSON. pyarrow 27 reads no more, where 26 had no such limit.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
 _JSON_VALUE = re.compile(r'(?s)-|-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
 _LIST_OF_PARTS = re.compile(r'"content"\s*+:\s*+\[')
@@ -23,6 +25,7 @@ class Traits(NamedTuple):
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
+    is_too_long: bool = False  # For a file of JSON
 
     @classmethod
     def of(cls, opened: Opened, row: Row) -> Self:
@@ -36,7 +39,13 @@ class Traits(NamedTuple):
             has_parts=bool(_LIST_OF_PARTS.search(row.text)),
             has_json_text=any(may_be_decoded(each.content) for each in messages),
             has_other_keys=any(map(_has_other_keys, messages)),
+            is_too_long=is_too_long(row.text.encode(errors="replace")),
         )
+
+
+def is_too_long(line: bytes) -> bool:
+    """Whether `load_dataset` may fail on a file that has this row of JSON."""
+    return len(line) > _LONGEST_ROW
 
 
 def may_be_decoded(content: object) -> bool:
@@ -53,7 +62,12 @@ def dates_in_answer(opened: Opened) -> dict[str, bool]:
     values: dict[str, object] = {"the answer": completion[0].text}
     for call in completion[0].tool_calls or ():
         values |= {f"the argument `{name}`": value for name, value in call.function.arguments.items()}
-    return {place: isinstance(value, str) and bool(_DATE.fullmatch(value)) for place, value in values.items()}
+    return {place: is_date(value) for place, value in values.items()}
+
+
+def is_date(value: object) -> bool:
+    """Whether this is a text that `load_dataset` takes for a date, in a column that holds no others."""
+    return isinstance(value, str) and bool(_DATE.fullmatch(value))
 
 
 def _has_other_keys(message: Message) -> bool:
@@ -82,7 +96,9 @@ class ColumnChecker:
             detail = f"Row {first['parts']:,} has a list as `content`, and row {first['JSON']:,} a text like a number "
             detail += "or JSON. `load_dataset` then decodes such texts, and TRL loses them or fails."
             yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+        if traits.is_too_long:
+            detail = f"Row {number:,} is over 1 MB of JSON. `load_dataset` fails on that with pyarrow 27. "
+            yield RawFinding(Code.TRAINER_COLUMN, detail + _PARQUET_ADVICE)
         if self._dated:
             detail = f"In the first rows, {self._dated} is always a date. From JSON, `load_dataset` makes objects of "
-            detail += "those, and TRL trains other text. Give your file to `fix` with an output that ends in .parquet."
-            yield RawFinding(Code.TRAINER_COLUMN, detail)
+            yield RawFinding(Code.TRAINER_COLUMN, f"{detail}those, and TRL trains other text. {_PARQUET_ADVICE}")

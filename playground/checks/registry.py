@@ -58,7 +58,7 @@ class Code(StrEnum):
     # Lost or changed on the way
     LOST_TEXT = "lost-text", WARNING, edits.MERGE_PARTS
     LOST_INDENT = "lost-indent", WARNING_OR_NOTE
-    LOST_THOUGHT = "lost-thought", WARNING
+    LOST_THOUGHT = "lost-thought", WARNING_OR_NOTE
     LOST_CALL = "lost-call", WARNING
     LOST_RESULT = "lost-result", WARNING
     LOST_TOOL = "lost-tool", WARNING

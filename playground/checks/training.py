@@ -1,6 +1,6 @@
 """What makes one row of a dataset teach the wrong thing, or nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -9,9 +9,10 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import labels, training_edits
 from playground.checks.boundaries import thinking_is_on
-from playground.checks.context import is_large, is_small
+from playground.checks.context import is_large, is_small, last_question
 from playground.checks.registry import Code, RawFinding
 from playground.checks.repeats import check_repeated_messages
+from playground.checks.thought_status import thoughts
 from playground.checks.training_texts import check_texts
 from playground.conversation import Conversation, Message
 from playground.errors import PlaygroundError
@@ -34,6 +35,7 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
     yield from check_null_padding(conversation, prompt.checkpoint, prompt.text)
     yield from _calls_without_tools(conversation)
     yield from check_repeated_messages(conversation)
+    yield from _untrained_thoughts(prompt, messages, prompt_size or 0)
     for index, message in enumerate(messages):
         if message.role != "assistant" and not isinstance(message.content, str):
             yield from _missing_media(message, index)
@@ -139,7 +141,7 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
     """The template drops the thoughts of finished turns, but a trainer still trains those turns."""
     if not thinking_is_on(prompt):
         return
-    mask, last_question = trained(prompt), prompt.text.rfind(f"{syntax.TURN_OPEN}user\n")
+    mask, question = trained(prompt), prompt.text.rfind(f"{syntax.TURN_OPEN}user\n")
     for offset, block in prompt.placed_blocks():
         for header, first in pairwise(block.stream.nodes):
             if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
@@ -147,7 +149,20 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
             token = prompt.span(offset + first.start, offset + first.end)[0]
             if mask[token] and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
                 span, owner = (offset + header.start, offset + first.end), int(prompt.messages[token])
-                yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < last_question)
+                yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < question)
+
+
+def _untrained_thoughts(prompt: Prompt, messages: Sequence[Message], start: int) -> Iterator[RawFinding]:
+    """With thinking off an earlier turn is rightly trained without its thought, but the row's author may not know."""
+    earlier = range(start, last_question(messages))
+    held = [index for index in earlier if messages[index].reasoning_content and not messages[index].is_excluded]
+    if held and not thinking_is_on(prompt):
+        statuses = thoughts(prompt)
+        detail = "This thought is not trained, since the template keeps no thought of an earlier turn. To train it, "
+        detail += "end a row with this turn, and switch thinking on."
+        for index in held:
+            if not statuses[index].kept:
+                yield RawFinding(Code.LOST_THOUGHT, detail, None, index, "reasoning_content", mild=True)
 
 
 def _thoughtless(span: tuple[int, int], index: int | None, *, is_earlier: bool) -> RawFinding:

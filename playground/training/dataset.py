@@ -50,6 +50,14 @@ class FixReport:
         self._examples = {code: f"row {checked.number}: {said}" for code, said in row.changes} | self._examples
         self.other_columns |= {key: None for key, value in (row.other or {}).items() if value is not None}
 
+    def add_put_first(self, numbers: list[int]) -> None:
+        """Count the rows that were moved to the start of the output."""
+        self.changes["put-first"] = len(numbers)
+        self._examples["put-first"] = (
+            f"row {numbers[-1]}: Moved to the start, since it is the first with some column, key or type. "
+            "`load_dataset` fails on those that are not in a file's first 10 MB."
+        )
+
     @property
     def passed(self) -> bool:
         """Whether every row was written, with no warning left but those that `only` passed over."""
@@ -107,8 +115,8 @@ def fix_rows(
     first = next(again)
     # Only a `prompt` column can be trained on without answers, as by GRPO.
     needs_answers = options.tokenize or "prompt" not in (first.own or {})
-    keeps_dates = options.tokenize or output.suffix.lower() == ".parquet"
-    facts = (each.facts._replace(traits=Traits()) if keeps_dates else each.facts for each in chain([first], again))
+    is_parquet = output.suffix.lower() == ".parquet"
+    facts = (each.facts._replace(traits=Traits()) if is_parquet else each.facts for each in chain([first], again))
     checked = compared(facts, checkpoint, needs_answers=needs_answers, needs_one_shape=not options.tokenize)
 
     def keep_earlier(path: Path, unfinished: Path) -> None:
@@ -133,6 +141,8 @@ def fix_rows(
                     report.add_written(verdict, row)
                     spool.add(verdict.number, (row.own or {}) | (row.other or {}))
             spool.write(file, output.suffix.lower())
+    if spool.put_first:
+        report.add_put_first(spool.put_first)
     return report
 
 

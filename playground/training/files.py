@@ -19,6 +19,7 @@ from playground.reading import Row
 from playground.reading.datasets.objects import as_json
 from playground.syntax import Format
 from playground.training.columns import Layout
+from playground.training.shapes import LEARNED_BYTES, Shape
 
 SUFFIXES = (".jsonl", ".json", ".parquet")
 _GROUP = 500  # Rows in one of Parquet's row groups, which is in memory whole
@@ -66,6 +67,7 @@ class Spool:
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  Whoever makes the spool closes it.
         self._checkpoint, self._layout = checkpoint, Layout()
         self.count = 0
+        self.put_first: list[int] = []  # The numbers of the rows that `write` took out of their order
 
     def add(self, number: int, row: Json) -> None:
         """Keep the row that had this number in the input."""
@@ -76,7 +78,7 @@ class Spool:
     def write(self, file: IO[bytes], suffix: str) -> None:
         """Write all the rows in the format that a file's suffix stands for."""
         if suffix != ".parquet":
-            file.writelines(json_line(self._layout.for_json(row)) for _, row in self._rows())
+            self._write_json(file)
         elif self.count:
             self._write_parquet(file)
 
@@ -87,6 +89,23 @@ class Spool:
         for _ in range(self.count):
             number, row = pickle.load(self.file)
             yield number, self._layout.filled(row, unset)
+
+    def _json_rows(self) -> Iterator[tuple[int, Json]]:
+        return ((number, self._layout.for_json(row)) for number, row in self._rows())
+
+    def _write_json(self, file: IO[bytes]) -> None:
+        """If a row shows something new too late for `load_dataset`, all the rows that show something new go first."""
+        shape, firsts, is_late = Shape(is_row=True), {}, False
+        for number, row in self._json_rows():
+            line = json_line(row)
+            if shape.add([row]):
+                firsts[number], is_late = line, file.tell() >= LEARNED_BYTES
+            file.write(line)
+        if is_late:
+            self.put_first = list(firsts)
+            file.seek(0)
+            file.writelines(firsts.values())
+            file.writelines(json_line(row) for number, row in self._json_rows() if number not in firsts)
 
     def _groups(self) -> Iterator[list[tuple[int, Json]]]:
         rows = self._rows()

@@ -9,7 +9,7 @@ from playground.checkpoint import Checkpoint
 from playground.checks.context import last_question
 from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
-from playground.checks.loading import Traits, dates_in_answer
+from playground.checks.loading import Traits, dates_in_answer, is_too_long
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
 from playground.conversation import SYSTEM_ROLES, Conversation, Document, Json, RawPrompt
@@ -20,6 +20,7 @@ from playground.prompt.training import labels_of, with_empty_thought
 from playground.reading import Opened, Row
 from playground.reading.codes import Change
 from playground.training.columns import other_columns, own_columns
+from playground.training.files import json_line
 
 # The findings whose fixes change how a conversation is written, and not what anybody says in it
 MENDABLE = (
@@ -82,7 +83,6 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         return MendedRow(unreadable(row, error), original)
     findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
     facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))
-    facts = facts._replace(traits=Traits(dated=dates_in_answer(mended)))
     own = own_columns(mended, columns)
     added = [f"`{key}`" for key in own if key not in columns]
     said = [("converted", f"Read as {opened.format}, and written with {listed(added)}.")] if added else []
@@ -93,7 +93,10 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         own, more = _tokenized(report.prompt, mended, options)
         said += more
         facts = _with_final_length(facts, own, checkpoint, options) if options.empty_thought else facts
-    return MendedRow(facts, original, own, other_columns(opened, columns), tuple(dict(said).items()))
+    other = other_columns(opened, columns)
+    dated = {} if options.tokenize else dates_in_answer(mended)
+    facts = facts._replace(traits=Traits(dated=dated, is_too_long=is_too_long(json_line(own | other))))
+    return MendedRow(facts, original, own, other, tuple(dict(said).items()))
 
 
 def _with_final_length(facts: RowFacts, tokenized: Json, checkpoint: Checkpoint, options: FixOptions) -> RowFacts:

@@ -311,3 +311,60 @@ def test_only_takes_the_code_of_a_conversion(tmp_path):
         tmp_path, [{"messages": [user("A"), {"role": "model", "content": "Yes."}]}], only=["role-spelling"]
     )
     assert lines(output) == [{"messages": [user("A"), model("Yes.")]}]
+
+
+def test_an_earlier_thought_that_will_not_be_trained_is_told_by_fix_and_by_check(tmp_path):
+    row = {"messages": [user("Two at 30?"), model("<think>2 * 30</think>60."), user("Thanks"), model("Welcome.")]}
+    report, out = fixed(tmp_path, [row])
+    assert "2 * 30" not in playground.render(out, model="pocket").text
+    assert "[lost-thought]" in str(report)
+    assert [(each.code, each.severity) for each in playground.check(out, model="pocket") if each.row] == [
+        ("lost-thought", "note")
+    ]
+
+
+def with_notes(number):
+    return pair(f"Name harbour {number}.") | {"metadata": {"pages": [], "day": "2026-05-01", "score": 1, "by": None}}
+
+
+def with_other_notes(**changes):
+    return with_notes(-1) | {"metadata": with_notes(-1)["metadata"] | changes}
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        calling(port="Wick"),
+        {"messages": [user("Name a sea."), model("North.", reasoning_content="Hm.")]},
+        {"instruction": "Name a sea.", "input": None, "output": "North."},
+        *(
+            with_other_notes(**each)
+            for each in ({"pages": [3]}, {"day": "May"}, {"score": 0.5}, {"by": "x"}, {"new": 1})
+        ),
+    ],
+)
+def test_a_row_that_load_dataset_would_meet_too_late_is_put_first(tmp_path, late):
+    rows = [with_notes(number) | {"id": f"{number} " + "x" * 900_000} for number in range(13)]
+    report, out = fixed(tmp_path, [*rows, late | {"id": "late"}])
+    assert [each.split()[0] for each in loaded(out)["id"]] == ["0", "late", *map(str, range(1, 13))]
+    assert "[put-first] 2 rows, such as row 14" in str(report)
+    again = playground.fix(out, tmp_path / "again.jsonl", model="pocket")
+    assert again.output.read_bytes() == out.read_bytes()
+
+
+def test_large_sets_keep_their_order_where_load_dataset_needs_no_other(tmp_path):
+    early = [calling(port="Wick"), calling(WIND, knots=5)]
+    rows = [with_notes(number) | {"id": "x" * 900_000} for number in range(13)]
+    report, out = fixed(tmp_path, [*rows[:3], *early, *rows[3:], pair("Why?"), calling(WIND, "Any wind?")])
+    assert [each[0]["content"] for each in loaded(out)["messages"]][-2:] == ["Why?", "Any wind?"]
+    assert "put-first" not in report.changes
+
+
+def test_a_row_that_a_photo_makes_too_long_for_json_is_sent_to_parquet(tmp_path):
+    (tmp_path / "photo.png").write_bytes(saved(noise(600, 600)))
+    rows = [pair("<image>What is this?") | {"images": ["photo.png"]}]
+    report, out = fixed(tmp_path, rows)
+    assert not report.passed and "over 1 MB of JSON" in str(report)
+    assert warnings(out, "pocket") == {(None, "trainer-column")}
+    report, out = fixed(tmp_path, rows, "out.parquet")
+    assert report.passed and len(loaded(out)) == 1
