@@ -35,6 +35,7 @@ def _forgiving(pattern: object) -> object:
     """
     if not isinstance(pattern, str):
         return pattern
+    pattern = pattern.replace("\b", r"\b")  # In double quotes, TOML makes a backspace of it.
     expression = _CONTROL_TOKEN.sub(lambda token: re.escape(token[0]), pattern)
     return f"{expression}|{re.escape(_FLAGS.sub('', pattern))}"
 
@@ -67,12 +68,12 @@ class Goal(BaseModel):
 
         A selection lasts only until the next click, so a goal about one stays met once it `was_met`.
         """
-        if was_met and self.of == "selected":
-            return True
-        text = self._subject(prompt, selected)
+        if self.of == "selected" and (was_met or selected is None or selected >= len(prompt)):
+            return was_met
+        text = self._subject(prompt, selected or 0)
         return bool(self.has.search(text)) and not self.lacks.search(text)
 
-    def _subject(self, prompt: Prompt, selected: int | None) -> str:
+    def _subject(self, prompt: Prompt, selected: int) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document
         messages = document.messages if isinstance(document, Conversation) else []
         match self.of:
@@ -90,7 +91,7 @@ class Goal(BaseModel):
             case "learnt":
                 ids = prompt.ids[trained(prompt)]
             case "selected":
-                ids = prompt.ids[:0] if selected is None else prompt.ids[selected : selected + 1]
+                ids = prompt.ids[selected : selected + 1]
         return "".join(map(checkpoint.vocabulary.decoder(), ids.tolist()))
 
 

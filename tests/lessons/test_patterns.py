@@ -1,3 +1,5 @@
+import tomllib
+
 import pytest
 
 import playground
@@ -21,3 +23,14 @@ def test_a_goal_matches_its_own_text(text, met):
 def test_a_goal_about_answers_ignores_the_question(question, answer, met):
     messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
     assert Goal(say="", of="answers", has="42").met(playground.render(messages, model="pocket"), None) == met
+
+
+def test_a_goal_about_the_selection_needs_one():
+    prompt, goal = playground.render("<bos>Hi", model="pocket"), Goal(say="", of="selected", lacks="<")
+    assert [goal.met(prompt, selected) for selected in (None, 0, 1, len(prompt))] == [False, False, True, False]
+
+
+@pytest.mark.parametrize(("text", "met"), [("It costs 4.", True), ("It accosts me.", False)])
+def test_a_word_boundary_works_in_double_quotes_too(text, met):
+    goal = Goal(say="", **tomllib.loads(r'has = "\bcosts\b"'))
+    assert goal.met(playground.render([{"role": "user", "content": text}], model="pocket"), None) == met
