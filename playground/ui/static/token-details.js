@@ -71,7 +71,7 @@ function alternatives(tokens, position) {
       },
     )
   );
-  return buttons?.length ? h("div.alternatives", null, buttons) : null;
+  return buttons?.length ? h("div.alternatives", null, h("span.quiet", null, "Continue with"), buttons) : null;
 }
 
 /** @param {Tokens} tokens */
