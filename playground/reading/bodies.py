@@ -10,7 +10,7 @@ from typing import Any
 from playground import syntax
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import events, formats, literals, values
+from playground.reading import events, formats, literals, settings, values
 from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
@@ -31,6 +31,8 @@ _URL_KEYS = ("url", "uri", "endpoint", "path")
 def read_data(data: Any, report: ConversionLog, url: str = "") -> Contents:
     """Read one input's JSON data, and account for all its fields. `url` is where it was sent, if that is known."""
     fields = Fields(_as_object(data, report), report)
+    if url:
+        settings.merge_extra_body(fields, was_sent=True)
     contents = _read(fields, url)
     contents.used_keys = frozenset(fields.taken)
     if isinstance(data, list) and not report.in_dataset and any("refusal" in each for each in objects(data)):
@@ -160,6 +162,7 @@ def _read_envelope(
         body = values.parse(body, fields.report, place=key) if isinstance(body, str) else body
         request = fields.adopt(body, fields.path_of(key))
         request.data |= fields.child("extra_json", "extra_body").rest()  # OpenAI's client logs these beside the body.
+        settings.merge_extra_body(request, was_sent=bool(url))
         asked = _read(request, url or "/")
     else:  # Some logs put the response among the request's own keys.
         format = formats.format_of(fields.data)

@@ -41,10 +41,19 @@ _SERVER_OPTIONS = (
 )
 
 
-def merge_extra_body(fields: Fields) -> None:
-    """OpenAI's client sends the keys of `extra_body` beside the others."""
-    if "extra_body" in fields:
-        fields.data |= values.record(fields.take("extra_body"), fields.path_of("extra_body"))
+def merge_extra_body(fields: Fields, *, was_sent: bool = False) -> None:
+    """OpenAI's Python client sends the keys of `extra_body` beside the others. llama.cpp and vLLM do not.
+
+    `was_sent` says that the fields are known to be a body as it went to a server, and not a client's arguments.
+    """
+    if "extra_body" in fields and (extra := values.record(fields.take("extra_body"), fields.path_of("extra_body"))):
+        fields.data |= extra
+        said = "Only OpenAI's Python client unpacks `extra_body`, and it is shown unpacked here. "
+        if was_sent:
+            said += "Move its keys to the top of the body, or llama.cpp and vLLM ignore them."
+            fields.report.loss("ignored-switch", said)
+        else:
+            fields.report.note("nested-switch", said + "If this is the body as it was sent, its keys were ignored.")
 
 
 def take_request(fields: Fields) -> Json:

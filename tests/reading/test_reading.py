@@ -397,3 +397,23 @@ def test_string_arguments_are_right_in_a_request_to_a_server():
     call = {"role": "assistant", "content": "", "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]}
     opened = [read({"messages": [USER, call]} | more) for more in ({}, {"stream": True})]
     assert [each.conversions[0].warning for each in opened] == [True, False]
+
+
+EXTRA = {"model": "m", "messages": [USER], "extra_body": {"chat_template_kwargs": {"enable_thinking": True}}}
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (f"curl http://localhost/v1/chat/completions -d '{json.dumps(EXTRA)}'", [True]),
+        (json.dumps({"request": EXTRA, "path": "/v1/chat/completions"}), [True]),
+        (f"requests.post('http://localhost/v1/chat/completions', json={EXTRA})", [True]),
+        (json.dumps({"request": EXTRA}), [False]),
+        (json.dumps(EXTRA), [False]),
+        (f"options = {EXTRA}\nclient.chat.completions.create(**options)", []),
+    ],
+)
+def test_extra_body_is_a_warning_where_no_client_unpacked_it_and_a_note_where_that_is_unknown(text, told):
+    opened = read(text)
+    assert opened.document.enable_thinking
+    assert [each.warning for each in opened.conversions if "`extra_body`" in each.message] == told

@@ -199,6 +199,8 @@ def _request(call: ast.Call, scope: Scope, span: Span) -> list[Found]:
         if known is None and (None in given or name[:1].isupper() or name == "dict"):
             return []
         body, url = scope.keywords(call), known or "/"
+        if isinstance(body.get("extra_body"), dict):  # The client unpacks it.
+            body |= body.pop("extra_body")
     else:
         return []
     if not isinstance(body, dict):
