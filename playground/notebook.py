@@ -10,7 +10,7 @@ from playground.attribution import Explanation
 from playground.attribution.explanation import percent
 from playground.chat.turn import Turn
 from playground.checkpoint import TOY_NOTICE, Checkpoint
-from playground.checks.finding import counted
+from playground.checks.finding import counted, listed
 from playground.exports import page
 from playground.prompt import Prompt
 
@@ -79,10 +79,17 @@ class NotebookComparison(checks.Comparison):
 
 
 class NotebookFindings(list[checks.Finding]):
-    """A list of findings that is displayed as a table, and printed one to a line."""
+    """A list of findings that is displayed as a table, and printed one to a line, with all the rows that have it."""
 
     def __str__(self) -> str:
-        return "\n".join(f"row {each.row}: {each}" if each.row else str(each) for each in self) or "No findings."
+        rows: dict[str, dict[str, None]] = {}
+        for each in self:
+            rows.setdefault(str(each), {}).update({str(each.row): None} if each.row else {})
+        lines = [
+            f"{'rows' if len(numbers) > 1 else 'row'} {listed(list(numbers))}: {text}" if numbers else text
+            for text, numbers in rows.items()
+        ]
+        return "\n".join(lines) or "No findings."
 
     def _repr_html_(self) -> str:
         rows = [

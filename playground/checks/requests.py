@@ -9,6 +9,7 @@ from playground.checks.arguments import declared_tools
 from playground.checks.boundaries import thinking_is_on
 from playground.checks.comparison import compare
 from playground.checks.compatibility import stop_names
+from playground.checks.context import is_large
 from playground.checks.demands import demanded_tool, demands_a_call
 from playground.checks.finding import quoted
 from playground.checks.named_tools import check_named_tools
@@ -17,7 +18,7 @@ from playground.checks.repeats import check_last_calls, check_repeated_messages
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
-from playground.prompt.training import trained
+from playground.prompt.training import trained, with_empty_thought
 from playground.reading import Opened
 from playground.syntax import Format
 
@@ -38,6 +39,8 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     yield from _length(request, prompt)
     if opened.is_training_row and "max_length" not in request:
         yield from _beyond_default_length(prompt)
+    elif opened.is_training_row:
+        yield from _cut_with_empty_thought(request, prompt)
     yield from _other_tokenizer(opened.logged_text, prompt)
     yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
@@ -176,6 +179,18 @@ def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
         detail += f"{len(prompt):,}. `check` and `fix` take your own limit as --max-length."
         yield RawFinding(Code.TRUNCATED, detail, mild=True)
+
+
+def _cut_with_empty_thought(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
+    limit = _counts(request, ("max_length",)).get("max_length", 0)
+    is_templated = isinstance(prompt.document, Conversation)
+    if (
+        is_templated
+        and is_large(prompt.checkpoint)
+        and len(prompt) <= limit < (size := len(with_empty_thought(prompt)))
+    ):
+        detail = f"With the empty thought that TRL adds under `assistant_only_loss=True`, this row has {size:,} "
+        yield RawFinding(Code.TRUNCATED, detail + "tokens, and max_length cuts its end off.", mild=True)
 
 
 def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:

@@ -18,7 +18,7 @@ from playground.syntax.degenerate import final_loop
 _NO_VALUE = re.compile(
     r"nan|NaT|<NA>|\[object Object\]|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
 )
-_PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN")  # Each can also be a true answer.
+_PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")

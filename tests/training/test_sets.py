@@ -284,3 +284,21 @@ def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off
     rows = [{"model": "r1", "messages": [user(each), model("Yes.", reasoning_content="Hm.")]} for each in "AB"]
     for source in rows, rows[0], jsonl(tmp_path / "in.jsonl", rows):
         assert (1, "thought-while-off") in warnings(source)
+
+
+@pytest.mark.parametrize("spare", [0, 3, 4])
+def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare):
+    from transformers import AutoTokenizer
+    from trl.chat_template_utils import get_training_chat_template
+
+    large, messages = str(reference.folder("gemma4_v10")), pair()["messages"]
+    tokenizer = AutoTokenizer.from_pretrained(large)
+    limit = len(tokenizer.apply_chat_template(messages)["input_ids"]) + spare
+    trained = tokenizer.apply_chat_template(messages, chat_template=get_training_chat_template(tokenizer))["input_ids"]
+    found = playground.check([pair()], model=large, max_length=limit)
+    assert ("truncated" in [each.code for each in found]) == (len(trained) > limit)
+
+
+def test_printed_findings_tell_one_that_recurs_once():
+    found = playground.check([pair(f"Q{n}", " ") for n in range(30)] + [pair("Why?", "nan")], model="pocket")
+    assert [line.split(":")[0] for line in str(found).splitlines()] == ["rows 1, 2, 3 and 27 more", "row 31"]
