@@ -240,17 +240,19 @@ def check_source(
             rows = check_steps(every, checkpoint)
         else:
             rows = checks.check_rows(every, checkpoint, max_length=max_length, parallel=True)
-        return CheckedSource(first.collection, f"a {first.collection}", rows)
+        return CheckedSource(first.collection, f"a {first.collection}", rows if row is None else map(_alone, rows))
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
     only = [replace(first, opened=opened)]
     is_picked = row is not None and opened.is_training_row  # The other rows are not there to show what the set is for.
     rows = checks.check_rows(
         only, _checkpoint(model, template), max_length=max_length, needs_answers=is_picked, fixes=True
     )
-    if row is not None:
-        alone = checks.Finding(code="more-rows", severity="note", message="This row was not compared with the others.")
-        rows = (each._replace(general=[*each.general, alone]) for each in rows)
-    return CheckedSource(opened.kind, opened.format, rows)
+    return CheckedSource(opened.kind, opened.format, rows if row is None else map(_alone, rows))
+
+
+def _alone(checked: checks.CheckedRow) -> checks.CheckedRow:
+    note = checks.Finding(code="more-rows", severity="note", message="This row was not compared with the others.")
+    return checked._replace(general=[*checked.general, note])
 
 
 def check_row(

@@ -156,6 +156,8 @@ def _needless_change(before: Outline, step: Outline) -> str | None:
 
 
 def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: str, new_text: str) -> str:
+    if (syntax.THINK in old_text) != (syntax.THINK in new_text):
+        return f"Thinking was switched {'on' if syntax.THINK in new_text else 'off'}."
     if before.system != step.system:
         return f"The system message {_contrast(before.system, step.system, 'it')}"
     if before.tools != step.tools:

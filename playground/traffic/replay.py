@@ -40,7 +40,7 @@ class ServerRenderer:
             if str(body.get("keep_alive")) in ("0", "0s", "0m"):
                 raise PlaygroundError("The request unloads the model, and asking would load it again.")
             if (ids := server.render_request(path, body | {"model": server.model})) is None:
-                raise PlaygroundError(f"It does not show how it renders requests to {path}.")
+                raise PlaygroundError(f"The server does not show how it renders requests to {path}.")
         except PlaygroundError as error:
             return Metadata(caveats=[str(error)], other_model=isinstance(error, VocabularyError))
         vocabulary = self._checkpoint.vocabulary

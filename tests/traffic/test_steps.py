@@ -105,7 +105,7 @@ def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference()
     ("change", "cause"),
     [
         ({"tools": TOOLS[:1]}, "The tools have changed: poll was removed."),
-        ({"chat_template_kwargs": {"enable_thinking": False}}, "messages are the same"),
+        ({"chat_template_kwargs": {"enable_thinking": False}}, "Thinking was switched off."),
         ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
         (
             {"messages": [SYSTEM, user("One"), answer("I"), user("Two"), answer("2"), user("Three")]},
@@ -368,3 +368,11 @@ def test_an_answer_of_which_the_client_keeps_next_to_nothing(kept, is_lost):
 def test_a_servers_error_has_its_status():
     row = step([user("Hi")], {}) | {"response": {"error": {"message": "Busy"}}, "metadata": {"status": 429}}
     assert "HTTP 429 Busy" in said(checked(row)[0], "server-error")
+
+
+def test_a_step_that_is_picked_says_that_it_was_not_compared(tmp_path):
+    file = tmp_path / "steps.jsonl"
+    recorded = {"path": "/v1/chat/completions", "metadata": {"status": 200}}
+    file.write_text("".join(json.dumps(step([user(text)], answer("1")) | recorded) + "\n" for text in "AB"))
+    told = [{each.code for each in playground.check(file, model="pocket", row=row)} for row in (None, 2)]
+    assert ["more-rows" in each for each in told] == [False, True]
