@@ -98,10 +98,11 @@ def _read(fields: Fields, url: str) -> Contents:
             if blank := next((key for key in fields.blank_keys if key.lower() == wanted), None):
                 raise PlaygroundError(f"Its `{blank}` is blank.")
         keys = ", ".join(list(fields.data)[:8]) or "none"
+        if sum(isinstance(value, str) for value in fields.data.values()) > 1:
+            cause = f"No column or key is known to hold a conversation, a prompt or a reply. There are: {keys}."
+            raise AmbiguousColumnsError(cause, fields.keys)
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
-        cause += "Expected messages, prompt, question, text, input_ids or choices, for example."
-        texts = [key for key, value in fields.data.items() if isinstance(value, str)]
-        raise AmbiguousColumnsError(cause, fields.keys) if len(texts) > 1 else PlaygroundError(cause)
+        raise PlaygroundError(cause + "Expected messages, prompt, question, text, input_ids or choices, for example.")
     fields.is_output = format.kind == "reply"
     if not fields.is_output:
         fields.report.own_shape = format.own_shape

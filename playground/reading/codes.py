@@ -21,7 +21,7 @@ Code = Literal[
     # What was left out
     "unused-field", "ignored-switch", "tool-left-out", "part-left-out", "broken-arguments", "credential-dropped",
     "transport-dropped", "url-not-fetched", "path-not-read", "server-default", "reworded", "sound-left-out",
-    "text-list",
+    "text-list", "thought-key",
     # Training rows
     "columns", "media-count", "file-not-found", "unknown-type", "trained-padding",
     # Turning a raw prompt into a conversation

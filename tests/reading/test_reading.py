@@ -417,3 +417,17 @@ def test_extra_body_is_a_warning_where_no_client_unpacked_it_and_a_note_where_th
     opened = read(text)
     assert opened.document.enable_thinking
     assert [each.warning for each in opened.conversions if "`extra_body`" in each.message] == told
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "told"),
+    [
+        ("thinking", {"model": "m", "stream": True}, True),
+        ("reasoning_content", {"model": "m", "stream": True}, False),
+        ("thinking", {"model": "m", "think": True}, False),
+        ("thinking", {}, False),
+    ],
+)
+def test_ollamas_key_for_a_thought_is_warned_of_only_in_an_openai_request(key, settings, told):
+    call = {"role": "assistant", key: "Hm.", "tool_calls": [{"function": {"name": "count", "arguments": {}}}]}
+    assert ("thought-key" in codes(read({"messages": [USER, call]} | settings))) == told

@@ -88,6 +88,9 @@ def _thought(message: Json, report: ConversionLog, place: str) -> None:
         report.note("two-thoughts", f"The thought of `{key}` is used, and not the different one of {others}.", place)
     if key == "thinking" and any(name == "reasoning_content" for name, _ in found):
         report.warn("two-thoughts", "`thinking` is used, since `reasoning_content` is empty.", _LOST, place)
+    elif key == "thinking" and thought and message.get("tool_calls") and report.for_server and report.own_shape:
+        said = "The thought is shown, but a server's `/v1/chat/completions` may not read it under `thinking`. "
+        report.loss("thought-key", said + "Send it back under the key that it came in.", place)
     if isinstance(thought, list):
         if thought:
             report.warn("thought-list", "The thought's segments were joined by newlines.", _REFUSED, place)
