@@ -117,5 +117,6 @@ def check_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[RawFinding]:
         meant = prompt.state.role is None and not prompt.checkpoint.is_control[prompt.ids[1:]].any()
         yield RawFinding(Code.SPELT_CONTROL, detail, spelt.span(), mild=not meant, fixable=meant, cause=meant)
     else:
-        detail = "These IDs are not the tokenizer's own for their text. They were generated, or encoded in pieces."
+        detail = "These IDs are not the tokenizer's own for their text. They were generated, encoded in pieces, or "
+        detail += "made for another model."
         yield RawFinding(Code.UNUSUAL_IDS, detail, (start, start + 1))

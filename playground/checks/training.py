@@ -72,8 +72,8 @@ def check_empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
         return
     if is_large(checkpoint) and empty_thought_places(prompt):
         detail = "This model is run with an empty thought before its answer, and Google advises training it so. "
-        detail += "`fix --empty-thought` adds it, as TRL does only with `assistant_only_loss=True`. "
-        detail += "Its tokens are not counted here."
+        detail += "Its tokens are not counted here. TRL's SFTTrainer adds it only with `assistant_only_loss=True`. "
+        detail += "`fix --empty-thought` adds it too, but not to preference data, or to rows with media or labels."
         yield RawFinding(Code.NO_EMPTY_THOUGHT, detail, mild=True, fixable=False)
     elif is_small(checkpoint) and place >= 0:
         detail = "This row has the large models' empty thought. E2B and E4B are run without it."

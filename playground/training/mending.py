@@ -203,7 +203,9 @@ def _edited(opened: Opened, rule: ConversationFix) -> Opened:
 def _tokenized(prompt: Prompt, opened: Opened, options: FixOptions) -> tuple[Json, list[tuple[str, str]]]:
     document = opened.document
     if opened.rejected:
-        raise PlaygroundError("Preference pairs cannot be tokenised: their trainers take the two sides as messages.")
+        raise PlaygroundError(
+            "Preference pairs cannot be tokenised, or get an empty thought: their trainers take the sides as messages."
+        )
     if isinstance(document, Conversation) and any(message.media for message in document.messages):
         raise PlaygroundError("Rows with media cannot be tokenised: the IDs would hold its place, and not the media.")
     if isinstance(document, RawPrompt) and document.labels is not None:
