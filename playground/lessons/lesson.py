@@ -138,10 +138,9 @@ def find_lesson(id: str) -> Lesson:
 def _files() -> dict[str, Path]:
     folders = [Path(__file__).with_name("course")]
     if own := os.environ.get("PLAYGROUND_LESSONS"):
-        if not Path(own).is_dir():
-            raise PlaygroundError("PLAYGROUND_LESSONS does not name a folder.")
         folders.append(Path(own))
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"), key=_natural_order)}
+    files = {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"), key=_natural_order)}
+    return files if folders[-1].is_dir() else files | {"your-lessons": folders[-1] / "Your lessons"}
 
 
 def _natural_order(path: Path) -> str:
@@ -157,6 +156,8 @@ def _read(path: Path) -> Lesson:
             raise PlaygroundError("This is a file's name. Paste the file's text here instead.")
         lesson.open()
         return lesson
+    except OSError as error:
+        cause = f"{error.strerror}. Check that PLAYGROUND_LESSONS names a folder that can be read, and start again."
     except PlaygroundError as error:
         cause = f"At `opens`: {error}"
     except ValidationError as error:

@@ -102,3 +102,11 @@ def test_a_goal_matches_its_own_text(text):
     asked, other = (playground.render(each, model="pocket") for each in (ASKED, ASKED.replace("8", "9")))
     assert [Goal(say="s", has=text).met(each, None) for each in (asked, other)] == [True, False]
     assert [Goal(say="s", lacks=text).met(each, None) for each in (asked, other)] == [False, True]
+
+
+def test_a_mistyped_folder_leaves_the_built_in_lessons_and_is_listed_after_them(tmp_path, monkeypatch):
+    built_in = list(course())
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path / "lesons"))
+    *kept, last = course()
+    assert kept == built_in and course()[last].title == "Your lessons cannot be read"
+    assert "PLAYGROUND_LESSONS" in course()[last].text and str(tmp_path) not in course()[last].text
