@@ -87,6 +87,7 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
             "System: Help.\nUser: Mine?\nAI: A Dell\nModel: XPS\nSystem: Linux\nUser: Ah",
             ["system: Help.", "user: Mine?", "assistant: A Dell\nModel: XPS\nSystem: Linux", "user: Ah"],
         ),
+        ("You said\nHi\nGemini said\n\nHello.\nYou said hi.", ["user: Hi", "assistant: Hello.\nYou said hi."]),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),
     ],
 )

@@ -6,7 +6,7 @@ from playground.conversation import Json
 
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", "chatgpt", "claude", "gemini", "gemma"], "assistant")
-_LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?:", re.MULTILINE | re.IGNORECASE | re.ASCII)
+_LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
 
 
 def is_transcript(text: str) -> bool:
