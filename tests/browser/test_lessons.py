@@ -66,6 +66,14 @@ def test_every_lesson_starts_unsolved_and_can_be_solved(visit, server, request):
     assert list(SOLUTIONS) == list(lessons)
 
 
+def test_a_lessons_lights_stay_on_in_the_run(visit, pocket):
+    person = visit(f"{pocket}#lesson=1")
+    expect(person.page.locator(".token.lit")).to_have_count(1)
+    person.run()
+    expect(person.page.get_by_text("generated from here")).to_be_visible()
+    expect(person.page.locator(".token.lit")).to_contain_text(["<bos>"])
+
+
 def test_the_reference_has_the_checkpoints_ids(person):
     person.press("Lessons", "Control tokens")
     rows = person.page.locator("dialog tr").evaluate_all(

@@ -221,7 +221,7 @@ function ending(lessons) {
       h(
         "p",
         null,
-        "Next, look at a prompt of your own. Paste a request, a log or a row of a dataset anywhere on the page, ",
+        "Next, look at a prompt of your own. Paste a chat from a chatbot, a request or a log anywhere on the page, ",
         "and read its tokens and findings as you did here. Compare shows what another template makes of it.",
       ),
       h("div.line", null, button("Start a conversation", leave, { class: "primary" })),

@@ -134,11 +134,17 @@ function legend(tokens) {
 }
 
 /**
- * Ranges are positions in the next prompt, and mean nothing in a run's tokens.
+ * Ranges are positions in the next prompt. In a run's tokens they hold only as far as the two are the same.
  * @param {Tokens} tokens
+ * @returns {typeof state.lit}
  */
-const litIn = (tokens) =>
-  /** @type {typeof state.lit} */ (tokens.lit) ?? (state.lit?.ranges && tokens !== state.stream ? null : state.lit);
+function litIn(tokens) {
+  if (tokens.lit || !state.lit?.ranges || tokens === state.stream) return tokens.lit ?? state.lit;
+  if (tokens.heat) return null; // It would pass for influence.
+  const differs = tokens.ids.findIndex((id, position) => id !== state.stream?.ids?.[position]);
+  const shared = differs < 0 ? tokens.ids.length : differs;
+  return { ranges: state.lit.ranges.filter(([, end]) => end <= shared), quietly: true };
+}
 
 /**
  * The position to bring into view, if any: what was just lit, selected, generated or changed.
