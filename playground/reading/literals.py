@@ -25,6 +25,10 @@ class Unknown(str):
     """A value that only running the code would give. As text it is its own source, in braces."""
 
 
+class PartlyKnown(Unknown):
+    """A text with an unknown value in it, such as an f-string."""
+
+
 def parse(source: str) -> ast.Module | None:
     """The syntax tree of code, or of what `repr` printed. None if it is neither."""
     if len(source) > LONGEST:
@@ -116,7 +120,11 @@ class Scope:
                 match inner(left), inner(right):
                     case (list(first), list(second)):
                         return first + second
-                    case (str(first), str(second)):
+                    case (list(first), Unknown() as rest):
+                        return [*first, rest]
+                    case (Unknown() as start, list(second)):
+                        return [start, *second]
+                    case (str(first), str(second)) if {type(first), type(second)} != {Unknown}:
                         return _joined([first, second])
             case ast.Call() if (made := self._call(node, depth + 1)) is not None:
                 return made
@@ -196,7 +204,7 @@ def _is_enum(node: ast.Attribute) -> bool:
 
 def _joined(pieces: list[str]) -> str:
     text = "".join(pieces)
-    return Unknown(text) if any(isinstance(piece, Unknown) for piece in pieces) else text
+    return PartlyKnown(text) if any(isinstance(piece, Unknown) for piece in pieces) else text
 
 
 def source_of(node: ast.AST) -> str:

@@ -1,6 +1,7 @@
 """What OpenAI's own client prints: its parsed responses, and its errors."""
 
 import json
+import textwrap
 import traceback
 
 import httpx
@@ -14,6 +15,7 @@ from playground.errors import PlaygroundError
 from playground.reading import read, rows
 
 CALL = "<|tool_call>call:add{a:1}<tool_call|>"
+MESSAGE = '{"role": "user", "content": "Hi"}'
 FAILURE = f"Failed to parse input at pos 99: {CALL}"
 
 
@@ -199,3 +201,24 @@ def test_a_clients_logger_is_not_its_exception(logger):
     lines = [f"request {json.dumps(asked)}", "HTTP Response: POST 200", f"response {json.dumps(answer)}"]
     [row] = rows("".join(f"10:00:00 DEBUG {logger}: {line}\n" for line in lines))
     assert (row.open().reply.content, row.open().reply.error) == ("Yes.", None)
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_messages_in_the_code_that_a_traceback_quotes_are_no_row(indent):
+    asked = f"INFO request: {json.dumps({'model': 'm', 'messages': [{'role': 'user', 'content': 'Hi'}]})}\n"
+    frame = '  File "a.py", line 9, in <module>\n    create(messages=history + [{"role": "tool", "content": "9"}])\n'
+    log = textwrap.indent(f"{asked}Traceback (most recent call last):\n{frame}KeyError: 1\n{asked}", indent)
+    assert [each.line for each in rows(log)] == [1, 6]
+
+
+@pytest.mark.parametrize("code", ["client.chat.completions.create(model='m', messages=%s)", "messages = %s"])
+@pytest.mark.parametrize("messages", ["[%s] + history", "history + [%s]", "[%s, *history]", "[%s, history[-1]]"])
+def test_code_that_leaves_messages_unknown_is_refused_by_their_name(code, messages):
+    with pytest.raises(PlaygroundError, match=r"sends history.*does not spell out"):
+        read(code % (messages % MESSAGE))
+
+
+@pytest.mark.parametrize("tools", ["a + b", "[{'function': each} for each in schemas]", "[{'name': 'f'}] + more"])
+def test_unknown_tools_are_named_in_a_warning(tools):
+    opened = read(f"client.chat.completions.create(model='m', messages=[{MESSAGE}], tools={tools})")
+    assert "not-evaluated" in [each.code for each in opened.conversions if each.warning]

@@ -9,6 +9,7 @@ from playground.errors import PlaygroundError
 from playground.reading import bodies, events, formats, literals, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
+from playground.reading.text.failures import without_frames
 from playground.reading.text.found import Found
 from playground.reading.text.logged_values import Value, as_list, inputs_among
 
@@ -52,8 +53,8 @@ def printed_models(text: str) -> list[Found]:
 
 
 def _bracketed(text: str) -> Iterator[Value]:
-    position = 0
-    while opener := _OPENER.search(text, position):
+    position, searched = 0, without_frames(text)
+    while opener := _OPENER.search(searched, position):
         start = opener.start()
         position = _closing(text, start)
         data = _data_of(source := text[start:position])

@@ -17,7 +17,7 @@ _CLIENT = rf"^(?:.{{0,60}} )?{_CLIENT_CLASS}: (?:Error code: \d{{3}} - )?+"
 # Its message may have several lines, up to a blank one, a stack frame or a log's next record.
 _NEXT_RECORD = rf"\s*?$| ++at |Traceback |\[?\d{{4}}-|\[?(?:DEBUG|INFO|WARN|ERROR)|{_EXCEPTION}"
 _SERVER_ERROR = re.compile(rf"(?m)(?:{_STATUS}|{_CLIENT})(\S.*(?:\n(?!{_NEXT_RECORD}).*)*+)")
-_FRAME = re.compile(r'(?m)^ *+File "[^"\n]*+", line \d++.*+(?:\r?\n {4}.*+)*+')  # With the source that it quotes
+_FRAME = re.compile(r'(?m)^( *+)File "[^"\n]*+", line \d++.*+(?:\r?\n\1  .*+)*+')  # With the source that it quotes
 _FAILED_LINES = (
     r"^(?:(?!INFO|DEBUG).){0,60}?\b(?:ERROR|CRITICAL|FATAL)\b",  # The first level on a line is its own.
     r"""^.{0,200}?(?i:\[|\blevel(?:name)?["']?[:=] ?["']?)(?:error|critical|fatal)\b""",

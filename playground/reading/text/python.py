@@ -212,14 +212,29 @@ def _known_body(body: Json, report: ConversionLog) -> Json:
     """A request without the arguments that are unknown as a whole."""
     known = {}
     for key, value in body.items():
-        whole = isinstance(value, Unknown) and re.fullmatch(r"\{[^{}]*\}", value)
-        if whole and key in ("messages", "contents"):
-            raise PlaygroundError(f"The code sends {value[1:-1]}, but does not spell out what that holds.")
-        if not whole or key in ("prompt", "input", "system", "instructions"):
+        if key in ("messages", "contents"):
+            _refuse_unknown(value)
+        if type(value) is not Unknown or key in ("prompt", "input", "system", "instructions"):
             known[key] = literals.reported(value, report) if not privacy.is_transport(key) else value
         elif key not in _OF_THE_CLIENT and not privacy.is_transport(key):
             literals.reported(privacy.without_credentials({key: value}, report), report)
     return known
+
+
+def _refuse_unknown(messages: Any) -> None:
+    """Raise if messages are missing, since checks of the others would find faults that the real request has not."""
+    for each in messages if isinstance(messages, list) else [messages]:
+        if type(each) is Unknown:
+            raise PlaygroundError(
+                f"The code sends {each[1:-1]}, but does not spell out what that holds. "
+                "Print the messages as they are sent, and open that."
+            )
+
+
+def _has_gap(value: Any) -> bool:
+    """Whether this is a list of messages, of which some are unknown."""
+    has_message = isinstance(value, list) and any(isinstance(each, dict) and "role" in each for each in value)
+    return has_message and Unknown in map(type, value)
 
 
 def _assigned(variables: Json) -> list[Any]:
@@ -232,6 +247,9 @@ def _assigned(variables: Json) -> list[Any]:
 
 def _spelt_out(candidates: list[Any], span: Span) -> list[Found]:
     """Of values that may be parts of one another, those of the most complete sort."""
+    if gapped := [each for each in candidates if _has_gap(each.get("messages") if isinstance(each, dict) else each)]:
+        body = gapped[-1] if isinstance(gapped[-1], dict) else {"messages": gapped[-1]}
+        return [found_in("Python code", *span, partial(_known_body, body))]
     texts = [
         each for each in candidates if isinstance(each, str) and (plain.MARKER.search(each) or plain.template(each))
     ]
