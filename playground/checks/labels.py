@@ -66,7 +66,7 @@ def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
 
 
 def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
-    """Leaving out a whole answer or a thought is a choice. Leaving out a part of an answer, or its end, is not."""
+    """Leaving out a thought or some whole answers is a choice. Leaving out a part of one, its end or all is not."""
     checkpoint, ideal = prompt.checkpoint, should_train(prompt)
     is_stop = np.isin(prompt.ids, list(checkpoint.stop_ids))
     follows_trained = np.roll(real & ideal & ~is_stop, 1)
@@ -75,17 +75,19 @@ def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         detail = f"The {token} after an answer is not trained, so the model does not learn to stop. That happens when "
         yield _at(prompt, wrong, Code.UNTRAINED_STOP, detail + "it is also the padding token.")
     elif real[-1] and not is_stop[-2:].any() and prompt.state.role == "model":
-        detail = "The row ends inside an answer, so the model does not learn to stop. It may have been cut short."
+        detail = "The row ends inside an answer, so the model does not learn to stop. "
+        detail += "It may have been cut short, or lack the token that ends a turn."
         yield _at(prompt, np.arange(len(prompt)) == len(prompt) - 1, Code.UNTRAINED_STOP, detail)
-    if checkpoint.format is Format.OTHER:
+    if Format.OTHER in (checkpoint.format, prompt.stream.format):  # Without turns, nothing tells where answers are.
         return
-    if ideal.any() and real.any() and not (real & ideal).any():
-        yield _at(prompt, ideal, Code.UNTRAINED_ANSWER, "No token of an answer is trained. The mask may be inverted.")
     # An answer is a stretch of what should be trained, up to and with its stop token.
     after_stop = np.roll(is_stop, 1)
     answers = np.cumsum(~ideal | after_stop)
     said = ideal & ~is_stop & ~after_stop & (prompt.parts != Part.THOUGHT)
-    if (wrong := said & ~real & np.isin(answers, answers[said & real])).any():
+    if said.any() and real.any() and not (said & real).any():
+        detail = "No word of an answer is trained. The mask may be inverted, or begin or end at the wrong marker."
+        yield _at(prompt, said, Code.UNTRAINED_ANSWER, detail)
+    elif (wrong := said & ~real & np.isin(answers, answers[(said | ideal & is_stop) & real])).any():
         start, end = _first_run(prompt, wrong)
         detail = f"Part of an answer is not trained, such as {quoted(prompt.text[start:end])}. The mask may be off."
         yield _at(prompt, wrong, Code.UNTRAINED_ANSWER, detail)

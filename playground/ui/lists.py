@@ -193,9 +193,9 @@ def mend(body: MendRequest, caller: Caller) -> Mended:
         report = fix_rows(listing.rows(), context.checkpoint, output, options, parallel=context.is_operator)
         sections = {
             "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],
+            "Left out, for you to correct": report.unmended.findings_text,
             "Changed": report.changes_text,
             "Kept": str(report.written).splitlines() if report.written.rows else [],
-            "Left out, for you to correct": report.unmended.findings_text,
         }
         return Mended(
             report={heading: list(map(context.shown, lines)) for heading, lines in sections.items() if lines},

@@ -72,6 +72,29 @@ def test_planted_faults():
     assert codes(padded) == {"trained-padding"}
 
 
+@pytest.mark.parametrize("text", ["<turn|>\n", "\n", "<|channel>thought\nAdd them.\n<channel|>"])
+def test_a_mask_that_trains_no_word_of_the_answer(text):
+    prompt = prompt_of({"messages": [TURNS[0], TURNS[1] | {"reasoning": "Add them."}], "enable_thinking": True})
+    first, end = prompt.span(start := prompt.text.rindex(text), start + len(text))
+    labels = [id if first <= place < end else -100 for place, id in enumerate(prompt.ids.tolist())]
+    assert "untrained-answer" in codes({"input_ids": prompt.ids, "labels": labels})
+
+
+def test_an_answer_may_be_masked_whole_but_not_all_except_its_stop():
+    prompt = prompt_of(TURNS)
+    labels = np.array(labels_of(prompt_of([TURNS[0], TURNS[1] | {"weight": 0}, *TURNS[2:]])))
+    assert not codes({"input_ids": prompt.ids, "labels": labels})
+    stop = prompt.span(start := prompt.text.index("3<turn|>") + 1, start + 1)[0]
+    labels[stop] = prompt.ids[stop]
+    assert codes({"input_ids": prompt.ids, "labels": labels}) == {"untrained-answer"}
+
+
+def test_a_prompt_without_turns_is_not_taken_for_an_untrained_answer(tmp_path):
+    rows = datasets.Dataset.from_list([{"prompt": "What is 1 + 2?", "completion": " It is 3."}])
+    found = codes(first_batch(trainer(rows, tmp_path)))
+    assert "no-turns" in found and "untrained-answer" not in found
+
+
 def test_trained_media():
     prompt = prompt_of([user([picture().plain()]), model("Red.")])
     assert not codes({"input_ids": prompt.ids, "labels": labels_of(prompt)})
