@@ -28,7 +28,7 @@ def as_kind(contents: Contents, kind: Kind, report: ConversionLog) -> Contents:
         if contents.chat is not None:
             return replace(contents, kind=kind, reply=None)
         if isinstance(contents.prompt, str):
-            messages = transcript.messages_of(contents.prompt)
+            messages = transcript.messages_of(contents.prompt, report)
             format = "a transcript" if messages[1:] else "a user's message"
             return Contents(chat={"messages": messages}, request=contents.request, kind=kind, format=format)
     if kind == "prompt" and contents.prompt is not None:

@@ -155,7 +155,8 @@ def recognise(data: Upload, caller: Caller) -> Recognised:
     except PlaygroundError:
         return Recognised(taken_for=None)
     if _is_prose(opened):
-        return Recognised(taken_for=None)
+        chat = TakenFor(kind="conversation", format="a transcript")
+        return Recognised(taken_for=chat if is_transcript(first.text) else None)
     kind = first.collection or opened.kind
     return Recognised(taken_for=TakenFor(kind=kind, format=f"a {kind}" if first.collection else opened.format))
 

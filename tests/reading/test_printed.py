@@ -97,6 +97,16 @@ def test_a_transcript_that_is_said_to_be_a_conversation_is_split_at_its_speakers
     assert [f"{each.role}: {each.text}" for each in read(text, kind="conversation").document.messages] == turns
 
 
+@pytest.mark.parametrize(
+    ("chat", "count", "is_left_out"),
+    [("You said:\nHi\nChatGPT said:\nHello", 2, True), ("User: Hi\nAI: Hello", 1, False)],
+)
+def test_text_above_a_transcript_is_told_of(chat, count, is_left_out):
+    opened = read(f"Skip to content\n{chat}", kind="conversation")
+    [told] = [each for each in opened.conversions if each.code == "surrounding-text"]
+    assert (len(opened.document.messages), told.warning) == (count, is_left_out)
+
+
 def test_a_request_and_its_response_under_a_logs_own_keys():
     asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
     answered = {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": "Hello."}}]}

@@ -233,7 +233,8 @@ def test_a_dropped_thought_is_reported_until_its_own_message_is_edited(url):
 
 
 def test_a_copied_chat_opens_as_its_turns(tab):
-    cards = opened(tab, b"You said:\nNine sevens?\nChatGPT said:\n63")["desk"]["cards"]
+    cards = opened(tab, chat := b"Sevens\nYou said:\nNine sevens?\nChatGPT said:\n63")["desk"]["cards"]
+    assert tab.http.post("page/recognise", content=chat).json()["taken_for"]["format"] == "a transcript"
     assert [each["role"] for each in cards] == ["user", "assistant"]
     assert opened(tab, b"User: Nine sevens?\nAssistant:", kind="prompt")["desk"]["raw_on"]
 

@@ -1,23 +1,31 @@
 """A chat as people copy it out of a chatbot, with a speaker's name at the start of each turn."""
 
 import re
+from textwrap import shorten
 
 from playground.conversation import Json
+from playground.reading.opened import ConversionLog
 
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", "chatgpt", "claude", "gemini", "gemma"], "assistant")
 _LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
+_YOU_SAID = re.compile(r"^(You)( said)(?::|\r?$)", re.MULTILINE)
 
 
 def is_transcript(text: str) -> bool:
-    """Whether a text begins with a speaker's name, and has another."""
+    """Whether a text has several turns that begin with a speaker's name."""
     return len(_labels(text.strip())) > 1
 
 
-def messages_of(text: str) -> list[Json]:
+def messages_of(text: str, report: ConversionLog) -> list[Json]:
     """Its turns, if it is a transcript. Otherwise all of it is one user's message."""
     if len(labels := _labels(text := text.strip())) < 2:
+        if (first := _LABEL.search(text)) and is_transcript(text[first.start() :]):
+            said = f"It was not split into turns, since other text comes before “{first[0]}”. Delete that to split it."
+            report.note("surrounding-text", said)
         return [{"role": "user", "content": text}]
+    if heading := text[: labels[0].start()]:
+        report.loss("surrounding-text", f"Left out, as it is before the first speaker: “{shorten(heading, 200)}”.")
     ends = [*(each.start() for each in labels[1:]), len(text)]
     turns = zip(labels, ends, strict=True)
     return [{"role": _role(label), "content": text[label.end() : end].strip()} for label, end in turns]
@@ -25,7 +33,8 @@ def messages_of(text: str) -> list[Json]:
 
 def _labels(text: str) -> list[re.Match[str]]:
     """The names that begin turns. One in another style, as `Model: XPS 13` after `ChatGPT said:`, is part of a turn."""
-    if not (first := _LABEL.match(text)):
+    # "You said" is a chatbot's own wording, so what stands above it is its page. Above "User:" may be an instruction.
+    if not (first := _LABEL.match(text) or _YOU_SAID.search(text)):
         return []
     labels, names = [first], {_role(first): first[1].lower()}
     for label in _LABEL.finditer(text, first.end()):
