@@ -20,6 +20,7 @@ _OF_A_REPLY = re.compile(r"<\|?(?:channel|tool_call)\|?>|<turn\|>|<(?:end_of_tur
 _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
 _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
+_LINK = re.compile(r"\s*+https?://[^\s#]++#(?:c|met)=\S++\s*+")
 _WEB_PAGE = re.compile(r"\s*+<!doctype html", re.IGNORECASE)
 LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
@@ -95,11 +96,13 @@ def whole(text: str) -> Found:
 
 
 def refuse_unsupported(text: str) -> None:
-    """Refuse a Go template, a web page, an error message, and a command or a log that holds no input."""
+    """Refuse a Go template, a link, a web page, an error message, and a command or a log that holds no input."""
     if command := _BODY_ELSEWHERE.search(text):
         raise PlaygroundError(f"This curl command takes its body from {command[1][:80]}. Open that instead.")
     if _GO_TEMPLATE.search(text):
         raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
+    if _LINK.fullmatch(text):
+        raise PlaygroundError("This is a playground's link. Paste it into the page, and export a file from there.")
     if _WEB_PAGE.match(text):
         raise PlaygroundError(
             "This is a web page, which is only for looking at. If the playground exported it, open the Conversation "
