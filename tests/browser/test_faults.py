@@ -77,6 +77,20 @@ def test_full_storage_is_said_and_the_work_can_be_exported(person):
     assert "Precious" in person.export("Conversation")
 
 
+def test_open_lists_no_conversation_that_was_left_as_new(person):
+    person.press("New")
+    person.load({"messages": [{"role": "user", "content": "Mine"}]})
+    person.press("New")
+    expect(person.composer).to_have_value("")
+    person.settle()
+    person.press("Think")
+    person.sees_part("<|think|>")
+    person.load({"messages": [{"role": "user", "content": "Also mine"}]})
+    person.press("Open")
+    titles = ["Also mine", "Empty conversation", "Mine", "What is 8 + 5?"]
+    expect(person.page.locator(".saved .name")).to_have_text(titles)
+
+
 def test_clearing_a_shared_computer(person):
     person.composer.fill("Private")
     person.page.on("dialog", lambda dialog: dialog.accept())

@@ -10,6 +10,8 @@ import { button, field, h, link, plural, select } from "./dom.js";
 import { findingLine } from "./findings.js";
 import { adopt, KINDS, openFile, openText, show } from "./opening.js";
 import { call } from "./server.js";
+import { isBlank } from "./state/cards.js";
+import { UNTITLED } from "./storage/library.js";
 import { set, state } from "./store.js";
 import { pickFiles } from "./transfer.js";
 
@@ -37,9 +39,24 @@ const handler = (work) => async () => {
   }).finally(() => (busy = false));
 };
 
+/**
+ * Whether a saved conversation was left just as New had made it, and so holds no work.
+ * @param {Entry} entry
+ */
+async function isUnused({ slot, title }) {
+  const saved = title === UNTITLED && slot !== state.conversation.id && await library.peek(slot).catch(() => undefined);
+  if (!saved) return false;
+  const { system, draft, ...options } = saved.setup;
+  const blank = new Map(Object.entries({ ...state.boot.blank, tools: state.boot.tools }));
+  const isDefault = Object.entries(options).every(([key, it]) => JSON.stringify(it) === JSON.stringify(blank.get(key)));
+  return isDefault && !saved.branch.length && !saved.rawReplies.length && isBlank(system) && isBlank(draft);
+}
+
 async function listSaved() {
   await flush();
-  return [...(await library.list()), ...[...deleted.values()].map(({ entry }) => entry)]
+  const used = [];
+  for (const entry of await library.list()) if (!(await isUnused(entry))) used.push(entry);
+  return [...used, ...[...deleted.values()].map(({ entry }) => entry)]
     .filter((entry, index, all) => all.findIndex(({ slot }) => slot === entry.slot) === index)
     .sort((one, other) => other.time - one.time);
 }

@@ -7,13 +7,15 @@ import { newId } from "../state/ids.js";
 import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
 
+export const UNTITLED = "Empty conversation";
+
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
-  const title = text.slice(0, 200).trim().slice(0, 60) || "Empty conversation";
+  const title = text.slice(0, 200).trim().slice(0, 60) || UNTITLED;
   const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
   // A link has every tick if its work solved the lesson at any time.
   const met = !goals ? "" : count === goals ? ", once solved" : ` with ${count} of ${goals} met`;
@@ -43,6 +45,15 @@ export class Library {
   /** Newest first. */
   async list() {
     return (await this.database.list()).sort((one, other) => other.time - one.time);
+  }
+
+  /**
+   * A conversation to look at. Unlike `load`, this gives no right to write over it.
+   * @param {string} id
+   */
+  async peek(id) {
+    const stored = await this.database.read(id);
+    return stored && unpack(stored, this.media);
   }
 
   /** @param {string} id */
