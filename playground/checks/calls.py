@@ -63,11 +63,9 @@ def _read_back(
 def _order(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:
     text, call = context.span_of(index, "text"), context.span_of(index, "call")
     if text and call and text[1] > text[0] > call[0] and not message.tool_responses:
-        detail = (
-            "The template moves this text behind the call, though the model wrote it before. It prints content last"
-        )
+        detail = f"The template moves {quoted(message.text, 40)} behind the call, though a model writes its text first"
         closes = context.text.startswith(syntax.TURN_CLOSE, text[1])
-        detail += ", and then closes the turn as if that were the answer." if closes else "."
+        detail += ". It then closes the turn as if that were the answer." if closes else "."
         yield RawFinding(Code.TEXT_AFTER_CALL, detail, text, index, "content", cause=True)
 
 

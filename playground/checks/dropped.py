@@ -1,7 +1,7 @@
 """Texts, thoughts and roles that the messages hold and the prompt lacks or garbles."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from playground import syntax
@@ -85,6 +85,16 @@ def _dropped_thought(context: BlockContext, index: int, message: Message) -> Ite
         detail = "preserve_thinking does not keep this thought. It keeps only those on a message with calls, and text "
         detail += "before a call needs a message of its own."
         yield RawFinding(Code.UNPRESERVED_THOUGHT, detail, None, index, "reasoning_content")
+    elif _is_interrupted(context.messages, index):
+        detail = "The model will not see this thought. A user message follows its call before any answer, and the "
+        detail += "template drops the thoughts before it. To let the model go on, send only the result."
+        yield RawFinding(Code.LOST_THOUGHT, detail, None, index, "reasoning_content", mild=True)
+
+
+def _is_interrupted(messages: Sequence[Message], index: int) -> bool:
+    """Whether this message has calls, and the model writes nothing more in its turn."""
+    later = (messages[each].role for each in range(index + 1, len(messages)))
+    return bool(messages[index].tool_calls) and next((role for role in later if role != "tool"), "user") == "user"
 
 
 def _run_together(context: BlockContext) -> Iterator[RawFinding]:

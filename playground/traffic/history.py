@@ -36,7 +36,7 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if before.system and not (step.system or step.reminders):
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
-    if again := next((old for old, new in pairs[: len(before.sent)] if not new and _is_made_again(old, step)), None):
+    if again := _made_again(pairs[: len(before.sent)], step):
         detail = f"The client has removed {quoted(again.text, 80)} from the history, and the model calls it again."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
     if _drops_the_answer(before, step):
@@ -47,17 +47,32 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
             kept = f"only {quoted(new.text)}" if new.text else "nothing"
             detail = f"Message {_number(new)} has {kept} of the answer of step {before.number}, {quoted(old.text)}."
             yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
+        elif new and old.kind == "answer" and _has_lost_spaces(new.text, old.text):
+            detail = f"Message {_number(new)} has the answer of step {before.number} with its words run together, as "
+            detail += f"when each chunk of a stream is stripped: {quoted(new.text)}."
+            yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
-def _is_made_again(old: Item, step: Outline) -> bool:
-    return old.kind == "call" and step.sent[-1].kind == "result" and old in step.reply and old not in step.sent
+def _made_again(pairs: list[Pair], step: Outline) -> Item | None:
+    """A call that the client removed and the model repeats, unless a whole turn went and this is a new question."""
+    has_question = False
+    for old, new in pairs:
+        has_question = old == new if old.kind == "question" else has_question
+        is_repeated = not new and old.kind == "call" and old in step.reply and old not in step.sent
+        if is_repeated and (has_question or step.sent[-1].kind == "result"):
+            return old
+    return None
 
 
 def _is_remnant(new: Item, old: Item) -> bool:
     """Whether little or nothing is left of an answer, as of a stream's last chunk. Markup may be cut by right."""
     is_little = 4 * len(new.text) < len(old.text) and new.text in old.text and "<" not in old.text
     return old.kind == "answer" and (not new.text or is_little)
+
+
+def _has_lost_spaces(new: str, old: str) -> bool:
+    return len(new.split()) < len(old.split()) and "".join(new.split()) == "".join(old.split())
 
 
 def _drops_the_answer(before: Outline, step: Outline) -> bool:
@@ -166,7 +181,8 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         return "That prompt ended by opening a thought, and this one has none there."
     if old_text == syntax.EMPTY_THOUGHT:
         return "That prompt ended in the template's empty thought, and this one has none there."
-    if old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
+    is_whole = all(new for _, new in pairs[: len(before.sent)])
+    if is_whole and old_text.startswith(syntax.CHANNEL_OPEN) and not new_text.startswith(syntax.CHANNEL_OPEN):
         if any(new is step.sent[step.turn_start] for _, new in pairs) or step.turn_start < 0:
             return "A thought that was there is gone."
         return "A thought was stripped, as the template does once a new question has come."

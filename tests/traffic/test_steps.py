@@ -376,3 +376,21 @@ def test_a_step_that_is_picked_says_that_it_was_not_compared(tmp_path):
     file.write_text("".join(json.dumps(step([user(text)], answer("1")) | recorded) + "\n" for text in "AB"))
     told = [{each.code for each in playground.check(file, model="pocket", row=row)} for row in (None, 2)]
     assert ["more-rows" in each for each in told] == [False, True]
+
+
+@pytest.mark.parametrize(("reply", "found"), [(calling(1), {2: ["dropped-history"]}), (answer("Yes."), {})])
+def test_a_client_that_keeps_only_questions_and_answers(reply, found):
+    first = step([user("Go"), calling(1), result(1)], answer("Done."))
+    rows = checked(first, step([user("Go"), answer("Done."), user("Is it?")], reply))
+    assert loud(rows) == found and "The client has removed history" in said(rows[1], "cache-lost")
+
+
+def test_an_answer_whose_chunks_were_each_stripped():
+    steps = step([user("Sum?")], answer("It is 42.")), step([user("Sum?"), answer("Itis42."), user("So?")], answer("?"))
+    assert loud(checked(*steps)) == {2: ["dropped-history"]}
+
+
+@pytest.mark.parametrize(("ending", "is_told"), [([], True), ([answer("Done.")], False)])
+def test_a_user_message_straight_after_a_result_costs_the_thought(ending, is_told):
+    [row] = checked(step([user("Go"), calling(1), result(1), *ending, user("Go on.")], answer("Done.")))
+    assert ("lost-thought" in [each.code for each in row.findings]) == is_told and not row.failed
