@@ -175,4 +175,6 @@ def _cause(error: json.JSONDecodeError) -> str:
     if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):
         return "Remove the comma before the closing bracket."
     hint = next((hint for starts, hint in _HINTS.items() if rest.startswith(starts)), None)
+    if not hint and error.msg.startswith("Expecting property name"):
+        hint = f'A key needs double quotes ("), at {rest[:20].splitlines()[0]!r}.'
     return hint or f"{error.msg}, at {rest[:20].splitlines()[0]!r}."

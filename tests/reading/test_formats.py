@@ -251,6 +251,7 @@ def test_what_stands_beside_a_body_and_was_not_read_is_named():
         ("curl localhost/api/chat \\\n -d @body.json", "takes its body from @body.json"),
         ("<!DOCTYPE html>\n<html><body>&lt;bos&gt;</body></html>", "web page"),
         ("http://127.0.0.1:7860/#c=eNrNVm1z2jgQ_isef4\n", "link. Paste it into the page"),
+        ((Path(playground.__file__).parent / "lessons/course/02-turns.toml").read_bytes(), "a lesson's file"),
         ("TEMPLATE {{ if .System }}{{ .System }}{{ end }}", "Go template"),
         ('ollama-1  | time=2026-05-01T09:00:00Z level=INFO msg="system memory"', "holds no prompt and no reply"),
         ("INFO 02-01 06:36:12 Received request a: prompt: None, prompt_token_ids: []", "holds no prompt and no reply"),

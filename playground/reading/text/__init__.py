@@ -48,6 +48,7 @@ def _log(text: str) -> list[Found]:
 _WHOLE: tuple[Finder, ...] = (
     plain.ids,
     plain.template,
+    plain.lesson,
     plain.marked_from_the_start,
     _log,
     python.program,

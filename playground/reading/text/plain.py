@@ -21,6 +21,7 @@ _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,
 _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
 _LINK = re.compile(r"\s*+https?://[^\s#]++#(?:c|met)=\S++\s*+")
+_LESSON = re.compile(r"(?:\s*+#.*+)*+\s*+title\s*+=")
 _WEB_PAGE = re.compile(r"\s*+<!doctype html", re.IGNORECASE)
 LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
     r"(?m)^.{0,60}?(?:time=\d{4}-|\[GIN\] |[A-Z]{4,7} \d\d-\d\d \d"
@@ -52,6 +53,17 @@ def template(text: str) -> list[Found]:
     if not (_JINJA.match(text) and "{%" in text and "messages" in text):
         return []
     return [Found(0, len(text), lambda _: template_contents(text))]
+
+
+def lesson(text: str) -> list[Found]:
+    """A lesson's file, which is refused. The conversation or the prompt in it would pass for the input."""
+
+    def refuse(_: ConversionLog) -> Contents:
+        raise PlaygroundError(
+            "This is a lesson's file. To try it, name its folder in PLAYGROUND_LESSONS, and open the Lessons tab."
+        )
+
+    return [Found(0, len(text), refuse)] if _LESSON.match(text) and "\n[[goals]]" in text else []
 
 
 def marked_from_the_start(text: str) -> list[Found]:
