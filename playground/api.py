@@ -264,7 +264,8 @@ def check_row(
     """
     given = Row(number=1, data=row, columns=columns, collection="dataset", media=MediaAccess(Path()))
     checked = next(checks.check_rows([given], load(model), max_length=max_length, needs_answers=True))
-    codes = " ".join(dict.fromkeys(each.code for each in checked.findings if each.severity != "note"))
+    found = [*checked.findings, *(each for each in checked.general if each.code == "trainer-column")]
+    codes = " ".join(dict.fromkeys(each.code for each in found if each.severity != "note"))
     return {"ok": not codes, "findings": codes, "tokens": checked.tokens or 0, "trained_tokens": checked.trained or 0}
 
 

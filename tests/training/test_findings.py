@@ -111,6 +111,21 @@ def test_the_row_function_works_in_datasets_map():
     assert checked[0]["tokens"] == len(playground.render(pair(), model="pocket"))
 
 
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        (pair() | {"enable_thinking": True}, "trainer-column"),
+        ({"prompt": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
+        ({"question": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
+        ({"chosen": "Human: Hi\n\nAssistant: Hello.", "rejected": "Human: Hi\n\nAssistant: No."}, "untemplated-pair"),
+    ],
+)
+def test_a_row_that_trl_would_read_otherwise_fails_until_it_is_mended(row, code, tmp_path):
+    assert playground.check_row(row, model="pocket")["findings"] == code
+    playground.fix([row], tmp_path / "out.jsonl", model="pocket")
+    assert playground.check_row(json.loads((tmp_path / "out.jsonl").read_text()), model="pocket")["ok"]
+
+
 ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
 
 

@@ -38,6 +38,8 @@ def _read(fields: Fields) -> Contents:
     text = fields.data.get("prompt", "")
     if isinstance(text, str) and all(isinstance(fields.data[key], str) for key in keys) and not _has_question(fields):
         return _read_formatted(fields, keys)
+    if keys[1:] and isinstance(text, str) and isinstance(fields.data["chosen"], str):
+        _warn_of_plain_text(fields, "`chosen` and `rejected`", "answers to the row's question")
     sides = [_messages(fields, key) for key in keys]
     prompt = _prompt(fields, sides)
     if not sides:
@@ -59,6 +61,7 @@ def _split_transcripts(fields: Fields, keys: list[str]) -> None:
     texts = [fields.data.get("prompt", ""), *(fields.data[key] for key in keys)]
     if keys and all(isinstance(each, str) for each in texts) and _SPEAKER.match(texts[0] + texts[1]):
         fields.skip("prompt")
+        _warn_of_plain_text(fields, "The columns", "the turns of “Human:” and “Assistant:”")
         fields.report.own_shape = False
         for key, text in zip(keys, texts[1:], strict=True):
             _, *pieces = _SPEAKER.split(texts[0] + text)
@@ -103,12 +106,16 @@ def _prompt(fields: Fields, sides: list[list[Json]]) -> list[Json]:
     if key := next((key for key in _PROMPT_KEYS if isinstance(fields.data.get(key), list)), None):
         return _messages(fields, key)
     if isinstance(fields.data.get("prompt"), str) and "completion" in fields.keys:
-        said = "`prompt` and `completion` are plain text, and were read as a question and its answer."
-        fields.report.warn("untemplated-pair", said, "TRL would join them as they are, with no chat template.")
+        _warn_of_plain_text(fields, "`prompt` and `completion`", "a question and its answer")
         # These names leave no doubt, whatever else the row has.
         own = {key: fields.take(key) for key in ("prompt", "system", "context", "history") if key in fields}
         return instruction.question_messages(fields.adopt(own, ""))
     return instruction.question_messages(fields)
+
+
+def _warn_of_plain_text(fields: Fields, columns: str, read_as: str) -> None:
+    said = f"{columns} are plain text, and were read as {read_as}."
+    fields.report.warn("untemplated-pair", said, "TRL would train on them as they are, with no chat template.")
 
 
 def _messages(fields: Fields, key: str) -> list[Json]:
