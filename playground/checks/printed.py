@@ -13,6 +13,7 @@ _PRINTED = re.compile(
     r"|(?:(?:CallToolResult\()?meta=None,? content=)?\[TextContent\(type="
     r"|b'(?:[^\n']{40,}+|[{\[][^\n']++)'\Z"
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
+    r"|\{'content': .*'role': 'assistant'"
 )
 _PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it
 _INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")

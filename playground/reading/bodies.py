@@ -24,6 +24,7 @@ _RESPONSE_KEYS = ("response", "response_body", "result", "reply")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
+_LONGEST_LABEL = 200
 _MESSAGE_KEYS = ("content", "tool_calls", "reasoning", "reasoning_content", "finish_reason")
 _URL_KEYS = ("url", "uri", "endpoint", "path")
 
@@ -80,7 +81,8 @@ def _read(fields: Fields, url: str) -> Contents:
         held = {key: object_in(value) for key, value in fields.data.items()}
         request_keys, response_keys = _keys_of_bodies(held)
         if max(len(request_keys), len(response_keys)) == 1:
-            fields.data |= {key: held[key] for key in (*request_keys, *response_keys)}
+            found = {key: held[key] for key in (*request_keys, *response_keys)}
+            fields.data |= literals.reported(values.checked(found), fields.report)
             return _read_envelope(fields, url, request_keys, response_keys)
         if fields.keys == ["events"] and not fields.data.get("events"):
             raise PlaygroundError("This is a stream, but none of its events is valid JSON.")
@@ -130,8 +132,13 @@ def _is_envelope(data: Json) -> bool:
 
 
 def object_in(value: Any) -> Any:
-    """The JSON with which a log's message ends, as in `request: {"model": …}`. Any other value stays as it is."""
-    return values.decoded(value[max(value.find('{"'), 0) :]) if isinstance(value, str) else value
+    """The JSON or the printed object with which a log's message ends, as in `request: {…}`. Any other value stays."""
+    if not isinstance(value, str):
+        return value
+    printed = value.endswith(("}", ")")) and _PRINTED.search(value[:_LONGEST_LABEL])
+    if printed and '{"' not in value[: printed.start()]:
+        return literals.value_of(value[printed.start() :]) or value
+    return values.decoded(value[max(value.find('{"'), 0) :])
 
 
 def _keys_of_bodies(data: Json) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ import httpx
 import openai
 import pytest
 from openai.lib._parsing import ResponseFormatT
-from openai.types.chat import ParsedChatCompletion
+from openai.types.chat import ChatCompletion, ParsedChatCompletion
 from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
 from playground.errors import PlaygroundError
@@ -58,9 +58,22 @@ def test_another_traceback_is_no_reply():
     assert read(f"<|channel>thought\n{text}").kind == "reply"
 
 
-def test_deltas_that_were_printed_alone_are_a_stream():
+@pytest.mark.parametrize("printer", [repr, ChoiceDelta.to_dict, ChoiceDelta.model_dump_json])
+def test_deltas_that_were_logged_alone_are_a_stream(printer):
+    pieces = [{"name": "add", "arguments": ""}, {"arguments": '{"a'}, {"arguments": '": 1}'}]
     deltas = [ChoiceDelta(role="assistant"), ChoiceDelta(content="It is "), ChoiceDelta(content="late.")]
-    assert read("\n".join(map(repr, deltas))).reply.content == "It is late."
+    deltas += [ChoiceDelta(tool_calls=[{"index": 0, "function": each}]) for each in pieces]
+    [row] = rows("".join(f"INFO {printer(each)}\n" for each in [*deltas, ChoiceDelta()]))
+    assert (row.open().reply.content, row.open().reply.tool_calls) == ("It is late.", [("add", {"a": 1})])
+
+
+def test_a_json_log_whose_messages_hold_printed_objects():
+    asked = {"model": "m", "messages": [{"role": "user", "content": 'Is {"a": 1} JSON?'}], "stream": False}
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": 'Yes: {"a": 1}'}}
+    answered = ChatCompletion(id="x", created=1, model="m", object="chat.completion", choices=[choice])
+    said = [f"request: {asked}", "calling a tool", f"response: {answered}"]
+    [row] = rows("".join(json.dumps({"level": "INFO", "message": each}) + "\n" for each in said))
+    assert (row.open().document.messages[0].text, row.open().reply.content) == ('Is {"a": 1} JSON?', 'Yes: {"a": 1}')
 
 
 @pytest.mark.parametrize(

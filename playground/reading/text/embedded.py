@@ -11,7 +11,7 @@ from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.text.failures import without_frames
 from playground.reading.text.found import Found
-from playground.reading.text.logged_values import Value, as_list, inputs_among
+from playground.reading.text.logged_values import Value, as_list, inputs_among, is_later_delta
 
 # Without one of these, JSON in a text is only something that the text talks about.
 _KEY = re.compile(
@@ -81,7 +81,7 @@ def _is_wrapper(source: str, data: Any) -> bool:
     if len(source) > 100_000:  # Searching inside reads it again.
         return False
     if data is not None:
-        return formats.list_key(data) is None and not bodies.is_recognised(data)
+        return formats.list_key(data) is None and not bodies.is_recognised(data) and not is_later_delta(data)
     return bool(re.search(r"""\bbody["']?\s*+:\s*+(?:`|JSON)""", source))
 
 

@@ -1,5 +1,6 @@
 """Which of the JSON values in a log's text are inputs, and which of them belong together."""
 
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from playground.conversation.roles import ROLES, SYSTEM_ROLES
@@ -7,6 +8,7 @@ from playground.reading import events, formats, records
 from playground.reading.formats.base import first_object
 
 _LONGEST_LABEL = 200
+_DELTA_KEYS = {"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal", "audio"}
 
 
 class Value(NamedTuple):
@@ -22,6 +24,24 @@ def as_list(values: list[Value]) -> Value:
     return Value(values[0].start, values[-1].end, [each.data for each in values]) if values[1:] else values[0]
 
 
+def is_later_delta(data: Any) -> bool:
+    """Whether this is the `delta` of one of OpenAI's chunks after the first. Unlike a message, it has no role."""
+    if not isinstance(data, dict) or data.get("role") or not data.keys() <= _DELTA_KEYS:
+        return False
+    return not data.get("tool_calls") or "index" in first_object(data["tool_calls"])
+
+
+def _deltas_as_chunks(found: list[Value]) -> list[Value]:
+    """Deltas that were logged alone, put back into chunks. A stream of them opens with one that has only the role."""
+    wrapped, is_streaming = [], False
+    for value, following in zip_longest(found, found[1:]):
+        filled = {key: each for key, each in first_object([value.data]).items() if each}
+        opens = filled == {"role": "assistant"} and following is not None and is_later_delta(following.data)
+        is_streaming = opens or (is_streaming and is_later_delta(value.data))
+        wrapped.append(value._replace(data={"choices": [{"delta": value.data}]}) if is_streaming else value)
+    return wrapped
+
+
 def inputs_among(text: str, found: list[Value]) -> list[Value]:
     """The values without the application's own data, and with the parts of a request put together."""
 
@@ -29,6 +49,7 @@ def inputs_among(text: str, found: list[Value]) -> list[Value]:
         label = text[max(value.start - _LONGEST_LABEL, 0) : value.start].rpartition("\n")[2]
         return label + text[value.start : value.end]
 
+    found = _deltas_as_chunks(found)
     sides = {side for each in found for side in records.sides(each.data)}
     classified = records.classified(found, lambda each: each.data, line_of)
     if "request" in sides:
