@@ -154,7 +154,7 @@ class Generation:
         control = checkpoint.vocabulary.piece(token) in checkpoint.controls or token in checkpoint.stop_ids
         self.reader.feed(syntax.Piece(text, control))
         in_thought = self.reader.state.in_thought
-        if self._past_label and in_thought and not control and not self.reader.in_block:
+        if self._past_label and in_thought and not (control or self.reader.in_block or self.reader.has_ended):
             self.thought_tokens += 1
         self._past_label = in_thought and (self._past_label or "\n" in text)
         added = Token(

@@ -50,10 +50,20 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
             f"Message {excluded[0] + 1} has `weight: 0`. TRL ignores that and trains it, unless the set is written "
         )
         yield RawFinding(Code.IGNORED_WEIGHT, detail + "with `fix --tokenize`.", message_index=excluded[0])
-    for index in range(len(messages) if prompt_size is None else prompt_size, len(messages)):
-        if messages[index].role == "tool" or messages[index].tool_responses:
-            detail = "The completion holds a tool's result. TRL trains all of it, so the model learns to invent them."
+    if prompt_size is not None:
+        yield from _others_in_completion(messages, prompt_size)
+
+
+def _others_in_completion(messages: Sequence[Message], start: int) -> Iterator[RawFinding]:
+    """By default TRL trains all of a completion, whoever wrote it."""
+    effect = "TRL trains all of it, so the model learns to invent them. Move it to the prompt, or use `fix --tokenize`."
+    for index, message in enumerate(messages[start:], start):
+        if message.role == "tool" or message.tool_responses:
+            detail = f"The completion holds a tool's result. {effect}"
             yield RawFinding(Code.TRAINED_RESULT, detail, message_index=index)
+        elif message.role != "assistant":
+            detail = f"The completion holds a {message.role} message. {effect}"
+            yield RawFinding(Code.TRAINED_QUESTION, detail, message_index=index)
 
 
 def _held_texts(prompt: Prompt) -> Iterator[RawFinding]:

@@ -103,6 +103,11 @@ class ReplyReader:
         return self._grammar.in_block
 
     @property
+    def has_ended(self) -> bool:
+        """Whether the reply's turn is over, so that any further text is no part of its thought or its answer."""
+        return self._until is not None
+
+    @property
     def thought(self) -> str | None:
         """The thought so far, or None if there is no channel."""
         part, text = self._pending()

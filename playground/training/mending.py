@@ -29,6 +29,8 @@ MENDABLE = (
     *(Code.LOST_TEXT, Code.JOINED_PARTS, Code.JOINED_MESSAGES, Code.TEXT_AFTER_CALL, Code.CANNOT_RUN),
     *(Code.RESULT_NAME, Code.RESULT_ORDER, Code.RESULT_AS_TURN, Code.LOST_SCHEMA, Code.MALFORMED_DECLARATION),
 )
+# Written labels take the place of the mask that TRL would make of the messages.
+_ABOUT_TRLS_MASK = (Code.TRAINED_RESULT, Code.TRAINED_QUESTION, Code.IGNORED_WEIGHT)
 _MOST_FIXES = 12  # For one row. Each mends all of its kind.
 _KEEPS_THE_TURNS = {"other-format", "renders-differently"}
 
@@ -46,10 +48,8 @@ class FixOptions:
         """Whether a row may not be written with this finding."""
         if finding.code == "unused-field" and "." not in (finding.field or ""):
             return False  # That column is written back as it is, where a field inside a message would be lost.
-        if self.tokenize and finding.code == Code.TRAINED_RESULT and finding.message_index is not None:
-            return False  # The labels that are written leave the result out.
         # That is only a note, since other trainers honour weights. But what is written here is meant for TRL.
-        is_harmful = finding.severity == "warning" or (finding.code == Code.IGNORED_WEIGHT and not self.tokenize)
+        is_harmful = finding.severity == "warning" or finding.code == Code.IGNORED_WEIGHT
         return finding.severity == "error" or (is_harmful and finding.code in (self.only or [finding.code]))
 
     def may_mend(self, code: str) -> bool:
@@ -82,6 +82,8 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     except PlaygroundError as error:
         return MendedRow(unreadable(row, error), original)
     findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
+    if options.tokenize and isinstance(mended.document, Conversation):
+        findings = [each for each in findings if each.code not in _ABOUT_TRLS_MASK]
     facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))
     own = own_columns(mended, columns)
     added = [f"`{key}`" for key in own if key not in columns]

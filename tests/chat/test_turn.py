@@ -124,6 +124,14 @@ def test_the_budget_never_cuts_a_call(budget):
     assert [token.id for token in made.tokens if token.source == "forced"] == [101]
 
 
+def test_a_thought_after_the_reply_has_ended_is_not_counted():
+    checkpoint = reference.checkpoint()
+    made = generation.Generation(render(RawPrompt(prompt="<bos><|turn>model\n"), checkpoint))
+    for token in checkpoint.vocabulary.ids("4<|turn>model\n<|channel>thought\nAdd it.<channel|>4"):
+        made.add(token, "given")
+    assert (made.reader.finish().thought, made.thought_tokens) == (None, 0)
+
+
 def test_the_budget_waits_for_a_call_that_the_prompt_began_but_not_for_a_mention():
     def written(prompt, *replies):
         made = generation.Generation(render(RawPrompt(prompt=prompt), reference.checkpoint()))

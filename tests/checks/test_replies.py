@@ -146,6 +146,7 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(user(), *ROUND, *ROUND, *ROUND, tools=TOOLS), ["repeated-call"]),
         (request(user(), ROUND[0], result("<coroutine object count at 0x7f00>", "1"), tools=TOOLS), ["printed-object"]),
         (request(user("[{'type': 'text', 'text': 'Hi'}]")), ["printed-object"]),
+        (request(user(str({"content": "Hi", "role": "assistant"}))), ["printed-object"]),
         (request(user(), ROUND[0], result(json.dumps('{"n": 3}'), "1"), tools=TOOLS), ["printed-object"]),
         (request(*ROUND, tools=TOOLS), ["empty-question"]),
         (request(user("Why do I get [object Object]?")), []),

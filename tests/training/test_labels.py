@@ -50,6 +50,20 @@ def test_a_trainer_that_cuts_the_answer(tmp_path):
     assert "untrained-stop" in codes(first_batch(real))
 
 
+@pytest.mark.parametrize(
+    ("messages", "code"), [(TURNS, "trained-question"), (calling(port="Wick")["messages"], "trained-result")]
+)
+def test_what_others_say_in_a_completion_is_trained_unless_labels_are_written(messages, code, tmp_path):
+    rows = [calling(port="Wick") | {"prompt": messages[:1], "completion": messages[1:]}]
+    del rows[0]["messages"]
+    real = trainer(datasets.Dataset.from_list(rows, on_mixed_types="use_json"), tmp_path)
+    assert code in codes(first_batch(real)) and codes(rows) == {code}
+    report = playground.fix(rows, tmp_path / "out.jsonl", model="pocket", tokenize=True)
+    assert code not in str(report) and not codes(tmp_path / "out.jsonl")
+    with pytest.raises(playground.PlaygroundError, match="one of its batches"):
+        playground.check(real, model="pocket")
+
+
 def test_planted_faults():
     prompt = prompt_of(calling(port="Wick"))
     ids, good = prompt.ids, np.array(labels_of(prompt))

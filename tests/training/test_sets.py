@@ -268,7 +268,8 @@ def test_joined_rows_are_not_blamed_on_encoding():
 def test_a_side_that_is_empty_or_repeats_the_question():
     sound = {"prompt": [user()], "chosen": [model("Tay.")], "rejected": [model("No.")]}
     rows = [sound, sound | {"rejected": []}, sound | {"chosen": []}, sound | {"chosen": [user(), model("Tay.")]}]
-    assert warnings(rows) == {(2, "unreadable-row"), (3, "unreadable-row"), (4, "repeated-message")}
+    unreadable = {(2, "unreadable-row"), (3, "unreadable-row")}
+    assert warnings(rows) == unreadable | {(4, "repeated-message"), (4, "trained-question")}
 
 
 @pytest.mark.parametrize(("prompt", "completion"), [([user()], "Tay."), ("A river?", [model("Tay.")])])

@@ -25,6 +25,8 @@ def examples(source: Any) -> Iterable[Any] | None:
         from playground.reading.datasets import arrow  # Slow to import
 
         return arrow.rows_of(source.with_format("arrow").iter(arrow.BATCH))
+    if hasattr(source, "get_train_dataloader"):
+        raise PlaygroundError("This is a trainer. Give one of its batches: next(iter(trainer.get_train_dataloader())).")
     if hasattr(source, "iterrows"):
         return (row.astype(object).where(row.notna(), None).to_dict() for _, row in source.iterrows())
     return None if isinstance(source, list | tuple) or hasattr(source, "tolist") else source
