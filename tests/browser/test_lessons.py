@@ -270,6 +270,20 @@ def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):
     expect(learner.button("Think")).to_have_attribute("aria-pressed", "true")
 
 
+def test_a_goal_about_the_selection_stays_met_after_a_reload(visit, pocket):
+    person = visit(f"{pocket}#lesson=7")
+    person.token('<|"|>').first.click()
+    expect(task := person.page.locator("#task")).to_contain_text("✓")
+    person.reload()
+    expect(task).to_contain_text("✓")
+    expect(task).not_to_contain_text("Solved")
+
+
+def test_a_link_to_a_lesson_has_its_colours(visit, pocket):
+    person = visit(visit(f"{pocket}#lesson=8").link())
+    expect(person.page.locator("option:checked", has_text="Colour")).to_have_text("Colour: author")
+
+
 def test_the_selection_never_passes_to_another_token(visit, pocket):
     person = visit(f"{pocket}#lesson=4")
     person.token("What").click()

@@ -24,6 +24,9 @@ export const solved = () => ({ ...JSON.parse(browserPreferences.get("solved") ??
 /** @type {Map<string, {met: boolean[], wasSolved: boolean}>} Which goals are met now, and whether all once were */
 const progress = new Map();
 
+/** @type {() => Record<string, boolean[]>} The goals that were last met. After a reload, no selection is left to tell. */
+const savedTicks = () => JSON.parse(browserPreferences.get("ticks") ?? "{}");
+
 /** @param {Lesson} lesson */
 const progressKey = ({ version }) => `${version} ${state.conversation.id}`;
 
@@ -55,7 +58,13 @@ follow(
     const wasSolvedHere = solved()[version] === id;
     const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
     const known = progress.get(key);
-    const asked = { id: lesson.id, version, met: known?.met ?? earlier, desk, selected: selection() };
+    const asked = {
+      id: lesson.id,
+      version,
+      met: known?.met ?? savedTicks()[key] ?? earlier,
+      desk,
+      selected: selection(),
+    };
     const answer = await call("progress", asked).catch(() => null);
     if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
     if (desk !== state.desk) return;
@@ -64,6 +73,9 @@ follow(
     const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
     const isSolved = answer.met.every(Boolean);
     progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
+    if (answer.met.includes(true) && String(answer.met) !== String(known?.met)) {
+      browserPreferences.set("ticks", JSON.stringify({ ...savedTicks(), [key]: answer.met }));
+    }
     const isOthersWork = ticks && !ticks.isOwn && (!known || wasSolved);
     if (!isSolved || isOthersWork) return;
     solvedHere[version] = id;

@@ -21,7 +21,8 @@ follow(
   () => Boolean(state.conversation?.ticks) && [state.conversation.id, current()?.id, Boolean(course.lessons)],
   async () => {
     const [{ id, ticks }, lesson] = [state.conversation, current()];
-    assign(pane, { view: "lesson" });
+    if (lesson) display(lesson);
+    else assign(pane, { view: "lesson" });
     const holds = () => state.conversation.id === id;
     if (course.lessons && !lesson && state.tab === "lessons") {
       const text = `This link is work on the lesson ${state.conversation.lesson}, which this playground does not have.`;
