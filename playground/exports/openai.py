@@ -81,7 +81,10 @@ def _step(step: Step, conversation: Conversation) -> Iterator[Json]:
     def linked(results: Sequence[Message | ToolResult]) -> Iterator[Json]:
         for result, index in zip(results, pair_results(calls, results), strict=True):
             data = _message(result, conversation) if isinstance(result, Message) else _result(result)
-            yield data if index is None else data | {"tool_call_id": ids[index]}
+            # An ID that names the wrong call stays, so that the fault can be seen again.
+            if index is not None and not (calls[index].id and "tool_call_id" in data):
+                data["tool_call_id"] = ids[index]
+            yield data
 
     data = _message(message, conversation)
     if calls:

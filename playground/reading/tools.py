@@ -56,9 +56,8 @@ def nested(data: Any, report: ConversionLog) -> list[Json]:
             tools.append(tool | {"function": function})
         else:
             kind = each.get("type") or next(iter(each), "") if isinstance(each, dict) else each
-            report.loss(
-                "tool-left-out", f"`{path}` ({values.shown(kind)}) was left out: Gemma declares only functions."
-            )
+            cause = "Gemma declares only functions" if isinstance(each, dict) else "it is no JSON object"
+            report.loss("tool-left-out", f"`{path}` ({values.shown(kind)}) was left out: {cause}.")
             report.removed(place)
     return tools
 

@@ -167,6 +167,15 @@ def test_media_survives(key):
     assert [each.media.url for each in again.attachments] == [picture().url, clip().url]
 
 
+@pytest.mark.parametrize("given", [["a", "a"], ["a", "old"], ["b", "a"]])
+def test_the_request_keeps_the_ids_of_results_even_if_they_are_wrong(given):
+    calls = [{"id": id, "type": "function", "function": {"name": "fetch", "arguments": "{}"}} for id in "ab"]
+    messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "tool_calls": calls}]
+    messages += [{"role": "tool", "tool_call_id": id, "content": "9"} for id in given]
+    request = json.loads(EXPORTS["openai"].write(render(read(messages).document, reference.checkpoint())))
+    assert [each["tool_call_id"] for each in request["messages"][2:]] == given and "metadata" not in request
+
+
 def test_the_request_has_openais_shape():
     request = json.loads(EXPORTS["openai"].write(render(with_result({"left": 14}), reference.checkpoint())))
     _, call, result = request["messages"]

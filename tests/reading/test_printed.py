@@ -8,7 +8,7 @@ import httpx
 import openai
 import pytest
 from openai.lib._parsing import ResponseFormatT
-from openai.types.chat import ChatCompletion, ParsedChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionMessage, ParsedChatCompletion
 from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
 from playground.errors import PlaygroundError
@@ -65,6 +65,12 @@ def test_deltas_that_were_logged_alone_are_a_stream(printer):
     deltas += [ChoiceDelta(tool_calls=[{"index": 0, "function": each}]) for each in pieces]
     [row] = rows("".join(f"INFO {printer(each)}\n" for each in [*deltas, ChoiceDelta()]))
     assert (row.open().reply.content, row.open().reply.tool_calls) == ("It is late.", [("add", {"a": 1})])
+
+
+def test_a_request_that_was_dumped_with_the_clients_message_in_it():
+    said = ChatCompletionMessage(role="assistant", content="Hello.")
+    asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}, said, {"role": "user", "content": "Bye"}]}
+    assert [each.text for each in read(json.dumps(asked, default=str)).document.messages] == ["Hi", "Hello.", "Bye"]
 
 
 def test_a_json_log_whose_messages_hold_printed_objects():

@@ -6,7 +6,7 @@ from typing import Any
 
 from playground import limits
 from playground.conversation import FunctionCall, Json, Message, ToolCall, ToolResult, pair_results, standard_role
-from playground.reading import values
+from playground.reading import literals, values
 from playground.reading.chat import parts
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.fields import keep_unknown
@@ -39,6 +39,8 @@ def normalised(items: list[Any], report: ConversionLog, media: MediaAccess) -> l
 
 def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -> Json:
     place, path = f"message {index + 1}", f"messages[{index}]"
+    if report.for_server and isinstance(item, str) and item.startswith("ChatCompletionMessage("):
+        item = literals.reported(values.checked(literals.value_of(item)), report) or item  # As `default=str` logs it
     message = record(item, place)
     for key in [key for key in message if key not in _KEYS and key.strip().lower() in _KEYS]:
         if (plain := key.strip().lower()) not in message:
