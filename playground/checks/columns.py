@@ -14,7 +14,10 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if not isinstance(document, Conversation):
         return
     has_own_columns = used & {"messages", "chosen"} or ("prompt" in used and opened.prompt_size is not None)
-    if row.from_table or not has_own_columns or _mixes_texts_and_messages(opened, row):
+    if not opened.own_shape and "messages" in used:
+        detail = f"Row {number:,} is written as {opened.format}. TRL takes its messages for transformers' own, and "
+        yield RawFinding(Code.TRAINER_COLUMN, f"{detail}loses parts of them, misreads them or fails.{ADVICE}")
+    elif row.from_table or not has_own_columns or _mixes_texts_and_messages(opened, row):
         detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may misread them or fail."
         yield RawFinding(Code.CONVERTED_ROWS, detail + ADVICE)
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:

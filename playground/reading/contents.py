@@ -61,6 +61,7 @@ class Contents:
             prompt_size=self._prompt_size(document),
             rejected=rejected,
             used_keys=self.used_keys,
+            own_shape=report.own_shape,
         )
 
     def _prompt_size(self, document: Document) -> int | None:

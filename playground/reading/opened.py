@@ -59,6 +59,7 @@ class Opened:
     prompt_size: int | None = None  # How many messages come before its completion, if it is split in two
     rejected: "Opened | None" = None  # The other side of a preference pair
     used_keys: frozenset[str] = frozenset()  # The columns that the document was made of
+    own_shape: bool = True  # Whether it is written as transformers takes it, and not as another API or trainer does
 
     @property
     def has_prompt(self) -> bool:

@@ -87,7 +87,8 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))
     own = own_columns(mended, columns)
     added = [f"`{key}`" for key in own if key not in columns]
-    said = [("converted", f"Read as {opened.format}, and written with {listed(added)}.")] if added else []
+    written = f"with {listed(added)}" if added else "as transformers' chat JSON"
+    said = [("converted", f"Read as {opened.format}, and written {written}.")] if added or not opened.own_shape else []
     said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
     if options.tokenize and "completion" in columns and str(columns.get("label")).lower() in ("false", "0"):
         raise PlaygroundError("KTO's rows cannot be tokenised: the completions with a false `label` would be trained.")

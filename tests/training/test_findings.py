@@ -14,6 +14,7 @@ from tests import reference
 from tests.checks.support import model, small, user
 from tests.training.support import TIDE, WIND, calling, gemma, jsonl, pair, warnings
 
+TEXT = {"type": "text", "text": "Wick."}
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
 TWO_TURNS = [user("A"), model("B", reasoning_content="b"), user("C"), model("D", reasoning_content="d")]
 FAULTS = {
@@ -115,6 +116,8 @@ def test_the_row_function_works_in_datasets_map():
     ("row", "code"),
     [
         (pair() | {"enable_thinking": True}, "trainer-column"),
+        ({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello."}]}, "trainer-column"),
+        ({"messages": [user(), model([{"type": "thinking", "thinking": "So."}, TEXT])]} | THINKING, "trainer-column"),
         ({"prompt": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
         ({"question": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
         ({"chosen": "Human: Hi\n\nAssistant: Hello.", "rejected": "Human: Hi\n\nAssistant: No."}, "untemplated-pair"),
