@@ -84,12 +84,7 @@ def _definitions(data: Any) -> list[Any]:
 
 def _nested(tool: Json, report: ConversionLog, place: str) -> Json:
     if tool.get("function") is None:
-        report.warn(
-            "flat-tool",
-            'It lacked {"type": "function", "function": …}, which was added.',
-            "The template fails without.",
-            place,
-        )
+        report.warn("flat-tool", 'Wrapped in {"type": "function", "function": …}.', "The template needs that.", place)
         flat = {key: value for key, value in values.record(tool, place).items() if key != "type"}
         if "parameters" in flat:
             flat["parameters"] = lower_types(flat["parameters"])

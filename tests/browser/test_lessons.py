@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from playground.lessons import course
 from playground.ui.lessons import Course
 from tests import reference
+from tests.browser.test_why import drag_over
 from tests.serving import eventually
 
 PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|turn>model\n"
@@ -34,7 +35,7 @@ SOLUTIONS = {
     ],
     "12-gemma-3": lambda p: p.composer.fill(PORTED),
     "13-training": lambda p: p.field("Role").nth(1).select_option("assistant"),
-    "14-why": lambda p: p.field("Thought").fill("This is a small sum."),
+    "14-why": lambda p: p.field("Thought").fill("This is a small sum. Tens first, then ones."),
     "15-experiments": lambda p: [
         p.press("Think", "+ model message"),
         p.field("Model text").fill("42"),
@@ -279,6 +280,11 @@ def test_a_goal_about_the_selection_stays_met_after_a_reload(visit, pocket):
     expect(task).not_to_contain_text("Solved")
 
 
+def test_large_type_from_the_address_stays_on_in_another_tab(visit, pocket):
+    other = visit(pocket, beside=visit(f"{pocket}?large"))
+    expect(other.page.locator("html.large")).to_have_count(1)
+
+
 def test_a_link_to_a_lesson_has_its_colours(visit, pocket):
     person = visit(visit(f"{pocket}#lesson=8").link())
     expect(person.page.locator("option:checked", has_text="Colour")).to_have_text("Colour: author")
@@ -385,3 +391,13 @@ def test_a_handout_that_was_once_solved_credits_no_learner(visit, pocket):
     learner = visit(handout := teacher.link())
     expect(learner.page.locator("#task .met")).to_have_count(1)
     assert "#met=11&" in handout and "#met=10&" in learner.link()
+
+
+def test_removing_the_part_that_why_names_solves_its_lesson(visit, pocket):
+    page = visit(f"{pocket}#lesson=14").page
+    answer = page.get_by_test_id("answer")
+    expect(answer).to_contain_text("43")
+    drag_over(page, answer, "43")
+    page.locator("#ask-why").click()
+    page.locator("#parts li").first.get_by_role("button", name="Remove and run").click()
+    expect(page.locator("#task")).to_contain_text("Solved.")

@@ -58,6 +58,10 @@ PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|tur
         ("03-system", chat("system: You are a <b>Pirate</b>.", "user: Hi", enable_thinking=True), [True, True]),
         ("03-system", chat("system: Be kind.", "user: You are a pirate."), [True, False]),
         ("06-low", chat("system: Keep it short.\nSummary: 42", "user: Hi", enable_thinking=True), [True, True]),
+        *(
+            ("14-why", [{"role": "user", "content": "?"}, {"role": "assistant", "reasoning": kept}], [is_met])
+            for kept, is_met in [("This is a small sum. Tens first, then ones.", True), ("This is a small sum.", False)]
+        ),
         ("06-low", chat("user: Summary", enable_thinking=True), [False, False]),
         ("06-low", chat("user: I want no summary.", enable_thinking=True), [False, False]),
         ("08-cycle", with_result({"sky": {"now": "rain"}, "temperature": -2.5}), [True]),

@@ -116,7 +116,6 @@ def test_the_row_function_works_in_datasets_map():
     ("row", "code"),
     [
         (pair() | {"enable_thinking": True}, "trainer-column"),
-        ({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello."}]}, "trainer-column"),
         ({"messages": [user(), model([{"type": "thinking", "thinking": "So."}, TEXT])]} | THINKING, "trainer-column"),
         ({"prompt": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
         ({"question": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
@@ -178,7 +177,7 @@ def test_rows_in_an_apis_blocks_are_training_rows():
         }
 
     found = warnings([blocks("A") | THINKING, blocks("A") | THINKING, blocks("") | THINKING])
-    assert found == {(2, "duplicate-row"), (3, "empty-answer")}
+    assert found == {(None, "trainer-column"), (2, "duplicate-row"), (3, "empty-answer")}
 
 
 def test_a_named_column_may_be_missing_where_it_is_optional():

@@ -63,7 +63,7 @@ def lesson(text: str) -> list[Found]:
             "This is a lesson's file. To try it, name its folder in PLAYGROUND_LESSONS, and open the Lessons tab."
         )
 
-    return [Found(0, len(text), refuse)] if _LESSON.match(text) and "\n[[goals]]" in text else []
+    return [Found(0, len(text), refuse)] if _LESSON.match(text) and "\n[[goal" in text else []
 
 
 def marked_from_the_start(text: str) -> list[Found]:

@@ -25,4 +25,5 @@ export function chooseLarge(on) {
 }
 
 root.toggle("embed", isEmbedded);
+if (query.has("large") && !isEmbedded) browserPreferences.set("large", "on");
 showLarge(query.has("large") || (!isEmbedded && Boolean(browserPreferences.get("large"))));

@@ -18,7 +18,7 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
   const title = text.slice(0, 200).trim().slice(0, 60) || UNTITLED;
   const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
   // A link has every tick if its work solved the lesson at any time.
-  const met = !goals ? "" : count === goals ? ", once solved" : ` with ${count} of ${goals} met`;
+  const met = !goals ? "" : count === goals ? ", once solved" : ` that was sent with ${count} of ${goals} met`;
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
