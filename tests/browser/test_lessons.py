@@ -399,5 +399,6 @@ def test_removing_the_part_that_why_names_solves_its_lesson(visit, pocket):
     expect(answer).to_contain_text("43")
     drag_over(page, answer, "43")
     page.locator("#ask-why").click()
-    page.locator("#parts li").first.get_by_role("button", name="Remove and run").click()
+    line = page.locator("#parts li", has_text="17 + 20", has_not_text="All of the thought")
+    line.get_by_role("button", name="Remove and run").click()
     expect(page.locator("#task")).to_contain_text("Solved.")
