@@ -109,6 +109,8 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
             ["system: Help.", "user: Mine?", "assistant: A Dell\nModel: XPS\nSystem: Linux", "user: Ah"],
         ),
         ("You said\nHi\nGemini said\n\nHello.\nYou said hi.", ["user: Hi", "assistant: Hello.\nYou said hi."]),
+        ("Rome?\nChatGPT said:\nYes.\nYou said:\nWhy?", ["user: Rome?", "assistant: Yes.", "user: Why?"]),
+        ("Rome?\nGemini said\nYes.", ["user: Rome?", "assistant: Yes."]),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),
     ],
 )

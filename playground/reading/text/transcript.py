@@ -9,32 +9,44 @@ from playground.reading.opened import ConversionLog
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", "chatgpt", "claude", "gemini", "gemma"], "assistant")
 _LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
-_YOU_SAID = re.compile(r"^(You)( said)(?::|\r?$)", re.MULTILINE)
+_OF_A_CHATBOT = re.compile(r"^(You|ChatGPT|Gemini|Claude)( said)(?::|\r?$)", re.MULTILINE)
 
 
 def is_transcript(text: str) -> bool:
-    """Whether a text has several turns that begin with a speaker's name."""
-    return len(_labels(text.strip())) > 1
+    """Whether a text has several turns, told apart by their speakers' names."""
+    return len(_split(text.strip())[1]) > 1
 
 
 def messages_of(text: str, report: ConversionLog) -> list[Json]:
     """Its turns, if it is a transcript. Otherwise all of it is one user's message."""
-    if len(labels := _labels(text := text.strip())) < 2:
+    heading, turns = _split(text := text.strip())
+    if len(turns) < 2:
         if (first := _LABEL.search(text)) and is_transcript(text[first.start() :]):
             said = f"It was not split into turns, since other text comes before “{first[0]}”. Delete that to split it."
             report.note("surrounding-text", said)
         return [{"role": "user", "content": text}]
-    if heading := text[: labels[0].start()]:
+    if heading:
         report.loss("surrounding-text", f"Left out, as it is before the first speaker: “{shorten(heading, 200)}”.")
+    return turns
+
+
+def _split(text: str) -> tuple[str, list[Json]]:
+    """What a chatbot's page has above the chat, and the turns. Text above a first answer is its question."""
+    if not (labels := _labels(text)):
+        return text, []
     ends = [*(each.start() for each in labels[1:]), len(text)]
-    turns = zip(labels, ends, strict=True)
-    return [{"role": _role(label), "content": text[label.end() : end].strip()} for label, end in turns]
+    spans = zip(labels, ends, strict=True)
+    turns = [{"role": _role(label), "content": text[label.end() : end].strip()} for label, end in spans]
+    above = text[: labels[0].start()].strip()
+    if above and _role(labels[0]) == "assistant":
+        return "", [{"role": "user", "content": above}, *turns]
+    return above, turns
 
 
 def _labels(text: str) -> list[re.Match[str]]:
     """The names that begin turns. One in another style, as `Model: XPS 13` after `ChatGPT said:`, is part of a turn."""
-    # "You said" is a chatbot's own wording, so what stands above it is its page. Above "User:" may be an instruction.
-    if not (first := _LABEL.match(text) or _YOU_SAID.search(text)):
+    # A chatbot's own wording counts anywhere. A "User:" below other text may be an example in an instruction.
+    if not (first := _LABEL.match(text) or _OF_A_CHATBOT.search(text)):
         return []
     labels, names = [first], {_role(first): first[1].lower()}
     for label in _LABEL.finditer(text, first.end()):
