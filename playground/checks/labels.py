@@ -61,7 +61,7 @@ def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         detail = f"It trains {counted(int(wrong.sum()), 'token')} of tool results. The model learns to invent them."
         yield _at(prompt, wrong, Code.TRAINED_RESULT, detail)
     if (wrong := real & questions).any():
-        detail = f"It trains {counted(int(wrong.sum()), 'token')} of the system or the user, though not all of theirs."
+        detail = f"It trains {counted(int(wrong.sum()), 'token')} of the system or the user."
         yield _at(prompt, wrong, Code.TRAINED_QUESTION, detail)
 
 

@@ -22,6 +22,7 @@ _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
+_THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile("### Human:")
@@ -37,7 +38,8 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
             yield from _foreign_answer(checkpoint, conversation, index)
             yield from _loops(message, index)
         elif message.role in ("user", "system"):
-            yield from _question(message, index, checkpoint)
+            yield from _question(message, index)
+            yield from _foreign_question(checkpoint, conversation, index)
         if message.role != "assistant" and "<" in message.text and (tag := _MEDIA_TAG.search(message.text)):
             detail = f"{tag[0].strip()} marks the place of a file, but the row has none. The model gets it as text."
             yield RawFinding(Code.MISSING_MEDIA, detail, None, index, "content")
@@ -87,7 +89,7 @@ def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
         yield RawFinding(Code.EMPTY_QUESTION, detail, message_index=first, mild="user" in roles)
 
 
-def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[RawFinding]:
+def _question(message: Message, index: int) -> Iterator[RawFinding]:
     subject = "question" if message.role == "user" else "system text"
     if message.role == "user" and not message.media and _is_blank(message.text):
         yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
@@ -95,9 +97,24 @@ def _question(message: Message, index: int, checkpoint: Checkpoint) -> Iterator[
     before, _, last = message.text.strip().rpartition("\n\n")
     yield from _missing_value(last, Code.EMPTY_QUESTION, f"end of the {subject}" if before else subject, index)
     yield from _missing_value(before.partition("\n\n")[0], Code.EMPTY_QUESTION, f"start of the {subject}", index)
-    if checkpoint.format is syntax.Format.GEMMA4 and (marker := _format_marker(message.text)):
+
+
+def _foreign_question(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:
+    message = conversation.messages[index]
+    if checkpoint.format is not syntax.Format.GEMMA4:
+        return
+    subject = "question" if message.role == "user" else "system text"
+    if _THINK_TAGS.search(message.text) and any(map(_has_thought, conversation.messages[index:])):
+        detail = f"The {subject} in message {index + 1} speaks of <think> tags, but Gemma thinks in its own channel. "
+        detail += "Remove that instruction, or the model learns to ignore it."
+        yield RawFinding(Code.FOREIGN_THINKING, detail, None, index, "content", fixable=False)
+    elif marker := _format_marker(message.text):
         detail = f"The {subject} in message {index + 1} has {marker}, so it was already formatted for another model."
         yield RawFinding(Code.FORMATTED_TWICE, detail, None, index, "content")
+
+
+def _has_thought(message: Message) -> bool:
+    return message.role == "assistant" and bool(message.reasoning_content or edits.split_thought(message.text))
 
 
 def _format_marker(question: str) -> str | None:

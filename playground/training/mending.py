@@ -81,7 +81,9 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         mended, report = mender.mended(opened)
     except PlaygroundError as error:
         return MendedRow(unreadable(row, error), original)
-    findings = [*report.findings, *(conversion_finding(each) for each in losses if each.warning)]
+    told = {each.message for each in report.findings}  # What is written back as it was is found again.
+    lost = (conversion_finding(each) for each in losses if each.warning)
+    findings = [*report.findings, *(each for each in lost if each.message not in told)]
     if options.tokenize and isinstance(mended.document, Conversation):
         findings = [each for each in findings if each.code not in _ABOUT_TRLS_MASK]
     facts = facts_of(row, mended.cut_at(options.max_length), replace(report, findings=findings))

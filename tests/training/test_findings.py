@@ -183,3 +183,22 @@ def test_rows_in_an_apis_blocks_are_training_rows():
 def test_a_named_column_may_be_missing_where_it_is_optional():
     rows = [{"q": "A", "a": "B"}, {"q": "C", "a": "D", "rules": "Be brief."}]
     assert not warnings(rows, columns={"prompt": "q", "completion": "a", "system": "rules"})
+
+
+@pytest.mark.parametrize("system", ["Reason in <think></think> tags.", "Reason between <think> and </think>."])
+def test_a_row_that_asks_for_think_tags_is_not_written_without_them(system, tmp_path):
+    row = {"messages": [{"role": "system", "content": system}, user("2*3?"), model("<think>Two threes.</think>6")]}
+    report = playground.fix([row], tmp_path / "out.jsonl", model=gemma())
+    assert (report.written.rows, report.unmended.rows) == (0, 1) and "Remove that instruction" in str(report)
+
+
+def test_fix_tells_of_an_unread_field_once(tmp_path):
+    row = {"messages": [user(), {"role": "assistant", "contents": "It is in aisle 5."}]}
+    playground.fix([row], tmp_path / "out.jsonl", model=gemma())
+    assert (tmp_path / "out.unmended.jsonl").read_text().count("[unused-field]") == 1
+
+
+@pytest.mark.parametrize("mask", [[1, 1], [0, 1]])
+def test_a_batch_without_labels_is_no_all_clear(mask):
+    found = playground.check({"input_ids": [[2, 105]], "attention_mask": [mask]}, model=gemma())
+    assert any("no `labels`" in each.message for each in found)

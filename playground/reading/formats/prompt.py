@@ -7,6 +7,7 @@ from playground.reading.contents import Contents, text_or_ids
 from playground.reading.fields import Fields
 from playground.reading.formats.base import InputFormat
 from playground.reading.formats.chat import read_conversation
+from playground.reading.formats.tokenized import NO_LABELS
 from playground.reading.reply import RecordedReply
 
 # IDs come first, since text can hide what they show, such as a second <bos>.
@@ -27,6 +28,8 @@ def _read_prompt(fields: Fields) -> Contents:
     if any(each in contents.request for each in _ONLY_FOR_SERVERS):
         contents.kind, contents.format = "request", "a completion request"
         contents.request.setdefault("add_special_tokens", isinstance(prompt, str))
+    if "attention_mask" in fields:
+        fields.report.note("columns", NO_LABELS)
     fields.skip("attention_mask", "token_type_ids", "notice", "messages")
     if key == "tokens":  # The output of `render --format json`
         fields.skip("template")

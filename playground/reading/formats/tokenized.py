@@ -7,6 +7,7 @@ from playground.reading.contents import Contents, ids_of
 from playground.reading.fields import Fields
 from playground.reading.formats.base import InputFormat
 
+NO_LABELS = "It has no `labels`, so only its IDs were checked, and not what is trained."
 _MASKS = ("completion_mask", "assistant_masks")
 _SOURCES = ("messages", "conversations", "prompt", "completion", "text", "tools", "chat_template_kwargs")
 
@@ -33,6 +34,8 @@ def _read(fields: Fields) -> Contents:
     labels, masks = columns.get("labels"), [columns[name] for name in _MASKS if name in columns]
     if labels is None and masks:
         labels = [id if all(bits) else IGNORED_LABEL for id, *bits in zip(ids, *masks, strict=True)]
+    if labels is None:
+        fields.report.note("columns", NO_LABELS)
     if 0 in (seen := columns.get("attention_mask", [])):
         if count := sum(label != IGNORED_LABEL and not bit for label, bit in zip(labels or (), seen, strict=False)):
             fields.report.loss("trained-padding", f"The padding is trained: {count:,} of its labels are not -100.")
