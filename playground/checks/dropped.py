@@ -93,8 +93,11 @@ def _dropped_thought(context: BlockContext, index: int, message: Message) -> Ite
 
 def _is_interrupted(messages: Sequence[Message], index: int) -> bool:
     """Whether this message has calls, and the model writes nothing more in its turn."""
+    message = messages[index]
+    if not message.tool_calls or (message.tool_responses and message.text.strip()):  # That text follows the results.
+        return False
     later = (messages[each].role for each in range(index + 1, len(messages)))
-    return bool(messages[index].tool_calls) and next((role for role in later if role != "tool"), "user") == "user"
+    return next((role for role in later if role != "tool"), "user") == "user"
 
 
 def _run_together(context: BlockContext) -> Iterator[RawFinding]:

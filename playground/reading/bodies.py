@@ -24,7 +24,7 @@ _RESPONSE_KEYS = ("response", "response_body", "result", "reply")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
-_LONGEST_LABEL = 200
+LONGEST_LABEL = 200  # Of the words before a value on a log's line
 _MESSAGE_KEYS = ("content", "tool_calls", "reasoning", "reasoning_content", "finish_reason")
 _URL_KEYS = ("url", "uri", "endpoint", "path")
 
@@ -135,7 +135,7 @@ def object_in(value: Any) -> Any:
     """The JSON or the printed object with which a log's message ends, as in `request: {…}`. Any other value stays."""
     if not isinstance(value, str):
         return value
-    printed = value.endswith(("}", ")")) and _PRINTED.search(value[:_LONGEST_LABEL])
+    printed = value.endswith(("}", ")")) and _PRINTED.search(value[:LONGEST_LABEL])
     if printed and '{"' not in value[: printed.start()]:
         return literals.value_of(value[printed.start() :]) or value
     return values.decoded(value[max(value.find('{"'), 0) :])

@@ -253,3 +253,9 @@ def test_code_that_leaves_messages_unknown_is_refused_by_their_name(code, messag
 def test_unknown_tools_are_named_in_a_warning(tools):
     opened = read(f"client.chat.completions.create(model='m', messages=[{MESSAGE}], tools={tools})")
     assert "not-evaluated" in [each.code for each in opened.conversions if each.warning]
+
+
+def test_an_unknown_part_of_a_question_to_gemini_is_only_a_warning():
+    opened = read("client.models.generate_content(model='m', contents=[image, 'What is this?'])")
+    assert "What is this?" in opened.document.messages[-1].text
+    assert "not-evaluated" in [each.code for each in opened.conversions if each.warning]

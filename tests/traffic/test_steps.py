@@ -394,3 +394,9 @@ def test_an_answer_whose_chunks_were_each_stripped():
 def test_a_user_message_straight_after_a_result_costs_the_thought(ending, is_told):
     [row] = checked(step([user("Go"), calling(1), result(1), *ending, user("Go on.")], answer("Done.")))
     assert ("lost-thought" in [each.code for each in row.findings]) == is_told and not row.failed
+
+
+def test_an_answer_beside_its_results_has_finished_its_round():
+    whole = calling(1) | {"tool_responses": [{"name": "read", "response": "Page 1"}], "content": "Done."}
+    found = playground.check(step([user("Go"), whole, user("Go on.")], answer("Done."))["request"], model="pocket")
+    assert "lost-thought" not in [each.code for each in found]

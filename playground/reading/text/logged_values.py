@@ -4,10 +4,9 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from playground.conversation.roles import ROLES, SYSTEM_ROLES
-from playground.reading import events, formats, records
+from playground.reading import bodies, events, formats, records
 from playground.reading.formats.base import first_object
 
-_LONGEST_LABEL = 200
 _DELTA_KEYS = {"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal", "audio"}
 
 
@@ -46,7 +45,7 @@ def inputs_among(text: str, found: list[Value]) -> list[Value]:
     """The values without the application's own data, and with the parts of a request put together."""
 
     def line_of(value: Value) -> str:
-        label = text[max(value.start - _LONGEST_LABEL, 0) : value.start].rpartition("\n")[2]
+        label = text[max(value.start - bodies.LONGEST_LABEL, 0) : value.start].rpartition("\n")[2]
         return label + text[value.start : value.end]
 
     found = _deltas_as_chunks(found)

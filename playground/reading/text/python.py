@@ -212,7 +212,8 @@ def _known_body(body: Json, report: ConversionLog) -> Json:
     """A request without the arguments that are unknown as a whole."""
     known = {}
     for key, value in body.items():
-        if key in ("messages", "contents"):
+        # Gemini's `contents` may also list the parts of one question, such as a picture and a text.
+        if key == "messages" or (key == "contents" and (_has_gap(value) or not isinstance(value, list))):
             _refuse_unknown(value)
         if type(value) is not Unknown or key in ("prompt", "input", "system", "instructions"):
             known[key] = literals.reported(value, report) if not privacy.is_transport(key) else value
