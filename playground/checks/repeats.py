@@ -81,6 +81,9 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
         elif len(earlier) >= _MANY_POLLS:
             detail = f"The model {called}. The results differ, so it may only be polling."
             yield RawFinding(Code.REPEATED_CALL, detail, mild=True)
+        elif len(earlier) == 1:
+            detail = f"The model {called}. If that tool changes something, it does so twice."
+            yield RawFinding(Code.REPEATED_CALL, detail, mild=True)
 
 
 def _answered_calls(messages: Sequence[Message]) -> Iterator[tuple[str, object]]:

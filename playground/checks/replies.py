@@ -29,6 +29,7 @@ _ADVICE = {
     Code.RESERVED_TOKEN: " Suspect the weights, their quantisation or the runtime, and try the same prompt elsewhere.",
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
+_ENDS_IN_A_CALL = re.compile(r"(?m)^(call:[\w.-]++\{.*\})\s*+\Z")
 _PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
 _PARSER_ADVICE = (
     "If the request declares that tool, the fault is in llama.cpp's parser and not in the model. llama-server uses its "
@@ -81,9 +82,9 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
             forced = " The request's tool_choice forbids an answer." if demands_a_call(opened.request) else ""
             loops = check_repeated_calls(prompt.document, made)
             yield from (each._replace(message=each.message + forced) for each in loops)
-        if not (made or reply.problems or recorded.has_broken_calls):
+        if not (made or reply.problems or recorded.broken_calls):
             yield from check_named_tools(reply.content, tools, Code.FOREIGN_CALL)
-        if made or (recorded.finish_reason == "stop" and not recorded.has_broken_calls):
+        if made or (recorded.finish_reason == "stop" and not recorded.broken_calls):
             yield from check_calls_demanded(opened.request, made)
         if not made and reply.content and recorded.finish_reason != "length":
             yield from check_format_demanded(opened.request, reply.content)
@@ -110,6 +111,9 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
             code = Code.UNPARSED_CALL if syntax.CALL_OPEN in controls else Code.UNPARSED_TOKEN
             detail = f"The thought holds {listed(controls)}. The server left that inside it, where no call is run."
             yield RawFinding(code, detail)
+        elif not reply.tool_calls and (bare := _ENDS_IN_A_CALL.search(recorded.thought or "")):
+            detail = f"The thought ends in {quoted(bare[1])}, a call without its markers. No call is run from there."
+            yield RawFinding(Code.UNPARSED_CALL, detail)
     for call in recorded.tool_calls:
         if controls := _controls_in(repr(call).replace("\\", "")):
             detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
@@ -133,7 +137,7 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
         yield RawFinding(
             Code.CUT_OFF, f"The server ended the reply with {quoted(str(reason))}, so it may not be whole."
         )
-    elif reply.content or reply.tool_calls or reply.problems or recorded.has_broken_calls:
+    elif reply.content or reply.tool_calls or reply.problems or recorded.broken_calls:
         if reason == "length":
             yield RawFinding(Code.CUT_OFF, f"The reply is cut short. It reached {limit}, so raise max_tokens.")
     elif reason == "length" and reply.thought:

@@ -87,6 +87,8 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     if "user" not in roles and roles != {"system"}:
         yield RawFinding(Code.EMPTY_QUESTION, "The request has no user message. Trimming the history may have cut it.")
     for index, message in enumerate(conversation.messages):
+        if message.role == "user" and not (message.text.strip() or message.media):
+            yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
         if message.role == "assistant" and not message.tool_calls:
             yield from (
                 each for each in check_named_tools(message.text, tools, Code.FOREIGN_CALL, index) if not each.mild

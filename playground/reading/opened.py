@@ -86,7 +86,8 @@ class Opened:
             raise PlaygroundError(f"This is {self.format}, and holds no reply.")
         prompt = self.document.prompt if self.has_prompt and isinstance(self.document, RawPrompt) else ""
         opens_thought = isinstance(prompt, str) and prompt.endswith(syntax.THOUGHT_OPENER)
-        return self.reply.parsed(in_thought=in_thought or opens_thought)
+        reply = self.reply.parsed(in_thought=in_thought or opens_thought)
+        return replace(reply, problems=[*reply.problems, *self.reply.broken_calls])
 
 
 class ConversionLog:

@@ -25,7 +25,8 @@ class RecordedReply:
     content: str = ""  # As the server gave it, so a call or a thought that it failed to parse is still in here
     tool_calls: list[syntax.Call] = field(default_factory=list)
     call_ids: frozenset[str] = field(default=frozenset(), compare=False)  # Those that the server gave to the calls
-    has_broken_calls: bool = False  # Calls whose arguments cannot be read, which `tool_calls` leaves out
+    # The calls whose arguments cannot be read, which `tool_calls` leaves out
+    broken_calls: list[syntax.Problem] = field(default_factory=list)
     finish_reason: str | None = None  # OpenAI's "stop", "length" or "tool_calls", or else the server's own word
     is_streamed: bool = field(default=False, compare=False)
     usage: Usage = Usage()

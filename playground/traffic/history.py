@@ -20,6 +20,7 @@ from playground.traffic.outline import Item, Outline
 
 _CLOCK = re.compile(r"\d{1,2}:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 _LEAD = 24
+_SHORTEST_THOUGHT = 8  # An answer may begin with a shorter one by chance.
 
 Pair = tuple[Item, Item | None]  # An item of the earlier step, and what stands in its place now
 
@@ -51,7 +52,19 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
             detail = f"Message {_number(new)} has the answer of step {before.number} with its words run together, as "
             detail += f"when each chunk of a stream is stripped: {quoted(new.text)}."
             yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
+    yield from _thought_as_answer(before, step)
     yield from _cache_loss(before, step, pairs, checkpoint)
+
+
+def _thought_as_answer(before: Outline, step: Outline) -> Iterator[RawFinding]:
+    """A thought that kept its markers is left to the checks of the prompt."""
+    if len(before.thought) < _SHORTEST_THOUGHT or any(before.thought in each.text for each in before.reply):
+        return
+    for each in step.sent[len(before.sent) :]:
+        if each.kind == "answer" and each.text.startswith(before.thought):
+            detail = f"Message {_number(each)} has the thought of step {before.number} as its text, so the model reads "
+            detail += "it as something that it said aloud. Keep a stream's reasoning apart from its content."
+            yield RawFinding(Code.THOUGHT_IN_CONTENT, detail, None, each.message, fixable=False)
 
 
 def _made_again(pairs: list[Pair], step: Outline) -> Item | None:
@@ -174,7 +187,7 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
     if (syntax.THINK in old_text) != (syntax.THINK in new_text):
         return f"Thinking was switched {'on' if syntax.THINK in new_text else 'off'}."
     if before.system != step.system:
-        return f"The system message {_contrast(before.system, step.system, 'it')}"
+        return f"The system text {_contrast(before.system, step.system, 'it')}"
     if before.tools != step.tools:
         return f"The tools have changed: {_tool_changes(before, step)}."
     if old_text == syntax.THOUGHT_OPENER:

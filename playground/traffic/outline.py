@@ -30,6 +30,7 @@ class Outline:
 
     number: int
     group: str = ""
+    thought: str = ""  # Of the reply
     system: str  # Of the messages before all others
     reminders: Sequence[tuple[int, str]]  # Each later system message, after its index
     tools: Sequence[str]  # Each declaration as JSON, with its keys in the order in which they were sent
@@ -83,6 +84,7 @@ def outline(
         tools=[sys.intern(json.dumps(each.root, ensure_ascii=False)) for each in conversation.tools or ()],
         sent=list(_items(messages)),
         reply=list(answered),
+        thought=sys.intern((reply and reply.thought) or ""),
         sent_ids=sent_ids,
         call_ids=sent_ids | recorded.call_ids,
         is_finished=bool(recorded.finish_reason),

@@ -400,3 +400,32 @@ def test_an_answer_beside_its_results_has_finished_its_round():
     whole = calling(1) | {"tool_responses": [{"name": "read", "response": "Page 1"}], "content": "Done."}
     found = playground.check(step([user("Go"), whole, user("Go on.")], answer("Done."))["request"], model="pocket")
     assert "lost-thought" not in [each.code for each in found]
+
+
+@pytest.mark.parametrize(("kept", "found"), [("Greet them.Hi", {2: ["thought-in-content"]}), ("Hi", {})])
+def test_a_thought_that_the_client_joins_to_the_answer(kept, found):
+    first = step([user("Hello")], answer("Hi") | {"reasoning_content": "Greet them."})
+    assert loud(checked(first, step([user("Hello"), answer(kept), user("So?")], answer("?")))) == found
+
+
+def test_an_empty_question():
+    assert loud(checked(step([SYSTEM, user(" ")], answer("?")))) == {1: ["empty-question"]}
+
+
+@pytest.mark.parametrize(
+    ("thought", "found"), [("So.\ncall:read{n:1}", {1: ["unparsed-call"]}), ("No call:read{n:1}", {})]
+)
+def test_a_call_without_markers_at_the_end_of_a_thought(thought, found):
+    assert loud(checked(step([user("Go")], answer("Let me see.") | {"reasoning_content": thought}))) == found
+
+
+def test_the_second_of_two_equal_calls_gets_a_note():
+    [row] = checked(step([user("Go"), calling(1), result(1)], calling(1)))
+    assert "twice" in said(row, "repeated-call") and not row.failed
+
+
+def test_parse_has_broken_arguments_among_its_problems():
+    broken = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "read", "arguments": '{"n": '}}]}
+    with pytest.warns(UserWarning, match="not a JSON object"):
+        [problem] = playground.parse(json.dumps(step([user("Go")], broken))).problems
+    assert (problem.code, problem.raw) == ("broken-arguments", '{"n": ')

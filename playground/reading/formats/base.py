@@ -1,7 +1,7 @@
 """What a format is, and the pieces that most formats are made of."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -117,26 +117,27 @@ class BlockTurn:
         """As a model's reply."""
         if self.results or not isinstance(self.content, str):
             report.loss("part-left-out", "The reply's media and tool results were left out.")
-        calls = list(self._decoded_calls(report))
+        read = [_decoded_call(call, report) for call in self.calls]
         return RecordedReply(
             thought="\n".join(self.thoughts) or None,
             content="".join(part["text"] for part in self.parts if part["type"] == "text"),
-            tool_calls=calls,
+            tool_calls=[each for each in read if isinstance(each, syntax.Call)],
             call_ids=frozenset(str(call["id"]) for call in self.calls if call["id"]),
-            has_broken_calls=len(calls) < len(self.calls),
+            broken_calls=[each for each in read if isinstance(each, syntax.Problem)],
             finish_reason=standard_finish_reason(finish_reason),
             usage=usage or Usage(),
         )
 
-    def _decoded_calls(self, report: ConversionLog) -> Iterator[syntax.Call]:
-        for call in self.calls:
-            name, arguments = str(call["function"]["name"] or ""), call["function"]["arguments"] or {}
-            decoded = values.decoded(arguments, report)
-            if isinstance(decoded, dict) and values.is_finite(decoded):
-                yield syntax.Call(name, decoded)
-            else:
-                said = f"The call to {name} was left out of what is shown, since its arguments are not a JSON object: "
-                report.loss("broken-arguments", said + json.dumps(arguments, ensure_ascii=False)[:400])
+
+def _decoded_call(call: Json, report: ConversionLog) -> syntax.Call | syntax.Problem:
+    name, arguments = str(call["function"]["name"] or ""), call["function"]["arguments"] or {}
+    decoded = values.decoded(arguments, report)
+    if isinstance(decoded, dict) and values.is_finite(decoded):
+        return syntax.Call(name, decoded)
+    said = f"The call to {name} was left out of what is shown, since its arguments are not a JSON object"
+    report.loss("broken-arguments", f"{said}: {json.dumps(arguments, ensure_ascii=False)[:400]}")
+    raw = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return syntax.Problem(code="broken-arguments", message=f"{said}.", start=0, end=0, raw=raw, position=0)
 
 
 def chat_contents(fields: Fields, messages: list[Any], *, system: Any = None) -> Contents:
