@@ -128,6 +128,13 @@ def test_text_above_a_transcript_is_told_of(chat, count, is_left_out):
     assert (len(opened.document.messages), told.warning) == (count, is_left_out)
 
 
+@pytest.mark.parametrize(("name", "count"), [("Copilot", 3), ("Assistant", 3), ("Sous Chef", 2)])
+def test_a_transcript_whose_answers_are_not_found_says_so(name, count):
+    opened = read(f"You said\nEggs?\n{name} said\nAn omelette.\nYou said\nHow long?", kind="conversation")
+    assert len(opened.document.messages) == count
+    assert any(each.warning for each in opened.conversions) == (count == 2)
+
+
 def test_a_request_and_its_response_under_a_logs_own_keys():
     asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
     answered = {"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": "Hello."}}]}

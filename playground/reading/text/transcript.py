@@ -7,9 +7,10 @@ from playground.conversation import Json
 from playground.reading.opened import ConversionLog
 
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
-_SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", "chatgpt", "claude", "gemini", "gemma"], "assistant")
+_CHATBOTS = ("ChatGPT", "Claude", "Copilot", "DeepSeek", "Gemini", "Gemma", "Grok")
+_SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _CHATBOTS)], "assistant")
 _LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
-_OF_A_CHATBOT = re.compile(r"^(You|ChatGPT|Gemini|Claude)( said)(?::|\r?$)", re.MULTILINE)
+_OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said)(?::|\r?$)", re.MULTILINE)
 
 
 def is_transcript(text: str) -> bool:
@@ -27,6 +28,9 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
         return [{"role": "user", "content": text}]
     if heading:
         report.loss("surrounding-text", f"Left out, as it is before the first speaker: “{shorten(heading, 200)}”.")
+    if all(each["role"] != "assistant" for each in turns):
+        said = "No speaker was known as the model, so any answers stand in the user's messages. "
+        report.loss("surrounding-text", said + "Call that speaker “Assistant”, and open the chat again.")
     return turns
 
 
