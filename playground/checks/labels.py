@@ -1,6 +1,6 @@
 """A training row's own labels, against the tokens that should be trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import RawPrompt
 from playground.prompt import Prompt
 from playground.prompt.training import should_train, trained
-from playground.syntax import Format, MediaNode, Part, ResultNode, TextNode
+from playground.syntax import Format, MediaNode, Node, Part, ResultNode, TextNode, TurnOpenNode
 
 Mask = NDArray[np.bool_]
 
@@ -63,6 +63,10 @@ def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
     if (wrong := real & questions).any():
         detail = f"It trains {counted(int(wrong.sum()), 'token')} of the system or the user."
         yield _at(prompt, wrong, Code.TRAINED_QUESTION, detail)
+    headers = _covering(prompt, [node for node in nodes if isinstance(node, TurnOpenNode) and node.role == "model"])
+    if (wrong := real & headers).any():
+        detail = "The header of a model's turn is trained, though the application writes it. The mask may begin early."
+        yield _at(prompt, wrong, Code.TRAINED_HEADER, detail)
 
 
 def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
@@ -93,9 +97,7 @@ def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         yield _at(prompt, wrong, Code.UNTRAINED_ANSWER, detail)
 
 
-def _covering(
-    prompt: Prompt, nodes: list[MediaNode] | list[ResultNode] | list[TextNode], *, without_markers: bool = False
-) -> Mask:
+def _covering(prompt: Prompt, nodes: Sequence[Node], *, without_markers: bool = False) -> Mask:
     """The tokens of `nodes`. A result's opener hands over, and many collators mask only what is inside media."""
     mask = np.zeros(len(prompt), np.bool_)
     for node in nodes:

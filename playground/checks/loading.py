@@ -11,6 +11,7 @@ from playground.reading import Opened, Row
 SWITCHES_COLUMN = "chat_template_kwargs"
 ADVICE = " Write the set with `fix`, and train on that."
 _PARQUET_ADVICE = "Give your file to `fix` with an output that ends in .parquet."
+_QUESTION = "the question"
 _LONGEST_ROW = 1_000_000  # In bytes of JSON. pyarrow 27 reads no more, where 26 had no such limit.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
 _JSON_VALUE = re.compile(r'(?s)-|-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
@@ -21,7 +22,7 @@ class Traits(NamedTuple):
     """What a row adds to its columns. None of it is a fault in one row alone."""
 
     has_switches: bool | None = None  # Whether it has their column. None unless it goes to a trainer as it is.
-    dated: Mapping[str, bool] = {}  # What `dates_in_answer` gives, unless its dates will stay text
+    dated: Mapping[str, bool] = {}  # What `dates_in_columns` gives, unless its dates will stay text
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
@@ -30,7 +31,7 @@ class Traits(NamedTuple):
     @classmethod
     def of(cls, opened: Opened, row: Row) -> Self:
         """The traits of a training row as its file has it."""
-        document, dated = opened.document, dates_in_answer(opened)
+        document, dated = opened.document, dates_in_columns(opened)
         messages = document.messages[: opened.prompt_size] if isinstance(document, Conversation) else []
         return cls(
             has_switches=SWITCHES_COLUMN in opened.used_keys,
@@ -53,15 +54,16 @@ def may_be_decoded(content: object) -> bool:
     return isinstance(content, str) and bool(_JSON_VALUE.fullmatch(content.strip()))
 
 
-def dates_in_answer(opened: Opened) -> dict[str, bool]:
-    """For an answer that has a column of its own: whether its text, and each argument of its calls, is a date."""
+def dates_in_columns(opened: Opened) -> dict[str, bool]:
+    """For a question or an answer that has a column of its own: whether its text, and each argument, is a date."""
     if opened.prompt_size is None or not isinstance(opened.document, Conversation):
         return {}
-    if len(completion := opened.document.messages[opened.prompt_size :]) != 1:
-        return {}
-    values: dict[str, object] = {"the answer": completion[0].text}
-    for call in completion[0].tool_calls or ():
-        values |= {f"the argument `{name}`": value for name, value in call.function.arguments.items()}
+    prompt, completion = opened.document.messages[: opened.prompt_size], opened.document.messages[opened.prompt_size :]
+    values: dict[str, object] = {_QUESTION: prompt[0].text} if len(prompt) == 1 else {}
+    if len(completion) == 1:
+        values["the answer"] = completion[0].text
+        for call in completion[0].tool_calls or ():
+            values |= {f"the argument `{name}`": value for name, value in call.function.arguments.items()}
     return {place: is_date(value) for place, value in values.items()}
 
 
@@ -78,9 +80,10 @@ class ColumnChecker:
     """Follows the traits of a set's rows. `sample` holds those of its first sound rows."""
 
     def __init__(self, sample: Sequence[Traits]) -> None:
-        # Where rows differ in their keys, each value is kept as it is.
-        places = sample[0].dated if len({frozenset(each.dated) for each in sample}) == 1 else {}
-        self._dated = next((place for place in places if all(each.dated[place] for each in sample)), None)
+        # Where answers differ in their keys, each of their values is kept as it is.
+        are_alike = len({frozenset(each.dated) - {_QUESTION} for each in sample}) == 1
+        places = sample[0].dated if are_alike else [_QUESTION] if sample else []
+        self._dated = next((place for place in places if all(each.dated.get(place) for each in sample)), None)
         self._is_kept_whole = any(each.has_other_keys for each in sample)
         self._first_with: dict[str, int] = {}
 

@@ -193,6 +193,7 @@ class Code(StrEnum):
     TRAINED_RESULT = "trained-result", WARNING
     TRAINED_MEDIA = "trained-media", WARNING
     TRAINED_QUESTION = "trained-question", WARNING
+    TRAINED_HEADER = "trained-header", NOTE
 
 
 class RawFinding(NamedTuple):

@@ -16,7 +16,8 @@ from playground.syntax.degenerate import final_loop
 
 # Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
 _NO_VALUE = re.compile(
-    r"nan|NaT|<NA>|\[object Object\]|<noinput>|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
+    r"nan|NaT|<NA>|<datetime>|\[object Object\]|<noinput>"
+    r"|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
 )
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"

@@ -167,7 +167,8 @@ def _read(path: Path) -> Lesson:
         if detail["type"] == "extra_forbidden":
             keys = Goal.model_fields if detail["loc"][1:] else Lesson.model_fields
             fault += ". The keys here are " + ", ".join(f"`{key}`" for key in keys if key != "folder")
-        cause = f"At `{'.'.join(map(str, detail['loc']))}`: {fault}."
+        place = ", ".join(f"number {each + 1}" if isinstance(each, int) else f"`{each}`" for each in detail["loc"])
+        cause = f"At {place}: {fault}."
     except ValueError as error:
         cause = f"It is not valid TOML in UTF-8: {error}. Text needs straight quotes round it, and not curly ones. "
         cause += "If it holds a quote itself, put three at each end."

@@ -26,7 +26,8 @@ def test_a_teacher_adds_a_lesson_by_adding_a_file(tmp_path, monkeypatch):
     assert list(course().values())[-1].title == "Mine"
     file.write_text(file.read_text().replace("'x'", "'('"))
     *built_in, broken = course().values()
-    assert len(built_in) == 15 and broken.title == "mine.toml cannot be read" and "goals.0.has" in broken.text
+    assert len(built_in) == 15 and broken.title == "mine.toml cannot be read"
+    assert "`goals`, number 1, `has`" in broken.text
     assert not broken.goals[0].met(render(broken.open().document, load(POCKET)), None)
     file.write_text(file.read_text().replace("'('", "'x'").replace("<bos>", '[{"role": "user",}]'))
     assert course()["mine"].text.startswith("At `opens`: Line 1")

@@ -109,6 +109,22 @@ def test_a_prompt_without_turns_is_not_taken_for_an_untrained_answer(tmp_path):
     assert "no-turns" in found and "untrained-answer" not in found
 
 
+def test_a_trained_header_gets_a_note():
+    prompt = prompt_of(pair())
+    start = int(trained(prompt).argmax()) - 3
+    found = playground.check(
+        {"input_ids": prompt.ids, "labels": [-100] * start + prompt.ids[start:].tolist()}, model="pocket"
+    )
+    assert [(each.code, each.severity) for each in found] == [("trained-header", "note")]
+
+
+def test_questions_that_are_all_dates(tmp_path):
+    rows = [{"prompt": [user(f"2026-03-0{day}")], "completion": [model(f"Open, {day}.")]} for day in (1, 2)]
+    (file := tmp_path / "hours.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in rows))
+    loaded = datasets.load_dataset("json", data_files=str(file), split="train", cache_dir=str(tmp_path))
+    assert codes(file) == {"trainer-column"} and "empty-question" in codes(first_batch(trainer(loaded, tmp_path)))
+
+
 def test_trained_media():
     prompt = prompt_of([user([picture().plain()]), model("Red.")])
     assert not codes({"input_ids": prompt.ids, "labels": labels_of(prompt)})
