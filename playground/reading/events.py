@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 DONE = "[DONE]"
 _LINE = re.compile(r"^(?:data: ?)?(\{.*|\[DONE\])", re.MULTILINE)
+_UNSEPARATED = re.compile(r"^data: ?\{.*\}\r?\ndata:", re.MULTILINE)
 LAST_EVENTS = 2  # The one with the finish reason, and perhaps one with the usage
 _LAST_TYPES = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 
@@ -19,6 +20,15 @@ _LAST_TYPES = ("message_stop", "response.completed", "response.incomplete", "res
 def payloads_in(text: str) -> list[str]:
     """The text of each event in the body of a streamed response."""
     return [found[1].strip() for found in _LINE.finditer(text)]
+
+
+def check_body(text: str, report: ConversionLog) -> None:
+    """Report what a client would miss of a stream whose exact body was recorded."""
+    if _UNSEPARATED.search(text):
+        said = "The stream has no blank line between its events. Unless the log dropped those, a client gets none."
+        report.loss("off-spec", said)
+    if DONE in (payloads := payloads_in(text)) and set(payloads[payloads.index(DONE) :]) != {DONE}:
+        report.loss("off-spec", f"The stream goes on after {DONE}. That part is shown, but a client stops before it.")
 
 
 def response_of(payloads: Iterable[str], report: ConversionLog) -> Any:

@@ -130,7 +130,7 @@ def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawF
             source = f"what step {before.number} {'sent' if old.message is not None else 'got from the model'}"
             change = _contrast(old.text, new.text, source)
             if new.kind == "call" and BROKEN_ARGUMENTS in new.text:
-                change = f"has arguments that are no JSON object, where {source} had {quoted(old.text, 64)}."
+                change = f"has arguments that are no JSON object. Before, it was {quoted(old.text, 64)}."
             detail = f"The client altered a {old.kind}. Message {_number(new)} {change}"
             yield RawFinding(
                 Code.ALTERED_CALL if old.kind == "call" else Code.ALTERED_RESULT, detail, None, new.message

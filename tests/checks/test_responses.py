@@ -2,6 +2,8 @@
 
 import json
 
+import httpx
+import openai
 import pytest
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
@@ -159,3 +161,23 @@ def test_the_events_of_the_clients_stream_helper_are_one_reply(written):
     text = "\n".join(map(written, events))
     assert found(text) == set()
     assert [(each.name, each.arguments) for each in read(text).reply.tool_calls] == [("tide", {"port": "Wick"})]
+
+
+@pytest.mark.parametrize(
+    "change", [str, lambda body: body.replace("\n\n", "\n"), lambda body: f"data: [DONE]\n\n{body}"]
+)
+def test_a_recorded_stream_is_warned_of_if_openais_client_misses_its_call(change):
+    body = change(stream(call(index=0, id="a")) + "data: [DONE]\n\n")
+    received = httpx.Response(200, text=body, request=httpx.Request("POST", "http://localhost"))
+    got = list(openai.Stream(cast_to=ChatCompletionChunk, response=received, client=openai.OpenAI(api_key="none")))
+    assert found({"request": ASKED, "response": body}) == (set() if got else {"off-spec"})
+
+
+def test_a_stream_from_which_openais_client_makes_a_wrong_id_and_role():
+    pieces = call(index=0, id="a"), {"index": 0, "id": "b", "function": {"arguments": " "}}
+    state = ChatCompletionStreamState()
+    for chunk in chunks(*pieces):
+        state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
+    message = state.current_completion_snapshot.choices[0].message
+    assert (message.role, message.tool_calls[0].id) == ("assistantassistant", "ab")
+    assert "off-spec" in found(stream(*pieces)) & found(stream(*pieces), "note")

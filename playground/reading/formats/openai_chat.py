@@ -111,6 +111,7 @@ def _read_chunks(chunks: list[Fields]) -> Contents:
     reply = pieces.turn().reply(chunks[0].report, pieces.finish_reason, usage)
     pieces.check_calls(chunks[0].report)
     pieces.check_text(chunks[0].report)
+    pieces.check_role(chunks[0].report)
     ids = [id for id, _ in groupby(chunk.data["id"] for chunk in chunks if isinstance(chunk.data.get("id"), str))]
     if len(set(ids)) < len(ids):
         chunks[0].report.loss("mixed-replies", "The chunks' `id` goes back and forth, so these are several replies.")
@@ -128,6 +129,7 @@ class _Pieces:
         self._content: list[str] = []
         self._thought: list[str] = []
         self._calls: list[Json] = []
+        self._roles: list[object] = []  # Of each delta
         self._calls_by_index: dict[int | None, Json] = {}
 
     def add_choice(self, choice: Fields) -> None:
@@ -138,6 +140,7 @@ class _Pieces:
         self.ids += ids_of(choice.take("token_ids") or [], choice.path_of("token_ids"))
         self._content.append(choice.text("text") or "")
         is_delta = "delta" in choice
+        self._roles += [delta.get("role")] if is_delta else []
         message = choice.child("delta", "message")
         message.skip("role", "parsed")  # OpenAI's client adds the content once more, decoded.
         self._content += [joined_text(message.children("content", text_key="text")), message.text("refusal") or ""]
@@ -154,7 +157,7 @@ class _Pieces:
     def _add_call(self, call: Fields, *, is_delta: bool) -> None:
         index = call.count("index")
         function = call.child("function", "custom") if "function" in call or "custom" in call else call
-        call.skip("type")
+        has_type = bool(call.take("type"))
         function.skip("parsed_arguments")
         name, arguments = function.text("name"), function.take("arguments")
         if "input" in function:
@@ -168,6 +171,10 @@ class _Pieces:
             )
         if known and id and id == known["id"]:
             call.report.loss("off-spec", f"The stream repeats a call's ID, and {_JOINED} into a wrong one.")
+        elif known and id and known["id"] and not name:
+            call.report.loss("off-spec", f"A call gets a second ID, and {_JOINED} into a wrong one.")
+        if is_delta and function is not call and not (known or has_type):
+            call.report.note("off-spec", "A call has no `type`. A server may refuse it when it is sent back so.")
         if isinstance(arguments, dict | list) and "input" not in function.keys:
             call.report.loss("off-spec", "A call's `arguments` are not a JSON string, which is what a client decodes.")
         if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
@@ -197,6 +204,12 @@ class _Pieces:
         pieces = list(filter(None, self._content))
         if len(pieces) > 2 and all(later.startswith(each) and later != each for each, later in pairwise(pieces)):
             report.loss("off-spec", f"Each chunk repeats the text before it, and {_JOINED} as they are shown here.")
+
+    def check_role(self, report: ConversionLog) -> None:
+        """Report a stream that does not give its role exactly once. Only the client's `stream` helper minds that."""
+        if self._roles and (count := sum(map(bool, self._roles))) != 1:
+            said = "The stream gives its `role` more than once" if count else "The stream gives no `role`"
+            report.note("off-spec", f"{said}, so the `stream` helper of OpenAI's client gets it wrong.")
 
     def turn(self) -> BlockTurn:
         turn = BlockTurn("assistant")
