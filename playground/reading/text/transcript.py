@@ -52,12 +52,13 @@ def _labels(text: str) -> list[re.Match[str]]:
     # A chatbot's own wording counts anywhere. A "User:" below other text may be an example in an instruction.
     if not (first := _LABEL.match(text) or _OF_A_CHATBOT.search(text)):
         return []
-    labels, names = [first], {_role(first): first[1].lower()}
-    for label in _LABEL.finditer(text, first.end()):
-        is_alike = bool(label[2]) == bool(first[2]) and _role(label) != "system"
-        if is_alike and names.setdefault(_role(label), label[1].lower()) == label[1].lower():
-            labels.append(label)
-    return labels
+    later = _LABEL.finditer(text, first.end())
+    alike = [each for each in later if bool(each[2]) == bool(first[2]) and _role(each) != "system"]
+    # Each role keeps its first name. "Model:" also names a product, so any other name goes before it.
+    names: dict[str, str] = {}
+    for label in [first, *sorted(alike, key=lambda each: each[1].lower() == "model")]:
+        names.setdefault(_role(label), label[1].lower())
+    return [first, *(each for each in alike if names[_role(each)] == each[1].lower())]
 
 
 def _role(label: re.Match[str]) -> str:
