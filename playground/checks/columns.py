@@ -17,6 +17,9 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if not opened.own_shape and "messages" in used:
         detail = f"Row {number:,} is written as {opened.format}. TRL takes its messages for transformers' own, and "
         yield RawFinding(Code.TRAINER_COLUMN, f"{detail}loses parts of them, misreads them or fails.{ADVICE}")
+    elif not (has_own_columns or used & {"text", "conversations"}) and _has_text_column(row):
+        detail = f"Row {number:,} was checked without its column `text`, which is the only one that TRL trains on."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
     elif row.from_table or not has_own_columns or _mixes_texts_and_messages(opened, row):
         detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may misread them or fail."
         yield RawFinding(Code.CONVERTED_ROWS, detail + ADVICE)
@@ -29,6 +32,10 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if opened.request.get("labels") is not None:
         detail = f"Row {number:,} has `labels` beside its messages. TRL takes those for the IDs to train, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+
+
+def _has_text_column(row: Row) -> bool:
+    return isinstance(columns := row.original(), dict) and isinstance(columns.get("text"), str)
 
 
 def _mixes_texts_and_messages(opened: Opened, row: Row) -> bool:

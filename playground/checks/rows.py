@@ -121,6 +121,8 @@ class Summary:
         lines = [f"{counted(self.rows, 'row')}, {self.failed:,} with a warning or an error."]
         if any(each.severity != "note" for each in self.general):
             lines[0] += " The file as a whole has a warning."
+        elif any(each.code == "converted-rows" for each in self.general):
+            lines[0] += " That holds once `fix` has written them: TRL would misread the file as it is, or fail."
         if lengths := self.lengths:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:

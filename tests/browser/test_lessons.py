@@ -257,9 +257,9 @@ def test_a_wrapped_link_and_several_links_open(person):
     person.field("Text to open").fill("\n".join(textwrap.wrap(first, 76, break_on_hyphens=False)))
     person.press("Open the text")
     expect(person.composer).to_have_value("First")
-    person.load(f"Ann: {first}\nBob: {second}")
+    person.load(f"One: {first}\nCut: {first[:-40]}\nTwo: {second}")
     expect(person.composer).to_have_value("Second")
-    expect(person.notices).to_contain_text("2 links")
+    expect(person.notices).to_contain_text(re.compile("2 of 3 links.*Link 2: This link is damaged"))
 
 
 def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):

@@ -117,6 +117,7 @@ def test_the_row_function_works_in_datasets_map():
     [
         (pair() | {"enable_thinking": True}, "trainer-column"),
         ({"messages": [user(), model([{"type": "thinking", "thinking": "So."}, TEXT])]} | THINKING, "trainer-column"),
+        ({"instruction": "Colour?", "output": "Red.", "text": "### Colour?\n\n### Red."}, "trainer-column"),
         ({"prompt": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
         ({"question": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),
         ({"chosen": "Human: Hi\n\nAssistant: Hello.", "rejected": "Human: Hi\n\nAssistant: No."}, "untemplated-pair"),

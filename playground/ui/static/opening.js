@@ -253,10 +253,15 @@ export async function openText(text, kind) {
   const isOneLink = !kind && unwrapped.match(LINKS)?.[0] === unwrapped;
   const hashes = kind ? [] : [...(isOneLink ? unwrapped : text).matchAll(LINKS)].map((found) => found[1]);
   async function followAll() {
-    for (const hash of hashes) await follow(hash).then(flush);
+    /** @type {string[]} */
+    const failed = [];
+    for (const [at, hash] of hashes.entries()) {
+      await follow(hash).then(flush, (error) => failed.push((hashes[1] ? `Link ${at + 1}: ` : "") + error.message));
+    }
+    if (failed.length === hashes.length) throw new Error(failed.join(" "));
     set({ dialog: null });
-    const said = `This is the last of ${hashes.length} links. The others are under Open.`;
-    if (hashes.length > 1) notify("opened", { text: said, holds: whileTheyStay() });
+    const said = `Opened ${hashes.length - failed.length} of ${hashes.length} links. Each is listed under Open.`;
+    if (hashes.length > 1) notify("opened", { text: [said, ...failed].join(" "), holds: whileTheyStay() });
   }
   await (isOneLink ? followAll() : openFile(new File([text], PASTED), kind, hashes.length ? followAll : undefined));
 }
