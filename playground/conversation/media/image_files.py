@@ -38,7 +38,8 @@ def decode(image: Image.Image) -> Image.Image:
         image.paste(layer, mask=layer)
     if image.mode != "RGB":
         image = image.convert("RGB")
-    image.info = {}  # Or a colour profile and the orientation would be saved again.
+    # Or a colour profile and the orientation would be saved again. Pillow's readers still need their frame times.
+    image.info = {key: value for key, value in image.info.items() if key in ("timestamp", "duration")}
     return image
 
 
