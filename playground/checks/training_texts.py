@@ -24,6 +24,7 @@ _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 _THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
+_SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile("### Human:")
@@ -38,7 +39,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
             yield from _loops(message, index)
-        elif message.role in ("user", "system"):
+        elif message.role in _SUBJECTS:
             yield from _question(message, index)
             yield from _foreign_question(checkpoint, conversation, index)
         if message.role != "assistant" and "<" in message.text and (tag := _MEDIA_TAG.search(message.text)):
@@ -91,7 +92,7 @@ def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
 
 
 def _question(message: Message, index: int) -> Iterator[RawFinding]:
-    subject = "question" if message.role == "user" else "system text"
+    subject = _SUBJECTS[message.role]
     if message.role == "user" and not message.media and _is_blank(message.text):
         yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
     # A column of context follows the question after a blank line.
@@ -104,7 +105,7 @@ def _foreign_question(checkpoint: Checkpoint, conversation: Conversation, index:
     message = conversation.messages[index]
     if checkpoint.format is not syntax.Format.GEMMA4:
         return
-    subject = "question" if message.role == "user" else "system text"
+    subject = _SUBJECTS[message.role]
     if _THINK_TAGS.search(message.text) and any(map(_has_thought, conversation.messages[index:])):
         detail = f"The {subject} in message {index + 1} speaks of <think> tags, but Gemma thinks in its own channel. "
         detail += "Remove that instruction, or the model learns to ignore it."

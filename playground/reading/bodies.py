@@ -238,8 +238,7 @@ def _read_response(response: Any, parent: Fields, path: str) -> Contents:
         if _PRINTED.match(text) and response is text and len(text) <= literals.LONGEST:  # As `default=str` logs one
             response = literals.reported(values.checked(literals.value_of(text)), parent.report)
         if not isinstance(response, dict | list):
-            events.check_body(text, parent.report)
-            response = (payloads := events.payloads_in(text)) and events.response_of(payloads, parent.report)
+            response = events.response_in(text, parent.report)
         if not response or not is_recognised(response):
             return Contents(reply=RecordedReply(text=text), kind="reply", format="a raw reply")
     if isinstance(response, dict) and "content" in response and response.keys() <= set(_MESSAGE_KEYS):

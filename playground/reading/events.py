@@ -22,13 +22,16 @@ def payloads_in(text: str) -> list[str]:
     return [found[1].strip() for found in _LINE.finditer(text)]
 
 
-def check_body(text: str, report: ConversionLog) -> None:
-    """Report what a client would miss of a stream whose exact body was recorded."""
+def response_in(text: str, report: ConversionLog) -> Any:
+    """`response_of` a stream's recorded body, with warnings of what a client would miss. None if it has no events."""
+    if not (payloads := payloads_in(text)):
+        return None
     if _UNSEPARATED.search(text):
         said = "The stream has no blank line between its events. Unless the log dropped those, a client gets none."
         report.loss("off-spec", said)
-    if DONE in (payloads := payloads_in(text)) and set(payloads[payloads.index(DONE) :]) != {DONE}:
+    if DONE in payloads and set(payloads[payloads.index(DONE) :]) != {DONE}:
         report.loss("off-spec", f"The stream goes on after {DONE}. That part is shown, but a client stops before it.")
+    return response_of(payloads, report)
 
 
 def response_of(payloads: Iterable[str], report: ConversionLog) -> Any:
