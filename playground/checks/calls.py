@@ -164,6 +164,9 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
         if name:
             detail += f" It seems to answer {name}."
         yield RawFinding(Code.RESULT_NAME, detail, span, index, "tool_call_id")
+    elif name and message.name and message.name != name:
+        detail = f"This result is named {quoted(message.name)}, but is joined to the call to {name}. The model will "
+        yield RawFinding(Code.RESULT_NAME, detail + "take it for that call's.", span, index, "name", fixable=False)
     elif edits.as_object(message.text):
         detail = "This result arrives as one quoted string of JSON. In tool_responses, its keys and values would be "
         yield RawFinding(Code.RESULT_AS_STRING, detail + "written in the model's own notation.", span, index, "content")

@@ -43,6 +43,7 @@ class Code(StrEnum):
 
     # Requests
     UNAPPLIED_SETTING = "unapplied-setting", NOTE
+    INVALID_SETTING = "invalid-setting", WARNING
     NO_ROOM_TO_THINK = "no-room-to-think", WARNING
     LAST_ASSISTANT_MESSAGE = "last-assistant-message", WARNING
     REPEATED_MESSAGE = "repeated-message", WARNING_OR_NOTE

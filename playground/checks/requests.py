@@ -15,6 +15,7 @@ from playground.checks.finding import quoted
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
 from playground.checks.repeats import check_last_calls, check_repeated_messages
+from playground.checks.settings import check_settings
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -44,6 +45,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     yield from _other_tokenizer(opened.logged_text, prompt)
     yield from _other_prompt(opened.logged_prompt, prompt)
     if opened.kind in ("request", "exchange"):
+        yield from check_settings(request)
         yield from _last_assistant_message(request, prompt)
         yield from _tools_and_history(opened, prompt)
     if not request or checkpoint.format is Format.OTHER or not checkpoint.template:

@@ -1,6 +1,7 @@
 """One function for each command. Each takes the command's options as keywords, and returns its exit status."""
 
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -15,6 +16,8 @@ from playground.cli.terminal import show, show_json, tell
 from playground.reading import Kind, Opened, Row
 from playground.reading.sources import open_prompt, open_reply, rows_of
 from playground.ui import serving
+
+_RECENT_NOTES = 50  # `check --all` does not repeat one of so many.
 
 
 def serve(file: Path | None = None, **options: Any) -> int:
@@ -94,6 +97,7 @@ def diff(file: Path, other: Path | None = None, row: int | None = None, **option
 
 def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
     summary, separator, listened_to = checks.Summary(), "", True
+    notes: deque[str] = deque(maxlen=_RECENT_NOTES)
     if json:
         show(f'{{"kind": "{checked.kind}", "findings": [', end="")
     for row in checked.rows:
@@ -101,8 +105,9 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
         if json and (lines := list(map(dumps, results.row_json(row)))):
             listened_to &= show(separator + "\n,".join(lines))
             separator = ","
-        elif every and row.findings:
-            listened_to &= show("\n".join(f"row {row.number}: {each}" for each in row.findings))
+        elif every and (news := [each for each in row.findings if each.message not in notes]):
+            notes.extend(each.message for each in news if each.severity == "note")
+            listened_to &= show("\n".join(f"row {row.number}: {each}" for each in news))
         if not (summary.passed or listened_to):
             break
     show(f'], "summary": {dumps(results.summary_json(summary))}}}' if json else str(summary))

@@ -45,7 +45,8 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
             request = held.pop()
             yield Paired(request, item, partial(_exchange, reader_of(request), reader_of(item)))
         else:
-            yield from (Paired(each, each) for each in held)
+            is_overtaken = side == "request" and not is_retry and waiting == 1
+            yield from (Paired(e, e, partial(_overtaken, reader_of(e)) if is_overtaken else None) for e in held)
             held = [item] if side == "request" else []
             if not held:
                 is_unclear = side == "response" and waiting > 0
@@ -76,8 +77,13 @@ def _exchange(request: Reader, response: Reader, report: ConversionLog) -> Conte
 
 def _unpaired(response: Reader, report: ConversionLog) -> Contents:
     said = "An earlier request has no response yet, so this one was not checked against a request. "
-    report.loss("unpaired-response", said + 'Log each as {"request": …, "response": …}.')
+    report.loss("unpaired-response", said + 'Remove any that never got one, or log {"request": …, "response": …}.')
     return response(report)
+
+
+def _overtaken(request: Reader, report: ConversionLog) -> Contents:
+    report.note("no-response", "The next request comes before any response to this one.")
+    return request(report)
 
 
 def _unanswered(request: Reader, report: ConversionLog) -> Contents:

@@ -16,6 +16,7 @@ from playground.chat.generation import Generation, GenerationOptions
 from playground.chat.settings import unapplied_settings
 from playground.chat.turn import runnable
 from playground.checkpoint import Checkpoint
+from playground.checks.settings import check_settings
 from playground.conversation import Conversation, Json
 from playground.engines import Engine, Sampling
 from playground.errors import PlaygroundError
@@ -34,10 +35,9 @@ _LEFT_OUT = ("part-left-out", "tool-left-out", "url-not-fetched", "path-not-read
 
 
 class _Refused(PlaygroundError):
-    def __init__(self, names: list[str]) -> None:
-        listed = ", ".join(f"`{name}`" for name in names)
-        super().__init__(f"The playground would not honour {listed}. Leave that out, or start it with --server URL.")
-        self.parameter = names[0]
+    def __init__(self, message: str, parameter: str | None) -> None:
+        super().__init__(message)
+        self.parameter = parameter
 
 
 class OwnCompletions:
@@ -184,8 +184,12 @@ def _request(body: bytes) -> Json:
         refused.append("thinking_token_budget")
     if any(_is_strict(tool) for tool in (tools if isinstance(tools, list) else ())):
         refused.append("tools[].function.strict")
+    if invalid := next((each for each in check_settings(request) if each.field in refused), None):
+        raise _Refused(invalid.message, invalid.field)
     if refused:
-        raise _Refused(refused)
+        names = ", ".join(f"`{name}`" for name in refused)
+        advice = "Leave that out, or start it with --server URL."
+        raise _Refused(f"The playground would not honour {names}. {advice}", refused[0])
     return request
 
 

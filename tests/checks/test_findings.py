@@ -53,6 +53,7 @@ def fixed_text(code, document, checkpoint=None):
         ([user(), model(tool_calls=[call()]), user()], "unanswered-call", 1),
         ([user(), TWO_CALLS, result(name="weigh")], "unanswered-call", 1),
         ([user(), TWO_CALLS, result(), result()], "result-name", 2),
+        ([user(), model(tool_calls=[call(id="a")]), result(id="a", name="weigh")], "result-name", 2),
         ([user(), answering(1, name=None)], "result-name", 1),
         ([user(), answering(1, name="weigh")], "result-name", 1),
         ([user(), model(tool_calls=[call(**{"a:1,b": 2})])], "changed-call", 1),

@@ -98,6 +98,7 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
     log = "".join(line % json.dumps(body(*each)) for each in enumerate(order))
     assert [(reply := row.open().reply) and reply.content for row in rows(log)] == replies
     assert sum(each.code == "unpaired-response" for row in rows(log) for each in row.open().conversions) == unpaired
+    assert any(each.code == "no-response" for each in next(iter(rows(log))).open().conversions) == bool(unpaired)
 
 
 @pytest.mark.parametrize(

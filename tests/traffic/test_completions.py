@@ -43,6 +43,11 @@ def test_a_setting_that_would_not_be_honoured_is_refused_by_name(setup, setting)
         setup[1].chat.completions.create(**ASKED, extra_body=setting)
 
 
+def test_a_value_out_of_range_is_refused_for_that(setup):
+    with pytest.raises(openai.BadRequestError, match=r"`top_p` is 95.*from 0 to 1"):
+        setup[1].chat.completions.create(**ASKED, top_p=95)
+
+
 def test_neutral_settings_pass_and_the_others_reach_the_engine(setup):
     _, own, engine = setup
     engine.say("One two three four<turn|>")

@@ -105,6 +105,13 @@ def test_the_terminal_gets_a_summary_unless_all_is_asked_for(tmp_path, capsys):
     assert "row 60: warning [invalid-call]" in capsys.readouterr().out
 
 
+def test_all_does_not_repeat_a_note_for_every_row(tmp_path, capsys):
+    file = jsonl(tmp_path / "set.jsonl", [pair(f"Row {number}") | {"grade": 1} for number in range(9)])
+    assert main(["check", str(file), "--model", "pocket", "--all"]) == 0
+    out = capsys.readouterr().out
+    assert out.count(": note [unused-field]") == 1 and "[unused-field] in 9 rows" in out
+
+
 def test_the_row_function_works_in_datasets_map():
     dataset = datasets.Dataset.from_list([pair(), pair(answer=""), pair("B"), pair("C<turn|>")])
     checked = dataset.map(playground.check_row, fn_kwargs={"model": "pocket"}, num_proc=2)
