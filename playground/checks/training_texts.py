@@ -155,6 +155,8 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
     found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text) or _NEXT_TURN.search(message.text)
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
+        if marker == syntax.EOS:
+            detail += f" TRL appends one to a row of text, so end such a row's answer with {syntax.TURN_CLOSE}."
         before = conversation.messages[index - 1].text if index else ""
         may_be_html = marker == "</s>" and bool(_STRUCK_OUT.fullmatch(message.text) or before.rfind("<s>") > 0)
         detail = (

@@ -179,6 +179,13 @@ def test_why_can_be_asked_in_the_compact_views(visit, pocket, view, width, heigh
     expect(person.page.locator("#parts li").first).to_be_in_viewport()
 
 
+@pytest.mark.parametrize(("view", "width", "height"), [("large", 1024, 768), ("embed", 720, 520)])
+def test_a_compact_view_leads_to_the_task(visit, pocket, view, width, height):
+    person = visit(f"{pocket}?{view}#lesson=8", viewport={"width": width, "height": height})
+    person.press("To the task ↓")
+    expect(person.page.locator("#task")).to_be_in_viewport(ratio=0.9)
+
+
 def test_back_returns_to_the_work_on_the_lesson_before(visit, pocket):
     person = visit(f"{pocket}#lesson=1")
     expect(person.page.locator("#task")).to_be_visible()
@@ -248,18 +255,34 @@ def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket
     expect(teacher.button("Think")).to_have_attribute("aria-pressed", "false")
 
 
+def paste_links(person, text):
+    person.press("Open")
+    person.field("Text to open").fill(text)
+    person.press("Open the text")
+
+
 def test_a_wrapped_link_and_several_links_open(person):
     person.composer.fill("First")
     first = person.link()
     person.composer.fill("Second")
     second = person.link()
-    person.press("Open")
-    person.field("Text to open").fill("\n".join(textwrap.wrap(first, 76, break_on_hyphens=False)))
-    person.press("Open the text")
+    paste_links(person, "\n".join(textwrap.wrap(first, 76, break_on_hyphens=False)))
     expect(person.composer).to_have_value("First")
-    person.load(f"One: {first}\nCut: {first[:-40]}\nTwo: {second}")
+    paste_links(person, f"Here they are.\n\nSo far:\nOne: {first}\nCut: {first[:-40]}\nTwo: {second}")
     expect(person.composer).to_have_value("Second")
-    expect(person.notices).to_contain_text(re.compile("2 of 3 links.*Link 2: This link is damaged"))
+    expect(person.notices).to_contain_text(re.compile("2 of 3 links.*Cut: This link is damaged"))
+
+
+def test_links_from_a_spreadsheet_are_listed_under_their_names(person):
+    person.composer.fill("First")
+    link = person.link()
+    paste_links(person, f'Time,Name,Link\n9:30,Row A,{link}\n9:31,"Row B",{link}\n,,{link}')
+    expect(person.notices).to_contain_text("3 of 3 links")
+    person.saved()
+    person.page.reload()
+    person.press("Open")
+    for title in ("9:30 Row A: First", "9:31 Row B: First", "Link 3: First"):
+        expect(person.page.locator(".saved")).to_contain_text(title)
 
 
 def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):

@@ -111,6 +111,7 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
         ),
         ("You said\nHi\nGemini said\n\nHello.\nYou said hi.", ["user: Hi", "assistant: Hello.\nYou said hi."]),
         ("Rome?\nChatGPT said:\nYes.\nYou said:\nWhy?", ["user: Rome?", "assistant: Yes.", "user: Why?"]),
+        ("Me: Hi\nAI: Yes.\nChatGPT can make mistakes. Check important info.", ["user: Hi", "assistant: Yes."]),
         ("Rome?\nGemini said\nYes.", ["user: Rome?", "assistant: Yes."]),
         ("You: E21?\nModel: Bosch\nChatGPT: The motor.", ["user: E21?\nModel: Bosch", "assistant: The motor."]),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),
@@ -128,6 +129,11 @@ def test_text_above_a_transcript_is_told_of(chat, count, is_left_out):
     opened = read(f"Skip to content\n{chat}", kind="conversation")
     [told] = [each for each in opened.conversions if each.code == "surrounding-text"]
     assert (len(opened.document.messages), told.warning) == (count, is_left_out)
+
+
+def test_a_speakers_name_that_stays_in_a_message_is_told_of():
+    opened = read("Me: Hi\nChatGPT: Hello\nMe: In French?\nGemini: Salut", kind="conversation")
+    assert any("“Gemini:” was kept as text" in each.message for each in opened.conversions)
 
 
 @pytest.mark.parametrize(("name", "count"), [("Copilot", 3), ("Assistant", 3), ("Sous Chef", 2)])

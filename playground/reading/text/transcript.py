@@ -11,6 +11,7 @@ _CHATBOTS = ("ChatGPT", "Claude", "Copilot", "DeepSeek", "Gemini", "Gemma", "Gro
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _CHATBOTS)], "assistant")
 _LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
 _OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said)(?::|\r?$)", re.MULTILINE)
+_FOOTER = re.compile(rf"\n(?:{'|'.join(_CHATBOTS)}) (?:is AI and )?can make mistakes[^\n]{{0,100}}\Z")
 
 
 def is_transcript(text: str) -> bool:
@@ -23,11 +24,17 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
     heading, turns = _split(text := text.strip())
     if len(turns) < 2:
         if (first := _LABEL.search(text)) and is_transcript(text[first.start() :]):
-            said = f"It was not split into turns, since other text comes before “{first[0]}”. Delete that to split it."
-            report.note("surrounding-text", said)
+            said = f"It was not split into turns, since other text comes before “{first[0]}”. "
+            report.note("surrounding-text", said + "Delete that, or begin each question with “Me:”.")
         return [{"role": "user", "content": text}]
     if heading:
         report.loss("surrounding-text", f"Left out, as it is before the first speaker: “{shorten(heading, 200)}”.")
+    if footer := _FOOTER.search(turns[-1]["content"]):
+        turns[-1]["content"] = turns[-1]["content"][: footer.start()].strip()
+        report.note("surrounding-text", f"Left out, as it is the page's own footer: “{footer[0].strip()}”")
+    if inner := next((label for each in turns for label in _LABEL.finditer(each["content"])), None):
+        said = f"“{inner[0].strip()}” was kept as text, since each speaker keeps the name that it has first. "
+        report.note("surrounding-text", said + "If it begins a turn, give it that name and open the chat again.")
     if all(each["role"] != "assistant" for each in turns):
         said = "No speaker was known as the model, so any answers stand in the user's messages. "
         report.loss("surrounding-text", said + "Call that speaker “Assistant”, and open the chat again.")

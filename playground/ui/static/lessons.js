@@ -255,7 +255,12 @@ function page(lesson, lessons) {
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
-    h("h2", null, `${index + 1}. ${lesson.title}`),
+    h(
+      "div.line",
+      null,
+      h("h2", null, `${index + 1}. ${lesson.title}`),
+      !isSolved && link("To the task ↓", () => $("task").scrollIntoView({ block: "end" }), { id: "to-task" }),
+    ),
     isHandedIn && h("p.quiet", null, origin(lesson, ticks)),
     h(
       "div.scrolls.stack",

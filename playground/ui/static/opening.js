@@ -7,6 +7,7 @@ import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
 import { $, select } from "./dom.js";
 import { options } from "./inspect.js";
+import { linksIn } from "./pasted-links.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
 import { newConversation } from "./state/conversation.js";
@@ -25,8 +26,6 @@ export const KINDS = {
   dataset: "a dataset",
   recording: "a recording",
 };
-
-const LINKS = /https?:\/\/[^\s#]{1,2000}(#(?:c|met)=[\w.%&=+*-]*[\w=-])/g;
 
 export const PASTED = "the pasted text";
 
@@ -87,16 +86,16 @@ export function reportConversions(conversions) {
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
- *   row?: Conversation["row"], fileName?: string, ticks?: Conversation["ticks"]}} opened
+ *   row?: Conversation["row"], fileName?: string, label?: string, ticks?: Conversation["ticks"]}} opened
  * @param {string | null} lesson
  * @param {string} [lessonStart]
  */
 export async function adopt(opened, lesson = null, lessonStart) {
-  const { desk, conversions = [], made_with, reply, row, fileName, ticks } = opened;
+  const { desk, conversions = [], made_with, reply, row, fileName, label, ticks } = opened;
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   const revived = reviveDesk(desk);
-  const origin = { madeWith, lesson, lessonStart, ticks, row, fileName };
+  const origin = { madeWith, lesson, lessonStart, ticks, row, fileName, label };
   const conversation = { ...newConversation(newId(), revived), model, ...origin };
   started = reply ? withReply(conversation, revived, reply) : conversation;
   await show(started);
@@ -244,37 +243,34 @@ export const openFile = (file, kind, takeProse) =>
   openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
 
 /**
- * The text may also be links that were made at another address, even as an email wraps or surrounds them.
+ * The text may also be links that were made at another address, as an email or a spreadsheet has them.
  * @type {(text: string, kind?: string) => Promise<void>}
  */
 export async function openText(text, kind) {
-  const lines = text.trim().split(/\r?\n/);
-  const unwrapped = lines[0].length === lines[1]?.length ? lines.join("") : text.trim();
-  const isOneLink = !kind && unwrapped.match(LINKS)?.[0] === unwrapped;
-  const hashes = kind ? [] : [...(isOneLink ? unwrapped : text).matchAll(LINKS)].map((found) => found[1]);
+  const { links, isList } = linksIn(kind ? "" : text);
   async function followAll() {
     /** @type {string[]} */
     const failed = [];
-    for (const [at, hash] of hashes.entries()) {
-      await follow(hash).then(flush, (error) => failed.push((hashes[1] ? `Link ${at + 1}: ` : "") + error.message));
+    for (const { hash, label } of links) {
+      await follow(hash, label).then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
     }
-    if (failed.length === hashes.length) throw new Error(failed.join(" "));
+    if (failed.length === links.length) throw new Error(failed.join(" "));
     set({ dialog: null });
-    const said = `Opened ${hashes.length - failed.length} of ${hashes.length} links. Each is listed under Open.`;
-    if (hashes.length > 1) notify("opened", { text: [said, ...failed].join(" "), holds: whileTheyStay() });
+    const said = `Opened ${links.length - failed.length} of ${links.length} links. Each is listed under Open.`;
+    if (links.length > 1) notify("opened", { text: [said, ...failed].join(" "), holds: whileTheyStay() });
   }
-  await (isOneLink ? followAll() : openFile(new File([text], PASTED), kind, hashes.length ? followAll : undefined));
+  await (isList ? followAll() : openFile(new File([text], PASTED), kind, links.length ? followAll : undefined));
 }
 
 /** @param {string} hash */
 const isLink = (hash) => /^#(c|met)=/.test(hash);
 
-/** @param {string} hash */
-async function follow(hash) {
+/** @type {(hash: string, label?: string) => Promise<void>} */
+async function follow(hash, label) {
   const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const { c: fragment = "", lesson = null, version, met = "", own } = given;
   const ticks = version ? { version, met: [...met].map((each) => each === "1"), isOwn: Boolean(own) } : undefined;
-  await adopt({ ...(await call("follow", { fragment })), ticks }, lesson);
+  await adopt({ ...(await call("follow", { fragment })), ticks, label }, lesson);
   if (lesson) set({ tab: "lessons" });
 }
 

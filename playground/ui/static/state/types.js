@@ -140,6 +140,7 @@
  * @property {{name: string, insteadOf: string} | null} model Chosen in place of the server's default
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string} [fileName] Of the file that it was opened from
+ * @property {string} [label] What stood beside its link when that was pasted, such as a learner's name
  * @property {string | null} lesson
  * @property {{version: string, met: boolean[], isOwn?: boolean}} [ticks] The goals that were met when its link was made
  * @property {string} [lessonStart] The fingerprint of what that lesson opened

@@ -10,7 +10,7 @@ import { pack, unpack } from "./format.js";
 export const UNTITLED = "Empty conversation";
 
 /** @param {Conversation} conversation */
-function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
+function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks }) {
   // The last question, since conversations that grew from one example or one agent all begin alike.
   const cards = cardsOf(branch);
   const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
@@ -24,7 +24,7 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName, ticks }) {
     : lesson
     ? `lesson ${lesson}${ticks && !ticks.isOwn ? `, from a link${met}` : ""}`
     : fileName ?? (madeWith?.fingerprint && "from a link");
-  return origin ? `${title} (${origin})` : title;
+  return `${label ? `${label}: ` : ""}${title}${origin ? ` (${origin})` : ""}`;
 }
 
 /** One tab's access to the saved conversations. It never writes over a revision that it has not seen. */
