@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from playground.checks.edits import as_object
 from playground.checks.finding import quoted
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import Tool
+from playground.conversation import Json, Tool
 
 _WORD = re.compile(r"[\w-]++")
 # As in `tide(port="Wick")`, `tide{"port": "Wick"}` and `<tide>`
@@ -34,3 +35,10 @@ def check_named_tools(text: str, tools: Sequence[Tool], code: Code, index: int |
     if name_in_prose := next((each[0] for each in named if _LOOKS_LIKE_CODE.search(each[0])), None):
         detail = f"{subject} names the tool {name_in_prose}, and does not call it."
         yield RawFinding(code, detail, message_index=index, mild=True)
+    elif (data := as_object(text)) and (tool := next((each for each in tools if _has_keys(each, data)), None)):
+        detail = f"{subject} is JSON that looks like the arguments of {tool.name}, but it is no call, so no tool runs."
+        yield RawFinding(code, detail, message_index=index, mild=True)
+
+
+def _has_keys(tool: Tool, data: Json) -> bool:
+    return isinstance(properties := tool.parameters.get("properties"), dict) and data.keys() <= properties.keys()

@@ -16,6 +16,7 @@ from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
 from playground.checks.repeats import check_last_calls, check_repeated_messages
 from playground.checks.settings import check_settings
+from playground.checks.training_texts import check_empty_question
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
@@ -89,8 +90,7 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     if "user" not in roles and roles != {"system"}:
         yield RawFinding(Code.EMPTY_QUESTION, "The request has no user message. Trimming the history may have cut it.")
     for index, message in enumerate(conversation.messages):
-        if message.role == "user" and not (message.text.strip() or message.media):
-            yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
+        yield from check_empty_question(message, index)
         if message.role == "assistant" and not message.tool_calls:
             yield from (
                 each for each in check_named_tools(message.text, tools, Code.FOREIGN_CALL, index) if not each.mild

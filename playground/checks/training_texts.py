@@ -64,6 +64,12 @@ def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
         yield from _missing_value(message.text, Code.EMPTY_ANSWER, "answer", index)
 
 
+def check_empty_question(message: Message, index: int) -> Iterator[RawFinding]:
+    """Report a user's message that has neither media nor a visible character."""
+    if message.role == "user" and not message.media and _is_blank(message.text):
+        yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
+
+
 def _is_blank(text: str) -> bool:
     return not text.strip().strip(_INVISIBLE)
 
@@ -93,8 +99,7 @@ def _missing_question(conversation: Conversation) -> Iterator[RawFinding]:
 
 def _question(message: Message, index: int) -> Iterator[RawFinding]:
     subject = _SUBJECTS[message.role]
-    if message.role == "user" and not message.media and _is_blank(message.text):
-        yield RawFinding(Code.EMPTY_QUESTION, f"The question in message {index + 1} is empty.", message_index=index)
+    yield from check_empty_question(message, index)
     # A column of context follows the question after a blank line.
     before, _, last = message.text.strip().rpartition("\n\n")
     yield from _missing_value(last, Code.EMPTY_QUESTION, f"end of the {subject}" if before else subject, index)

@@ -65,6 +65,12 @@ def test_what_was_not_checked_or_may_mislead_is_a_note():
     assert {"unchecked-call", "finish-reason"} <= found(response(call(), ending="stop"), "note")
 
 
+@pytest.mark.parametrize(("answer", "is_told"), [('{"port": "Wick"}', True), ('{"height": 3}', False), ("{}", False)])
+def test_an_answer_that_is_only_a_tools_arguments_gets_a_note(answer, is_told):
+    answered = {"choices": [{"message": {"role": "assistant", "content": answer}, "finish_reason": "stop"}]}
+    assert ("foreign-call" in found({"request": ASKED, "response": answered}, "note")) == is_told
+
+
 def test_a_stream_after_its_request_is_checked_against_it():
     assert found(f"{json.dumps(ASKED)}\n\n{stream(call('tides', index=0))}") == {"undeclared-tool"}
 

@@ -14,7 +14,7 @@ from playground.ui.input_file import InputFile
 from scripts.client import Tab
 from tests import reference
 from tests.serving import ROOT, serving
-from tests.traffic.test_steps import calling, result, step, user
+from tests.traffic.support import calling, result, step, user
 
 VISITOR = {"Via": "a proxy"}
 QUESTION = {"role": "user", "content": "Nine sevens?"}

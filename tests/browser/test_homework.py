@@ -1,0 +1,117 @@
+"""Lessons that are handed out and handed in as links."""
+
+import re
+import textwrap
+
+from playwright.sync_api import expect
+
+from playground.lessons import course
+from tests.browser.solutions import SOLUTIONS
+
+
+def test_homework_is_handed_in_as_a_link(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    assert re.search("#met=(00)?&", learner.link())
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    learner.press("Think")
+    link = learner.link()
+    expect(task := visit(link).page.locator("#task")).to_contain_text("Solved earlier")
+    expect(task.locator(".met")).to_have_text(["✓ Select the token that does it"])
+    expect(visit(link[:-5]).notices).to_contain_text("cut short")
+    of_other_goals = visit(link.replace("&version=", "&version=0")).page
+    expect(of_other_goals.locator("#lesson")).to_contain_text("before the lesson changed")
+    of_other_goals.get_by_role("button", name="Think", exact=True).click()
+    expect(of_other_goals.locator("#task .met")).to_have_count(1)
+    (teacher := visit(f"{pocket}#lesson=2")).press("‹ All lessons", "Open")
+    teacher.field("Text to open").fill(f"Here is my homework: {link}.\nThanks")
+    teacher.press("Open the text")
+    expect(teacher.page.locator("#task")).to_contain_text("Solved earlier")
+    teacher.press("Think")
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.press("‹ All lessons")
+    expect(teacher.page.locator("#lesson li").first).to_be_visible()
+    expect(teacher.page.get_by_label("solved")).to_have_count(0)
+    teacher.press(course()["01-tokens"].title, "Open")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link, once solved)")
+
+
+def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    teacher = visit(learner.link())
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.press("‹ All lessons", course()["04-thinking"].title)
+    expect(teacher.button("Think")).to_have_attribute("aria-pressed", "false")
+
+
+def paste_links(person, text):
+    person.press("Open")
+    person.field("Text to open").fill(text)
+    person.press("Open the text")
+
+
+def test_a_wrapped_link_and_several_links_open(person):
+    person.composer.fill("First")
+    first = person.link()
+    person.composer.fill("Second")
+    second = person.link()
+    paste_links(person, "\n".join(textwrap.wrap(first, 76, break_on_hyphens=False)))
+    expect(person.composer).to_have_value("First")
+    paste_links(person, f"Here they are.\n\nSo far:\nOne: {first}\nCut: {first[:-40]}\nTwo: {second}")
+    expect(person.composer).to_have_value("Second")
+    expect(person.notices).to_contain_text(re.compile("2 of 3 links.*Cut: This link is damaged"))
+
+
+def test_links_from_a_spreadsheet_are_listed_under_their_names(person):
+    person.composer.fill("First")
+    link = person.link()
+    paste_links(person, f'Time,Name,Link\n9:30,Row A,{link}\n9:31,"Row B",{link}\n,,{link}')
+    expect(person.notices).to_contain_text("3 of 3 links")
+    person.saved()
+    person.page.reload()
+    person.press("Open")
+    for title in ("9:30 Row A: First", "9:31 Row B: First", "Link 3: First"):
+        expect(person.page.locator(".saved")).to_contain_text(title)
+
+
+def test_a_link_to_a_lesson_points_to_earlier_work_on_it(visit, pocket):
+    learner = visit(link := visit(f"{pocket}#lesson=4").link())
+    learner.press("Think")
+    learner.saved()
+    learner.page.goto(link)
+    learner.press("Show that")
+    expect(learner.button("Think")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_link_to_a_lesson_has_its_colours(visit, pocket):
+    person = visit(visit(f"{pocket}#lesson=8").link())
+    expect(person.page.locator("option:checked", has_text="Colour")).to_have_text("Colour: author")
+
+
+def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    untouched = learner.link()
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    page = visit(learner.link()).page
+    expect(pane := page.locator("#lesson")).to_contain_text("had solved the lesson")
+    page.goto(untouched)
+    expect(pane).to_contain_text("0 of 2 goals met")
+    expect(page).to_have_url(f"{pocket}#lesson=04-thinking")
+    page.go_back()
+    expect(pane).to_contain_text("had solved the lesson")
+    page.goto(untouched[:-9])
+    expect(pane).not_to_contain_text("came in a link")
+
+
+def test_a_handout_that_was_once_solved_credits_no_learner(visit, pocket):
+    teacher = visit(f"{pocket}#lesson=3")
+    SOLUTIONS["03-system"](teacher)
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.field("System text").fill("You are a ____")
+    expect(teacher.page.locator("#task .met")).to_have_count(1)
+    learner = visit(handout := teacher.link())
+    expect(learner.page.locator("#task .met")).to_have_count(1)
+    assert "#met=11&" in handout and "#met=10&" in learner.link()
