@@ -1,7 +1,5 @@
 """How a learner solves each lesson."""
 
-
-
 PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|turn>model\n"
 
 
