@@ -260,12 +260,14 @@ def check_row(
 ) -> dict[str, Any]:
     """Check one row, for `datasets.map`. It gives the columns `ok`, `findings`, `tokens` and `trained_tokens`.
 
-    `findings` holds the codes of the warnings and errors, with spaces between them. Duplicates are not looked for.
+    `findings` holds, with spaces between them, the codes of the warnings and errors, and of the notes that TRL would
+    not train the row as it was checked. Duplicates are not looked for.
     """
     given = Row(number=1, data=row, columns=columns, collection="dataset", media=MediaAccess(Path()))
     checked = next(checks.check_rows([given], load(model), max_length=max_length, needs_answers=True))
-    found = [*checked.findings, *(each for each in checked.general if each.code == "trainer-column")]
-    codes = " ".join(dict.fromkeys(each.code for each in found if each.severity != "note"))
+    found = [each for each in checked.findings if each.severity != "note" or each.code == "ignored-weight"]
+    found += [each for each in checked.general if each.code in ("trainer-column", "converted-rows")]
+    codes = " ".join(dict.fromkeys(each.code for each in found))
     return {"ok": not codes, "findings": codes, "tokens": checked.tokens or 0, "trained_tokens": checked.trained or 0}
 
 

@@ -1,5 +1,6 @@
 """Calls and results, against what the grammar reads back from the prompt."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
@@ -132,12 +133,25 @@ def _members(response: Any) -> dict[str, Any]:
     return response if isinstance(response, dict) else {"value": response}
 
 
+def _is_broken_json(text: str) -> bool:
+    if not text.startswith(('{"', '[{"')):
+        return False
+    try:
+        json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
 def _tool_message(context: BlockContext, index: int, message: Message, name: str | None) -> Iterator[RawFinding]:
     """`name` is that of the call which it answers, if that is known."""
     nodes = context.nodes_of(index, "result")
     if message.text.strip() in ("", "None", "null", "undefined") and not message.media:
         detail = "This result says nothing. The model cannot tell success from failure, so say which it was."
         yield RawFinding(Code.EMPTY_RESULT, detail, None, index, "content")
+    elif _is_broken_json(message.text):
+        detail = "This result begins as JSON, but is not whole. If it was cut short, tell the model so in the result."
+        yield RawFinding(Code.CUT_RESULT, detail, None, index, "content")
     if not nodes:
         if message.text.strip():
             detail = f"The model will not see the result {quoted(message.text, 40)}. "

@@ -77,6 +77,7 @@ class Code(StrEnum):
     TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS
     UNANSWERED_CALL = "unanswered-call", WARNING
     WAITING_CALL = "waiting-call", NOTE
+    CUT_RESULT = "cut-result", NOTE
     DUPLICATE_TOOL = "duplicate-tool", WARNING
     UNDECLARED_TOOL = "undeclared-tool", WARNING
     INVALID_CALL = "invalid-call", WARNING

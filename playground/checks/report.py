@@ -91,6 +91,8 @@ def _check_prompt(
     found = [*runner.run_checks(prompt), *requests.check_request(opened, prompt)]
     if opened.is_training_row or (isinstance(document, RawPrompt) and document.is_labelled):
         found += training.check_training_row(prompt, opened.prompt_size)
+    if opened.kind in ("request", "exchange"):
+        found = [requests.sent_without_results(e) if e.code is Code.WAITING_CALL else e for e in found]
     # A server takes a result in no other form than a string. In the editor, a request is known by its settings.
     if opened.kind in ("request", "exchange") or "model" in opened.request:
         found = [each for each in found if each.code is not Code.RESULT_AS_STRING]

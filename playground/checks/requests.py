@@ -100,6 +100,12 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
         yield from check_last_calls(conversation)
 
 
+def sent_without_results(finding: RawFinding) -> RawFinding:
+    """A finding on calls that wait for their results, as it holds for a request, which asks for the next reply."""
+    detail = "The request ends with the model's calls, and lacks their results. The model has to invent them."
+    return finding._replace(code=Code.UNANSWERED_CALL, message=detail)
+
+
 def left_to_the_server(finding: RawFinding) -> RawFinding:
     """A finding on a thought with thinking off, as it holds for a request that sets no switch."""
     detail = "The request has a thought but no thinking switch, so it is shown with thinking off. "

@@ -30,7 +30,7 @@ def pair_results(calls: Sequence[ToolCall], results: Sequence[Message | ToolResu
     """For each result, the index of the call that it answers, or None if that cannot be told.
 
     Results are matched by ID, then by the tool's name. The rest are matched in order, but only if as many calls as
-    results are left. No call is answered twice.
+    results are left, and none of those has the ID of an answered call. No call is answered twice.
     """
     paired: list[int | None] = [None] * len(results)
     free = dict.fromkeys(range(len(calls)))
@@ -46,7 +46,9 @@ def pair_results(calls: Sequence[ToolCall], results: Sequence[Message | ToolResu
 
     match([call.id for call in calls], [result.tool_call_id for result in results])
     match([call.function.name for call in calls], [result.name for result in results])
-    if len(free) != paired.count(None):
+    taken = {calls[index].id for index in paired if index is not None} - {None, ""}
+    left = [result for result, index in zip(results, paired, strict=True) if index is None]
+    if len(free) != len(left) or any(result.tool_call_id in taken for result in left):
         return paired
     remaining = iter(free)
     return [next(remaining) if index is None else index for index in paired]

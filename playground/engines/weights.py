@@ -162,7 +162,8 @@ def _file_names(checkpoint: Checkpoint) -> list[str]:
             f"{checkpoint.name} has only pickled weights, which can run code as they load. "
             "Use a copy in the safetensors format."
         )
-    raise PlaygroundError(f"{checkpoint.name} has no weights ({_SINGLE}). Choose a model that has, or use --server.")
+    advice = "It can show tokens, but not run. Choose a model that can, such as pocket, or use --server."
+    raise PlaygroundError(f"{checkpoint.name} has no weights ({_SINGLE}). {advice}")
 
 
 def _download(checkpoint: Checkpoint, name: str, **options: Any) -> Any:

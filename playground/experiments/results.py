@@ -183,7 +183,7 @@ class ExperimentSummary:
             if each.real
         ]
         if len(said) < len(differences):
-            said.append(f"These samples show no {'other ' if said else ''}difference that chance could not explain.")
+            said.append(f"Any {'other ' if said else ''}difference in these samples may be chance.")
         greedy = Counter((e.variant, e.row) for each in self.variants.values() for e in each.outcomes if e.greedy)
         if max(greedy.values(), default=0) > 1:
             said.append("Greedy decoding gives every seed the same reply, so such samples count as one.")

@@ -65,6 +65,14 @@ def test_no_count_is_left_from_before_a_prompt_failed(person, monkeypatch):
     expect(person.page.locator("#composer")).not_to_contain_text("tokens")
 
 
+def test_words_that_are_pasted_on_the_page_join_the_message(person):
+    person.composer.fill("Mine")
+    person.page.evaluate("navigator.clipboard.writeText('Nine sevens?')")
+    person.page.locator("h1").click()
+    person.page.keyboard.press("Control+V")
+    expect(person.composer).to_have_value("Mine\n\nNine sevens?")
+
+
 def test_a_request_in_the_composer_offers_to_open(person):
     for text, offers in [("Just words", 0), (json.dumps(REQUEST), 1)]:
         person.page.evaluate("text => navigator.clipboard.writeText(text)", text)

@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+import pytest
 from playwright.sync_api import expect
 
 from playground.lessons import course
@@ -64,11 +65,19 @@ def test_a_wrapped_link_and_several_links_open(person):
     expect(person.notices).to_contain_text(re.compile("2 of 3 links.*Cut: This link is damaged"))
 
 
-def test_links_from_a_spreadsheet_are_listed_under_their_names(person):
+@pytest.mark.parametrize("as_file", [False, True])
+def test_links_from_a_spreadsheet_are_listed_under_their_names(person, as_file):
     person.composer.fill("First")
     link = person.link()
-    paste_links(person, f'Time,Name,Link\n9:30,Row A,{link}\n9:31,"Row B",{link}\n,,{link}')
-    expect(person.notices).to_contain_text("3 of 3 links")
+    sheet = f'Time,Name,Link\n9:30,Row A,{link}\n9:31,"Row B",{link}\n,,{link}\n9:32,Row D,\n'
+    if as_file:
+        person.press("Open")
+        with person.page.expect_file_chooser() as chooser:
+            person.press("Choose a file…")
+        chooser.value.set_files({"name": "form.csv", "mimeType": "text/csv", "buffer": sheet.encode()})
+    else:
+        paste_links(person, sheet)
+    expect(person.notices).to_contain_text(re.compile("3 of 3 links.*No link.*9:32 Row D"))
     person.saved()
     person.page.reload()
     person.press("Open")

@@ -192,7 +192,12 @@ def test_an_edited_result_is_answered_anew_and_found_again(person):
         expect(result).to_have_value("snow")
     person.press("Next step")
     expect(result).to_have_value("sun")
-    person.press("Previous step", "Show my copy")
+    person.press("Previous step")
+    person.saved()
+    person.page.reload()  # That keeps the unedited copy too, which is the newer one.
+    person.press("Rows")
+    person.page.locator("#rows .entry").first.click()
+    person.press("Show my copy")
     expect(result).to_have_value("snow")
     person.press("Open")
     expect(person.button("Sky? (step 1)")).to_have_count(1)

@@ -85,6 +85,20 @@ def test_results_of_one_tool_must_come_in_the_order_of_its_calls():
     assert not codes(chat(user(), model(tool_calls=[call(id="a"), call("weigh", id="b")]), second, first))
 
 
+def test_results_that_share_an_id_are_not_linked_by_guessing():
+    calls = model(tool_calls=[call(id="a"), call("weigh", id="b")])
+    found = [
+        each for each in findings(chat(user(), calls, result("1", "b"), result("2", "b"))) if each.severity != "note"
+    ]
+    assert {(each.code, each.fix) for each in found} == {("result-name", None)}
+
+
+@pytest.mark.parametrize(("text", "is_cut"), [('{"n": 4', True), ('[{"n": 4}, …', True), ('{"n": 4}\n{"n": 5}', False)])
+def test_a_result_that_breaks_off_gets_a_note(text, is_cut):
+    found = findings(chat(user(), model(tool_calls=[call(id="a")]), result(text, "a")))
+    assert any(each.code == "cut-result" for each in found) == is_cut
+
+
 def test_results_without_ids_get_their_own_names():
     text = fixed_text("result-name", chat(user(), TWO_CALLS, result("1"), result("2")))
     assert 'response:count{value:<|"|>1<|"|>}<tool_response|><|tool_response>response:weigh' in text

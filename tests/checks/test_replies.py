@@ -140,6 +140,7 @@ def test_a_reply_beside_its_request(tools, reply, codes):
         (request(tools=[{"type": "function", "function": {"name": "count"}}]), []),
         (request(user(), model("count(n=3)"), user(), tools=TOOLS), ["foreign-call"]),
         (request(user(), *ROUND, *ROUND, tools=TOOLS), []),
+        (request(user(), ROUND[0], tools=TOOLS), ["unanswered-call"]),
         (request(user(), *ROUND, user(), tools=TOOLS), ["repeated-message"]),
         (request(user(), *ROUND, user("Go on"), *ROUND, user("Go on"), tools=TOOLS), []),
         (

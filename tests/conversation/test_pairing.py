@@ -24,6 +24,7 @@ def call(name, id=None):
         ([call("f"), call("g")], [{}, {}], [0, 1]),
         ([call("f"), call("g")], [{}], [None]),
         ([call("f")], [{"name": "f"}, {"name": "f"}], [0, None]),
+        ([call("f", "1"), call("g", "2")], [{"tool_call_id": "2"}, {"tool_call_id": "2"}], [1, None]),
     ],
 )
 def test_results_are_paired_by_id_then_name_then_order(calls, results, expected):

@@ -48,4 +48,4 @@ def test_greedy_samples_are_one_piece_of_evidence():
         return " ".join(summary(RunFigures(1, name, name == "b", greedy=greedy) for name in "ab" * 20).conclusions)
 
     assert "b passes more often than a" in conclusions(greedy=False)
-    assert "no difference" in conclusions(greedy=True) and "count as one" in conclusions(greedy=True)
+    assert "may be chance" in conclusions(greedy=True) and "count as one" in conclusions(greedy=True)

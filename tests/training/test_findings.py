@@ -112,6 +112,22 @@ def test_all_does_not_repeat_a_note_for_every_row(tmp_path, capsys):
     assert out.count(": note [unused-field]") == 1 and "[unused-field] in 9 rows" in out
 
 
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        ({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]}, "converted-rows"),
+        ({"question": "Hi", "answer": "Yes"}, "converted-rows"),
+        (
+            {"messages": [pair()["messages"][0], pair()["messages"][1] | {"weight": 0}, *pair("B")["messages"]]},
+            "ignored-weight",
+        ),
+    ],
+)
+def test_a_row_that_trl_would_train_otherwise_is_not_ok(row, code):
+    checked = playground.check_row(row, model="pocket")
+    assert (checked["ok"], checked["findings"]) == (False, code)
+
+
 def test_the_row_function_works_in_datasets_map():
     dataset = datasets.Dataset.from_list([pair(), pair(answer=""), pair("B"), pair("C<turn|>")])
     checked = dataset.map(playground.check_row, fn_kwargs={"model": "pocket"}, num_proc=2)

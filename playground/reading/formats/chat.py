@@ -51,7 +51,7 @@ def read_conversation(fields: Fields, messages: list[Any]) -> Contents:
     placed = columns.with_media(fields, messages)
     contents = chat_contents(fields, messages if placed is None else placed, system=system)
     contents.has_media_columns = placed is not None
-    is_request = not own_file and _is_request(contents.request, messages)
+    is_request = not own_file and _is_request(contents.request, messages, in_dataset=report.in_dataset)
     if is_request:
         contents.kind, contents.format = "request", "an OpenAI chat request"
         fields.mention("function_call")
@@ -74,11 +74,12 @@ def read_conversation(fields: Fields, messages: list[Any]) -> Contents:
     return contents
 
 
-def _is_request(request: Json, messages: list[Any]) -> bool:
-    """A dataset may name the model that wrote its answers, but its rows end with an answer."""
+def _is_request(request: Json, messages: list[Any], *, in_dataset: bool) -> bool:
+    """A dataset may name the model that wrote its answers, but its rows end with an answer or a call."""
     if any(key in request for key in _ONLY_FOR_SERVERS):
         return True
-    return "model" in request and first_object(messages[-1:]).get("role") != "assistant"
+    last = first_object(messages[-1:])
+    return "model" in request and (last.get("role") != "assistant" or bool(last.get("tool_calls") and not in_dataset))
 
 
 CONVERSATION = InputFormat(

@@ -5,7 +5,7 @@ import { toast } from "./dom.js";
 import { NotText, openFile, openText, PASTED } from "./opening.js";
 import { upload } from "./server.js";
 import { textOf, withLastText } from "./state/cards.js";
-import { edit, editCard, isRaw, notify, state } from "./store.js";
+import { edit, editCard, isRaw, notify, set, state } from "./store.js";
 import { attach } from "./uploads.js";
 
 /** @type {(event: Event, selector: string) => HTMLElement | null} */
@@ -25,6 +25,13 @@ function addToMessage(text) {
   /** @param {string} written */
   const joined = (written) => (written ? `${written}\n\n${text}` : text);
   editCard(state.desk.draft.id, (draft) => ({ parts: withLastText(draft, joined) }));
+}
+
+/** @param {string} text */
+function pasteAsMessage(text) {
+  addToMessage(text);
+  set({ tab: state.tab === "lessons" ? "lessons" : "playground" });
+  toast("That text is in no known format, so it went into the message box.");
 }
 
 /** @type {(event: Event, files: File[]) => Promise<void>} */
@@ -77,6 +84,6 @@ addEventListener("paste", (event) => {
   // Office programs put a picture of the selection beside its text.
   if (data?.files.length && !data.types.includes("text/rtf")) return take(event, [...data.files]);
   const text = data?.getData("text/plain");
-  if (text && !inField(event)) return openText(text);
+  if (text && !inField(event)) return openText(text, undefined, isRaw() ? undefined : pasteAsMessage);
   if (text && within(event, "[data-testid=composer]")) return offerToOpen(text);
 });

@@ -249,9 +249,9 @@ function page(lesson, lessons) {
   const next = lessons[index + 1];
   const { met, wasSolved } = progressOn(lesson) ?? {};
   const isSolved = Boolean(met?.every(Boolean));
-  const { ticks } = state.conversation;
+  const { ticks, label } = state.conversation;
   const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
-  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded && !isWorkedHandout;
+  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
@@ -261,7 +261,7 @@ function page(lesson, lessons) {
       h("h2", null, `${index + 1}. ${lesson.title}`),
       !isSolved && link("To the task ↓", () => $("task").scrollIntoView({ block: "end" }), { id: "to-task" }),
     ),
-    isHandedIn && h("p.quiet", null, origin(lesson, ticks)),
+    isHandedIn && h("p.quiet", null, label && `${label}: `, origin(lesson, ticks)),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },

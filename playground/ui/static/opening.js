@@ -5,7 +5,7 @@
 /** @import { OpenList } from "./types.js" */
 import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
-import { $, select } from "./dom.js";
+import { $, plural, select } from "./dom.js";
 import { options } from "./inspect.js";
 import { linksIn } from "./pasted-links.js";
 import { promptOf, run } from "./run.js";
@@ -26,6 +26,8 @@ export const KINDS = {
   dataset: "a dataset",
   recording: "a recording",
 };
+
+const LINK_LIST_BYTES = 10_000_000; // A larger file is not searched for links.
 
 export const PASTED = "the pasted text";
 
@@ -173,7 +175,9 @@ export async function showOpened(answer, { source = {}, row, replaces = Boolean(
 async function reportEarlierCopy({ list, number, noun }) {
   const { id } = state.conversation;
   const saved = await library.list().catch(() => []);
-  const copy = saved.find(({ slot, row }) => slot !== id && row?.list === list && row.number === number);
+  const copy = saved.find(({ slot, row, isEdited }) =>
+    isEdited && slot !== id && row?.list === list && row.number === number
+  );
   if (!copy) return;
   const goBack = async () => {
     const conversation = await savedConversation(copy.slot);
@@ -183,7 +187,7 @@ async function reportEarlierCopy({ list, number, noun }) {
     await discard(spare);
   };
   notify("copy", {
-    text: `You opened ${noun} ${number} afresh from the list. Your earlier copy, with any edits, is under Open.`,
+    text: `You opened ${noun} ${number} afresh from the list. Your edited copy is under Open.`,
     severity: "note",
     action: ["Show my copy", goBack],
     holds: () => state.conversation.id === id,
@@ -238,28 +242,35 @@ async function openWith(ask, { kind, file, replaces, takeProse }) {
   await showOpened(answer, { source: { file, again }, replaces });
 }
 
-/** @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
-export const openFile = (file, kind, takeProse) =>
-  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
-
 /**
- * The text may also be links that were made at another address, as an email or a spreadsheet has them.
- * @type {(text: string, kind?: string) => Promise<void>}
+ * The file may also hold links that were made at another address, as an email or a spreadsheet has them.
+ * @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>}
  */
-export async function openText(text, kind) {
-  const { links, isList } = linksIn(kind ? "" : text);
-  async function followAll() {
-    /** @type {string[]} */
-    const failed = [];
-    for (const { hash, label } of links) {
-      await follow(hash, label).then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
-    }
-    if (failed.length === links.length) throw new Error(failed.join(" "));
-    set({ dialog: null });
-    const said = `Opened ${links.length - failed.length} of ${links.length} links. Each is listed under Open.`;
-    if (links.length > 1) notify("opened", { text: [said, ...failed].join(" "), holds: whileTheyStay() });
+export async function openFile(file, kind, takeProse) {
+  const found = linksIn(kind || file.size > LINK_LIST_BYTES ? "" : await file.text());
+  if (found.isList) return followAll(found);
+  /** @param {{kind?: string}} how */
+  const ask = (how) => upload("open", file, { model: state.model.name, ...how });
+  await openWith(ask, { kind, file, takeProse: found.links.length ? () => followAll(found) : takeProse });
+}
+
+/** @type {(text: string, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
+export const openText = (text, kind, takeProse) => openFile(new File([text], PASTED), kind, takeProse);
+
+/** @param {ReturnType<typeof linksIn>} found */
+async function followAll({ links, without }) {
+  /** @type {string[]} */
+  const failed = [];
+  for (const { hash, label } of links) {
+    await follow(hash, label).then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
   }
-  await (isList ? followAll() : openFile(new File([text], PASTED), kind, links.length ? followAll : undefined));
+  if (failed.length === links.length) throw new Error(failed.join(" "));
+  set({ dialog: null });
+  const text = `Opened ${links.length - failed.length} of ${plural(links.length, "link")}. Each is listed under Open.`;
+  const items = [...failed, ...without.map((line) => `No link to work is in the line “${line}”.`)];
+  if (links.length > 1 || items.length) {
+    notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
+  }
 }
 
 /** @param {string} hash */
