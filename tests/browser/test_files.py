@@ -59,6 +59,7 @@ def test_compare(person):
     person.press("Another model", "pocket")
     expect(verdict).to_contain_text("texts are compared")
     person.press("Another template")
+    expect(person.field("Template")).not_to_be_empty()
     person.field("Template").fill("one\n{% if %}")
     expect(person.button("Go to line 2")).to_be_visible()
 
