@@ -183,9 +183,7 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
 
 
 def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
-    """Rows of IDs may be a trainer's batch, which has been cut already."""
-    is_tokenized = isinstance(prompt.document, RawPrompt) and not isinstance(prompt.document.prompt, str)
-    if len(prompt) > _TRL_MAX_LENGTH and not is_tokenized:
+    if len(prompt) > _TRL_MAX_LENGTH:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
         detail += f"{len(prompt):,}. `check` and `fix` take your own limit as --max-length."
         yield RawFinding(Code.TRUNCATED, detail, mild=True)

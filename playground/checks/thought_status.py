@@ -36,7 +36,7 @@ def thoughts(prompt: Prompt) -> dict[int, ThoughtStatus]:
             return "preserve_thinking keeps those beside calls" if preserves else "this template keeps old thoughts"
         if index > question:
             return "this template has no place for it"
-        return "preserve_thinking keeps only those beside calls" if preserves else "its turn is finished"
+        return "preserve_thinking keeps only those beside calls" if preserves else "a user message comes after it"
 
     return {
         index: ThoughtStatus(

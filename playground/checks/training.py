@@ -56,7 +56,8 @@ def check_training_row(prompt: Prompt, prompt_size: int | None) -> Iterator[RawF
 
 def _others_in_completion(messages: Sequence[Message], start: int) -> Iterator[RawFinding]:
     """By default TRL trains all of a completion, whoever wrote it."""
-    effect = "TRL trains all of it, so the model learns to invent them. Move it to the prompt, or use `fix --tokenize`."
+    effect = "TRL trains all of it, so the model learns to invent them. Move it to the prompt, unless that has it."
+    effect += " `fix --tokenize` masks it too, but takes no preference pairs."
     for index, message in enumerate(messages[start:], start):
         if message.role == "tool" or message.tool_responses:
             detail = f"The completion holds a tool's result. {effect}"

@@ -185,7 +185,7 @@ def _needless_change(before: Outline, step: Outline) -> str | None:
 
 def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: str, new_text: str) -> str:
     if (syntax.THINK in old_text) != (syntax.THINK in new_text):
-        return f"Thinking was switched {'on' if syntax.THINK in new_text else 'off'}."
+        return f"This step is shown with thinking {'on' if syntax.THINK in new_text else 'off'}, unlike the last."
     if before.system != step.system:
         return f"The system text {_contrast(before.system, step.system, 'it')}"
     if before.tools != step.tools:

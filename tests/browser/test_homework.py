@@ -34,7 +34,9 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.locator("#lesson li").first).to_be_visible()
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
-    expect(teacher.page.get_by_role("dialog")).to_contain_text("(lesson 04-thinking, from a link, once solved)")
+    expect(teacher.page.get_by_role("dialog")).to_contain_text(
+        "(lesson 04-thinking, from a link that was sent unsolved, though solved before)"
+    )
 
 
 def test_the_list_opens_a_lesson_afresh_after_another_persons_work(visit, pocket):
@@ -105,12 +107,12 @@ def test_back_returns_to_the_link_before_and_a_damaged_one_shows_no_marks(visit,
     SOLUTIONS["04-thinking"](learner)
     expect(learner.page.locator("#task")).to_contain_text("Solved.")
     page = visit(learner.link()).page
-    expect(pane := page.locator("#lesson")).to_contain_text("had solved the lesson")
+    expect(pane := page.locator("#lesson")).to_contain_text("2 of 2 goals met")
     page.goto(untouched)
     expect(pane).to_contain_text("0 of 2 goals met")
     expect(page).to_have_url(f"{pocket}#lesson=04-thinking")
     page.go_back()
-    expect(pane).to_contain_text("had solved the lesson")
+    expect(pane).to_contain_text("2 of 2 goals met")
     page.goto(untouched[:-9])
     expect(pane).not_to_contain_text("came in a link")
 

@@ -17,8 +17,8 @@ def test_reasons():
         return {index: fate.reason for index, fate in thoughts(render(chat(*messages, **switches), checkpoint)).items()}
 
     assert reasons(small()) == {
-        1: "Thought dropped: its turn is finished.",
-        3: "Thought dropped: its turn is finished.",
+        1: "Thought dropped: a user message comes after it.",
+        3: "Thought dropped: a user message comes after it.",
         5: "Thought kept: this turn is still in its tool loop.",
     }
     assert reasons(small(), preserve_thinking=True)[1] == "Thought kept: preserve_thinking keeps those beside calls."

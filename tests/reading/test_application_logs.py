@@ -203,3 +203,23 @@ LEFT = {"content": "<|tool_call>call:get{}<tool_call|>", "tool_calls": None}
 def test_a_call_left_in_content_is_found_however_the_reply_was_logged(log):
     found = playground.check(log, model="pocket")
     assert [each.code for each in found if each.severity != "note"] == ["unparsed-call"]
+
+
+PRINTED_CALL = (
+    "ChatCompletionMessageFunctionToolCall(id='c', function=Function(arguments='{}', name='get'), type='function')"
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "warnings"),
+    [
+        ([f"tool_calls: [{PRINTED_CALL}]"], []),
+        ([f"calling {PRINTED_CALL}"], ["unused-field"]),
+        ([json.dumps(CALLED), f"calling {PRINTED_CALL}"], []),
+        ([f"calling {PRINTED_CALL}", json.dumps(SECOND)], []),
+        (["assistant: call:get{}"], ["unused-field"]),
+    ],
+)
+def test_a_logged_call_is_either_read_or_said_not_to_be(lines, warnings):
+    log = "".join(f"INFO agent: {each}\n" for each in [json.dumps(FIRST), *lines])
+    assert warnings_of(row.open() for row in reading.rows(log)) == warnings

@@ -112,6 +112,7 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
         ("You said\nHi\nGemini said\n\nHello.\nYou said hi.", ["user: Hi", "assistant: Hello.\nYou said hi."]),
         ("Rome?\nChatGPT said:\nYes.\nYou said:\nWhy?", ["user: Rome?", "assistant: Yes.", "user: Why?"]),
         ("Me: Hi\nAI: Yes.\nChatGPT can make mistakes. Check important info.", ["user: Hi", "assistant: Yes."]),
+        ("You said\nHi\nShow thinking\nGemini said\nThought for 4s\n\nYes.", ["user: Hi", "assistant: Yes."]),
         ("Rome?\nGemini said\nYes.", ["user: Rome?", "assistant: Yes."]),
         ("You: E21?\nModel: Bosch\nChatGPT: The motor.", ["user: E21?\nModel: Bosch", "assistant: The motor."]),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),

@@ -226,3 +226,26 @@ def test_fix_tells_of_an_unread_field_once(tmp_path):
 def test_a_batch_without_labels_is_no_all_clear(mask):
     found = playground.check({"input_ids": [[2, 105]], "attention_mask": [mask]}, model=gemma())
     assert any("no `labels`" in each.message for each in found)
+
+
+@pytest.mark.parametrize(
+    ("weight", "code"), [("0", "ignored-weight"), ("False", "ignored-weight"), ("1", ""), (0.5, "unused-field")]
+)
+def test_a_weight_is_applied_or_said_not_to_be(weight, code):
+    question, answer = pair()["messages"]
+    row = {"messages": [question, answer | {"weight": weight}, *pair("B")["messages"]]}
+    assert playground.check_row(row, model="pocket")["findings"] == code
+
+
+def test_a_tokenised_row_beyond_trls_default_length_gets_the_note_too(tmp_path):
+    long = pair(answer=" ".join(map(str, range(400))))
+    playground.fix([long, pair("B")], tmp_path / "ids.jsonl", model="pocket", tokenize=True)
+    assert [
+        each.row for each in playground.check(tmp_path / "ids.jsonl", model="pocket") if each.code == "truncated"
+    ] == [1]
+
+
+def test_the_heading_of_a_joined_table_is_no_example(tmp_path):
+    (tmp_path / "set.csv").write_text("question,answer\nOne?,Yes\n\ufeffquestion,answer\nTwo?,No\n", encoding="utf-8")
+    found = playground.check(tmp_path / "set.csv", model="pocket")
+    assert [(each.row, each.code) for each in found if each.severity != "note"] == [(2, "unreadable-row")]

@@ -16,6 +16,7 @@ from playground.reading.values import expect, record, take
 BROKEN_ARGUMENTS = "broken_arguments"
 _KEYS = ("role", "content")
 _TRAINING_FLAGS = ("loss", "train", "training")  # Other trainers' sets say with these what `weight` does.
+_WEIGHTS_AS_TEXT = dict.fromkeys(("0", "0.0", "false"), 0) | dict.fromkeys(("1", "1.0", "true"), 1)
 _KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
 _LOST = "The template would leave it out."
@@ -55,9 +56,8 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
         report.warn("role-spelling", f"The role {values.shown(written)} was read as `{role}`.", otherwise, place)
     if report.for_server:
         message.pop("parsed", None)  # OpenAI's client adds the content once more, decoded.
-    for flag in _TRAINING_FLAGS:
-        if role == "assistant" and isinstance(message.get(flag), bool) and not message.pop(flag):
-            message["weight"] = 0
+    if role == "assistant":
+        _weight(message, report, path)
     _thought(message, report, place)
     _calls(message, report, place, path)
     if isinstance(message.get("tool_call_id"), int):
@@ -69,6 +69,17 @@ def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -
     if role != "tool" and message.get("name"):
         report.unused(f"{path}.name", warning=False)
     return keep_unknown(message, _KNOWN, path, report)
+
+
+def _weight(message: Json, report: ConversionLog, path: str) -> None:
+    """An answer is either trained or not. A script that reads a table leaves the number as text."""
+    if isinstance(weight := message.get("weight"), str):
+        message["weight"] = _WEIGHTS_AS_TEXT.get(weight.strip().lower(), weight)
+    for flag in _TRAINING_FLAGS:
+        if isinstance(message.get(flag), bool) and not message.pop(flag):
+            message["weight"] = 0
+    if message.get("weight") not in (None, "", 0, 1):
+        report.unused(f"{path}.weight", warning=True)
 
 
 def _no_content(message: Json, report: ConversionLog, place: str) -> None:

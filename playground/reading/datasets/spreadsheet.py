@@ -69,6 +69,9 @@ def records(chunks: Iterator[str], delimiter: str) -> Iterator[Record]:
             continue
         elif not names:
             names = _names(cells)
+        elif [cell.strip(" \ufeff") for cell in cells] == names:
+            cause = "It repeats the names of the columns, as when files were joined. Delete it."
+            yield Record(line, {"unread_line": text.rstrip("\n")}, cause)
         elif len(cells) < len(names) or any(cells[len(names) :]):
             cause = f"The first line has {len(names)} cells, and this one {len(cells)}. "
             cause += f"A cell with {delimiter!r} in it needs quotes."

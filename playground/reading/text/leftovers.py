@@ -1,6 +1,7 @@
 """What must be said of the parts of a log or a report that are no input: fields that were not read, and failures."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from playground.reading.contents import Contents
@@ -9,11 +10,14 @@ from playground.reading.pairing import Reader
 from playground.reading.splitting import RowText
 from playground.reading.text import failures, plain
 
-# A field that reaches the model, up to the start of its value, or a control token
+# A field that reaches the model, up to the start of its value, a control token, or a call without its own
 _MATTERS = re.compile(
-    r"\b(?:(?P<holder>messages|content|response|tools)|tool_calls|system|instructions|extra_body|think|enable_thinking"
+    r"\b(?:(?P<holder>messages|content|response|tools|tool_calls)|system|instructions|extra_body|think|enable_thinking"
     rf"""|reasoning_effort)(?=(?:\\?["'])?\s*+[:=]\s*+(?P<value>\\?[\[{{"']|[tT]rue|[fF]alse))|{plain.MARKER.pattern}"""
+    r"|\bcall:[\w.-]++\{"
 )
+_PRINTED_CALL = re.compile(r"ToolCall\(id='([^'\n]++)'")
+_WORD = re.compile(r"[\w-]++")
 _FIELDS_NAMED, _QUOTED_CHARACTERS = 6, 200
 
 
@@ -52,4 +56,12 @@ def _unread(text: str, rest: str) -> list[str]:
     """The fields and tokens of `text` that still stand in `rest`, other than the names of what was found."""
     matches = _MATTERS.finditer(text) if rest.strip() else ()
     left = (each for each in matches if rest[each.start("value") if each["holder"] else each.start()] != " ")
-    return list(dict.fromkeys(each[0] for each in left))
+    return [*dict.fromkeys(each[0] for each in left), *_unread_calls(text, rest)]
+
+
+def _unread_calls(text: str, rest: str) -> list[str]:
+    """The calls that were printed by themselves, unless an input that was read has their IDs too."""
+    if not (ids := dict.fromkeys(_PRINTED_CALL.findall(rest))):
+        return []
+    in_inputs = Counter(_WORD.findall(text)) - Counter(_WORD.findall(rest))
+    return [f"ToolCall(id={each!r})" for each in ids if each not in in_inputs]

@@ -11,7 +11,10 @@ _CHATBOTS = ("ChatGPT", "Claude", "Copilot", "DeepSeek", "Gemini", "Gemma", "Gro
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _CHATBOTS)], "assistant")
 _LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
 _OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said)(?::|\r?$)", re.MULTILINE)
-_FOOTER = re.compile(rf"\n(?:{'|'.join(_CHATBOTS)}) (?:is AI and )?can make mistakes[^\n]{{0,100}}\Z")
+# What a chatbot's page itself writes at the start or the end of a turn
+_THINKING = r"(?:Show|Hide) thinking|Thought for (?:\d[\dhms ]{0,12}|a few |a couple of )(?:seconds?|minutes?)?"
+_FOOTER = rf"(?:{'|'.join(_CHATBOTS)}) (?:is AI and )?can make mistakes[.,].{{0,100}}"
+_PAGE_LINE = re.compile(rf"\A(?:{_THINKING})\r?\n|\n(?:{_THINKING}|{_FOOTER})\Z")
 
 
 def is_transcript(text: str) -> bool:
@@ -29,9 +32,10 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
         return [{"role": "user", "content": text}]
     if heading:
         report.loss("surrounding-text", f"Left out, as it is before the first speaker: “{shorten(heading, 200)}”.")
-    if footer := _FOOTER.search(turns[-1]["content"]):
-        turns[-1]["content"] = turns[-1]["content"][: footer.start()].strip()
-        report.note("surrounding-text", f"Left out, as it is the page's own footer: “{footer[0].strip()}”")
+    if lines := dict.fromkeys(line.strip() for each in turns for line in _PAGE_LINE.findall(each["content"])):
+        turns = [each | {"content": _PAGE_LINE.sub("", each["content"]).strip()} for each in turns]
+        said = shorten(", ".join(f"“{each}”" for each in lines), 200)
+        report.note("surrounding-text", f"Left out, as the words of the chatbot's page: {said}.")
     if inner := next((label for each in turns for label in _LABEL.finditer(each["content"])), None):
         said = f"“{inner[0].strip()}” was kept as text, since each speaker keeps the name that it has first. "
         report.note("surrounding-text", said + "If it begins a turn, give it that name and open the chat again.")

@@ -95,5 +95,6 @@ export function lessonInLink(isOwn) {
   const { id, ticks } = state.conversation;
   const wasSolvedHere = known?.wasSolved && (!ticks || ticks.isOwn || solved()[lesson.version] === id);
   const met = known?.met.map((each) => Number(each || wasSolvedHere)).join("") ?? "";
-  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...(isOwn && { own: "1" }) })}&`;
+  const marks = { ...(isOwn && { own: "1" }), ...(wasSolvedHere && known.met.includes(false) && { undone: "1" }) };
+  return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...marks })}&`;
 }

@@ -231,15 +231,15 @@ function ending(lessons) {
 }
 
 /**
- * What a link says of the work in it. It has every tick if that work solved the lesson at any time.
- * @type {(lesson: Lesson, ticks: {version: string, met: boolean[]}) => string}
+ * What a link says of the work in it.
+ * @type {(lesson: Lesson, ticks: {version: string, met: boolean[], isUndone?: boolean}) => string}
  */
-function origin(lesson, { version, met }) {
+function origin(lesson, { version, met, isUndone }) {
   const start = "This work came in a link";
   if (version !== lesson.version) {
     return `${start} from before the lesson changed, so it was checked anew, without its clicks.`;
   }
-  if (met.length && met.every(Boolean)) return `${start}. It had solved the lesson at some time before it was sent.`;
+  if (isUndone) return `${start}. It had solved the lesson at some time, but no longer did when it was sent.`;
   return `${start}, with ${met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`;
 }
 

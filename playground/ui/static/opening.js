@@ -279,8 +279,9 @@ const isLink = (hash) => /^#(c|met)=/.test(hash);
 /** @type {(hash: string, label?: string) => Promise<void>} */
 async function follow(hash, label) {
   const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  const { c: fragment = "", lesson = null, version, met = "", own } = given;
-  const ticks = version ? { version, met: [...met].map((each) => each === "1"), isOwn: Boolean(own) } : undefined;
+  const { c: fragment = "", lesson = null, version, met = "", own, undone } = given;
+  const marks = { isOwn: Boolean(own), isUndone: Boolean(undone) };
+  const ticks = version ? { version, met: [...met].map((each) => each === "1"), ...marks } : undefined;
   await adopt({ ...(await call("follow", { fragment })), ticks, label }, lesson);
   if (lesson) set({ tab: "lessons" });
 }

@@ -90,6 +90,7 @@ export function details(tokens) {
   return [
     h("code", null, visible(label)),
     ` has ID ${id} · position ${position} · ${sampled ? sampled.about : picked.about} `,
+    /⟨\w+⟩/.test(visible(label)) && "⟨…⟩ is an invisible character's Unicode number. Many emoji hold some. ",
     sampled && state.model.controls.find((control) => control.text === label)?.meaning,
     kind === "soft" && link(picked.unfolded.has(start) ? "Fold" : "Unfold", refold),
     alternatives(tokens, position),

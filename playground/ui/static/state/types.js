@@ -142,7 +142,8 @@
  * @property {string} [fileName] Of the file that it was opened from
  * @property {string} [label] What stood beside its link when that was pasted, such as a learner's name
  * @property {string | null} lesson
- * @property {{version: string, met: boolean[], isOwn?: boolean}} [ticks] The goals that were met when its link was made
+ * @property {{version: string, met: boolean[], isOwn?: boolean, isUndone?: boolean}} [ticks] The goals that were met
+ *   when its link was made, or all of them if it had ever been solved. `isUndone` says that it no longer was.
  * @property {string} [lessonStart] The fingerprint of what that lesson opened
  * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from
  */

@@ -17,8 +17,8 @@ function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks 
   const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
   const title = text.slice(0, 200).trim().slice(0, 60) || UNTITLED;
   const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
-  // A link has every tick if its work solved the lesson at any time.
-  const met = !goals ? "" : count === goals ? ", once solved" : ` that was sent with ${count} of ${goals} met`;
+  const sent = ticks?.isUndone ? "unsolved, though solved before" : `with ${count} of ${goals} met`;
+  const met = goals ? ` that was sent ${sent}` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
