@@ -6,6 +6,16 @@ from playground.checks.loading import ADVICE, SWITCHES_COLUMN
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation
 from playground.reading import Opened, Row
+from playground.reading.values import is_finite
+
+
+def check_json(row: Row) -> Iterator[RawFinding]:
+    """Report what the playground reads in a file of JSON, and `load_dataset` does not."""
+    if row.text and row.encoding != "UTF-8":
+        yield RawFinding(Code.CONVERTED_ROWS, f"The file is {row.encoding}, and `load_dataset` expects UTF-8.{ADVICE}")
+    if ("NaN" in row.text or "Infinity" in row.text) and not is_finite(row.original()):
+        detail = f"Row {row.number:,} has a bare NaN or Infinity, which is not JSON. `load_dataset` can fail on that."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
 
 
 def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:

@@ -63,10 +63,11 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
         is_answered = any(each.role == "assistant" for each in opened.document.messages[-1:])
         extra = check_texts(opened.document, checkpoint) if is_answered else check_empty_answers(opened.document)
     facts = facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
-    if not (facts.shape and facts.is_templated):
+    if not facts.shape:
         return facts
-    general = [*facts.row.general, *map(as_finding, columns.check_columns(opened, row))]
-    return facts._replace(row=facts.row._replace(general=general), traits=Traits.of(opened, row))
+    general = [*facts.row.general, *map(as_finding, [*columns.check_columns(opened, row), *columns.check_json(row)])]
+    traits = Traits.of(opened, row) if facts.is_templated else Traits()
+    return facts._replace(row=facts.row._replace(general=general), traits=traits)
 
 
 def unreadable(row: Row, error: PlaygroundError) -> RowFacts:

@@ -161,7 +161,7 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
         if marker == syntax.EOS:
-            detail += f" TRL appends one to a row of text, so end such a row's answer with {syntax.TURN_CLOSE}."
+            detail += f" TRL appends one to a row of text, which should end with its answer's {syntax.TURN_CLOSE}."
         before = conversation.messages[index - 1].text if index else ""
         may_be_html = marker == "</s>" and bool(_STRUCK_OUT.fullmatch(message.text) or before.rfind("<s>") > 0)
         detail = (

@@ -30,7 +30,14 @@ from playground.reading.text import fences, leftovers, plain
 Input = IO[bytes] | bytes | str | Mapping[str, Any] | Iterable[Any]
 
 # These are shown as they were written, so that there is no need to say what they were taken for.
-_AS_WRITTEN = ("a conversation", "a raw prompt", "a tokenised row", "an OpenAI chat request", "a completion request")
+_AS_WRITTEN = (
+    "a conversation",
+    "a raw prompt",
+    "token IDs",
+    "a tokenised row",
+    "an OpenAI chat request",
+    "a completion request",
+)
 _FROM_A_SERVER = re.compile(
     r'"(?:finish_?[rR]eason|stop_reason|done_reason|delta)"\s*+:|"role"\s*+:\s*+"(?:assistant|model)"'
     r"|\bdata: \{|level=[A-Z]++ source=|\[GIN\] |\bsrv [ \w()]{12}: |[A-Z]{4} \d\d-\d\d \d"

@@ -249,3 +249,17 @@ def test_the_heading_of_a_joined_table_is_no_example(tmp_path):
     (tmp_path / "set.csv").write_text("question,answer\nOne?,Yes\n\ufeffquestion,answer\nTwo?,No\n", encoding="utf-8")
     found = playground.check(tmp_path / "set.csv", model="pocket")
     assert [(each.row, each.code) for each in found if each.severity != "note"] == [(2, "unreadable-row")]
+
+
+@pytest.mark.parametrize(
+    ("grade", "encoding", "code"), [(float("nan"), "utf-8", "trainer-column"), (1.0, "utf-16", "converted-rows")]
+)
+def test_json_that_load_dataset_refuses_is_told_of_and_mended(grade, encoding, code, tmp_path):
+    file, out = tmp_path / "set.jsonl", tmp_path / "out.jsonl"
+    rows = [pair("Is NaN a number?") | {"grade": 2.0}, pair("B") | {"grade": grade}]
+    file.write_text("".join(json.dumps(each) + "\n" for each in rows), encoding=encoding)
+    with pytest.raises(datasets.exceptions.DatasetGenerationError):
+        datasets.load_dataset("json", data_files=str(file), cache_dir=str(tmp_path / "cache"))
+    assert code in {each.code for each in playground.check(file, model="pocket")}
+    assert playground.fix(file, out, model="pocket").passed
+    assert code not in {each.code for each in playground.check(out, model="pocket")}

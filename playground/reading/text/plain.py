@@ -167,7 +167,7 @@ def with_plain_newlines(text: str, report: ConversionLog) -> str:
 
 def prompt_contents(prompt: str | list[int]) -> Contents:
     """The contents of a raw prompt."""
-    return Contents(prompt=prompt, kind="prompt", format="a raw prompt")
+    return Contents(prompt=prompt, kind="prompt", format="a raw prompt" if isinstance(prompt, str) else "token IDs")
 
 
 def reply_contents(text: str) -> Contents:

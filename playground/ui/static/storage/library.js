@@ -1,6 +1,6 @@
 // @ts-check
 
-/** @import { Conversation } from "../state/types.js" */
+/** @import { Card, Conversation } from "../state/types.js" */
 /** @import { Database } from "./types.js" */
 import { textOf } from "../state/cards.js";
 import { newId } from "../state/ids.js";
@@ -9,13 +9,23 @@ import { pack, unpack } from "./format.js";
 
 export const UNTITLED = "Empty conversation";
 
+/** @type {(text: string, length?: number) => string} */
+const startOf = (text, length = 60) => text.slice(0, 200).trim().slice(0, length);
+
+/**
+ * The first question and the last. Conversations that grew from one example begin alike, and many end in "thanks".
+ * @type {(cards: Card[], draft: Card) => string}
+ */
+function topicOf(cards, draft) {
+  const questions = cards.filter((card) => card.role === "user");
+  const ends = new Set(questions.length ? [questions[0], ...questions.slice(-1)] : [cards.find(textOf) ?? draft]);
+  const texts = [...ends].map((card) => card.parts.map((part) => part.text ?? part.name).join(" "));
+  return texts.map((text) => startOf(text, texts[1] ? 40 : 60)).filter(Boolean).join(" … ");
+}
+
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks }) {
-  // The last question, since conversations that grew from one example or one agent all begin alike.
-  const cards = cardsOf(branch);
-  const named = cards.findLast((card) => card.role === "user") ?? cards.find(textOf) ?? setup.draft;
-  const text = setup.raw_on ? setup.raw : named.parts.map((part) => part.text ?? part.name).join(" ");
-  const title = text.slice(0, 200).trim().slice(0, 60) || UNTITLED;
+  const title = (setup.raw_on ? startOf(setup.raw) : topicOf(cardsOf(branch), setup.draft)) || UNTITLED;
   const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
   const sent = ticks?.isUndone ? "unsolved, though solved before" : `with ${count} of ${goals} met`;
   const met = goals ? ` that was sent ${sent}` : "";
