@@ -53,7 +53,7 @@ def chips(prompt: Prompt, start: int, end: int | None, line_break: str = "") -> 
     @cache
     def chip(token: int, part: int, count: int) -> str:
         label, name = checkpoint.vocabulary.label(token), Part(part).name.lower()
-        shown = "".join(_VISIBLE.get(each) or (each if each.isprintable() else ascii(each)[1:-1]) for each in label)
+        shown = "".join(_VISIBLE.get(each) or (each if each.isprintable() else f"⟨{ord(each):04X}⟩") for each in label)
         classes = f"token {name} control" if checkpoint.is_control[token] else f"token {name}"
         text = escape(f"{shown} ×{count}" if count > 1 else shown)
         after = line_break if label.endswith("\n") else ""

@@ -170,8 +170,8 @@ def _read(path: Path) -> Lesson:
         place = ", ".join(f"number {each + 1}" if isinstance(each, int) else f"`{each}`" for each in detail["loc"])
         cause = f"At {place}: {fault}."
     except ValueError as error:
-        cause = f"It is not valid TOML in UTF-8: {error}. Text needs straight quotes round it, and not curly ones. "
-        cause += "If it holds a quote itself, put three at each end."
+        cause = f"It is not valid TOML in UTF-8: `{error}`. Text needs straight quotes round it, and not curly ones. "
+        cause += "If it holds a backslash, use single quotes. If it holds a quote itself, put three at each end."
     return UnreadableLesson(
         folder=path.parent,
         title=f"{path.name} cannot be read",

@@ -53,7 +53,7 @@ def write(state: EditorState, model: MadeWith) -> tuple[str, list[str]]:
 def read(fragment: str) -> tuple[EditorState, MadeWith]:
     """The state in a link's fragment, and the model that it was made with."""
     limits.refuse_above(len(fragment), limits.MAX_LINK_CHARACTERS, "characters for a link")
-    damaged = PlaygroundError("This link is damaged or was cut short. Ask for it again, or for an exported file.")
+    damaged = PlaygroundError("This link is damaged or was cut short. Ask for it again.")
     try:
         inflater = zlib.decompressobj()
         text = inflater.decompress(base64.urlsafe_b64decode(fragment + "=="), limits.MAX_CHARACTERS).decode()

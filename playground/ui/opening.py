@@ -16,9 +16,11 @@ from playground.lessons import examples
 from playground.reading import AmbiguousColumnsError, Conversion, Kind, NotTextError, Opened, Row
 from playground.reading.text.transcript import is_transcript
 from playground.traffic import replay
+from playground.ui import link_lists
 from playground.ui.context import Caller, PackedState, PageRequest, RequestContext, StateResponse
 from playground.ui.editor_state import EditorState, ListedFinding, ListedFindings
 from playground.ui.input_file import InputFile
+from playground.ui.link_lists import LinkList
 from playground.ui.listing import Listing
 from playground.ui.loading import state_of, with_document
 from playground.ui.opened_reply import OpenedReply, opened_reply
@@ -118,8 +120,10 @@ Opening = OpenedState | OpenedTemplate | OpenedList
 
 
 @router.post("/open")
-def open_upload(query: Annotated[OpenQuery, Query()], data: Upload, caller: Caller) -> Opening | NotText:
-    """Open a file or a paste."""
+def open_upload(query: Annotated[OpenQuery, Query()], data: Upload, caller: Caller) -> Opening | LinkList | NotText:
+    """Open a file or a paste. If it is a list of links, the page opens each of those."""
+    if not query.kind and (links := link_lists.find(data)):
+        return links
     try:
         return open_file(RequestContext(caller, query), InputFile(name=query.name, content=data, kind=query.kind))
     except NotTextError as error:

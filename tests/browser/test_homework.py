@@ -79,11 +79,13 @@ def test_links_from_a_spreadsheet_are_listed_under_their_names(person, as_file):
         chooser.value.set_files({"name": "form.csv", "mimeType": "text/csv", "buffer": sheet.encode()})
     else:
         paste_links(person, sheet)
-    expect(person.notices).to_contain_text(re.compile("3 of 3 links.*No link.*9:32 Row D"))
+    expect(person.notices).to_contain_text(re.compile("3 of 3 links.*No link.*9:32, Row D"))
+    paste_links(person, f"{sheet}9:33,Row E,{link}")
+    expect(person.notices).to_contain_text("1 of 4 links, and left 3")
     person.saved()
     person.page.reload()
     person.press("Open")
-    for title in ("9:30 Row A: First", "9:31 Row B: First", "Link 3: First"):
+    for title in ("9:30, Row A: First", "9:31, Row B: First", "Link 3: First"):
         expect(person.page.locator(".saved")).to_contain_text(title)
 
 

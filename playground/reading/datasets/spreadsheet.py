@@ -59,7 +59,7 @@ def delimiter_of(start: str, *, is_table: bool = False) -> str | None:
 def records(chunks: Iterator[str], delimiter: str) -> Iterator[Record]:
     """The rows under the line of names. Blank rows are passed over, and a broken one keeps its text."""
     names: list[str] = []
-    for line, text, cells in _split(_lines(chunks), delimiter):
+    for line, text, cells in split(_lines(chunks), delimiter):
         if cells is None and delimiter == "\t":  # Most programs write tabs with no quoting at all.
             cells = text.rstrip("\n").split(delimiter)
         if cells is None:
@@ -80,7 +80,7 @@ def records(chunks: Iterator[str], delimiter: str) -> Iterator[Record]:
             yield Record(line, {name: _value(name, cell) for name, cell in zip(names, cells, strict=False)})
 
 
-def _split(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, str, list[str] | None]]:
+def split(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, str, list[str] | None]]:
     """Each row's line number, text and cells. A stray quote would swallow the rows after it, so they are read again."""
     csv.field_size_limit(limits.MAX_CHARACTERS)
     again: deque[str] = deque()

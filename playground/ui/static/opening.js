@@ -7,7 +7,6 @@ import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
 import { $, plural, select } from "./dom.js";
 import { options } from "./inspect.js";
-import { linksIn } from "./pasted-links.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
 import { newConversation } from "./state/conversation.js";
@@ -26,8 +25,6 @@ export const KINDS = {
   dataset: "a dataset",
   recording: "a recording",
 };
-
-const LINK_LIST_BYTES = 10_000_000; // A larger file is not searched for links.
 
 export const PASTED = "the pasted text";
 
@@ -88,16 +85,17 @@ export function reportConversions(conversions) {
 /**
  * Starts a conversation from what the server has read. It keeps the model that is in use.
  * @param {{desk: Desk, conversions?: string[], made_with?: Conversation["madeWith"], reply?: any,
- *   row?: Conversation["row"], fileName?: string, label?: string, ticks?: Conversation["ticks"]}} opened
+ *   row?: Conversation["row"], fileName?: string, label?: string, linkKey?: string,
+ *   ticks?: Conversation["ticks"]}} opened
  * @param {string | null} lesson
  * @param {string} [lessonStart]
  */
 export async function adopt(opened, lesson = null, lessonStart) {
-  const { desk, conversions = [], made_with, reply, row, fileName, label, ticks } = opened;
+  const { desk, conversions = [], made_with, reply, row, fileName, label, linkKey, ticks } = opened;
   const model = state.conversation?.model ?? null;
   const madeWith = made_with ?? (desk.raw_is_ids ? { name: null } : null);
   const revived = reviveDesk(desk);
-  const origin = { madeWith, lesson, lessonStart, ticks, row, fileName, label };
+  const origin = { madeWith, lesson, lessonStart, ticks, row, fileName, label, linkKey };
   const conversation = { ...newConversation(newId(), revived), model, ...origin };
   started = reply ? withReply(conversation, revived, reply) : conversation;
   await show(started);
@@ -236,53 +234,53 @@ function reportReplay({ replay }, isRow) {
  */
 async function openWith(ask, { kind, file, replaces, takeProse }) {
   const answer = await ask(kind ? { kind } : {});
+  if (answer.links) return followAll(answer);
   if (answer.is_prose && takeProse) return takeProse(answer.desk.raw);
   /** @param {string} [other] */
   const again = (other) => openWith(ask, { kind: other ?? kind, file, replaces: Boolean(answer.desk) });
   await showOpened(answer, { source: { file, again }, replaces });
 }
 
-/**
- * The file may also hold links that were made at another address, as an email or a spreadsheet has them.
- * @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>}
- */
-export async function openFile(file, kind, takeProse) {
-  const found = linksIn(kind || file.size > LINK_LIST_BYTES ? "" : await file.text());
-  if (found.isList) return followAll(found);
-  /** @param {{kind?: string}} how */
-  const ask = (how) => upload("open", file, { model: state.model.name, ...how });
-  await openWith(ask, { kind, file, takeProse: found.links.length ? () => followAll(found) : takeProse });
-}
+/** @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
+export const openFile = (file, kind, takeProse) =>
+  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
 
 /** @type {(text: string, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
 export const openText = (text, kind, takeProse) => openFile(new File([text], PASTED), kind, takeProse);
 
-/** @param {ReturnType<typeof linksIn>} found */
+/**
+ * Opens each link of a list. If the list has grown since it was last opened, only the new ones are.
+ * @param {{links: {hash: string, label: string, key: string}[], without: string[]}} list
+ */
 async function followAll({ links, without }) {
+  const saved = links[1] ? await library.list().catch(() => []) : [];
+  const known = new Set(saved.filter(({ isEdited }) => !isEdited).map(({ linkKey }) => linkKey));
+  const fresh = links.filter(({ key }) => !known.has(key));
   /** @type {string[]} */
   const failed = [];
-  for (const { hash, label } of links) {
-    await follow(hash, label).then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
+  for (const { hash, label, key } of fresh) {
+    await follow(hash, { label, linkKey: key })
+      .then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
   }
   if (failed.length === links.length) throw new Error(failed.join(" "));
   set({ dialog: null });
-  const text = `Opened ${links.length - failed.length} of ${plural(links.length, "link")}. Each is listed under Open.`;
-  const items = [...failed, ...without.map((line) => `No link to work is in the line “${line}”.`)];
-  if (links.length > 1 || items.length) {
-    notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
-  }
+  const earlier = links.length - fresh.length;
+  const text = `Opened ${fresh.length - failed.length} of ${plural(links.length, "link")}` +
+    `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
+  const items = [...failed, ...without.map((row) => `No link to work is in the line “${row}”.`)];
+  if (links[1] || items[0]) notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
 }
 
 /** @param {string} hash */
 const isLink = (hash) => /^#(c|met)=/.test(hash);
 
-/** @type {(hash: string, label?: string) => Promise<void>} */
-async function follow(hash, label) {
+/** @type {(hash: string, listed?: {label: string, linkKey: string}) => Promise<void>} */
+async function follow(hash, listed) {
   const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const { c: fragment = "", lesson = null, version, met = "", own, undone } = given;
   const marks = { isOwn: Boolean(own), isUndone: Boolean(undone) };
   const ticks = version ? { version, met: [...met].map((each) => each === "1"), ...marks } : undefined;
-  await adopt({ ...(await call("follow", { fragment })), ticks, label }, lesson);
+  await adopt({ ...(await call("follow", { fragment })), ticks, ...listed }, lesson);
   if (lesson) set({ tab: "lessons" });
 }
 

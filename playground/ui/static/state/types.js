@@ -141,6 +141,7 @@
  * @property {{name: string | null, fingerprint?: string | null} | null} madeWith The model that a link or IDs came from
  * @property {string} [fileName] Of the file that it was opened from
  * @property {string} [label] What stood beside its link when that was pasted, such as a learner's name
+ * @property {string} [linkKey] Tells whether that link was pasted before
  * @property {string | null} lesson
  * @property {{version: string, met: boolean[], isOwn?: boolean, isUndone?: boolean}} [ticks] The goals that were met
  *   when its link was made, or all of them if it had ever been solved. `isUndone` says that it no longer was.

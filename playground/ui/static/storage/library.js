@@ -81,19 +81,20 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id, row, lesson, branch, ticks } = conversation;
+    const { id, row, lesson, branch, ticks, linkKey } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
     const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
     const marks = {
       ...(ticks && !ticks.isOwn && { isFromLink: true }),
-      ...((row || ticks) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
+      ...((row || ticks || linkKey) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
     const about = {
       title: titleOf(conversation),
       messages: cardsOf(branch).length,
       lesson,
       ...(row && { row }),
+      ...(linkKey && { linkKey }),
     };
     this.#writing = newId();
     const entry = { slot: id, revision: this.#writing, time: Date.now(), ...about, ...marks };

@@ -1,0 +1,81 @@
+"""Finding the playground's own links in an email or a spreadsheet, as when homework is handed in."""
+
+import io
+import re
+from collections.abc import Iterator
+from hashlib import blake2b
+
+from pydantic import BaseModel
+
+from playground import limits
+from playground.errors import PlaygroundError
+from playground.reading import decoding
+from playground.reading.datasets import spreadsheet
+
+_LINK = re.compile(r"https?://[^\s#]{1,300}+(#(?:c|met)=[\w.%&=+*-]*[\w=-])")
+_JSON = re.compile(r"""[{\[]\s*+["']""")
+_LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
+_CELL_LENGTH, _MOST_CELLS = 50, 20
+
+
+class ListedLink(BaseModel):
+    """A link's fragment. Its `label` is the rest of its row, and `key` is equal for the same link under that label."""
+
+    hash: str
+    label: str
+    key: str
+
+
+class LinkList(BaseModel):
+    """The links in a text, and the rows that have none, apart from a heading."""
+
+    links: list[ListedLink]
+    without: list[str]
+
+
+def find(data: bytes) -> LinkList | None:
+    """The links of a file that is there for its links. None for any other file."""
+    if len(data) > limits.MAX_LINK_LIST_BYTES:
+        return None
+    try:
+        text = "".join(decoding.decode(io.BytesIO(data)).chunks).strip().encode(errors="replace").decode()
+    except PlaygroundError:
+        return None  # Opening it says why it is no text.
+    if not ("#c=" in text or "#met=" in text) or _JSON.search(text):
+        return None
+    text = _unwrapped(text)
+    hashes = _LINK.findall(text)
+    if sum(map(len, hashes)) <= _LEAST_SHARE * len(text):
+        return None
+    limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
+    limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
+    links: list[ListedLink] = []
+    without: list[str] = []
+    above = ""
+    for number, (label, found) in enumerate(_rows(text)):
+        if found and not label and above and hashes[1:]:  # An email has the name on a line of its own.
+            label, without = above, without[:-1]
+        for each in found:
+            key = blake2b(f"{label} {each}".encode(), digest_size=12).hexdigest()
+            links.append(
+                ListedLink(hash=each, label=label or (f"Link {len(links) + 1}" if hashes[1:] else ""), key=key)
+            )
+        above = "" if found else label
+        without += [above] if above and number else []
+    return LinkList(links=links, without=without)
+
+
+def _unwrapped(text: str) -> str:
+    """The text with plain newlines, or with none if it is a single link that an email has wrapped."""
+    lines = text.splitlines()
+    is_wrapped = lines[1:] and len(lines[0]) == len(lines[1]) and _LINK.fullmatch("".join(lines))
+    return ("" if is_wrapped else "\n").join(lines)
+
+
+def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
+    """For each row of a table or line of a text that is not blank: the starts of its cells, and its links."""
+    for _, row, cells in spreadsheet.split(io.StringIO(text), max(",;\t", key=text.count)):
+        words = [" ".join(_LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
+        label = ", ".join(each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words if each)
+        if (found := _LINK.findall(row)) or label:
+            yield label, found

@@ -1,0 +1,52 @@
+"""Links that are handed in by email or through a form."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from playground import limits
+from playground.errors import LimitError
+from playground.ui import link_lists
+
+LINK = "http://127.0.0.1:7860/#met=1&c=" + "a" * 200
+
+
+def labels(text, encoding="utf-8"):
+    found = link_lists.find(text.encode(encoding))
+    assert all(each.hash == LINK[LINK.index("#") :] for each in found.links)
+    return [each.label for each in found.links], found.without
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
+    rows = [["Name", "Remark", "First", "Second"], ["Ä", "", LINK, LINK], ["B", 'Help, from\n"Ä" too', LINK, ""]]
+    csv.writer(table := io.StringIO(), delimiter=delimiter).writerows([*rows, ["C", "x" * 60, "", ""]])
+    assert labels(table.getvalue(), encoding) == (["Ä", "Ä", 'B, Help, from "Ä" too'], [f"C, {'x' * 50}…"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (LINK, [""]),
+        (f"{LINK[:76]}\n{LINK[76:152]}\n{LINK[152:228]}\n{LINK[228:]}", [""]),
+        (f"{LINK}\n{LINK}", ["Link 1", "Link 2"]),
+        (f"One: <{LINK}>\n{LINK}", ["One", "Link 2"]),
+        (f"A\n{LINK}\n\nB:\n\n{LINK}", ["A", "B"]),
+        (f'"A {LINK}\nB {LINK}', ['"A', "B"]),
+    ],
+)
+def test_an_emails_links_are_labelled_by_the_words_beside_or_above_them(text, expected):
+    assert labels(text) == (expected, [])
+
+
+@pytest.mark.parametrize("text", [json.dumps([{"role": "user", "content": LINK}]), "A long log\n" * 900 + LINK, "#c="])
+def test_a_text_that_only_mentions_a_link_is_no_list(text):
+    assert link_lists.find(text.encode()) is None
+
+
+def test_too_many_links_are_refused():
+    with pytest.raises(LimitError, match="links"):
+        link_lists.find(f"{LINK}\n".encode() * (limits.MAX_LISTED_LINKS + 1))
