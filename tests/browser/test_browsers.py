@@ -30,7 +30,7 @@ def test_with_site_data_blocked_it_works_and_says_that_nothing_is_saved(visit, u
     person = visit(url, script=BLOCK_SITE_DATA)
     expect(person.notices).to_contain_text("nothing is saved")
     person.run()
-    person.press("New", "Open", "What is 17 + 25?")
+    person.press("New", "Open", "What is 8 + 5? … What is 17 + 25?")
     expect(person.answer).to_have_text("42")
 
 
