@@ -56,7 +56,8 @@ class Turn:
                 return
             self.document = history.with_reply(self.document, reply, self.checkpoint)
             if reply.problems:
-                self.pause = "Part of the reply is malformed, so no tool was run."
+                has_tools = bool(self.document.tools)
+                self.pause = "Part of the model's reply is malformed" + (", so no tool was run." if has_tools else ".")
             if reply.problems or not reply.tool_calls or generation.ending != "stop-token":
                 return
             if len(self.rounds) >= self.max_rounds:

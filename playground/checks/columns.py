@@ -36,12 +36,21 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:
         detail = f"Row {number:,} was checked with a thinking switch on. TRL reads those only in `{SWITCHES_COLUMN}`."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+    if SWITCHES_COLUMN not in used and _has_null_switches(row):
+        detail = f"Row {number:,} has null as its `{SWITCHES_COLUMN}`. TRL fails on that."
+        yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
     if used >= {"messages", "prompt"} and opened.prompt_size is None:
         detail = f"Row {number:,} has `prompt` beside `messages`. TRL then looks for a `completion`, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
     if opened.request.get("labels") is not None:
         detail = f"Row {number:,} has `labels` beside its messages. TRL takes those for the IDs to train, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+
+
+def _has_null_switches(row: Row) -> bool:
+    if row.text and SWITCHES_COLUMN not in row.text:
+        return False
+    return isinstance(columns := row.original(), dict) and columns.get(SWITCHES_COLUMN, {}) is None
 
 
 def _has_text_column(row: Row) -> bool:

@@ -159,6 +159,7 @@ class Code(StrEnum):
     NOT_COMPARED = "not-compared", WARNING_OR_NOTE
     DROPPED_THOUGHT = "dropped-thought", WARNING
     REPEATED_REQUEST = "repeated-request", WARNING
+    ALTERED_ANSWER = "altered-answer", WARNING_OR_NOTE
     ALTERED_CALL = "altered-call", WARNING
     ALTERED_RESULT = "altered-result", WARNING
     CACHE_LOST = "cache-lost", WARNING_OR_NOTE

@@ -21,7 +21,7 @@ _NO_VALUE = re.compile(
 )
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  # Each can also be a true answer.
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
-_ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|&(?:amp|quot|#\d++);")
+_ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|(?<=[.!?:,])\\n(?=[\w-])|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
 _THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
 _SUBJECTS = {"user": "question", "system": "system text"}

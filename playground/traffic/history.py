@@ -52,8 +52,22 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
             detail = f"Message {_number(new)} has the answer of step {before.number} with its words run together, as "
             detail += f"when each chunk of a stream is stripped: {quoted(new.text)}."
             yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
+        elif new and len(before.reply) == 1 and old.kind == "answer" and old != new:
+            yield from _altered_answer(old, new, before)
     yield from _thought_as_answer(before, step)
     yield from _cache_loss(before, step, pairs, checkpoint)
+
+
+def _altered_answer(old: Item, new: Item, before: Outline) -> Iterator[RawFinding]:
+    """A client may edit an answer on purpose, but not by joining it to an earlier one. Thoughts have other checks."""
+    if "<" in old.text + new.text or (before.thought and before.thought in new.text):
+        return
+    detail = f"The client altered an answer. Message {_number(new)} "
+    detail += _contrast(old.text, new.text, f"what step {before.number} got from the model")
+    added = new.text.removesuffix(old.text).strip()
+    is_joined = any(each.kind == "answer" and each.text == added for each in before.items)
+    detail += " An earlier answer stands before it, as when a buffer is never reset." if is_joined else ""
+    yield RawFinding(Code.ALTERED_ANSWER, detail, None, new.message, mild=not is_joined)
 
 
 def _thought_as_answer(before: Outline, step: Outline) -> Iterator[RawFinding]:
@@ -146,9 +160,10 @@ def _altered(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawF
 def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iterator[RawFinding]:
     """Thoughts belong in the prompt until the next question. After that the template strips them itself."""
     question = step.sent[step.turn_start].message if step.turn_start >= 0 else -1
+    thoughts = {each.message: each.thought for each in step.sent if each.thought}
     for old, new in pairs:
-        if new and old.thought and old.thought != new.thought and (new.message or 0) > (question or 0):
-            how = "changed" if new.thought else "dropped"
+        if new and old.thought and old.thought != thoughts.get(new.message) and (new.message or 0) > (question or 0):
+            how = "changed" if new.message in thoughts else "dropped"
             detail = (
                 f"The client {how} a thought between tool rounds. In step {before.number}, the call in message "
                 f"{_number(new)} came with {quoted(old.thought)}. "
@@ -201,7 +216,7 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         return "A thought was stripped, as the template does once a new question has come."
     for old, new in pairs[: len(before.sent)]:
         if not new:
-            return f"The client has removed history, from message {_number(old)} of that step on."
+            return f"The client has removed history from message {_number(old)} of that step on, so the model lacks it."
         if old != new:
             what = "A timestamp in message" if _is_timestamp(old.text, new.text) else "Message"
             return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"

@@ -27,7 +27,7 @@ class ListedLink(BaseModel):
 
 
 class LinkList(BaseModel):
-    """The links in a text, and the rows that have none, apart from a heading."""
+    """The links in a text, and, if any has a label, the rows that have none, apart from a heading."""
 
     links: list[ListedLink]
     without: list[str]
@@ -49,20 +49,17 @@ def find(data: bytes) -> LinkList | None:
         return None
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
     limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
-    links: list[ListedLink] = []
-    without: list[str] = []
-    above = ""
-    for number, (label, found) in enumerate(_rows(text)):
-        if found and not label and above and hashes[1:]:  # An email has the name on a line of its own.
-            label, without = above, without[:-1]
-        for each in found:
-            key = blake2b(f"{label} {each}".encode(), digest_size=12).hexdigest()
-            links.append(
-                ListedLink(hash=each, label=label or (f"Link {len(links) + 1}" if hashes[1:] else ""), key=key)
-            )
-        above = "" if found else label
-        without += [above] if above and number else []
-    return LinkList(links=links, without=without)
+    rows = list(_rows(text))
+    links = [
+        ListedLink(hash=each, label=label, key=blake2b(f"{label} {each}".encode(), digest_size=12).hexdigest())
+        for label, found in rows
+        for each in found
+    ]
+    # A name on a line of its own may belong to the link above it or to the one below.
+    is_table = any(each.label for each in links)
+    for number, each in enumerate(links if links[1:] else (), 1):
+        each.label = each.label or f"Link {number}"
+    return LinkList(links=links, without=[label for label, found in rows[1:] if is_table and not found])
 
 
 def _unwrapped(text: str) -> str:

@@ -31,7 +31,7 @@ from playground.ui.tools import with_samples_running
 router = page_router()
 
 # It takes the step before to find these. They hold until their own message is edited.
-_ABOUT_ONE_MESSAGE = (Code.DROPPED_THOUGHT, Code.ALTERED_CALL, Code.ALTERED_RESULT)
+_ABOUT_ONE_MESSAGE = (Code.DROPPED_THOUGHT, Code.ALTERED_ANSWER, Code.ALTERED_CALL, Code.ALTERED_RESULT)
 
 
 class OpenQuery(PageRequest):

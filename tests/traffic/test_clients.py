@@ -130,3 +130,18 @@ def test_an_answer_whose_chunks_were_each_stripped():
 def test_a_thought_that_the_client_joins_to_the_answer(kept, found):
     first = step([user("Hello")], answer("Hi") | {"reasoning_content": "Greet them."})
     assert loud(checked(first, step([user("Hello"), answer(kept), user("So?")], answer("?")))) == found
+
+
+def test_a_thought_is_not_dropped_because_an_old_call_stands_before_its_own():
+    first, second = (calling(n) | {"reasoning_content": f"Read {n}."} for n in (1, 2))
+    both = second | {"tool_calls": [*first["tool_calls"], *second["tool_calls"]]}
+    sent = [user("Go"), first, result(1)]
+    steps = step(sent[:1], first), step(sent, second), step([*sent, both, result(1), result(2)], answer("Done"))
+    assert "dropped-thought" not in {each.code for row in checked(*steps) for each in row.findings}
+
+
+@pytest.mark.parametrize(("kept", "found"), [("At nine.", []), ("Hello.At nine.", ["warning"]), ("At ten.", ["note"])])
+def test_an_answer_that_comes_back_changed(kept, found):
+    sent = [user("Hi"), answer("Hello."), user("When?")]
+    *_, last = checked(step(sent, answer("At nine.")), step([*sent, answer(kept), user("Sure?")], answer("Yes.")))
+    assert [each.severity for each in last.findings if each.code == "altered-answer"] == found

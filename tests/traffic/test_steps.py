@@ -60,7 +60,7 @@ def test_the_tokens_that_the_cache_loses_are_counted_from_the_first_difference()
     [
         ({"tools": TOOLS[:1]}, "The tools have changed: poll was removed."),
         ({"chat_template_kwargs": {"enable_thinking": False}}, "with thinking off, unlike the last."),
-        ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history, from message 2"),
+        ({"messages": [SYSTEM, user("Two"), answer("2"), user("Three")]}, "removed history from message 2"),
         (
             {"messages": [SYSTEM, user("One"), answer("I"), user("Two"), answer("2"), user("Three")]},
             "Message 3 has “I”",

@@ -139,6 +139,7 @@ def test_the_row_function_works_in_datasets_map():
     ("row", "code"),
     [
         (pair() | {"enable_thinking": True}, "trainer-column"),
+        (pair() | {"chat_template_kwargs": None}, "trainer-column"),
         ({"messages": [user(), model([{"type": "thinking", "thinking": "So."}, TEXT])]} | THINKING, "trainer-column"),
         ({"instruction": "Colour?", "output": "Red.", "text": "### Colour?\n\n### Red."}, "trainer-column"),
         ({"prompt": "Colour?", "chosen": "Red.", "rejected": "No."}, "untemplated-pair"),

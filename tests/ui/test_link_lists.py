@@ -34,11 +34,11 @@ def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
         (f"{LINK[:76]}\n{LINK[76:152]}\n{LINK[152:228]}\n{LINK[228:]}", [""]),
         (f"{LINK}\n{LINK}", ["Link 1", "Link 2"]),
         (f"One: <{LINK}>\n{LINK}", ["One", "Link 2"]),
-        (f"A\n{LINK}\n\nB:\n\n{LINK}", ["A", "B"]),
+        (f"A\n{LINK}\n\nB:\n\n{LINK}", ["Link 1", "Link 2"]),
         (f'"A {LINK}\nB {LINK}', ['"A', "B"]),
     ],
 )
-def test_an_emails_links_are_labelled_by_the_words_beside_or_above_them(text, expected):
+def test_an_emails_links_are_labelled_by_the_words_on_their_own_lines(text, expected):
     assert labels(text) == (expected, [])
 
 

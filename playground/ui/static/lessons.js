@@ -28,8 +28,9 @@ follow(
       const text = `This link is work on the lesson ${state.conversation.lesson}, which this playground does not have.`;
       return notify("lesson", { text, holds });
     }
-    // A link with nothing ticked may be the teacher's handout, opened once more.
-    const earlier = lesson && !ticks?.met.includes(true) && await lastWorkOn(lesson).catch(() => null);
+    // An unsolved link under nobody's name may be the teacher's handout, opened once more.
+    const mayBeHandout = !state.conversation.label && !(ticks?.met.length && ticks.met.every(Boolean));
+    const earlier = lesson && mayBeHandout && await lastWorkOn(lesson).catch(() => null);
     if (!earlier || earlier.id === id) return;
     notify("lesson", {
       text: "You have earlier work on this lesson.",

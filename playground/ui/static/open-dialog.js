@@ -16,7 +16,7 @@ import { set, state } from "./store.js";
 import { pickFiles } from "./transfer.js";
 
 const PASTE =
-  "Paste a conversation, a request, a response, a log, a dataset, tools, a template, a raw prompt or its IDs";
+  "Paste a conversation, a request, a response, a log, a dataset, tools, a template, a raw prompt, its IDs or links";
 
 /** @type {Map<string, {entry: Entry, conversation: Conversation}>} They can be brought back until the page is closed. */
 const deleted = new Map();

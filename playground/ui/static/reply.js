@@ -152,7 +152,7 @@ onPaint(() => {
   patchKeepingEnd($("answer"), answer);
   const called = version?.cards.at(-1)?.calls.map(({ name }) => name) ?? reply?.called ?? [];
   $("answer").dataset.empty = called.length ? `It calls ${called.join(", ")}.` : "";
-  $("thought").dataset.empty = thought === ""
+  $("thought").dataset.empty = thought === "" && !reply?.error
     ? "The channel was empty."
     : version && (!reply || reply.ending)
     ? "No thought."

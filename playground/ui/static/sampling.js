@@ -49,4 +49,8 @@ function number(name) {
   return labelled(label, input(label, value, write, { ...shared, ...props }));
 }
 
-export const samplingMenu = () => menu("Sampling", {}, Object.keys(NUMBERS).map(number));
+/** A seed makes every run the same, and opening a run or a request may have set one, so it is shown outside too. */
+export function samplingMenu() {
+  const seed = state.desk.settings.seed ?? null;
+  return menu(seed === null ? "Sampling" : `Sampling · seed ${seed}`, {}, Object.keys(NUMBERS).map(number));
+}

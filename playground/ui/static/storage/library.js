@@ -2,7 +2,7 @@
 
 /** @import { Card, Conversation } from "../state/types.js" */
 /** @import { Database } from "./types.js" */
-import { textOf } from "../state/cards.js";
+import { isBlank, textOf } from "../state/cards.js";
 import { newId } from "../state/ids.js";
 import { cardsOf } from "../state/tree.js";
 import { pack, unpack } from "./format.js";
@@ -17,7 +17,7 @@ const startOf = (text, length = 60) => text.slice(0, 200).trim().slice(0, length
  * @type {(cards: Card[], draft: Card) => string}
  */
 function topicOf(cards, draft) {
-  const questions = cards.filter((card) => card.role === "user");
+  const questions = cards.filter((card) => card.role === "user" && !isBlank(card));
   const ends = new Set(questions.length ? [questions[0], ...questions.slice(-1)] : [cards.find(textOf) ?? draft]);
   const texts = [...ends].map((card) => card.parts.map((part) => part.text ?? part.name).join(" "));
   return texts.map((text) => startOf(text, texts[1] ? 40 : 60)).filter(Boolean).join(" … ");
