@@ -30,7 +30,7 @@ with atheris.instrument_imports(include=["playground"]):
     from playground.conversation import save
     from playground.errors import PlaygroundError
     from playground.reading import read, rows
-    from playground.ui import links
+    from playground.ui import link_lists, links
     from playground.ui.loading import state_of
 
 ROOT = Path(__file__).parent.parent
@@ -172,6 +172,24 @@ def _links() -> list[bytes]:
     return [fragments[0].encode(), *(zlib.decompress(base64.urlsafe_b64decode(each + "==")) for each in fragments)]
 
 
+def link_list(data: bytes) -> None:
+    """A list of links is refused, or can be sent to the page."""
+    with suppress(PlaygroundError):
+        if found := link_lists.find(data):
+            found.model_dump_json()
+
+
+def _link_lists() -> list[bytes]:
+    url = "http://localhost/#met=10&c=" + "a" * 40
+    texts = [
+        f'Name,Link\r\n"Ä,\n""B""",{url}\r\nC,',
+        f"A\t{url}\t{url}",
+        f"A: <{url}>\n\n{url}",
+        f"{url[:34]}\n{url[34:]}a",
+    ]
+    return [text.encode(encoding) for text, encoding in product(texts, ("utf-8", "utf-16", "cp1252"))]
+
+
 def _places(value: Any) -> Iterator[tuple[Any, Any]]:
     """Every container in JSON data, once with each of its keys or indexes."""
     for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
@@ -204,6 +222,7 @@ def main() -> None:
         "code": (importers, _code),
         "tables": (importers, _tables),
         "links": (link, _links),
+        "link-lists": (link_list, _link_lists),
     }
     if len(sys.argv) < 2 or sys.argv[1] not in targets:
         sys.exit(f"Name a target: {', '.join(targets)}.")

@@ -68,8 +68,32 @@ def is_error(event: Any) -> bool:
     return isinstance(event, dict) and bool(event.get("error") or str(event.get("type")).endswith("error"))
 
 
+def split_by_id(stream: list[T], value_of: Callable[[T], Any]) -> list[list[T]]:
+    """The chunks of streams that broke off, and of the one that followed them, told apart by their IDs.
+
+    They stay together if an ID comes back, or if none is kept for two chunks, as some servers number each one.
+    """
+    parts: list[list[T]] = [[]]
+    ids: list[str] = []
+    count = 0
+    for item in stream:
+        chunk = first_object([value_of(item)])
+        if chunk.get("choices") and isinstance(id := chunk.get("id"), str) and id:
+            count += 1
+            if ids[-1:] != [id]:
+                parts += [[]] if ids else []
+                ids.append(id)
+        parts[-1].append(item)
+    return parts if len(set(ids)) == len(ids) < count else [stream]
+
+
 def grouped(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T]]:
     """The items one to a list, except that the events of one stream share a list."""
+    for group in _up_to_each_end(items, value_of):
+        yield from split_by_id(group, value_of) if group[1:] else [group]
+
+
+def _up_to_each_end(items: Iterable[T], value_of: Callable[[T], Any]) -> Iterator[list[T]]:
     stream: list[T] = []
     for item in items:
         value = value_of(item)

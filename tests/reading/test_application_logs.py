@@ -223,3 +223,13 @@ PRINTED_CALL = (
 def test_a_logged_call_is_either_read_or_said_not_to_be(lines, warnings):
     log = "".join(f"INFO agent: {each}\n" for each in [json.dumps(FIRST), *lines])
     assert warnings_of(row.open() for row in reading.rows(log)) == warnings
+
+
+@pytest.mark.parametrize("line", ["%s\n", "data: %s\n\n", "INFO chunk %s\n"])
+def test_a_stream_that_dies_is_not_joined_to_the_next(line):
+    chunks = [chunk("a", "It "), chunk("a", "is"), *stream("b", "No", "pe.")]
+    rows = [row.open() for row in reading.rows("".join(line % json.dumps(each) for each in chunks))]
+    assert [(row.reply.content, warnings_of([row])) for row in rows] == [
+        ("It is", ["unfinished-stream"]),
+        ("Nope.", []),
+    ]

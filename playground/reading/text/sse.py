@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from playground.reading import events, values
@@ -20,6 +21,7 @@ class _Event(NamedTuple):
     start: int
     end: int
     payload: str
+    value: Any
 
 
 def find(text: str) -> list[Found]:
@@ -27,7 +29,7 @@ def find(text: str) -> list[Found]:
     streams: list[list[_Event]] = [[]]
     recent: deque[Any] = deque(maxlen=events.LAST_EVENTS)
     for event in _events(text):
-        value = values.decoded(event.payload)
+        value = event.value
         if events.begins_another(value, recent):
             streams.append([])
             recent.clear()
@@ -36,13 +38,13 @@ def find(text: str) -> list[Found]:
             streams[-1].append(event)
         if events.is_last(value):
             streams.append([])
-    return [_stream(each) for each in streams if each]
+    return [_stream(part) for each in streams if each for part in events.split_by_id(each, attrgetter("value"))]
 
 
 def _events(text: str) -> Iterator[_Event]:
     for line in _LINE.finditer(text):
         payloads = events.payloads_in(_unquoted(line["literal"])) if line["literal"] else [line["payload"].strip()]
-        yield from (_Event(*line.span(), payload) for payload in payloads)
+        yield from (_Event(*line.span(), payload, values.decoded(payload)) for payload in payloads)
 
 
 def _unquoted(literal: str) -> str:
