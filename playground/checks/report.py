@@ -89,7 +89,8 @@ def _check_prompt(
                 findings = [as_finding(each, fix=fixing.fix_for_refusal(each.code, document, checkpoint)), *findings]
         return None, findings
     found = [*runner.run_checks(prompt), *requests.check_request(opened, prompt)]
-    if opened.is_training_row or (isinstance(document, RawPrompt) and document.is_labelled):
+    is_trained = opened.is_training_row or (isinstance(document, RawPrompt) and document.is_labelled)
+    if is_trained and all(each.code is not Code.OTHER_TOKENIZER for each in found):
         found += training.check_training_row(prompt, opened.prompt_size)
     if opened.kind in ("request", "exchange"):
         found = [requests.sent_without_results(e) if e.code is Code.WAITING_CALL else e for e in found]

@@ -24,6 +24,7 @@ _EFFECTS = {
     **dict.fromkeys(syntax.TURN_OPENERS, "a new turn starts there"),
     syntax.QUOTE: "a string starts or ends there",
 }
+_MOST_BROKEN = 2  # Characters. IDs that were cut out of a longer list may break one at each end.
 
 
 def check_imitations(context: BlockContext) -> Iterator[RawFinding]:
@@ -116,6 +117,10 @@ def check_ids(prompt: Prompt, raw: RawPrompt) -> Iterator[RawFinding]:
         detail = f"{spelt[0]} is spelt out in ordinary tokens. The model does not get the control token."
         meant = prompt.state.role is None and not prompt.checkpoint.is_control[prompt.ids[1:]].any()
         yield RawFinding(Code.SPELT_CONTROL, detail, spelt.span(), mild=not meant, fixable=meant, cause=meant)
+    elif prompt.text.count("\ufffd") > _MOST_BROKEN:
+        detail = "These IDs give broken characters, and are probably another tokenizer's. Nothing that they seem to "
+        detail += "say can be trusted. Choose the model that they were made for."
+        yield RawFinding(Code.OTHER_TOKENIZER, detail, (0, len(prompt.text)), cause=True)
     else:
         detail = "These IDs are not the tokenizer's own for their text. They were generated, encoded in pieces, or "
         detail += "made for another model."

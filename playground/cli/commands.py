@@ -105,8 +105,8 @@ def _check_rows(checked: api.CheckedSource, *, json: bool, every: bool) -> int:
         if json and (lines := list(map(dumps, results.row_json(row)))):
             listened_to &= show(separator + "\n,".join(lines))
             separator = ","
-        elif every and (news := [each for each in row.findings if each.message not in notes]):
-            notes.extend(each.message for each in news if each.severity == "note")
+        elif every and (news := [each for each in row.findings if str(each) not in notes]):
+            notes.extend(str(each) for each in news if each.severity == "note")
             listened_to &= show("\n".join(f"row {row.number}: {each}" for each in news))
         if not (summary.passed or listened_to):
             break

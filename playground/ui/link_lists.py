@@ -27,7 +27,7 @@ class ListedLink(BaseModel):
 
 
 class LinkList(BaseModel):
-    """The links in a text, and, if any has a label, the rows that have none, apart from a heading."""
+    """The links in a text, and, if any has a label, the rows that have none. A heading is one of those."""
 
     links: list[ListedLink]
     without: list[str]
@@ -59,7 +59,7 @@ def find(data: bytes) -> LinkList | None:
     is_table = any(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
-    return LinkList(links=links, without=[label for label, found in rows[1:] if is_table and not found])
+    return LinkList(links=links, without=[label for label, found in rows if is_table and not found])
 
 
 def _unwrapped(text: str) -> str:

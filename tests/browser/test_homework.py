@@ -128,3 +128,12 @@ def test_a_handout_that_was_once_solved_credits_no_learner(visit, pocket):
     learner = visit(handout := teacher.link())
     expect(learner.page.locator("#task .met")).to_have_count(1)
     assert "#met=11&" in handout and "#met=10&" in learner.link()
+
+
+def test_a_handout_that_is_opened_again_points_to_the_work_on_it(visit, pocket):
+    learner = visit(link := visit(f"{pocket}#lesson=4").link())
+    SOLUTIONS["04-thinking"](learner)
+    learner.saved()
+    again = visit(link, beside=learner)
+    again.press("Show that")
+    expect(again.button("Think")).to_have_attribute("aria-pressed", "true")

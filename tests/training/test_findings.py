@@ -264,3 +264,27 @@ def test_json_that_load_dataset_refuses_is_told_of_and_mended(grade, encoding, c
     assert code in {each.code for each in playground.check(file, model="pocket")}
     assert playground.fix(file, out, model="pocket").passed
     assert code not in {each.code for each in playground.check(out, model="pocket")}
+
+
+def test_ids_of_another_tokenizer_get_that_one_diagnosis(tmp_path):
+    playground.fix(
+        [pair("What is the weather in Paris?", "It rains.")], tmp_path / "ids.jsonl", model="pocket", tokenize=True
+    )
+    assert {each.code for each in playground.check(tmp_path / "ids.jsonl", model=gemma())} == {"other-tokenizer"}
+
+
+def test_a_number_as_an_answer_is_told_of_when_it_is_written(tmp_path):
+    report = playground.fix([{"question": "Version?", "answer": 2.10}], tmp_path / "out.jsonl", model="pocket")
+    assert "read as “2.1”" in str(report)
+
+
+def test_another_trainers_mask_is_a_weight():
+    question, answer = pair()["messages"]
+    row = {"messages": [question, answer | {"loss_mask": 0}, *pair("B")["messages"]]}
+    assert playground.check_row(row, model="pocket")["findings"] == "ignored-weight"
+
+
+def test_all_prints_a_warning_that_reads_like_an_earlier_note(tmp_path, capsys):
+    rows = [pair("A", "It writes <think> there."), pair("B", "<think>So.</think>Yes.")]
+    assert main(["check", str(jsonl(tmp_path / "set.jsonl", rows)), "--model", gemma(), "--all"]) == 1
+    assert "row 2: warning [foreign-thinking]" in capsys.readouterr().out

@@ -24,7 +24,8 @@ def labels(text, encoding="utf-8"):
 def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
     rows = [["Name", "Remark", "First", "Second"], ["Ä", "", LINK, LINK], ["B", 'Help, from\n"Ä" too', LINK, ""]]
     csv.writer(table := io.StringIO(), delimiter=delimiter).writerows([*rows, ["C", "x" * 60, "", ""]])
-    assert labels(table.getvalue(), encoding) == (["Ä", "Ä", 'B, Help, from "Ä" too'], [f"C, {'x' * 50}…"])
+    without = ["Name, Remark, First, Second", f"C, {'x' * 50}…"]
+    assert labels(table.getvalue(), encoding) == (["Ä", "Ä", 'B, Help, from "Ä" too'], without)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from playground.reading.values import expect, record, take
 
 BROKEN_ARGUMENTS = "broken_arguments"
 _KEYS = ("role", "content")
-_TRAINING_FLAGS = ("loss", "train", "training")  # Other trainers' sets say with these what `weight` does.
+_TRAINING_FLAGS = ("loss", "loss_mask", "train", "training")  # Other trainers' names for `weight`
 _WEIGHTS_AS_TEXT = dict.fromkeys(("0", "0.0", "false"), 0) | dict.fromkeys(("1", "1.0", "true"), 1)
 _KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
@@ -76,7 +76,7 @@ def _weight(message: Json, report: ConversionLog, path: str) -> None:
     if isinstance(weight := message.get("weight"), str):
         message["weight"] = _WEIGHTS_AS_TEXT.get(weight.strip().lower(), weight)
     for flag in _TRAINING_FLAGS:
-        if isinstance(message.get(flag), bool) and not message.pop(flag):
+        if isinstance(message.get(flag), int) and not message.pop(flag):
             message["weight"] = 0
     if message.get("weight") not in (None, "", 0, 1):
         report.unused(f"{path}.weight", warning=True)

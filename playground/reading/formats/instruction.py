@@ -48,7 +48,11 @@ def answer_message(fields: Fields, text: Any) -> Json:
 
 
 def _text(fields: Fields, key: str) -> str:
-    return str(fields.take(key))
+    """A whole number has one spelling. A fraction or a truth value has several, and the model learns this one."""
+    if isinstance(value := fields.take(key), float | bool):
+        said = f"`{key}` is no text, and was read as “{value}”."
+        fields.report.warn("content-not-text", said, "To keep a spelling such as 2.10 or false, put it in quotes.")
+    return str(value)
 
 
 def _one_of(fields: Fields, keys: list[str], role: str) -> str:
