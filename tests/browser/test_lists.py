@@ -193,8 +193,8 @@ def test_an_edited_result_is_answered_anew_and_found_again(person):
     person.press("Next step")
     expect(result).to_have_value("sun")
     person.press("Previous step")
-    person.saved()
-    person.page.reload()  # That keeps the unedited copy too, which is the newer one.
+    expect(person.button("Show my copy")).to_be_visible()
+    person.reload()  # That keeps the unedited copy too, which is the newer one.
     person.press("Rows")
     person.page.locator("#rows .entry").first.click()
     person.press("Show my copy")

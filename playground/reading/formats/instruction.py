@@ -50,8 +50,8 @@ def answer_message(fields: Fields, text: Any) -> Json:
 def _text(fields: Fields, key: str) -> str:
     """A whole number has one spelling. A fraction or a truth value has several, and the model learns this one."""
     if isinstance(value := fields.take(key), float | bool):
-        said = f"`{key}` is no text, and was read as “{value}”."
-        fields.report.warn("content-not-text", said, "To keep a spelling such as 2.10 or false, put it in quotes.")
+        said = f"`{key}` is no text, and was read as “{value}”. "
+        fields.report.loss("content-not-text", said + "To keep a spelling such as 2.10 or false, put it in quotes.")
     return str(value)
 
 
