@@ -29,6 +29,7 @@ _ADVICE = {
     Code.RESERVED_TOKEN: " Suspect the weights, their quantisation or the runtime, and try the same prompt elsewhere.",
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
+_BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
 _ENDS_IN_A_CALL = re.compile(r"(?m)^(call:[\w.-]++\{.*\})\s*+\Z")
 _PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
 _PARSER_ADVICE = (
@@ -115,7 +116,8 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
             detail = f"The thought ends in {quoted(bare[1])}, a call without its markers. No call is run from there."
             yield RawFinding(Code.UNPARSED_CALL, detail)
     for call in recorded.tool_calls:
-        if controls := _controls_in(repr(call).replace("\\", "")):
+        written = repr(call).replace("\\", "")
+        if controls := _controls_in(written) or _BROKEN_QUOTE.findall(written)[:1]:
             detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
             yield RawFinding(Code.UNPARSED_TOKEN, detail + "The server's tool parser should have removed it.")
 

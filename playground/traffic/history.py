@@ -27,7 +27,7 @@ Pair = tuple[Item, Item | None]  # An item of the earlier step, and what stands 
 
 def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Iterator[RawFinding]:
     """Compare a request with the step that it continues."""
-    pairs = _paired(before.items, step.sent)
+    pairs = _paired_by_id(before, step)
     # A request that adds nothing asks again, and is right to leave the first reply out.
     goes_on = any(new for _, new in pairs[len(before.sent) :]) or len(step.sent) > sum(bool(new) for _, new in pairs)
     pairs = pairs if goes_on else pairs[: len(before.sent)]
@@ -86,7 +86,8 @@ def _made_again(pairs: list[Pair], step: Outline) -> Item | None:
     has_question = False
     for old, new in pairs:
         has_question = old == new if old.kind == "question" else has_question
-        is_repeated = not new and old.kind == "call" and old in step.reply and old not in step.sent
+        is_gone = not new and (old not in step.sent or bool(old.id and old.id not in step.sent_ids))
+        is_repeated = is_gone and old.kind == "call" and old in step.reply
         if is_repeated and (has_question or step.sent[-1].kind == "result"):
             return old
     return None
@@ -106,6 +107,14 @@ def _drops_the_answer(before: Outline, step: Outline) -> bool:
     has_answer = before.is_finished and {each.kind for each in before.reply} == {"answer"}
     kept, added = step.sent[: len(before.sent)], step.sent[len(before.sent) :]
     return has_answer and {each.kind for each in added} == {"question"} and kept == before.sent
+
+
+def _paired_by_id(before: Outline, step: Outline) -> list[Pair]:
+    """`_paired`, where a call whose ID is gone has no successor, unless the client renews all of its IDs."""
+    keeps_ids = step.sent_ids and step.sent_ids <= before.call_ids
+    gone = before.sent_ids - step.sent_ids if keeps_ids else frozenset()
+    others = iter(_paired([each for each in before.items if each.id not in gone], step.sent))
+    return [(each, None) if each.id in gone else next(others) for each in before.items]
 
 
 def _paired(old: Sequence[Item], new: Sequence[Item]) -> list[Pair]:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, Literal
 
 from playground import syntax
@@ -22,6 +23,7 @@ class Item:
     text: str
     message: int | None = field(default=None, compare=False)  # Its index, or None in the reply
     thought: str = field(default="", compare=False)  # Of the first call of a round
+    id: str | None = field(default=None, compare=False)  # Of a call or a result that was sent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,21 +101,24 @@ def _items(messages: Sequence[Message]) -> Iterator[Item]:
         if message.role == "assistant":
             calls = [syntax.Call(each.function.name, each.function.arguments) for each in message.tool_calls or ()]
             thought = message.reasoning_content or thought
-            yield from _said(message.text, thought, calls, index)
+            yield from _said(message.text, thought, calls, index, [each.id for each in message.tool_calls or ()])
             if not (message.text.strip() or thought or calls or message.tool_responses):
                 yield Item("answer", "", index)  # What is left of a call when a client keeps only the content
             yield from (Item("result", _json(each.response), index) for each in message.tool_responses or ())
         elif message.role not in SYSTEM_ROLES:
-            yield Item("result" if message.role == "tool" else "question", sys.intern(message.text), index)
+            text = sys.intern(message.text)
+            yield Item("result" if message.role == "tool" else "question", text, index, id=message.tool_call_id)
         if message.role != "assistant" or message.tool_calls:
             thought = ""
 
 
-def _said(text: str, thought: str, calls: Iterable[syntax.Call], index: int | None) -> Iterator[Item]:
+def _said(
+    text: str, thought: str, calls: Iterable[syntax.Call], index: int | None, ids: Sequence[str | None] = ()
+) -> Iterator[Item]:
     if text.strip():
         yield Item("answer", sys.intern(text.strip()), index)
-    for position, call in enumerate(calls):
-        yield Item("call", sys.intern(call_text(call)), index, "" if position else sys.intern(thought.strip()))
+    for position, (call, id) in enumerate(zip(calls, chain(ids, repeat(None)), strict=False)):
+        yield Item("call", sys.intern(call_text(call)), index, "" if position else sys.intern(thought.strip()), id)
 
 
 def _json(value: Any) -> str:

@@ -192,15 +192,22 @@ def test_an_edited_result_is_answered_anew_and_found_again(person):
         expect(result).to_have_value("snow")
     person.press("Next step")
     expect(result).to_have_value("sun")
-    person.press("Previous step")
-    expect(person.button("Show my copy")).to_be_visible()
-    person.reload()  # That keeps the unedited copy too, which is the newer one.
-    person.press("Rows")
-    person.page.locator("#rows .entry").first.click()
-    person.press("Show my copy")
+    person.press("Previous step", "Show my copy")
     expect(result).to_have_value("snow")
     person.press("Open")
     expect(person.button("Sky? (step 1)")).to_have_count(1)
+    person.page.keyboard.press("Escape")
+    entries = person.page.locator("#rows .entry")
+    for is_reloaded in (False, True):
+        entries.last.click()
+        expect(entries.last).to_have_attribute("aria-current", "true")
+        entries.first.click()
+        expect(person.button("Show my copy")).to_be_visible()
+        if not is_reloaded:
+            person.reload()  # That keeps the unedited copy too, which is the newer one.
+            person.press("Rows")
+    person.press("Show my copy")
+    expect(result).to_have_value("snow")
 
 
 def test_a_response_without_its_request_is_listed_under_no_conversation(person):

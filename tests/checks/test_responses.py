@@ -44,6 +44,8 @@ def found(source, severity="warning"):
     [
         ({}, response(call()), set()),
         ({}, response(call(port='<|"|>Wick<|"|>')), {"unparsed-token"}),
+        *(({}, response(call(port=port)), {"unparsed-token"}) for port in ('<|"Wick"|>', "Wick<|")),
+        ({}, response(call(port="f <| x |> g")), set()),
         ({}, response(), {"finish-reason"}),
         ({"tool_choice": "auto"}, response(ending="stop"), set()),
         ({"tool_choice": "required"}, response(ending="stop"), {"ignored-tool-choice"}),

@@ -145,3 +145,10 @@ def test_an_answer_that_comes_back_changed(kept, found):
     sent = [user("Hi"), answer("Hello."), user("When?")]
     *_, last = checked(step(sent, answer("At nine.")), step([*sent, answer(kept), user("Sure?")], answer("Yes.")))
     assert [each.severity for each in last.findings if each.code == "altered-answer"] == found
+
+
+def test_a_round_that_fell_out_is_not_taken_for_the_next_one_with_the_same_call():
+    replies = [with_id(calling(1), f"call_{n}") | {"reasoning_content": f"Try {n}."} for n in range(3)]
+    rounds = [[], *([each, result(1, f"No. {n}") | {"tool_call_id": f"call_{n}"}] for n, each in enumerate(replies))]
+    found = checked(*(step([user("Go"), *sent], reply) for sent, reply in zip(rounds, replies, strict=False)))
+    assert {each.code for each in found[-1].findings if each.severity != "note"} == {"dropped-history"}
