@@ -113,6 +113,7 @@ def test_a_log_pairs_a_response_with_the_one_request_that_waits(line, order, rep
         ("Rome?\nChatGPT said:\nYes.\nYou said:\nWhy?", ["user: Rome?", "assistant: Yes.", "user: Why?"]),
         ("Me: Hi\nAI: Yes.\nChatGPT can make mistakes. Check important info.", ["user: Hi", "assistant: Yes."]),
         ("You said\nHi\nShow thinking\nGemini said\nThought for 4s\n\nYes.", ["user: Hi", "assistant: Yes."]),
+        ("You said: Hi\nClaude responded: Yes.", ["user: Hi", "assistant: Yes."]),
         ("Rome?\nGemini said\nYes.", ["user: Rome?", "assistant: Yes."]),
         ("You: E21?\nModel: Bosch\nChatGPT: The motor.", ["user: E21?\nModel: Bosch", "assistant: The motor."]),
         ("Translate:\nUser: Hi\nAI: Hello", ["user: Translate:\nUser: Hi\nAI: Hello"]),

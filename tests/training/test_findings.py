@@ -117,6 +117,7 @@ def test_all_does_not_repeat_a_note_for_every_row(tmp_path, capsys):
     [
         ({"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes"}]}, "converted-rows"),
         ({"question": "Hi", "answer": "Yes"}, "converted-rows"),
+        (pair(" ".join(map(str, range(400)))), "truncated"),
         (
             {"messages": [pair()["messages"][0], pair()["messages"][1] | {"weight": 0}, *pair("B")["messages"]]},
             "ignored-weight",

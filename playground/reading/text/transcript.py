@@ -9,12 +9,15 @@ from playground.reading.opened import ConversionLog
 _SPEAKERS = {"system": "system"} | dict.fromkeys(["user", "human", "you", "me"], "user")
 _CHATBOTS = ("ChatGPT", "Claude", "Copilot", "DeepSeek", "Gemini", "Gemma", "Grok")
 _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _CHATBOTS)], "assistant")
-_LABEL = re.compile(rf"^({'|'.join(_SPEAKERS)})( said)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII)
-_OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said)(?::|\r?$)", re.MULTILINE)
+_LABEL = re.compile(
+    rf"^({'|'.join(_SPEAKERS)})( said| responded)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII
+)
+_OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said| responded)(?::|\r?$)", re.MULTILINE)
 # What a chatbot's page itself writes at the start or the end of a turn
 _THINKING = r"(?:Show|Hide) thinking|Thought for (?:\d[\dhms ]{0,12}|a few |a couple of )(?:seconds?|minutes?)?"
 _FOOTER = rf"(?:{'|'.join(_CHATBOTS)}) (?:is AI and )?can make mistakes[.,].{{0,100}}"
 _PAGE_LINE = re.compile(rf"\A(?:{_THINKING})\r?\n|\n(?:{_THINKING}|{_FOOTER})\Z")
+_ADVICE = "begin every question with “User:” and every answer with “Assistant:”, and open the chat again."
 
 
 def is_transcript(text: str) -> bool:
@@ -37,11 +40,11 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
         said = shorten(", ".join(f"“{each}”" for each in lines), 200)
         report.note("surrounding-text", f"Left out, as the words of the chatbot's page: {said}.")
     if inner := next((label for each in turns for label in _LABEL.finditer(each["content"])), None):
-        said = f"“{inner[0].strip()}” was kept as text, since each speaker keeps the name that it has first. "
-        report.note("surrounding-text", said + "If it begins a turn, give it that name and open the chat again.")
+        said = f"“{inner[0].strip()}” was kept as text. To split there, {_ADVICE}"
+        report.note("surrounding-text", said)
     if all(each["role"] != "assistant" for each in turns):
         said = "No speaker was known as the model, so any answers stand in the user's messages. "
-        report.loss("surrounding-text", said + "Call that speaker “Assistant”, and open the chat again.")
+        report.loss("surrounding-text", f"{said}To split them off, {_ADVICE}")
     return turns
 
 
