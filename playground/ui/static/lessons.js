@@ -34,7 +34,7 @@ follow(
     if (!earlier || earlier.id === id) return;
     notify("lesson", {
       text: "You have earlier work on this lesson.",
-      severity: "note",
+      severity: "warning",
       action: ["Show that", () => show(earlier)],
       holds,
     });
@@ -238,7 +238,8 @@ function ending(lessons) {
 function origin(lesson, { version, met, isUndone }) {
   const start = "This work came in a link";
   if (version !== lesson.version) {
-    return `${start} from before the lesson changed, so it was checked anew, without its clicks.`;
+    return `${start} from before the lesson changed, so it was checked anew, without its clicks. ` +
+      "Start again opens the lesson as it is now.";
   }
   if (isUndone) return `${start}. It had solved the lesson at some time, but no longer did when it was sent.`;
   return `${start}, with ${met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`;
