@@ -56,11 +56,21 @@ def is_last(event: Any) -> bool:
 
 
 def begins_another(event: Any, last_events: Iterable[Any]) -> bool:
-    """Whether one of OpenAI's chunks has a new ID after a finish reason. Its client hides the `[DONE]` between them."""
+    """Whether one of OpenAI's chunks has a new ID after a finish reason. Its client hides the `[DONE]` between them.
+
+    Deltas that were logged alone have neither, so there it is one that has the role after one that has not.
+    """
     if not (isinstance(event, dict) and first_object(event.get("choices"))):
         return False
-    finished = (each for each in objects(list(last_events)) if first_object(each.get("choices")).get("finish_reason"))
+    earlier = list(objects(list(last_events)))
+    if "id" not in event and _role(event) and earlier and not _role(earlier[-1]):
+        return True
+    finished = (each for each in earlier if first_object(each.get("choices")).get("finish_reason"))
     return any(each.get("id") != event.get("id") for each in finished)
+
+
+def _role(chunk: dict[str, Any]) -> Any:
+    return first_object([first_object(chunk.get("choices")).get("delta")]).get("role")
 
 
 def is_error(event: Any) -> bool:
@@ -120,7 +130,13 @@ def unwrapped(record: Any) -> Any:
 
 
 def _may_follow_events(value: Any) -> bool:
-    """A stream's last event can look like a whole response, and a keep-alive like nothing. A request is neither."""
+    """A stream's last event can look like a whole response, and a keep-alive like nothing.
+
+    A request is neither, also where a log's record holds it under a key of its own.
+    """
     if not isinstance(value, dict) or "request" in value:
+        return False
+    held = (formats.format_of(each) for each in map(values.decoded, value.values()) if isinstance(each, dict))
+    if formats.format_of(value) is None and any(held):
         return False
     return (format := formats.format_of(value)) is None or format.kind == "reply"

@@ -233,3 +233,17 @@ def test_a_stream_that_dies_is_not_joined_to_the_next(line):
         ("It is", ["unfinished-stream"]),
         ("Nope.", []),
     ]
+
+
+@pytest.mark.parametrize("logger", [LOGGERS["text"], LOGGERS["printed"], LOGGERS["records"]])
+def test_a_request_that_follows_logged_chunks_is_read(logger):
+    chunks = [("chunk", each) for each in stream("a", "It ", "is.")]
+    rows = opened(logger, ("sent", FIRST), *chunks, ("sent", SECOND), *chunks)
+    assert [(row.kind, row.document.messages[-1].role) for row in rows] == [("exchange", "user"), ("exchange", "tool")]
+
+
+def test_printed_deltas_of_several_streams_stay_apart():
+    lines = [
+        f"ChoiceDelta(content={text!r}, role={role!r})" for text, role in 2 * [("It ", "assistant"), ("is.", None)]
+    ]
+    assert [row.open().reply.content for row in reading.rows("\n".join(lines))] == ["It is.", "It is."]
