@@ -11,7 +11,7 @@ from playground.checks.finding import quoted
 from playground.checks.garbled import find_garbled
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
-from playground.conversation import Conversation, Message
+from playground.conversation import Conversation, Message, steps
 from playground.syntax.degenerate import final_loop
 
 # Excel translates #N/A and #VALUE!. The last is a placeholder that was never filled in.
@@ -34,6 +34,7 @@ _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):"
 def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[RawFinding]:
     """Check each message of a row, and that the row has a question."""
     yield from check_empty_answers(conversation)
+    yield from _unanswered_results(conversation)
     yield from _missing_question(conversation)
     for index, message in enumerate(conversation.messages):
         if message.role == "assistant":
@@ -62,6 +63,15 @@ def check_empty_answers(conversation: Conversation) -> Iterator[RawFinding]:
             detail = f"The answer in message {index + 1} is empty. It teaches the model to stop without a word."
             yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
         yield from _missing_value(message.text, Code.EMPTY_ANSWER, "answer", index)
+
+
+def _unanswered_results(conversation: Conversation) -> Iterator[RawFinding]:
+    """Where a user speaks straight after a result, the template closes the model's turn, and that end is trained."""
+    for (_, message, results), (index, following, _) in pairwise(steps(conversation.messages)):
+        has_results = message.tool_calls and (results or message.tool_responses)
+        if has_results and following.role == "user" and not message.is_excluded and _is_blank(message.text):
+            detail = f"No answer stands between a result and message {index + 1}. The model learns to stop in silence."
+            yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index)
 
 
 def check_empty_question(message: Message, index: int) -> Iterator[RawFinding]:

@@ -289,3 +289,11 @@ def test_all_prints_a_warning_that_reads_like_an_earlier_note(tmp_path, capsys):
     rows = [pair("A", "It writes <think> there."), pair("B", "<think>So.</think>Yes.")]
     assert main(["check", str(jsonl(tmp_path / "set.jsonl", rows)), "--model", gemma(), "--all"]) == 1
     assert "row 2: warning [foreign-thinking]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("between", "codes"), [([], "empty-answer"), ([model("At six.")], "")])
+def test_a_result_that_the_model_never_answers(between, codes):
+    call = {"id": "a", "function": {"name": "tide", "arguments": {"port": "Wick"}}}
+    round = [model(tool_calls=[call]), {"role": "tool", "tool_call_id": "a", "content": "6:00"}]
+    row = {"messages": [user(), *round, *between, user("And?"), model("Six.")], "tools": [TIDE]}
+    assert playground.check_row(row, model=gemma())["findings"] == codes
