@@ -71,6 +71,7 @@ PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|tur
         ("08-cycle", with_result({"temperature": "9"}), [False]),
         ("08-cycle", with_result("{sky:rain,temperature:9}"), [False]),
         ("12-gemma-3", PORTED, [True, True, True]),
+        ("12-gemma-3", PORTED.replace("kind.<turn|>", "kind."), [True, False, True]),
         *(("12-gemma-3", PORTED + end, [True, True, False]) for end in ("\n", "<turn|>", "<bos>", "<|turn>model\n")),
         ("15-experiments", chat("user: Is it 42?", "assistant: It is 142."), [False, False]),
     ],
