@@ -136,7 +136,6 @@ def _may_follow_events(value: Any) -> bool:
     """
     if not isinstance(value, dict) or "request" in value:
         return False
-    held = (formats.format_of(each) for each in map(values.decoded, value.values()) if isinstance(each, dict))
-    if formats.format_of(value) is None and any(held):
-        return False
-    return (format := formats.format_of(value)) is None or format.kind == "reply"
+    if format := formats.format_of(value):
+        return format.kind == "reply"
+    return not any(formats.format_of(each) for each in map(values.decoded, value.values()) if isinstance(each, dict))
