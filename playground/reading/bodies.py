@@ -78,7 +78,7 @@ def _read(fields: Fields, url: str) -> Contents:
         if (side in fields.blank_keys or fields.data.get(side) == []) and other in fields and "messages" not in fields:
             raise PlaygroundError(f"Its `{side}` is blank.")
     if not (format := formats.format_of(fields.data, url)):
-        held = {key: object_in(value) for key, value in fields.data.items()}
+        held = {key: object_in(value, fields.report) for key, value in fields.data.items()}
         request_keys, response_keys = _keys_of_bodies(held)
         if max(len(request_keys), len(response_keys)) == 1:
             found = {key: held[key] for key in (*request_keys, *response_keys)}
@@ -131,10 +131,12 @@ def _is_envelope(data: Json) -> bool:
     return format is not None and format.kind == "reply"
 
 
-def object_in(value: Any) -> Any:
-    """The JSON or the printed object with which a log's message ends, as in `request: {…}`. Any other value stays."""
-    if not isinstance(value, str):
+def object_in(value: Any, report: ConversionLog | None = None) -> Any:
+    """The JSON, printed object or stream with which a log's message ends, as in `request: {…}`. Other values stay."""
+    if not isinstance(value, str) or not value.rstrip().endswith(("}", ")", events.DONE)):
         return value
+    if (start := value.find('data: {"', 0, LONGEST_LABEL)) >= 0 and "\ndata:" in value and '{"' not in value[:start]:
+        return events.response_in(value[start:], report or ConversionLog())
     printed = value.endswith(("}", ")")) and _PRINTED.search(value[:LONGEST_LABEL])
     if printed and '{"' not in value[: printed.start()]:
         return literals.value_of(value[printed.start() :]) or value

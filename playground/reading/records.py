@@ -20,6 +20,8 @@ Side = Literal["request", "response", "tools"]
 # These are known by a key or two that any data may have.
 _VAGUE = (instruction.ROW, pairs.PAIR, pairs.PREFERENCE, prompt.PROMPT)
 _SETTINGS = ("model", "stream", "max_tokens", "n_predict")
+# Where a record keeps the words that were logged. Under other keys, JSON in a text may be a dataset's answer.
+_LOGGED_TEXT = ("message", "msg", "event", "data", "chunk", "line", "raw")
 _ABOUT_A_TOOL = re.compile("(?i)tool|result")
 
 
@@ -31,6 +33,16 @@ def sides(data: Any) -> set[Side]:
         return set()
     held = [{"events": [data]} if formats.list_key(data) == "events" else data, *map(bodies.object_in, data.values())]
     return {side for each in held if isinstance(each, dict) and (side := _side(each))}
+
+
+def event_in(record: Any) -> Any:
+    """The event that is all that a record holds beside its labels, as in {"level": …, "chunk": {…}}, or None."""
+    if not isinstance(record, dict):
+        return None
+    fields = (bodies.object_in(value) if key in _LOGGED_TEXT else value for key, value in record.items())
+    held = [each for each in fields if isinstance(each, dict | list)]
+    is_wrapped = len(held) == 1 and formats.list_key(held[0]) == "events" and formats.list_key(record) != "events"
+    return held[0] if is_wrapped and not formats.format_of(record) else None
 
 
 def _side(body: Json) -> Side | None:

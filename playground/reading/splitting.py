@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from playground import limits
-from playground.reading import events, formats, records, values
+from playground.reading import formats, records, streams, values
 from playground.reading.decoding import CHUNK
 from playground.reading.text import fences
 
@@ -70,7 +70,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
         text = window.everything()
         is_python, has_words = (
             _PYTHON.match(text),
-            head[1:] and head[0].value and re.match(r"\s*+[\w`#*]", head[1].text),
+            head[1:] and head[0].value and re.match(r"\s*+[\w`#*\"]", head[1].text),
         )
         yield RowText(text, window.line, None if head[1:] else head[0].value, is_json=not (is_python or has_words))
 
@@ -89,7 +89,7 @@ def _listed(pieces: list[RowText]) -> RowText:
 
 
 def _unwrapped(row: RowText) -> RowText:
-    return row._replace(text=json.dumps(event), value=event) if (event := events.unwrapped(row.value)) else row
+    return row._replace(text=json.dumps(event), value=event) if (event := records.event_in(row.value)) else row
 
 
 def _own_records_set_aside(rows: Iterator[RowText]) -> Iterator[RowText]:
@@ -113,7 +113,7 @@ def _own_records_set_aside(rows: Iterator[RowText]) -> Iterator[RowText]:
 
 def _with_streams_joined(rows: Iterator[RowText]) -> Iterator[RowText]:
     """A broken event ends its stream and is a row of its own, so that the events before it are still read."""
-    return (_listed(group) if group[1:] else group[0] for group in events.grouped(rows, lambda row: row.value))
+    return (_listed(group) if group[1:] else group[0] for group in streams.grouped(rows, lambda row: row.value))
 
 
 class Window:

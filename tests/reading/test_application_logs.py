@@ -235,7 +235,7 @@ def test_a_stream_that_dies_is_not_joined_to_the_next(line):
     ]
 
 
-@pytest.mark.parametrize("logger", [LOGGERS["text"], LOGGERS["printed"], LOGGERS["records"]])
+@every_logger
 def test_a_request_that_follows_logged_chunks_is_read(logger):
     chunks = [("chunk", each) for each in stream("a", "It ", "is.")]
     rows = opened(logger, ("sent", FIRST), *chunks, ("sent", SECOND), *chunks)
@@ -247,3 +247,30 @@ def test_printed_deltas_of_several_streams_stay_apart():
         f"ChoiceDelta(content={text!r}, role={role!r})" for text, role in 2 * [("It ", "assistant"), ("is.", None)]
     ]
     assert [row.open().reply.content for row in reading.rows("\n".join(lines))] == ["It is.", "It is."]
+
+
+@every_logger
+def test_logged_chunks_make_one_reply(logger):
+    rows = opened(logger, ("sent", FIRST), *(("chunk", each) for each in stream("a", "It ", "is.")))
+    assert [(row.reply.content, warnings_of([row])) for row in rows] == [("It is.", [])]
+
+
+@pytest.mark.parametrize(
+    "logger",
+    [
+        *(LOGGERS[name] for name in ("text", "printed", "records")),
+        lambda label, data: json.dumps({"msg": f"{label}: {data if isinstance(data, str) else json.dumps(data)}"}),
+        lambda label, data: json.dumps({"event": label, "body": data}),
+        lambda label, data: json.dumps(data),
+    ],
+)
+def test_a_stream_that_was_logged_as_one_string_is_read(logger):
+    body = "".join(f"data: {each}\n\n" for each in [*map(json.dumps, stream("a", 'It "is" ', "😀")), "[DONE]"])
+    rows = opened(logger, ("sent", FIRST), ("got", body))
+    assert [(row.kind, row.reply.content, warnings_of([row])) for row in rows] == [("exchange", 'It "is" 😀', [])]
+
+
+def test_an_answer_that_looks_like_an_event_stays_in_its_row():
+    row = json.dumps({"Frage": "Disk full", "Antwort": '{"type": "ping"}'})
+    found = reading.rows(f"{row}\n{row}", columns={"prompt": "Frage", "completion": "Antwort"})
+    assert [each.open().document.messages[1].text for each in found] == 2 * ['{"type": "ping"}']

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from playground.errors import PlaygroundError
-from playground.reading import bodies, events, formats, literals, values
+from playground.reading import bodies, formats, literals, records, streams, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.text.failures import without_frames
@@ -72,7 +72,7 @@ def _data_of(source: str) -> Any:
         data = {"choices": [{"delta": data}]}
     if _PRINTED_CALLS.match(source) and data:
         data = {"choices": [{"message": {"role": "assistant", "tool_calls": data}}]}
-    data = events.unwrapped(data) or data
+    data = records.event_in(data) or data
     return data if isinstance(data, dict | list) else None
 
 
@@ -104,7 +104,7 @@ def _closing(text: str, start: int) -> int:
 def _rows(text: str, found: Iterable[Value]) -> list[Found]:
     first, last = len(text) - len(text.lstrip()), len(text.rstrip())
     known = []
-    for group in events.grouped(inputs_among(text, list(found)), lambda each: each.data):
+    for group in streams.grouped(inputs_among(text, list(found)), lambda each: each.data):
         value = as_list(group)
         has_key = group[1:] or _KEY.search(text, value.start, value.end)
         if has_key and (value.data is None or bodies.is_recognised(value.data)):

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from playground.reading import events, values
+from playground.reading import events, streams, values
 from playground.reading.contents import Contents
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
@@ -109,7 +109,7 @@ class _Log:
         if payload == events.DONE or events.is_error(event):
             key = next(reversed(self._streams), "")
         self._streams.setdefault(key, []).append((line, payload))
-        if events.is_last(event) and (len(chunks := self._streams.pop(key)) > 1 or payload != events.DONE):
+        if streams.is_last(event) and (len(chunks := self._streams.pop(key)) > 1 or payload != events.DONE):
             self._answer(_stream(chunks))
 
     def _answer(self, response: Found) -> None:

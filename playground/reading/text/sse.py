@@ -1,6 +1,7 @@
 """Server-sent events, as curl, a browser or a log shows a streamed response."""
 
 import ast
+import json
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -8,13 +9,15 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from playground.reading import events, values
+from playground.reading import events, streams, values
 from playground.reading.text.found import Found, found_in
 
 _DATA = r"\bdata: ?(?P<payload>\{\s*+\".*+|\[DONE\])"
 # Printing the lines of a response gives each as Python writes bytes, and `repr` of a text is the same without the b.
-_PRINTED = r"(?P<literal>\bb'data: ?[{\[](?:[^'\\\n]|\\.)*+'|'data: ?[{\[](?:[^'\\\n]|\\.)*+'(?=[ \r]*+$))"
-_LINE = re.compile(f"(?m){_PRINTED}|{_DATA}")
+_PRINTED = r"\bb'data: ?[{\[](?:[^'\\\n]|\\.)*+'|'data: ?[{\[](?:[^'\\\n]|\\.)*+'(?=[ \r]*+$)"
+# As `json.dumps` writes a text. One that follows a key is read with its object.
+_DUMPED = r'(?<!": )"data: ?[{\[](?:[^"\\\n]|\\.)*+"(?=[ \r]*+$)'
+_LINE = re.compile(f"(?m)(?P<literal>{_PRINTED}|{_DUMPED})|{_DATA}")
 
 
 class _Event(NamedTuple):
@@ -26,19 +29,19 @@ class _Event(NamedTuple):
 
 def find(text: str) -> list[Found]:
     """One row for each stream."""
-    streams: list[list[_Event]] = [[]]
-    recent: deque[Any] = deque(maxlen=events.LAST_EVENTS)
+    found: list[list[_Event]] = [[]]
+    recent: deque[Any] = deque(maxlen=streams.LAST_EVENTS)
     for event in _events(text):
         value = event.value
-        if events.begins_another(value, recent):
-            streams.append([])
+        if streams.begins_another(value, recent):
+            found.append([])
             recent.clear()
         recent.append(value)
-        if streams[-1] or event.payload != events.DONE:
-            streams[-1].append(event)
-        if events.is_last(value):
-            streams.append([])
-    return [_stream(part) for each in streams if each for part in events.split_by_id(each, attrgetter("value"))]
+        if found[-1] or event.payload != events.DONE:
+            found[-1].append(event)
+        if streams.is_last(value):
+            found.append([])
+    return [_stream(part) for each in found if each for part in streams.split_by_id(each, attrgetter("value"))]
 
 
 def _events(text: str) -> Iterator[_Event]:
@@ -49,9 +52,9 @@ def _events(text: str) -> Iterator[_Event]:
 
 def _unquoted(literal: str) -> str:
     with suppress(SyntaxError, ValueError):
-        value = ast.literal_eval(literal)
+        value = json.loads(literal) if literal[0] == '"' else ast.literal_eval(literal)
         return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return literal.partition("'")[2]  # Its event is then reported as broken.
+    return literal[literal.index("data:") :]  # Its event is then reported as broken.
 
 
 def _stream(found: list[_Event]) -> Found:
