@@ -288,7 +288,7 @@ def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off
 
 
 @pytest.mark.parametrize("spare", [0, 3, 4])
-def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare):
+def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare, tmp_path):
     from transformers import AutoTokenizer
     from trl.chat_template_utils import get_training_chat_template
 
@@ -298,6 +298,8 @@ def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare):
     trained = tokenizer.apply_chat_template(messages, chat_template=get_training_chat_template(tokenizer))["input_ids"]
     found = playground.check([pair()], model=large, max_length=limit)
     assert ("truncated" in [each.code for each in found]) == (len(trained) > limit)
+    assert fixed(tmp_path, [pair()], model=large, max_length=limit)[0].unmended.rows == (len(trained) > limit)
+    assert fixed(tmp_path, [pair()], model=large, max_length=limit, tokenize=True)[0].passed
 
 
 def test_printed_findings_tell_one_that_recurs_once():
