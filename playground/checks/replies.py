@@ -7,6 +7,7 @@ from dataclasses import replace
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import arguments, tags
+from playground.checks.boundaries import thinking_is_on
 from playground.checks.counts import check_count
 from playground.checks.demands import check_calls_demanded, check_format_demanded, demands_a_call
 from playground.checks.finding import listed, quoted
@@ -80,7 +81,9 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
             detail = "The calls were not checked: only messages came with the reply. Log the whole request."
             yield RawFinding(Code.UNCHECKED_CALL, detail)
         if isinstance(prompt.document, Conversation):
-            forced = " The request's tool_choice forbids an answer." if demands_a_call(opened.request) else ""
+            yield from _unwanted_thought(prompt, reply)
+            is_forced = demands_a_call(opened.request.get("tool_choice"))
+            forced = " The request's tool_choice forbids an answer." if is_forced else ""
             loops = check_repeated_calls(prompt.document, made)
             yield from (each._replace(message=each.message + forced) for each in loops)
         if not (made or reply.problems or recorded.broken_calls):
@@ -120,6 +123,14 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
         if controls := _controls_in(written) or _BROKEN_QUOTE.findall(written)[:1]:
             detail = f"The call to {quoted(call.name)} holds {listed(controls)}, which the tool will get as text. "
             yield RawFinding(Code.UNPARSED_TOKEN, detail + "The server's tool parser should have removed it.")
+
+
+def _unwanted_thought(prompt: Prompt, reply: syntax.Reply) -> Iterator[RawFinding]:
+    is_off = isinstance(prompt.document, Conversation) and prompt.document.enable_thinking is False
+    if reply.thought and is_off and not (thinking_is_on(prompt) or prompt.state.in_thought):
+        detail = "The request switches thinking off, and the reply has a thought. Either the model thought unasked, or "
+        detail += "the server ignored the switch. Ollama ignores `enable_thinking`, and takes `reasoning_effort: none`."
+        yield RawFinding(Code.THOUGHT_WHILE_OFF, detail, fixable=False)
 
 
 def _unparsed_calls(recorded: RecordedReply) -> list[syntax.Call]:

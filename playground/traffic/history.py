@@ -52,6 +52,11 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
             detail = f"Message {_number(new)} has the answer of step {before.number} with its words run together, as "
             detail += f"when each chunk of a stream is stripped: {quoted(new.text)}."
             yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
+        elif not new and old.kind == "answer" and _keeps_a_call(pairs[len(before.sent) :]) and "<" not in old.text:
+            detail = f"The client sent back the call of step {before.number} without the words beside it, "
+            yield RawFinding(
+                Code.DROPPED_HISTORY, detail + f"{quoted(old.text)}. The model does not know what it said."
+            )
         elif new and len(before.reply) == 1 and old.kind == "answer" and old != new:
             yield from _altered_answer(old, new, before)
     yield from _thought_as_answer(before, step)
@@ -97,6 +102,10 @@ def _is_remnant(new: Item, old: Item) -> bool:
     """Whether little or nothing is left of an answer, as of a stream's last chunk. Markup may be cut by right."""
     is_little = 4 * len(new.text) < len(old.text) and new.text in old.text and "<" not in old.text
     return old.kind == "answer" and (not new.text or is_little)
+
+
+def _keeps_a_call(pairs: list[Pair]) -> bool:
+    return any(new and old.kind == "call" for old, new in pairs)
 
 
 def _has_lost_spaces(new: str, old: str) -> bool:

@@ -254,3 +254,42 @@ def test_parse_has_broken_arguments_among_its_problems():
     with pytest.warns(UserWarning, match="not a JSON object"):
         [problem] = playground.parse(json.dumps(step([user("Go")], broken))).problems
     assert (problem.code, problem.raw) == ("broken-arguments", '{"n": ')
+
+
+EVENTS = 'data: {"choices": [{"delta": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    ("stream", "body", "codes"),
+    [
+        (False, None, []),
+        (True, EVENTS, []),
+        (True, None, ["off-spec"]),
+        (False, EVENTS, ["off-spec"]),
+        (False, "<html>Login</html>", ["server-error"]),
+    ],
+)
+def test_a_recorded_body_must_be_of_the_kind_that_the_client_takes(stream, body, codes):
+    row = step([user("Hi")], answer("Hi"), stream=stream) | ({"response": body} if body else {})
+    recorded = row | {"path": "/v1/chat/completions", "metadata": {"status": 200, "first_byte_seconds": 0.1}}
+    assert loud(checked(recorded)).get(1, []) == codes
+    assert not loud(checked(row))  # An application may log what it made of a stream.
+
+
+@pytest.mark.parametrize(("kept", "codes"), [("I will read it.", []), (None, ["dropped-history"])])
+def test_the_words_beside_a_call_must_come_back_with_it(kept, codes):
+    first = step([user("Go")], calling(1) | {"content": "I will read it."})
+    second = step([user("Go"), calling(1) | {"content": kept}, result(1)], answer("Done"))
+    assert [code for code in loud(checked(first, second)).get(2, []) if code == "dropped-history"] == codes
+
+
+@pytest.mark.parametrize(("switches", "codes"), [({"enable_thinking": False}, ["thought-while-off"]), ({}, [])])
+def test_a_thought_in_the_reply_to_a_request_that_wants_none_is_told(switches, codes):
+    row = step([user("Hi")], answer("Hi") | {"reasoning_content": "A greeting."}, chat_template_kwargs=switches)
+    assert loud(checked(row)).get(1, []) == codes
+
+
+def test_a_loop_under_a_required_call_names_that_cause():
+    history = [user("Go"), *chain.from_iterable([with_id(calling(1), f"c{n}"), result(n, "Same")] for n in range(3))]
+    (row,) = checked(step(history, calling(1), tool_choice="required"))
+    assert any("tool_choice forbids an answer" in each.message for each in row.findings)
