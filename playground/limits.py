@@ -44,6 +44,7 @@ JOBS_BYTES = 150_000_000  # All that waiting and running jobs may hold, before a
 UNFOLLOWED_JOB_SECONDS = 30
 LISTED_ROWS = 20_000  # Of a file that is open in the page
 MENDED_BYTES = 200_000_000  # A mended set that the page downloads
+MAX_RECORDS_TO_RESPONSE = 1_000  # How far on in a log a response is sought by its request's ID
 MAX_STEP_BYTES = 100_000_000  # A request and its response, for them to be recorded
 MAX_STEPS = 10_000  # In the list of traffic
 STEPS_BYTES = 150_000_000  # The compressed steps that can still be opened

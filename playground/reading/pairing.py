@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Generic, Literal, NamedTuple, TypeVar
 
+from playground import limits
 from playground.errors import PlaygroundError
 from playground.reading import bodies
 from playground.reading.contents import Contents
@@ -13,6 +14,7 @@ from playground.reading.opened import ConversionLog
 
 Item = TypeVar("Item")
 Reader = Callable[[ConversionLog], Contents]
+Side = Literal["request", "response"]
 
 SAMPLE = 4  # If none of so many first inputs is a response by itself, the file has none to pair.
 
@@ -25,19 +27,31 @@ class Paired(NamedTuple, Generic[Item]):
     read: Reader | None = None
 
 
-def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterator[Paired[Item]]:
-    """The inputs in their order. While several requests wait, nothing tells whose a response is, and it says so.
+def paired(
+    items: Iterable[Item], reader_of: Callable[[Item], Reader], id_of: Callable[[Item], object] = lambda _: None
+) -> Iterator[Paired[Item]]:
+    """The inputs in their order. A request gets the next input with its ID, if that is a response, or else the next.
 
-    A request that repeats the one just before it is a retry, and takes that one's place.
+    While several requests wait and no ID tells whose a response is, it says so. A request that repeats the one just
+    before it is a retry, and takes that one's place.
     """
-    items = iter(items)
-    head = list(islice(items, SAMPLE))
-    if len(head) < 2 or all(_side(contents_of(reader_of(each))) != "response" for each in head):
-        yield from (Paired(each, each) for each in chain(head, items))
+
+    def side_of(item: Item) -> Side | None:
+        return _side(contents_of(reader_of(item)))
+
+    matches = _matched_by_id(items, id_of, side_of)
+    head = list(islice(matches, SAMPLE))
+    if not any(answer or (head[1:] and side_of(item) == "response") for item, answer in head):
+        yield from (Paired(each, each) for match in chain(head, matches) for each in match if each)
         return
     held: list[Item] = []  # The last input, if it is a request
     waiting, asked = 0, None
-    for item in chain(head, items):
+    for item, answer in chain(head, matches):
+        if answer:
+            yield from (Paired(each, each, partial(_overtaken, reader_of(each))) for each in held)
+            yield Paired(item, answer, partial(_exchange, reader_of(item), reader_of(answer)))
+            held = []
+            continue
         contents = contents_of(reader_of(item))
         side, is_retry = _side(contents), bool(held) and contents == asked
         asked = contents
@@ -55,6 +69,28 @@ def paired(items: Iterable[Item], reader_of: Callable[[Item], Reader]) -> Iterat
     yield from (Paired(each, each, partial(_unanswered, reader_of(each))) for each in held)
 
 
+def _matched_by_id(
+    items: Iterable[Item], id_of: Callable[[Item], object], side_of: Callable[[Item], Side | None]
+) -> Iterator[tuple[Item, Item | None]]:
+    """Each input with the response that has its ID, if any. That response is not given again.
+
+    An ID that two waiting requests share, such as a session's, tells nothing.
+    """
+    upcoming = ((id_of(each), each) for each in items)
+    window: list[tuple[object, Item]] = []
+    unmatched: set[object] = {None}
+    while window := window or list(islice(upcoming, 1)):
+        (id, item), answer = window.pop(0), None
+        if id not in unmatched:
+            window += islice(upcoming, limits.MAX_RECORDS_TO_RESPONSE - len(window))
+            at = next((at for at, (other, _) in enumerate(window) if other == id), None)
+            if at is not None and (side_of(item), side_of(window[at][1])) == ("request", "response"):
+                answer = window.pop(at)[1]
+            else:
+                unmatched.add(id)
+        yield item, answer
+
+
 def contents_of(read: Reader) -> Contents | None:
     """What an input holds, or None if it cannot be read."""
     try:
@@ -63,7 +99,7 @@ def contents_of(read: Reader) -> Contents | None:
         return None
 
 
-def _side(contents: Contents | None) -> Literal["request", "response"] | None:
+def _side(contents: Contents | None) -> Side | None:
     if contents is None or contents.kind == "tools":
         return None
     if contents.reply:

@@ -60,6 +60,7 @@ class Row:
     kind: Kind | None = None  # What the user says that it is
     data: Any = None  # Its columns, if it comes from a table or from Python and not from JSON text
     columns: Mapping[str, str] | None = None  # The user's name for each of `datasets.columns.ROLES` that is in use
+    request_id: str | None = None  # What a log calls the request that this is, or that it answers
     encoding: str = "UTF-8"
     media: MediaAccess = field(default_factory=MediaAccess)
 
@@ -216,7 +217,9 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
     pieces = splitting.split(chunks)
     first = next(pieces)
     if first.is_json:
-        pairs = pairing.paired(_json_rows(chain([first], pieces), blank), attrgetter("contents"))
+        pairs = pairing.paired(
+            _json_rows(chain([first], pieces), blank), attrgetter("contents"), attrgetter("request_id")
+        )
         for number, (row, last, read) in enumerate(pairs, 1):
             text_of_both = row.text if row is last else f"{row.text}\n{last.text}"
             yield replace(row, number=number, text=text_of_both, read=read or row.read)
@@ -242,7 +245,7 @@ def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]
         if sequences := objects.unbatched(piece.value):
             yield from (replace(blank, data=each) for each in sequences)
         else:
-            row = replace(blank, line=piece.line, text=piece.text)
+            row = replace(blank, line=piece.line, text=piece.text, request_id=piece.request_id)
             yield replace(row, read=leftovers.beside_records(row.contents, piece.beside)) if piece.beside else row
 
 

@@ -22,6 +22,7 @@ _VAGUE = (instruction.ROW, pairs.PAIR, pairs.PREFERENCE, prompt.PROMPT)
 _SETTINGS = ("model", "stream", "max_tokens", "n_predict")
 # Where a record keeps the words that were logged. Under other keys, JSON in a text may be a dataset's answer.
 _LOGGED_TEXT = ("message", "msg", "event", "data", "chunk", "line", "raw")
+_ID_KEYS = ("request_id", "requestId", "req_id", "correlation_id", "id")
 _ABOUT_A_TOOL = re.compile("(?i)tool|result")
 
 
@@ -33,6 +34,12 @@ def sides(data: Any) -> set[Side]:
         return set()
     held = [{"events": [data]} if formats.list_key(data) == "events" else data, *map(bodies.object_in, data.values())]
     return {side for each in held if isinstance(each, dict) and (side := _side(each))}
+
+
+def request_id(record: Any) -> str | None:
+    """The ID that a log gives to both a request and its response, if it has one."""
+    fields = first_object([record])
+    return next((str(fields[key]) for key in _ID_KEYS if type(fields.get(key)) in (str, int)), None)
 
 
 def event_in(record: Any) -> Any:

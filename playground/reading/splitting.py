@@ -31,6 +31,7 @@ class RowText(NamedTuple):
     value: Any = None  # None if it is not valid JSON
     is_json: bool = True  # If not, it is the whole text, and may hold anything.
     beside: tuple["RowText", ...] = ()  # In a log, the application's own records that stand next to it
+    request_id: str | None = None  # In a log, what ties a response to its request
 
 
 def is_row(value: Any) -> bool:
@@ -106,7 +107,7 @@ def _own_records_set_aside(rows: Iterator[RowText]) -> Iterator[RowText]:
         if last:
             yield last._replace(beside=tuple(beside))
             beside = []
-        last = row
+        last = row._replace(request_id=records.request_id(row.value))
     if last:
         yield last._replace(beside=tuple(beside))
 

@@ -1,6 +1,7 @@
 """An application's log holds its own records between the requests and responses."""
 
 import json
+import random
 import textwrap
 
 import pytest
@@ -274,3 +275,28 @@ def test_an_answer_that_looks_like_an_event_stays_in_its_row():
     row = json.dumps({"Frage": "Disk full", "Antwort": '{"type": "ping"}'})
     found = reading.rows(f"{row}\n{row}", columns={"prompt": "Frage", "completion": "Antwort"})
     assert [each.open().document.messages[1].text for each in found] == 2 * ['{"type": "ping"}']
+
+
+def exchange(name, key="request_id", id=None):
+    asked = {"model": "g", "messages": [{"role": "user", "content": name}]}
+    answered = {"choices": [{"message": {"role": "assistant", "content": name}}]}
+    return [json.dumps({key: id or name, "payload": each}) for each in (asked, answered)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_overlapping_requests_get_the_responses_with_their_ids(seed):
+    rng = random.Random(seed)
+    names, key = [f"r{n}" for n in range(12)], rng.choice(["request_id", "id"])
+    lines, order = {name: exchange(name, key) for name in names}, rng.sample(2 * names, 2 * len(names))
+    order.remove(lost := order[-1])
+    rows = [row.open() for row in reading.rows("\n".join(lines[name].pop(0) for name in order))]
+    found = [(row.document.messages[0].text, row.reply and row.reply.content) for row in rows]
+    assert found == [(name, None if name == lost else name) for name in dict.fromkeys(order)]
+    assert not warnings_of(rows)
+
+
+def test_an_id_that_two_waiting_requests_share_pairs_neither():
+    (first, first_reply), (second, second_reply) = (exchange(name, id="session") for name in "ab")
+    rows = [row.open() for row in reading.rows("\n".join([first, second, first_reply, second_reply]))]
+    assert [row.kind for row in rows] == ["request", "request", "reply", "reply"]
+    assert warnings_of(rows) == 2 * ["unpaired-response"]
