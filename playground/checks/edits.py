@@ -25,6 +25,8 @@ from playground.conversation.document import BUDGETS
 
 Result = TypeVar("Result", Message, ToolResult)
 
+# One sentence runs through both tags, as in "<think> and </think> wrap the reasoning".
+_MAY_MENTION_TAGS = re.compile(r"\s*+<think(?:ing)?> [a-z][^\n.<]*+(?<=\w )</think(?:ing)?>(?: [a-z]|[.,])")
 _THOUGHT = re.compile(
     r"\s*+(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>"
     r"|((?:(?!<think>|```).)*?)\n</think>(?=\n))",  # DeepSeek's template writes the opener into the prompt.
@@ -66,7 +68,7 @@ def as_object(text: str) -> dict[str, Any] | None:
 
 def _move_thought(message: Message) -> Message:
     found = split_thought(message.text) if message.role == "assistant" and not message.media else None
-    if not found:
+    if not found or _MAY_MENTION_TAGS.match(message.text):
         return message
     thought = "\n\n".join(filter(None, [message.reasoning_content, found[0]]))
     return message.replace(reasoning_content=thought or None, content=found[1])

@@ -10,7 +10,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import RawPrompt
 from playground.prompt import Prompt
 from playground.prompt.training import should_train, trained
-from playground.syntax import Format, MediaNode, Node, Part, ResultNode, TextNode, TurnOpenNode
+from playground.syntax import CHANNEL_CLOSE, Format, MediaNode, Node, Part, ResultNode, TextNode, TurnOpenNode
 
 Mask = NDArray[np.bool_]
 
@@ -82,6 +82,10 @@ def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         detail = "The row ends inside an answer, so the model does not learn to stop. "
         detail += "It may have been cut short, or lack the token that ends a turn."
         yield _at(prompt, np.arange(len(prompt)) == len(prompt) - 1, Code.UNTRAINED_STOP, detail)
+    is_closer = prompt.ids == checkpoint.controls.get(CHANNEL_CLOSE, -1)
+    if (wrong := ideal & is_closer & ~real & follows_trained).any():
+        detail = f"A thought is trained and its {CHANNEL_CLOSE} is not, so the model does not learn to stop thinking."
+        yield _at(prompt, wrong, Code.UNTRAINED_STOP, detail)
     if Format.OTHER in (checkpoint.format, prompt.stream.format):  # Without turns, nothing tells where answers are.
         return
     # An answer is a stretch of what should be trained, up to and with its stop token.

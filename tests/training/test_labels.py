@@ -161,3 +161,18 @@ def test_no_fix_moves_a_formatted_completion():
     row = {"prompt": "<|turn>user\nHi<turn|>\n<|turn>model\n", "completion": "Hello."}
     found = playground.check(row, model="pocket")
     assert {"missing-bos", "untrained-stop"} <= {each.code for each in found} and not any(each.fix for each in found)
+
+
+@pytest.mark.parametrize(
+    ("masked", "found"),
+    [
+        ("<channel|>", {"untrained-stop"}),
+        ("<|channel>thought\n", set()),
+        ("<|channel>thought\nAdd.\n<channel|>", set()),
+    ],
+)
+def test_a_trained_thought_must_be_trained_to_its_end(masked, found):
+    prompt = prompt_of({"messages": [TURNS[0], TURNS[1] | {"reasoning": "Add."}], "enable_thinking": True})
+    first, end = prompt.span(start := prompt.text.index(masked), start + len(masked))
+    labels = [-100 if first <= place < end else label for place, label in enumerate(labels_of(prompt))]
+    assert codes({"input_ids": prompt.ids, "labels": labels}) == found

@@ -305,3 +305,20 @@ def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare, tmp_pa
 def test_printed_findings_tell_one_that_recurs_once():
     found = playground.check([pair(f"Q{n}", " ") for n in range(30)] + [pair("Why?", "nan")], model="pocket")
     assert [line.split(":")[0] for line in str(found).splitlines()] == ["rows 1, 2, 3 and 27 more", "row 31"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_moved"),
+    [
+        ("<think> and </think> wrap the reasoning.", False),
+        ("<think> opens it, and it ends at </think>.", False),
+        ("<think> add them. </think> four", True),
+        ("<think> add them </think> <answer>4</answer>", True),
+        ("<think>add them</think>four", True),
+    ],
+)
+def test_an_answer_that_may_only_mention_the_tags_is_left_to_its_author(answer, is_moved, tmp_path):
+    report, _ = fixed(tmp_path, [pair(answer=answer)], model=gemma())
+    assert (report.written.rows, report.unmended.rows) == (is_moved, not is_moved)
+    finding = next(each for each in playground.check(pair(answer=answer), model=gemma()) if each.severity == "warning")
+    assert bool(finding.fix) == is_moved
