@@ -12,7 +12,7 @@ from playground.errors import PlaygroundError
 from playground.reading import decoding
 from playground.reading.datasets import spreadsheet
 
-_LINK = re.compile(r"https?://[^\s#]{1,300}+(#(?:c|met)=[\w.%&=+*-]*[\w=-])")
+_LINK = re.compile(r"https?://[^\s#]{1,300}+(#(?:c|met|lesson)=[\w.%&=+*-]*[\w=-])")
 _JSON = re.compile(r"""[{\[]\s*+["']""")
 _LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
 _CELL_LENGTH, _MOST_CELLS = 50, 20

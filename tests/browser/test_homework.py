@@ -137,3 +137,20 @@ def test_a_handout_that_is_opened_again_points_to_the_work_on_it(visit, pocket):
     again = visit(link, beside=learner)
     again.press("Show that")
     expect(again.button("Think")).to_have_attribute("aria-pressed", "true")
+
+
+def test_named_homework_opens_with_its_goals_and_never_as_the_teachers_own(visit, pocket):
+    learner = visit(f"{pocket}#lesson=4")
+    SOLUTIONS["04-thinking"](learner)
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    paste_links(teacher := visit(pocket), f"Row A {pocket}#lesson=04-thinking\nRow B {learner.link()}")
+    expect(teacher.notices).to_contain_text(re.compile("1 of 2 links.*Row A: This is the address of lesson 04"))
+    teacher.press("Think")
+    teacher.saved()
+    teacher.press("‹ All lessons", course()["04-thinking"].title)
+    expect(teacher.page.locator("#task .met")).to_have_count(0)
+    expect(teacher.page.locator("#lesson")).not_to_contain_text("Row B")
+    teacher.press("Playground", "Open")
+    teacher.page.get_by_role("button", name=re.compile("^Row B")).click()
+    expect(teacher.page.locator("#lesson")).to_be_visible()
+    expect(teacher.page.locator("#lesson")).to_contain_text("Row B: This work came in a link")

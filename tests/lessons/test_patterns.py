@@ -34,3 +34,8 @@ def test_a_goal_about_the_selection_needs_one():
 def test_a_word_boundary_works_in_double_quotes_too(text, met):
     goal = Goal(say="", **tomllib.loads(r'has = "\bcosts\b"'))
     assert goal.met(playground.render([{"role": "user", "content": text}], model="pocket"), None) == met
+
+
+@pytest.mark.parametrize(("pattern", "met"), [("[MASK]", False), ("[ABCD]", True)])
+def test_berts_tokens_are_no_sets_of_letters(pattern, met):
+    assert Goal(say="", has=pattern).met(playground.render("A dog", model="pocket"), None) == met

@@ -86,12 +86,13 @@ function display({ colour }) {
 }
 
 /**
- * The conversation in which this browser last worked on a lesson. One that came in a link counts once it is edited.
+ * The conversation in which this browser last worked on a lesson. One that came in a link counts once it is edited,
+ * unless it was handed in under a name.
  * @param {Lesson} lesson
  */
 async function lastWorkOn(lesson) {
   await flush();
-  const entries = (await library.list()).filter((each) => each.lesson === lesson.id);
+  const entries = (await library.list()).filter((each) => each.lesson === lesson.id && !each.isHandedIn);
   const entry = entries.find((each) => !each.isFromLink) ?? entries.find((each) => each.isEdited);
   const saved = entry && await savedConversation(entry.slot);
   return saved && isWorkOn(lesson, saved) ? saved : null;

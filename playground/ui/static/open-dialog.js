@@ -72,7 +72,8 @@ function savedRow(entry) {
     const conversation = await savedConversation(slot);
     if (!conversation) throw new Error("Another tab has deleted that conversation.");
     await show(conversation);
-    set({ dialog: null });
+    // Work that was handed in is read beside its goals.
+    set({ dialog: null, ...(entry.isFromLink && conversation.lesson && { tab: "lessons" }) });
   });
   const remove = handler(async () => {
     const conversation = await library.remove(slot);

@@ -278,6 +278,7 @@ const isLink = (hash) => /^#(c|met)=/.test(hash);
 async function follow(hash, listed) {
   const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const { c: fragment = "", lesson = null, version, met = "", own, undone } = given;
+  if (hash.startsWith("#lesson=")) throw new Error(`This is the address of lesson ${lesson}, and holds no work.`);
   const marks = { isOwn: Boolean(own), isUndone: Boolean(undone) };
   const ticks = version ? { version, met: [...met].map((each) => each === "1"), ...marks } : undefined;
   await adopt({ ...(await call("follow", { fragment })), ticks, ...listed }, lesson);

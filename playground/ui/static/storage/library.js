@@ -81,12 +81,13 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id, row, lesson, branch, ticks, linkKey } = conversation;
+    const { id, row, lesson, branch, ticks, label, linkKey } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
     const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
     const marks = {
       ...(ticks && !ticks.isOwn && { isFromLink: true }),
+      ...(label && ticks?.met.includes(true) && { isHandedIn: true }),
       ...((row || ticks || linkKey) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
     const about = {

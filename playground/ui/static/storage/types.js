@@ -4,7 +4,7 @@
 /**
  * A line in the list of saved conversations. Each save gives it a new `revision`.
  * @typedef {{slot: string, revision: string, title: string, time: number, messages?: number, lesson?: string | null,
- *   isFromLink?: boolean, isEdited?: boolean, linkKey?: string,
+ *   isFromLink?: boolean, isHandedIn?: boolean, isEdited?: boolean, linkKey?: string,
  *   row?: import("../state/types.js").Conversation["row"]}} Entry
  */
 
