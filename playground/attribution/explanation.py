@@ -120,8 +120,8 @@ class Explanation:
         if not self.in_order:
             said.append("The prompt has no part that could be removed.")
         elif not self.strong and left < len(self.in_order):
-            which = "of those that were removed " if left else ""
-            said.append(f"No single part {which}matters: without any one, this stays more than half as likely.")
+            which = " of those that were removed" if left else ""
+            said.append(f"This rests on no single part{which}: without any one, it is still more than half as likely.")
         if self.together:
             names = listed([f"“{_shortened(each.part.text)}”" for each in self.together.parts], _MOST_REGIONS)
             said.append(f"Without {names} together, {self.change(self.together.logprob_without)}.")

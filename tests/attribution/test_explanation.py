@@ -132,7 +132,7 @@ def test_a_fact_that_stands_twice_and_parts_that_were_only_estimated():
     found = Explanation(reply=reply, span=range(1), engine=Twice())
     list(found)
     assert [each.part.text for each in found.together.parts] == ["It is Paris.", "Yes, Paris."]
-    assert "No single part of those that were removed matters" in found.verdict
+    assert "rests on no single part of those that were removed" in found.verdict
     assert "falls to 5%" in found.verdict and "28 parts of 33 were only estimated" in found.verdict
     assert [part["logprob_without"] is None for part in found.as_json()["parts"]] == [False] * 5 + [True] * 28
 
