@@ -88,7 +88,8 @@ def _unanswered(
         detail += "A model that has to go on without one invents it."
         yield RawFinding(Code.WAITING_CALL, detail, span, index, "tool_calls")
     else:
-        detail = "No result comes directly after this call, so its turn is left unfinished. Add one, even an error."
+        detail = "No result comes directly after this call, so its turn is left unfinished. Add one, even an error. "
+        detail += "It needs the role `tool`: a user's message is not a result."
         yield RawFinding(Code.UNANSWERED_CALL, detail, span, index, "tool_calls", cause=True)
 
 

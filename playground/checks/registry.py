@@ -155,7 +155,7 @@ class Code(StrEnum):
     # Traffic
     SERVER_RENDERING = "server-rendering", WARNING_OR_NOTE
     SERVER_COUNT = "server-count", WARNING_OR_NOTE
-    DROPPED_HISTORY = "dropped-history", WARNING
+    DROPPED_HISTORY = "dropped-history", WARNING_OR_NOTE
     NOT_COMPARED = "not-compared", WARNING_OR_NOTE
     DROPPED_THOUGHT = "dropped-thought", WARNING
     REPEATED_REQUEST = "repeated-request", WARNING

@@ -53,10 +53,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
             detail += f"when each chunk of a stream is stripped: {quoted(new.text)}."
             yield RawFinding(Code.DROPPED_HISTORY, detail, None, new.message)
         elif not new and old.kind == "answer" and _keeps_a_call(pairs[len(before.sent) :]) and "<" not in old.text:
-            detail = f"The client sent back the call of step {before.number} without the words beside it, "
-            yield RawFinding(
-                Code.DROPPED_HISTORY, detail + f"{quoted(old.text)}. The model does not know what it said."
-            )
+            detail = f"The client left out the words beside the call of step {before.number}, {quoted(old.text)}. "
+            detail += "If the model needs them, send them in a model message of their own before the call."
+            yield RawFinding(Code.DROPPED_HISTORY, detail, mild=True)
         elif new and len(before.reply) == 1 and old.kind == "answer" and old != new:
             yield from _altered_answer(old, new, before)
     yield from _thought_as_answer(before, step)

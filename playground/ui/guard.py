@@ -100,7 +100,7 @@ class Guard:
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         path, headers = scope["path"], Headers(scope=scope)
         if path not in _OPEN_PATHS and not path.startswith(_OPEN_FOLDERS):
-            return JSONResponse({"error": "There is nothing here. An OpenAI base URL ends in /v1."}, 404)
+            return JSONResponse({"error": {"message": "There is nothing here. An OpenAI base URL ends in /v1."}}, 404)
         if "transfer-encoding" in headers:
             return JSONResponse({"error": "A request must state its length."}, 411)
         most = limits.MAX_FILE_BYTES if is_operator(scope, self._config) else self._config.max_upload_bytes

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+import openai
 import psutil
 import pytest
 
@@ -277,3 +278,8 @@ def test_another_file_is_not_added_to(tmp_path):
         with pytest.raises(PlaygroundError, match=message):
             recording.prepare(path)
     assert file.read_text() == '{"messages": []}'
+
+
+def test_openais_client_shows_what_a_base_url_lacks(setup):
+    with pytest.raises(openai.NotFoundError, match="ends in /v1"):
+        openai.OpenAI(base_url=setup[1], api_key="any").chat.completions.create(**REQUEST)

@@ -277,10 +277,10 @@ def test_a_recorded_body_must_be_of_the_kind_that_the_client_takes(stream, body,
 
 
 @pytest.mark.parametrize(("kept", "codes"), [("I will read it.", []), (None, ["dropped-history"])])
-def test_the_words_beside_a_call_must_come_back_with_it(kept, codes):
+def test_words_that_are_left_out_beside_a_call_are_told(kept, codes):
     first = step([user("Go")], calling(1) | {"content": "I will read it."})
     second = step([user("Go"), calling(1) | {"content": kept}, result(1)], answer("Done"))
-    assert [code for code in loud(checked(first, second)).get(2, []) if code == "dropped-history"] == codes
+    assert [each.code for each in checked(first, second)[1].findings if each.code == "dropped-history"] == codes
 
 
 @pytest.mark.parametrize(("switches", "codes"), [({"enable_thinking": False}, ["thought-while-off"]), ({}, [])])
@@ -293,3 +293,9 @@ def test_a_loop_under_a_required_call_names_that_cause():
     history = [user("Go"), *chain.from_iterable([with_id(calling(1), f"c{n}"), result(n, "Same")] for n in range(3))]
     (row,) = checked(step(history, calling(1), tool_choice="required"))
     assert any("tool_choice forbids an answer" in each.message for each in row.findings)
+
+
+@pytest.mark.parametrize(("arguments", "codes"), [("{}", []), ("", ["broken-arguments"]), (" ", ["broken-arguments"])])
+def test_empty_arguments_in_the_history_are_told(arguments, codes):
+    call = calling(1) | {"tool_calls": [{"id": "c1", "function": {"name": "read", "arguments": arguments}}]}
+    assert loud(checked(step([user("Go"), call, result(1)], answer("Done")))).get(1, []) == codes

@@ -169,7 +169,10 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
         )
     if isinstance(arguments, str):
         said = "The arguments were a JSON string, and were decoded"
-        if report.for_server or not report.own_shape:
+        if report.for_server and not arguments.strip():
+            said = "The arguments are an empty text, and were read as {}. llama.cpp refuses that with HTTP 500."
+            report.loss("broken-arguments", said, place)
+        elif report.for_server or not report.own_shape:
             report.note("string-arguments", f"{said}, as llama.cpp and vLLM do.", place)
         else:
             otherwise = "In transformers the current template fails on a string, and older ones print it as it is."
