@@ -35,6 +35,7 @@ class RowFacts(NamedTuple):
     digest: bytes = b""  # Equal for rows that teach the same
     shape: str = ""  # Of a training row: the columns in which a trainer would get it
     traits: Traits = Traits()
+    answers_itself: bool = False  # Whether it ends in two messages of the user's, as when an answer has the wrong role
 
 
 def check_rows(
@@ -100,7 +101,9 @@ def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
     kept = longest[: limit if isinstance(limit, int) else None]
     checked = checked._replace(tokens=len(longest), trained=int(kept.sum()))
     is_answered = training.ends_with_answer(prompt)
-    return RowFacts(checked, is_templated, is_answered, _digest(prompt, mask.tobytes(), opened), _shape(opened))
+    last_roles = [each.role for each in document.messages[-2:]] if isinstance(document, Conversation) else []
+    digest, answers_itself = _digest(prompt, mask.tobytes(), opened), last_roles == ["user", "user"]
+    return RowFacts(checked, is_templated, is_answered, digest, _shape(opened), answers_itself=answers_itself)
 
 
 def _shape(opened: Opened) -> str:
@@ -134,14 +137,14 @@ def compared(
     sample = list(islice(rows, _SAMPLE))
     answered = [each.is_answered for each in sample if each.is_answered is not None]
     # Rows whose roles are swapped, or that end in the user's thanks, hold answers without ending in one.
-    hold_answers = 2 * sum(bool(each.row.trained) for each in sample) > len(answered)
+    hold_answers = 2 * sum(bool(each.row.trained) or each.answers_itself for each in sample) > len(answered)
     expects_answers = needs_answers or any(answered) or hold_answers or not answered
     column_checker = ColumnChecker([each.traits for each in sample if not each.row.failed])
     told: set[str] = set()
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
     first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
-    for row, is_templated, is_answered, digest, shape, traits in chain(sample, rows):
+    for row, is_templated, is_answered, digest, shape, traits, _ in chain(sample, rows):
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
             detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "

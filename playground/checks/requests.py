@@ -185,8 +185,12 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
 def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
     if len(prompt) > _TRL_MAX_LENGTH:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
-        detail += f"{len(prompt):,}. `check` and `fix` take your own limit as --max-length."
-        yield RawFinding(Code.TRUNCATED, detail, mild=True)
+        detail += f"{len(prompt):,}.{_untrained_by_the_cut(prompt, _TRL_MAX_LENGTH)} "
+        detail += "`check` and `fix` take your own limit as --max-length."
+        # A row with labels may come from a trainer whose limit is higher.
+        has_labels = isinstance(prompt.document, RawPrompt) and prompt.document.labels is not None
+        loses_all = not has_labels and trained(prompt).argmax() >= _TRL_MAX_LENGTH
+        yield RawFinding(Code.TRUNCATED, detail, mild=not loses_all)
 
 
 def _cut_with_empty_thought(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:

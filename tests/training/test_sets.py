@@ -43,7 +43,14 @@ def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
         return {(each.severity, f"{limit:,}" in each.message) for each in found if each.code == "truncated"}
 
     limit = SFTConfig.__dataclass_fields__["max_length"].default
-    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("note", True)}, set(), set())
+    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("warning", True)}, set(), set())
+    for row in (
+        pair(answer="Yes. " * 1100),
+        {"input_ids": (long := ids([user("Hi " * 1100), model("Yes.")])), "labels": long},
+    ):
+        assert [each.severity for each in playground.check([row], model="pocket") if each.code == "truncated"] == [
+            "note"
+        ]
 
 
 def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
@@ -322,3 +329,8 @@ def test_an_answer_that_may_only_mention_the_tags_is_left_to_its_author(answer, 
     assert (report.written.rows, report.unmended.rows) == (is_moved, not is_moved)
     finding = next(each for each in playground.check(pair(answer=answer), model=gemma()) if each.severity == "warning")
     assert bool(finding.fix) == is_moved
+
+
+def test_answers_that_all_have_the_users_role_are_no_set_of_prompts():
+    assert warnings([{"messages": [user(text), user("Yes.")]} for text in "AB"]) == {(1, "no-answer"), (2, "no-answer")}
+    assert not warnings([{"messages": [user(text)]} for text in "AB"])

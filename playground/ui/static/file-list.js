@@ -125,10 +125,10 @@ function lengthField() {
   /** @param {string} maxLength */
   const write = (maxLength) => change({ maxLength });
   const label = "Leave out rows above this many tokens";
-  return labelled(
-    label,
-    input(label, pane.maxLength, write, { inputmode: "numeric", placeholder: "no limit", type: "text" }),
-  );
+  /** @param {KeyboardEvent} event */
+  const onkeydown = ({ key }) => key === "Enter" && isLimit(pane.maxLength) && !pane.mending && mend();
+  const props = { inputmode: "numeric", placeholder: "your trainer's limit", type: "text", onkeydown };
+  return labelled(label, input(label, pane.maxLength, write, props));
 }
 
 /** @param {Mended & {maxLength: string}} dialog */
