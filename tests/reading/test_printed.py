@@ -276,3 +276,15 @@ def test_an_unknown_part_of_a_question_to_gemini_is_only_a_warning():
     opened = read("client.models.generate_content(model='m', contents=[image, 'What is this?'])")
     assert "What is this?" in opened.document.messages[-1].text
     assert "not-evaluated" in [each.code for each in opened.conversions if each.warning]
+
+
+@pytest.mark.parametrize(
+    ("text", "roles"),
+    [
+        ("Row A: hi\nChatGPT: hello\nRow A: 2+2?\nChatGPT: 4", 2 * ["user", "assistant"]),
+        ("Context: a shop\nAssistant: hello", ["user"]),
+        ("Note: one\nNote: two\nAssistant: hello", ["user"]),
+    ],
+)
+def test_a_persons_own_name_begins_turns_only_if_it_alternates_with_a_chatbots(text, roles):
+    assert [each.role for each in read(text, kind="conversation").document.messages] == roles

@@ -1,6 +1,7 @@
 """A chat as people copy it out of a chatbot, with a speaker's name at the start of each turn."""
 
 import re
+from itertools import pairwise
 from textwrap import shorten
 
 from playground.conversation import Json
@@ -12,6 +13,7 @@ _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _
 _LABEL = re.compile(
     rf"^({'|'.join(_SPEAKERS)})( said| responded)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII
 )
+_OWN_NAME = re.compile(r"(\w{1,20}(?: \w{1,20})?):")
 _OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said| responded)(?::|\r?$)", re.MULTILINE)
 # What a chatbot's page itself writes at the start or the end of a turn
 _THINKING = r"(?:Show|Hide) thinking|Thought for (?:\d[\dhms ]{0,12}|a few |a couple of )(?:seconds?|minutes?)?"
@@ -65,7 +67,7 @@ def _labels(text: str) -> list[re.Match[str]]:
     """The names that begin turns. One in another style, as `Model: XPS 13` after `ChatGPT said:`, is part of a turn."""
     # A chatbot's own wording counts anywhere. A "User:" below other text may be an example in an instruction.
     if not (first := _LABEL.match(text) or _OF_A_CHATBOT.search(text)):
-        return []
+        return _labels_with_own_name(text)
     later = _LABEL.finditer(text, first.end())
     alike = [each for each in later if bool(each[2]) == bool(first[2]) and _role(each) != "system"]
     # Each role keeps its first name. "Model:" also names a product, so any other name goes before it.
@@ -75,5 +77,13 @@ def _labels(text: str) -> list[re.Match[str]]:
     return [first, *(each for each in alike if names[_role(each)] == each[1].lower())]
 
 
+def _labels_with_own_name(text: str) -> list[re.Match[str]]:
+    """The names in a chat that begins with a person's own, if that one and a chatbot's take turns more than once."""
+    if not ((own := _OWN_NAME.match(text)) and (other := _LABEL.search(text)) and _role(other) == "assistant"):
+        return []
+    labels = list(re.finditer(f"(?m)^({own[1]}|{other[1]}):", text))
+    return labels if labels[2:] and all(a[1] != b[1] for a, b in pairwise(labels)) else []
+
+
 def _role(label: re.Match[str]) -> str:
-    return _SPEAKERS[label[1].lower()]
+    return _SPEAKERS.get(label[1].lower(), "user")
