@@ -35,7 +35,7 @@ def test_homework_is_handed_in_as_a_link(visit, pocket):
     expect(teacher.page.get_by_label("solved")).to_have_count(0)
     teacher.press(course()["01-tokens"].title, "Open")
     expect(teacher.page.get_by_role("dialog")).to_contain_text(
-        "(lesson 04-thinking, from a link that was sent unsolved, though solved before)"
+        "(lesson 04-thinking, from a link that was sent with 1 of 2 met, though solved before)"
     )
 
 
@@ -154,3 +154,21 @@ def test_named_homework_opens_with_its_goals_and_never_as_the_teachers_own(visit
     teacher.page.get_by_role("button", name=re.compile("^Row B")).click()
     expect(teacher.page.locator("#lesson")).to_be_visible()
     expect(teacher.page.locator("#lesson")).to_contain_text("Row B: This work came in a link")
+
+
+@pytest.mark.parametrize("reloads", [False, True])
+def test_a_link_has_the_marks_of_what_was_edited_outside_the_lessons_tab(visit, pocket, reloads):
+    learner = visit(f"{pocket}#lesson=3")
+    learner.press("System")
+    learner.field("System text").fill("You are a pirate")
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    learner.press("Playground")
+    if reloads:
+        learner.saved()
+        learner.page.reload()
+    assert "undone" not in (link := learner.link()) and "#met=11&" in link
+    learner.field("System text").fill("You are a cat")
+    assert "undone=1" in learner.link()
+    (other := visit(f"{pocket}#lesson=3")).press("Playground", "System")
+    other.field("System text").fill("You are a pirate")
+    assert "#met=11&" in other.link()

@@ -58,3 +58,15 @@ def test_work_outlasts_a_typo_in_its_lessons_file(visit, pocket, tmp_path, monke
         person.reload()
         expect(person.page.locator("#task")).to_contain_text(shown)
         expect(person.composer).to_have_value("apple")
+
+
+def test_a_lesson_that_starts_again_says_where_the_work_is(visit, pocket, tmp_path, monkeypatch):
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
+    (file := tmp_path / "mine.toml").write_text(text)
+    person = visit(f"{pocket}#lesson=mine")
+    person.composer.fill("apple")
+    person.saved()
+    file.write_text(text.replace("<bos>", "<bos>Hi"))
+    person.reload()
+    expect(person.notices).to_contain_text("Your earlier work is under Open")

@@ -44,13 +44,13 @@ async function exportAs(key) {
  * All of a link but its origin. The conversation comes last, since its checksum shows when a link was cut short.
  * @param {string} fragment
  */
-function linkEnd(fragment, isOwn = false) {
-  return `${location.pathname}#${lessonInLink(isOwn)}c=${fragment}`;
+async function linkEnd(fragment, isOwn = false) {
+  return `${location.pathname}#${await lessonInLink(isOwn)}c=${fragment}`;
 }
 
 async function copyLink() {
   const answer = call("link", { desk: state.desk });
-  await copy(answer.then(({ fragment }) => location.origin + linkEnd(fragment)));
+  await copy(answer.then(async ({ fragment }) => location.origin + await linkEnd(fragment)));
   const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
   const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)
@@ -62,7 +62,7 @@ async function copyLink() {
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */
 async function openInFull() {
   const { fragment } = await call("link", { desk: state.desk });
-  open(linkEnd(fragment, true), "_blank", "noopener");
+  open(await linkEnd(fragment, true), "_blank", "noopener");
 }
 
 function flipTheme() {

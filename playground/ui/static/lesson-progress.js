@@ -50,51 +50,60 @@ follow(
   () =>
     state.tab === "lessons" && Boolean(current()) && isStreamCurrent() &&
     [state.stream, selection(), current()?.version],
-  async () => {
-    const { desk, conversation: { id, ticks } } = state;
-    const lesson = /** @type {Lesson} */ (current());
-    const [{ version }, key] = [lesson, progressKey(lesson)];
-    const handedIn = ticks?.version === version ? ticks.met : [];
-    const wasSolvedHere = solved()[version] === id;
-    const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
-    const known = progress.get(key);
-    const asked = {
-      id: lesson.id,
-      version,
-      met: known?.met ?? savedTicks()[key] ?? earlier,
-      desk,
-      selected: selection(),
-    };
-    const answer = await call("progress", asked).catch(() => null);
-    if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
-    if (desk !== state.desk) return;
-    set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
-    if (!answer) return;
-    const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
-    const isSolved = answer.met.every(Boolean);
-    progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
-    if (answer.met.includes(true) && String(answer.met) !== String(known?.met)) {
-      browserPreferences.set("ticks", JSON.stringify({ ...savedTicks(), [key]: answer.met }));
-    }
-    const isOthersWork = ticks && !ticks.isOwn && (!known || wasSolved);
-    if (!isSolved || isOthersWork) return;
-    solvedHere[version] = id;
-    browserPreferences.set("solved", JSON.stringify(solved()));
-  },
+  () => checkGoals(/** @type {Lesson} */ (current())),
 );
+
+/**
+ * Has the goals checked against the work as it is now, and resolves to whether that succeeded.
+ * @param {Lesson} lesson
+ */
+async function checkGoals(lesson) {
+  const { desk, conversation: { id, ticks } } = state;
+  const [{ version }, key] = [lesson, progressKey(lesson)];
+  const handedIn = ticks?.version === version ? ticks.met : [];
+  const wasSolvedHere = solved()[version] === id;
+  const earlier = lesson.goals.map((_, at) => wasSolvedHere || Boolean(handedIn[at]));
+  const known = progress.get(key);
+  const asked = {
+    id: lesson.id,
+    version,
+    met: known?.met ?? savedTicks()[key] ?? earlier,
+    desk,
+    selected: selection(),
+  };
+  const answer = await call("progress", asked).catch(() => null);
+  if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.
+  if (desk !== state.desk) return false;
+  if (state.tab === "lessons") set({ lit: answer && { ranges: answer.lit, quietly: Boolean(known) } });
+  if (!answer) return false;
+  const wasSolved = known?.wasSolved ?? earlier.every(Boolean);
+  const isSolved = answer.met.every(Boolean);
+  progress.set(key, { met: answer.met, wasSolved: wasSolved || isSolved });
+  if (answer.met.includes(true) && String(answer.met) !== String(known?.met)) {
+    browserPreferences.set("ticks", JSON.stringify({ ...savedTicks(), [key]: answer.met }));
+  }
+  const isOthersWork = ticks && !ticks.isOwn && (!known || wasSolved);
+  if (!isSolved || isOthersWork) return true;
+  solvedHere[version] = id;
+  browserPreferences.set("solved", JSON.stringify(solved()));
+  return true;
+}
 
 /**
  * What a link needs beside the conversation, so that work on a lesson shows whether it was solved.
  * @param {boolean} isOwn Whether the same person will open it, as when leaving a frame
  */
-export function lessonInLink(isOwn) {
+export async function lessonInLink(isOwn) {
+  // Outside the Lessons tab, nothing has checked the latest edits.
+  if (state.conversation.lesson) await readLessons();
   const lesson = current();
   if (!lesson) return "";
-  const known = progressOn(lesson);
+  const known = (await checkGoals(lesson)) ? progressOn(lesson) : undefined;
   // A mark that came in a link, such as a teacher's handout, is not passed on.
   const { id, ticks } = state.conversation;
   const wasSolvedHere = known?.wasSolved && (!ticks || ticks.isOwn || solved()[lesson.version] === id);
   const met = known?.met.map((each) => Number(each || wasSolvedHere)).join("") ?? "";
-  const marks = { ...(isOwn && { own: "1" }), ...(wasSolvedHere && known.met.includes(false) && { undone: "1" }) };
+  const undone = wasSolvedHere && known.met.filter((each) => !each).length; // Goals that are no longer met
+  const marks = { ...(isOwn && { own: "1" }), ...(undone && { undone: String(undone) }) };
   return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...marks })}&`;
 }

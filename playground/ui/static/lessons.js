@@ -31,7 +31,7 @@ follow(
     // An unsolved link under nobody's name may be the teacher's handout, opened once more.
     const mayBeHandout = !state.conversation.label && !(ticks?.met.length && ticks.met.every(Boolean));
     const earlier = lesson && mayBeHandout && await lastWorkOn(lesson).catch(() => null);
-    if (!earlier || earlier.id === id) return;
+    if (!earlier || earlier.id === id || !isWorkOn(lesson, earlier)) return;
     notify("lesson", {
       text: "You have earlier work on this lesson.",
       severity: "warning",
@@ -94,8 +94,7 @@ async function lastWorkOn(lesson) {
   await flush();
   const entries = (await library.list()).filter((each) => each.lesson === lesson.id && !each.isHandedIn);
   const entry = entries.find((each) => !each.isFromLink) ?? entries.find((each) => each.isEdited);
-  const saved = entry && await savedConversation(entry.slot);
-  return saved && isWorkOn(lesson, saved) ? saved : null;
+  return entry && await savedConversation(entry.slot);
 }
 
 /**
@@ -106,8 +105,19 @@ async function open(lesson, anew = false) {
   const spare = state.conversation.lessonStart ? untouched() : null; // A lesson that was only read is nobody's work.
   if (anew && spare && !progressOn(lesson)?.wasSolved) return; // A second copy would take the place of Undo.
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
-  if (earlier) await show({ ...earlier, model: state.conversation.model });
-  else await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
+  if (earlier && isWorkOn(lesson, earlier)) await show({ ...earlier, model: state.conversation.model });
+  else {
+    await adopt(await call("lesson", { id: lesson.id }), lesson.id, lesson.start);
+    const { id } = state.conversation;
+    const text = "This lesson has changed, so it starts again. Your earlier work is under Open.";
+    if (earlier && earlier.id !== spare?.id) {
+      notify("lesson", {
+        text,
+        severity: "note",
+        holds: () => state.conversation.id === id,
+      });
+    }
+  }
   display(lesson);
   scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
@@ -234,15 +244,15 @@ function ending(lessons) {
 
 /**
  * What a link says of the work in it.
- * @type {(lesson: Lesson, ticks: {version: string, met: boolean[], isUndone?: boolean}) => string}
+ * @type {(lesson: Lesson, ticks: {version: string, met: boolean[], undone?: number}) => string}
  */
-function origin(lesson, { version, met, isUndone }) {
+function origin(lesson, { version, met, undone }) {
   const start = "This work came in a link";
   if (version !== lesson.version) {
     return `${start} from before the lesson changed, so it was checked anew, without its clicks. ` +
       "Start again opens the lesson as it is now.";
   }
-  if (isUndone) return `${start}. It had solved the lesson at some time, but no longer did when it was sent.`;
+  if (undone) return `${start}. It had solved the lesson at some time, but no longer did when it was sent.`;
   return `${start}, with ${met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`;
 }
 

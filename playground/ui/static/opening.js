@@ -279,7 +279,7 @@ async function follow(hash, listed) {
   const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   const { c: fragment = "", lesson = null, version, met = "", own, undone } = given;
   if (hash.startsWith("#lesson=")) throw new Error(`This is the address of lesson ${lesson}, and holds no work.`);
-  const marks = { isOwn: Boolean(own), isUndone: Boolean(undone) };
+  const marks = { isOwn: Boolean(own), undone: Number(undone) || 0 };
   const ticks = version ? { version, met: [...met].map((each) => each === "1"), ...marks } : undefined;
   await adopt({ ...(await call("follow", { fragment })), ticks, ...listed }, lesson);
   if (lesson) set({ tab: "lessons" });

@@ -143,8 +143,8 @@
  * @property {string} [label] What stood beside its link when that was pasted, such as a learner's name
  * @property {string} [linkKey] Tells whether that link was pasted before
  * @property {string | null} lesson
- * @property {{version: string, met: boolean[], isOwn?: boolean, isUndone?: boolean}} [ticks] The goals that were met
- *   when its link was made, or all of them if it had ever been solved. `isUndone` says that it no longer was.
+ * @property {{version: string, met: boolean[], isOwn?: boolean, undone?: number}} [ticks] The goals that were met
+ *   when its link was made, or all of them if it had ever been solved. `undone` counts those that no longer were.
  * @property {string} [lessonStart] The fingerprint of what that lesson opened
  * @property {{list: string, number: number, noun?: string}} [row] The row of a list that it was opened from
  */

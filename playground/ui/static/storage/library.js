@@ -26,8 +26,8 @@ function topicOf(cards, draft) {
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks }) {
   const title = (setup.raw_on ? startOf(setup.raw) : topicOf(cardsOf(branch), setup.draft)) || UNTITLED;
-  const [count, goals] = [ticks?.met.filter(Boolean).length, ticks?.met.length];
-  const sent = ticks?.isUndone ? "unsolved, though solved before" : `with ${count} of ${goals} met`;
+  const [count, goals] = [ticks?.met.filter(Boolean).length ?? 0, ticks?.met.length];
+  const sent = `with ${count - (ticks?.undone ?? 0)} of ${goals} met${ticks?.undone ? ", though solved before" : ""}`;
   const met = goals ? ` that was sent ${sent}` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
