@@ -96,7 +96,7 @@ def test_a_link_or_ids_from_another_model_say_so(person, visit, url):
     reader = visit(person.link())
     expect(reader.notices).to_contain_text("made with another model")
     reader.load(person.export("IDs"))
-    expect(reader.notices).to_contain_text("a model that it does not name")
+    expect(reader.notices).to_contain_text("are read as token IDs of")
     reader.press("New")
     expect(reader.notices).to_be_empty()
 

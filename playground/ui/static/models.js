@@ -92,9 +92,11 @@ function otherModelNotice() {
     return null;
   }
   const { name } = madeWith;
-  const source = name ?? (madeWith.fingerprint ? "another model, from a folder" : "a model that it does not name");
+  const source = name ?? (madeWith.fingerprint && "another model, from a folder");
   return {
-    text: `This was made with ${source}. ${model.name} may give it other tokens.`,
+    text: source
+      ? `This was made with ${source}. ${model.name} may give it other tokens.`
+      : `These numbers are read as token IDs of ${model.name}. Another model's IDs stand for other tokens.`,
     action: name ? [`Switch to ${name}`, () => chooseModel(name)] : undefined,
     dismiss: () => dispatch({ type: "acceptModel" }),
   };

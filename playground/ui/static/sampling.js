@@ -49,8 +49,9 @@ function number(name) {
   return labelled(label, input(label, value, write, { ...shared, ...props }));
 }
 
-/** A seed makes every run the same, and opening a run or a request may have set one, so it is shown outside too. */
+/** Opening a run or a request may have set a seed or a temperature, which change every reply. So they show outside too. */
 export function samplingMenu() {
-  const seed = state.desk.settings.seed ?? null;
-  return menu(seed === null ? "Sampling" : `Sampling · seed ${seed}`, {}, Object.keys(NUMBERS).map(number));
+  const { seed = null, temperature = null } = state.desk.settings;
+  const label = ["Sampling", seed !== null && `seed ${seed}`, temperature !== null && `temp. ${temperature}`];
+  return menu(label.filter(Boolean).join(" · "), {}, Object.keys(NUMBERS).map(number));
 }

@@ -61,6 +61,6 @@ export function toolsCard() {
     "article.card",
     { key: "tools" },
     h("div.line", null, h("h3", null, "Tools"), h("span.gap"), add),
-    tools.map(toolRow),
+    tools.length ? tools.map(toolRow) : h("p.quiet", null, "The model has no tool until you add one."),
   );
 }
