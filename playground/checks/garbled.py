@@ -16,6 +16,7 @@ _GARBLED = re.compile(
             f"(?:[Â-ß]{_NEXT}|[à-ï]{_NEXT}{{2}}){{2}}",  # Two characters in a row, of any script
             "‚Ä[ôòúùîì¶¢]|[A-Za-z]√[©®†§∂ºü≥±ß°≠∫£¢™´]",  # In Mac Roman, which Excel uses on a Mac
             f"(?:[РС]{_NEXT_CYRILLIC}){{3}}|вЂ{_NEXT_CYRILLIC}",  # In Windows-1251
+            "\0",  # Every other byte of UTF-16 that was read as UTF-8
             "\ufffd",  # What a decoder puts in place of bytes that it cannot read
         ]
     )
@@ -24,5 +25,5 @@ _GARBLED = re.compile(
 
 def find_garbled(text: str) -> str | None:
     """The first such stretch of a text, if it has one."""
-    found = None if text.isascii() else _GARBLED.search(text)
-    return found[0] if found else None
+    found = None if text.isascii() and "\0" not in text else _GARBLED.search(text)
+    return found[0].replace("\0", "\\0") if found else None

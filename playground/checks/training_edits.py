@@ -37,7 +37,7 @@ def _without_foreign_end(text: str) -> str:
     """A marker that may be part of what is said stays, as in "Its turns end with <|im_end|>", for a person to judge."""
     found = foreign_end(text)
     said = text[: found.start()] if found else text
-    return text if _OPEN_SENTENCE.search(said[-2:]) or said.startswith("<s>") else said
+    return text if not said.strip() or _OPEN_SENTENCE.search(said[-2:]) or said.startswith("<s>") else said
 
 
 def _without_padding(conversation: Conversation) -> Conversation:

@@ -141,7 +141,7 @@ def _format_marker(question: str) -> str | None:
 def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:
     """JSON has escapes by right. `check_printed_objects` reports the needless ones."""
     if garbled := find_garbled(text):
-        detail = f"Message {index + 1} has {quoted(garbled)}, as when UTF-8 was opened in another encoding."
+        detail = f"Message {index + 1} has {quoted(garbled)}, as when a file was opened in another encoding."
         yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index)
     elif "_x000D_" in text:
         detail = f"Message {index + 1} has _x000D_, which is how an Excel file spells a carriage return."

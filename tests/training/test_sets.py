@@ -334,3 +334,12 @@ def test_an_answer_that_may_only_mention_the_tags_is_left_to_its_author(answer, 
 def test_answers_that_all_have_the_users_role_are_no_set_of_prompts():
     assert warnings([{"messages": [user(text), user("Yes.")]} for text in "AB"]) == {(1, "no-answer"), (2, "no-answer")}
     assert not warnings([{"messages": [user(text)]} for text in "AB"])
+
+
+def test_utf_16_that_was_read_as_utf_8_is_garbled():
+    assert warnings([pair(), pair(answer="We open.".encode("utf-16-le").decode())]) == {(2, "garbled-text")}
+
+
+def test_an_answer_that_is_only_a_marker_is_set_aside_for_that(tmp_path):
+    report, _ = fixed(tmp_path, [pair(), pair("Which token ends a turn?", "<|im_end|>")])
+    assert [kind.code for kind in report.unmended.kinds] == ["foreign-answer"]
