@@ -80,7 +80,7 @@ def _unanswered(
     if given >= calls or not span or context.stream.format is syntax.Format.OTHER:
         return
     if given:
-        detail = f"A call has no result. The model sees {counted(calls, 'call')} and {counted(given, 'result')}."
+        detail = f"A call has no result. This message has {counted(calls, 'call')} and gets {counted(given, 'result')}."
         yield RawFinding(Code.UNANSWERED_CALL, detail, span, index, "tool_calls")
     elif context.last and index == len(context.messages) - 1:
         name = (message.tool_calls or [])[-1].function.name

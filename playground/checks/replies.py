@@ -110,7 +110,7 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
     else:
         yield from _ending(recorded, reply)
     if recorded.text is None:
-        yield from _left_in_content(recorded.content, is_cut=recorded.finish_reason == "length")
+        yield from _left_in_content(recorded, reply)
         if controls := _controls_in(recorded.thought or ""):
             code = Code.UNPARSED_CALL if syntax.CALL_OPEN in controls else Code.UNPARSED_TOKEN
             detail = f"The thought holds {listed(controls)}. The server left that inside it, where no call is run."
@@ -176,12 +176,16 @@ def _controls_in(text: str) -> list[str]:
     return list(dict.fromkeys(piece.text for piece in syntax.split(text) if piece.control))
 
 
-def _left_in_content(content: str, *, is_cut: bool) -> Iterator[RawFinding]:
+def _left_in_content(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
+    content, is_cut = recorded.content, recorded.finish_reason == "length"
     controls = _controls_in(content)
     has_channel = syntax.CHANNEL_OPEN in controls or syntax.CHANNEL_CLOSE in controls
     if syntax.CALL_OPEN in controls and is_cut and syntax.CALL_CLOSE not in controls:
         detail = "The token limit came inside a call. Its start is left in content, so the application will show it."
         yield RawFinding(Code.UNPARSED_CALL, detail)
+    elif syntax.CALL_OPEN in controls and recorded.tool_calls == reply.tool_calls != [] and not reply.problems:
+        detail = "The server parsed a call, but left its text in content too. The application will run it and show it."
+        yield RawFinding(Code.UNPARSED_TOKEN, detail)
     elif syntax.CALL_OPEN in controls:
         detail = "A call is left in content, so the application will show it instead of running it. The server did not "
         detail += "parse it: check that the request has tools, and that the server's Gemma 4 tool parser is on."

@@ -10,7 +10,7 @@ from typing import Any
 from playground import syntax
 from playground.conversation import Json
 from playground.errors import PlaygroundError
-from playground.reading import events, formats, literals, settings, values
+from playground.reading import events, formats, literals, settings, values, wire
 from playground.reading.contents import Contents
 from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
@@ -190,8 +190,13 @@ def _read_envelope(
         # The body is then a gateway's page or the like, and no word of the model's.
         error = f"HTTP {status} {response if isinstance(response, str) else ''}".strip()
         answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
-    elif asked and answered and answered.reply and _holds_bodies_as_sent(fields.data):
-        answered = _as_the_client_got_it(response, asked, answered, url, fields.report)
+    elif key and wire.is_recorded(fields.data):
+        if answered is None or answered.format == _RAW_REPLY:
+            error = f"The body is neither JSON nor a stream: {response}" if response else "The body is empty."
+            answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
+        elif answered.reply and not answered.reply.error:
+            for fault in wire.faults(response, body, url):
+                fields.report.loss("off-spec", fault)
     if answered is None and response_key in fields.blank_keys:
         fields.report.loss("no-response", f"Its `{response_key}` is null, so this request may have failed.")
     fields.is_output = True
@@ -207,26 +212,6 @@ def _failed_status(envelope: Json) -> int | None:
     about = first_object([envelope.get("metadata")]) | envelope
     status = about.get("status_code", about.get("status"))
     return status if type(status) is int and 300 <= status < 600 else None
-
-
-def _holds_bodies_as_sent(envelope: Json) -> bool:
-    """Whether a line is from the playground's recorder. Another log may hold what its client made of a response."""
-    return "first_byte_seconds" in first_object([envelope.get("metadata")])
-
-
-def _as_the_client_got_it(body: Any, asked: Contents, answered: Contents, url: str, report: ConversionLog) -> Contents:
-    """A response's contents, given that its client takes only JSON, or only a stream if it asked for one."""
-    if answered.format == _RAW_REPLY:
-        error = f"The body is neither JSON nor a stream: {body}"
-        return Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
-    is_stream = isinstance(body, str)
-    # Ollama's own stream may be one line, which looks like a whole response.
-    if url.startswith("/v1/") and is_stream != bool(asked.request.get("stream")):
-        said = "The server sent a stream unasked, which the client cannot decode."
-        report.loss(
-            "off-spec", said if is_stream else "A stream was asked for and JSON came, so the client got nothing."
-        )
-    return answered
 
 
 def with_response(asked: Contents, answered: Contents, report: ConversionLog) -> Contents:

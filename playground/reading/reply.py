@@ -50,4 +50,5 @@ class RecordedReply:
         """`reply`, which was read from the content, with the thought and the calls that the server had split off."""
         thoughts = [each.strip() for each in (self.thought, reply.thought) if each is not None]
         thought = "\n".join(filter(None, thoughts)) if thoughts else None
-        return replace(reply, thought=thought, tool_calls=[*self.tool_calls, *reply.tool_calls])
+        only_in_content = [each for each in reply.tool_calls if each not in self.tool_calls]
+        return replace(reply, thought=thought, tool_calls=[*self.tool_calls, *only_in_content])

@@ -189,3 +189,15 @@ def test_a_stream_from_which_openais_client_makes_a_wrong_id_and_role():
     message = state.current_completion_snapshot.choices[0].message
     assert (message.role, message.tool_calls[0].id) == ("assistantassistant", "ab")
     assert "off-spec" in found(stream(*pieces)) & found(stream(*pieces), "note")
+
+
+def test_a_call_that_is_parsed_and_also_left_in_content_is_one_call():
+    answered = response(call(id="a"))
+    answered["choices"][0]["message"]["content"] = '<|tool_call>call:tide{port:<|"|>Wick<|"|>}<tool_call|>'
+    assert found({"request": ASKED, "response": answered}) == {"unparsed-token"}
+    assert len(playground.parse(answered).tool_calls) == 1
+
+
+def test_broken_arguments_are_told_with_their_place():
+    broken = call(id="a") | {"function": {"name": "tide", "arguments": '{"port": "' + "a" * 450 + '"hi""}'}}
+    assert "column 462" in str(playground.check(response(broken), model="pocket"))

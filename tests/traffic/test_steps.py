@@ -256,6 +256,7 @@ def test_parse_has_broken_arguments_among_its_problems():
     assert (problem.code, problem.raw) == ("broken-arguments", '{"n": ')
 
 
+FLAT_CALL = {"name": "read", "arguments": "{}"}
 EVENTS = 'data: {"choices": [{"delta": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]}\n\n'
 
 
@@ -267,11 +268,15 @@ EVENTS = 'data: {"choices": [{"delta": {"role": "assistant", "content": "Hi"}, "
         (True, None, ["off-spec"]),
         (False, EVENTS, ["off-spec"]),
         (False, "<html>Login</html>", ["server-error"]),
+        (True, EVENTS.replace("delta", "message"), ["off-spec"]),
+        (False, {"model": "m", "message": answer("Hi"), "done": True, "done_reason": "stop"}, ["off-spec"]),
+        (False, {"choices": [{"message": answer("Hi"), "tool_calls": calling(1)["tool_calls"]}]}, ["off-spec"]),
+        (False, {"choices": [{"message": {"tool_calls": [FLAT_CALL | {"id": "c"}]}}]}, ["off-spec"]),
     ],
 )
 def test_a_recorded_body_must_be_of_the_kind_that_the_client_takes(stream, body, codes):
     row = step([user("Hi")], answer("Hi"), stream=stream) | ({"response": body} if body else {})
-    recorded = row | {"path": "/v1/chat/completions", "metadata": {"status": 200, "first_byte_seconds": 0.1}}
+    recorded = row | {"path": "/v1/chat/completions", "metadata": {"status": 200, "seconds": 0.1, "time": "2026-03-01"}}
     assert loud(checked(recorded)).get(1, []) == codes
     assert not loud(checked(row))  # An application may log what it made of a stream.
 
@@ -299,3 +304,16 @@ def test_a_loop_under_a_required_call_names_that_cause():
 def test_empty_arguments_in_the_history_are_told(arguments, codes):
     call = calling(1) | {"tool_calls": [{"id": "c1", "function": {"name": "read", "arguments": arguments}}]}
     assert loud(checked(step([user("Go"), call, result(1)], answer("Done")))).get(1, []) == codes
+
+
+@pytest.mark.parametrize(
+    ("asked", "codes"), [({"tools": TOOLS}, ["off-spec"]), ({"functions": [TOOLS[0]["function"]]}, [])]
+)
+def test_a_function_call_suits_only_a_request_with_functions(asked, codes):
+    row = {
+        "request": {"model": "m", "messages": [user("Go")]} | asked,
+        "response": {"choices": [{"message": {"function_call": FLAT_CALL}, "finish_reason": "function_call"}]},
+        "path": "/v1/chat/completions",
+        "metadata": {"status": 200, "seconds": 0.1, "time": "2026-03-01"},
+    }
+    assert loud(checked(row)).get(1, []) == codes

@@ -7,6 +7,7 @@ from typing import Any
 
 from playground import limits, syntax
 from playground.conversation import Json
+from playground.errors import PlaygroundError
 from playground.reading import settings, values
 from playground.reading.contents import Contents
 from playground.reading.fields import Fields
@@ -135,9 +136,17 @@ def _decoded_call(call: Json, report: ConversionLog) -> syntax.Call | syntax.Pro
     if isinstance(decoded, dict) and values.is_finite(decoded):
         return syntax.Call(name, decoded)
     said = f"The call to {name} was left out of what is shown, since its arguments are not a JSON object"
-    report.loss("broken-arguments", f"{said}: {json.dumps(arguments, ensure_ascii=False)[:400]}")
     raw = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    report.loss("broken-arguments", f"{said}: {raw[:400]}{'…' if raw[400:] else ''}{_where_it_breaks(raw)}")
     return syntax.Problem(code="broken-arguments", message=f"{said}.", start=0, end=0, raw=raw, position=0)
+
+
+def _where_it_breaks(arguments: str) -> str:
+    try:
+        values.parse(arguments, ConversionLog())
+    except PlaygroundError as error:
+        return f" ({error})"
+    return ""
 
 
 def chat_contents(fields: Fields, messages: list[Any], *, system: Any = None) -> Contents:
