@@ -51,7 +51,7 @@ class Goal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     say: str
-    of: Literal["prompt", "controls", "selected", "learnt", "thoughts", "answers", "warnings"] = "prompt"
+    of: Literal["prompt", "raw", "controls", "selected", "learnt", "thoughts", "answers", "warnings"] = "prompt"
     has: Pattern = re.compile("")
     lacks: Pattern = _NOTHING
 
@@ -81,6 +81,8 @@ class Goal(BaseModel):
         match self.of:
             case "prompt":
                 return prompt.text
+            case "raw":
+                return "" if isinstance(document, Conversation) else prompt.text
             case "thoughts":
                 return "\n".join(message.reasoning_content or "" for message in messages)
             case "answers":

@@ -49,17 +49,25 @@ def find(data: bytes) -> LinkList | None:
         return None
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
     limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
-    rows = list(_rows(text))
+    rows = _with_names_above(list(_rows(text)))
     links = [
         ListedLink(hash=each, label=label, key=blake2b(f"{label} {each}".encode(), digest_size=12).hexdigest())
         for label, found in rows
         for each in found
     ]
-    # A name on a line of its own may belong to the link above it or to the one below.
     is_table = any(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
     return LinkList(links=links, without=[label for label, found in rows if is_table and not found])
+
+
+def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
+    """Each link under the name above it, if the text is nothing but such pairs. Otherwise a name may be a signature."""
+    names, links = rows[::2], rows[1::2]
+    are_pairs = len(names) == len(links) > 1 and not any(found for _, found in names)
+    if not are_pairs or any(label for label, _ in links):
+        return rows
+    return [(name, found) for (name, _), (_, found) in zip(names, links, strict=True)]
 
 
 def _unwrapped(text: str) -> str:

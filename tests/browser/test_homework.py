@@ -172,3 +172,13 @@ def test_a_link_has_the_marks_of_what_was_edited_outside_the_lessons_tab(visit, 
     (other := visit(f"{pocket}#lesson=3")).press("Playground", "System")
     other.field("System text").fill("You are a pirate")
     assert "#met=11&" in other.link()
+
+
+def test_a_click_while_marking_meets_no_goal(visit, pocket):
+    (learner := visit(f"{pocket}#lesson=4")).press("Think")
+    expect(learner.page.locator("#task .met")).to_have_count(1)
+    paste_links(teacher := visit(pocket), f"Row A {learner.link()}")
+    expect(teacher.page.locator("#task .met")).to_have_count(1)
+    with teacher.page.expect_response("**/page/progress") as checked:
+        teacher.token("<|think|>").click()
+    assert checked.value.json()["met"] == [True, False]

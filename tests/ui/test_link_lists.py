@@ -35,7 +35,9 @@ def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
         (f"{LINK[:76]}\n{LINK[76:152]}\n{LINK[152:228]}\n{LINK[228:]}", [""]),
         (f"{LINK}\n{LINK}", ["Link 1", "Link 2"]),
         (f"One: <{LINK}>\n{LINK}", ["One", "Link 2"]),
-        (f"A\n{LINK}\n\nB:\n\n{LINK}", ["Link 1", "Link 2"]),
+        (f"A\n{LINK}\n\nB:\n\n{LINK}", ["A", "B"]),
+        (f"Hello\n{LINK}\nA\n{LINK}\nB", ["Link 1", "Link 2"]),
+        (f"{LINK}\nA\n{LINK}\nB", ["Link 1", "Link 2"]),
         (f'"A {LINK}\nB {LINK}', ['"A', "B"]),
     ],
 )

@@ -3,6 +3,7 @@
 
 import { isStreamCurrent } from "./inspect.js";
 import { call } from "./server.js";
+import { isHandedIn } from "./storage/library.js";
 import { browserPreferences } from "./storage/preferences.js";
 import { assign, follow, set, state } from "./store.js";
 import { selection } from "./token-details.js";
@@ -69,7 +70,7 @@ async function checkGoals(lesson) {
     version,
     met: known?.met ?? savedTicks()[key] ?? earlier,
     desk,
-    selected: selection(),
+    selected: isHandedIn(state.conversation) ? null : selection(), // Looking at a token must not change a mark.
   };
   const answer = await call("progress", asked).catch(() => null);
   if (!answer) await readLessons(); // Its file may have changed, and then the new goals are checked.

@@ -8,6 +8,7 @@ import { $, button, h, link, patch, plural } from "./dom.js";
 import { options } from "./inspect.js";
 import { course, current, isWorkOn, progressOn, readLessons, solved } from "./lesson-progress.js";
 import { adopt, discard, show, startAnew, untouched } from "./opening.js";
+import { close as closeScores } from "./scores.js";
 import { call } from "./server.js";
 import { assign, follow, notify, onPaint, set, state } from "./store.js";
 
@@ -103,6 +104,7 @@ async function lastWorkOn(lesson) {
  */
 async function open(lesson, anew = false) {
   const spare = state.conversation.lessonStart ? untouched() : null; // A lesson that was only read is nobody's work.
+  if (anew) closeScores();
   if (anew && spare && !progressOn(lesson)?.wasSolved) return; // A second copy would take the place of Undo.
   const earlier = !anew && await lastWorkOn(lesson).catch(() => null);
   if (earlier && isWorkOn(lesson, earlier)) await show({ ...earlier, model: state.conversation.model });
@@ -264,7 +266,7 @@ function page(lesson, lessons) {
   const isSolved = Boolean(met?.every(Boolean));
   const { ticks, label } = state.conversation;
   const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
-  const isHandedIn = ticks && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
+  const tellsOrigin = ticks && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
@@ -274,7 +276,7 @@ function page(lesson, lessons) {
       h("h2", null, `${index + 1}. ${lesson.title}`),
       !isSolved && link("To the task ↓", () => $("task").scrollIntoView({ block: "end" }), { id: "to-task" }),
     ),
-    isHandedIn && h("p.quiet", null, label && `${label}: `, origin(lesson, ticks)),
+    tellsOrigin && h("p.quiet", null, label && `${label}: `, origin(lesson, ticks)),
     h(
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },

@@ -23,12 +23,18 @@ function topicOf(cards, draft) {
   return texts.map((text) => startOf(text, texts[1] ? 40 : 60)).filter(Boolean).join(" … ");
 }
 
+/**
+ * Whether this is a learner's work on a lesson that came under a name, and so is not the work of whoever reads it.
+ * @param {Conversation} conversation
+ */
+export const isHandedIn = ({ label, ticks }) => Boolean(label && ticks?.met.includes(true));
+
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks }) {
   const title = (setup.raw_on ? startOf(setup.raw) : topicOf(cardsOf(branch), setup.draft)) || UNTITLED;
   const [count, goals] = [ticks?.met.filter(Boolean).length ?? 0, ticks?.met.length];
   const sent = `with ${count - (ticks?.undone ?? 0)} of ${goals} met${ticks?.undone ? ", though solved before" : ""}`;
-  const met = goals ? ` that was sent ${sent}` : "";
+  const met = goals && (count || label) ? ` that was sent ${sent}` : "";
   const origin = row
     ? `${row.noun ?? "row"} ${row.number}`
     : lesson
@@ -81,13 +87,13 @@ export class Library {
    * @returns {Promise<string>}
    */
   async save(conversation) {
-    const { id, row, lesson, branch, ticks, label, linkKey } = conversation;
+    const { id, row, lesson, branch, ticks, linkKey } = conversation;
     const seen = this.#seen.get(id);
     if (seen?.conversation === conversation) return id;
     const isChanged = seen && (seen.conversation.branch !== branch || seen.conversation.setup !== conversation.setup);
     const marks = {
       ...(ticks && !ticks.isOwn && { isFromLink: true }),
-      ...(label && ticks?.met.includes(true) && { isHandedIn: true }),
+      ...(isHandedIn(conversation) && { isHandedIn: true }),
       ...((row || ticks || linkKey) && (isChanged || seen?.entry.isEdited) && { isEdited: true }),
     };
     const about = {
