@@ -326,8 +326,8 @@ def diff(
 ) -> checks.Comparison:
     """Compare `left` with `right`, or with itself as a server, another model or another template renders it.
 
-    Files of several rows are compared row by row, up to the first pair that differs. `row` picks one row of the
-    last source that is given.
+    Files of several rows are compared row by row, up to the first pair that differs. `row` picks that row of each
+    source that has several.
     """
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
     connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None

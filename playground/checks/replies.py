@@ -160,7 +160,7 @@ def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding
         yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
     elif reply.thought and not ended_itself and recorded.is_streamed:  # At its limit, a stream says so.
         yield RawFinding(Code.CUT_OFF, "The stream breaks off inside the thought, and does not say why.")
-    elif reply.thought and not ended_itself:
+    elif reply.thought and not ended_itself and not reply.thought.endswith(syntax.CALL_CLOSE):
         detail = "There is no answer, only a thought. Most likely the thought used up the token limit."
         yield RawFinding(Code.THOUGHT_USED_LIMIT, f"{detail} {advice}")
     elif reply.thought:

@@ -89,7 +89,9 @@ def fix(file: Path, output: Path, **options: Any) -> int:
 
 def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:
     """Print how two prompts differ. The status is 1 if they do."""
-    comparison = api.diff(_announced_rows(file), _announced_rows(other) if other else None, row=row, **options)
+    comparison = api.diff(
+        _announced_rows(file, row), _announced_rows(other, row) if other else None, row=row, **options
+    )
     toy_notice(comparison.left.checkpoint)
     show(checks.as_text(comparison))
     return 0 if comparison.same else 1
@@ -120,10 +122,13 @@ def _announced(opened: Opened) -> Opened:
     return replace(opened, conversions=())
 
 
-def _announced_rows(file: Path) -> Iterator[Row]:
-    """A file's rows, opened. What opening changed is said once for each kind of change."""
+def _announced_rows(file: Path, wanted: int | None) -> Iterator[Row]:
+    """A file's rows, opened unless another is `wanted`. What opening changed is said once for each kind of change."""
     told: set[str] = set()
     for row in rows_of(file):
+        if row.collection and wanted not in (None, row.number):
+            yield row
+            continue
         opened = row.open()
         new = [each for each in opened.conversions if each.code not in told]
         told.update(each.code for each in new)

@@ -79,18 +79,27 @@ def named_rows(name: str, file: IO[bytes] | bytes, *, kind: Kind | None, **optio
 
 
 def prompt_pairs(left: Source, right: Source | None, row: int | None) -> Iterator[tuple[Opened, Opened | None]]:
-    """The prompts of two sources side by side, to compare. `row` picks one row of the last source that is given."""
+    """The prompts of two sources side by side, to compare. `row` picks that row of each that has several."""
     if right is None:
         yield from ((opened, None) for opened in _prompts(left, row))
         return
-    for count, (ours, theirs) in enumerate(zip_longest(_prompts(left, None), _prompts(right, row))):
+    (left, left_has_rows), (right, right_has_rows) = _peeked(left), _peeked(right)
+    left_row, right_row = row if left_has_rows else None, row if right_has_rows or not left_has_rows else None
+    for count, (ours, theirs) in enumerate(zip_longest(_prompts(left, left_row), _prompts(right, right_row))):
         if ours is None or theirs is None:
             shorter = "left" if ours is None else "right"
             raise PlaygroundError(
                 f"The two are the same up to row {count:,}, but there the {shorter} one ends and the other goes on. "
-                "To compare with one row of the right one, name that row."
+                "To compare a single row, name it."
             )
         yield ours, theirs
+
+
+def _peeked(source: Source) -> tuple[Iterator[Row], bool]:
+    """A source's rows, and whether it is a dataset, a recording or a log of several."""
+    found = rows_of(source)
+    first = next(found)
+    return chain([first], found), bool(first.collection)
 
 
 def _prompts(source: Source, row: int | None) -> Iterator[Opened]:

@@ -201,3 +201,9 @@ def test_a_call_that_is_parsed_and_also_left_in_content_is_one_call():
 def test_broken_arguments_are_told_with_their_place():
     broken = call(id="a") | {"function": {"name": "tide", "arguments": '{"port": "' + "a" * 450 + '"hi""}'}}
     assert "column 462" in str(playground.check(response(broken), model="pocket"))
+
+
+def test_a_thought_that_ends_in_a_whole_call_is_not_blamed_on_the_limit():
+    thought = 'Ask.<|tool_call>call:tide{port:<|"|>Wick<|"|>}<tool_call|>'
+    codes = found({"choices": [{"message": {"role": "assistant", "reasoning_content": thought}}]})
+    assert "unparsed-call" in codes and "thought-used-limit" not in codes

@@ -140,3 +140,12 @@ def test_a_single_rows_own_expectation_counts_in_python():
 def test_a_length_that_cannot_be_applied_is_refused():
     step = json.dumps({"request": {"messages": ASKED}, "response": {"choices": [{"message": {"content": "Hi"}}]}})
     assert status("check", write("steps.jsonl", step, step), "--max-length", "2") == 2
+
+
+def test_diff_takes_a_row_from_each_file_that_has_several(capsys):
+    broken = json.dumps({"messages": [{"role": "User", "content": "Hi"}]})
+    steps, one = write("steps.jsonl", row(), broken, row("b")), write("one.json", row("b"))
+    for files in (steps, steps), (steps, one), (one, steps):
+        assert status("diff", *files, "--row", "3") == 0
+    assert "role" not in capsys.readouterr().err
+    assert status("diff", steps, one, "--row", "1") == 1 and status("diff", one, one, "--row", "3") == 2
