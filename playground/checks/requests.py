@@ -202,7 +202,9 @@ def _cut_with_empty_thought(request: Mapping[str, Any], prompt: Prompt) -> Itera
         and len(prompt) <= limit < (size := len(with_empty_thought(prompt)))
     ):
         detail = f"With the empty thought that TRL adds under `assistant_only_loss=True`, this row has {size:,} "
-        yield RawFinding(Code.TRUNCATED, detail + "tokens, and max_length cuts its end off.", mild=True)
+        yield RawFinding(
+            Code.TRUNCATED, detail + "tokens, and max_length cuts its end off.", field="max_length", mild=True
+        )
 
 
 def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:
@@ -211,7 +213,7 @@ def _untrained_by_the_cut(prompt: Prompt, limit: int) -> str:
     if not lost:
         return ""
     if lost == total:
-        return " All of the answer is lost, so nothing is trained."
+        return " All of the answer is lost."
     loses_stop = not prompt.checkpoint.stop_ids.isdisjoint(prompt.ids[limit:][mask[limit:]].tolist())
     ending = ", with the one that ends the answer" if loses_stop else ""
     return f" {lost:,} of {total:,} trained tokens are lost{ending}."

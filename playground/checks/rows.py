@@ -126,10 +126,14 @@ class Summary:
         if lengths := self.lengths:
             lines.append("Tokens a row: " + ", ".join(f"{name} {size:,}" for name, size in lengths.items()) + ".")
         if self.trained is not None:
-            cut = " or cut off at the greatest length" if ("truncated", "warning") in self._kinds else ""
+            long = [kind for kind in self.kinds if kind.code == "truncated"]
+            has_limit = any(kind.examples[0].field == "max_length" for kind in long)
+            cut = " or cut off at the greatest length" if has_limit else ""
             lines.append(
                 f"{self.trained:,} of {counted(self.tokens, 'token')} are trained, if the rest is masked{cut}."
             )
+            if whole := sum(kind.rows for kind in long if not kind.examples[0].field):
+                lines[-1] += f" That counts all of {counted(whole, 'long row')}, which TRL cuts by default."
             lines.append("The format was checked, and not whether the answers are true or good.")
         return lines
 

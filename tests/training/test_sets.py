@@ -343,3 +343,11 @@ def test_utf_16_that_was_read_as_utf_8_is_garbled():
 def test_an_answer_that_is_only_a_marker_is_set_aside_for_that(tmp_path):
     report, _ = fixed(tmp_path, [pair(), pair("Which token ends a turn?", "<|im_end|>")])
     assert [kind.code for kind in report.unmended.kinds] == ["foreign-answer"]
+
+
+@pytest.mark.parametrize(("options", "said"), [([], "all of 2 long rows"), (["--max-length", "1024"], "or cut off")])
+def test_the_count_of_trained_tokens_says_whether_it_was_cut(options, said, tmp_path, capsys):
+    file = jsonl(tmp_path / "in.jsonl", [pair("Hi " * 1100), pair(answer=" ".join(map(str, range(500))))])
+    main(["check", str(file), "--model", "pocket", *options])
+    line = next(each for each in capsys.readouterr().out.splitlines() if "are trained" in each)
+    assert [each for each in ("all of 2 long rows", "or cut off") if each in line] == [said]
