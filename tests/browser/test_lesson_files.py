@@ -64,7 +64,9 @@ def test_a_lesson_that_starts_again_says_where_the_work_is(visit, pocket, tmp_pa
     monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
     text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
     (file := tmp_path / "mine.toml").write_text(text)
-    person = visit(f"{pocket}#lesson=mine")
+    (person := visit(pocket)).composer.fill("My own")
+    person.press("Lessons", "Mine")
+    expect(person.composer).to_have_value("<bos>")
     person.composer.fill("apple")
     person.saved()
     file.write_text(text.replace("<bos>", "<bos>Hi"))

@@ -49,7 +49,8 @@ follow(
     const own = (await library.list().catch(() => [])).find((each) => !each.lesson);
     if (!own) return;
     const goBack = async () => show(await savedConversation(own.slot) ?? state.conversation);
-    notify("lesson", {
+    // Its own name keeps it from replacing a notice of the Lessons tab, which opens a moment later.
+    notify("own-conversation", {
       text: "This is a lesson's conversation.",
       severity: "note",
       action: ["Back to my own", goBack],
