@@ -14,6 +14,7 @@ from playground.reading.datasets import spreadsheet
 
 _LINK = re.compile(r"https?://[^\s#]{1,300}+(#(?:c|met|lesson)=[\w.%&=+*-]*[\w=-])")
 _JSON = re.compile(r"""[{\[]\s*+["']""")
+_HEADING = re.compile(r"(?i)\b(?:name|link|timestamp|email)\b")
 _LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
 _CELL_LENGTH, _MOST_CELLS = 50, 20
 
@@ -27,7 +28,7 @@ class ListedLink(BaseModel):
 
 
 class LinkList(BaseModel):
-    """The links in a text, and, if any has a label, the rows that have none. A heading is one of those."""
+    """The links in a text, and, if any has a label, the rows that have none, other than a heading."""
 
     links: list[ListedLink]
     without: list[str]
@@ -55,6 +56,8 @@ def find(data: bytes) -> LinkList | None:
         for label, found in rows
         for each in found
     ]
+    if not rows[0][1] and _HEADING.search(rows[0][0]):
+        rows = rows[1:]
     is_table = any(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
@@ -62,12 +65,20 @@ def find(data: bytes) -> LinkList | None:
 
 
 def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """Each link under the name above it, if the text is nothing but such pairs. Otherwise a name may be a signature."""
-    names, links = rows[::2], rows[1::2]
-    are_pairs = len(names) == len(links) > 1 and not any(found for _, found in names)
-    if not are_pairs or any(label for label, _ in links):
+    """Each link under the name above it, if links stand alone and a name comes first.
+
+    If a name also comes last, they may be signatures, and none is used.
+    """
+    names = [label for label, _ in rows if label]
+    if not (names[1:] and rows[0][0] and rows[-1][1]) or any(label and found for label, found in rows):
         return rows
-    return [(name, found) for (name, _), (_, found) in zip(names, links, strict=True)]
+    named: list[tuple[str, list[str]]] = []
+    for label, found in rows:
+        if label:
+            named.append((label, []))
+        else:
+            named[-1][1].extend(found)
+    return named
 
 
 def _unwrapped(text: str) -> str:

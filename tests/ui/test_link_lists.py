@@ -24,7 +24,7 @@ def labels(text, encoding="utf-8"):
 def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
     rows = [["Name", "Remark", "First", "Second"], ["Ä", "", LINK, LINK], ["B", 'Help, from\n"Ä" too', LINK, ""]]
     csv.writer(table := io.StringIO(), delimiter=delimiter).writerows([*rows, ["C", "x" * 60, "", ""]])
-    without = ["Name, Remark, First, Second", f"C, {'x' * 50}…"]
+    without = [f"C, {'x' * 50}…"]
     assert labels(table.getvalue(), encoding) == (["Ä", "Ä", 'B, Help, from "Ä" too'], without)
 
 
@@ -53,3 +53,7 @@ def test_a_text_that_only_mentions_a_link_is_no_list(text):
 def test_too_many_links_are_refused():
     with pytest.raises(LimitError, match="links"):
         link_lists.find(f"{LINK}\n".encode() * (limits.MAX_LISTED_LINKS + 1))
+
+
+def test_names_above_links_may_have_several_or_none():
+    assert labels(f"A\n{LINK}\n{LINK}\nB\nC\n{LINK}") == (["A", "A", "C"], ["B"])
