@@ -74,7 +74,7 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
         results.setdefault(text, []).append(value)
     for text in filter(repeated_idly.__contains__, texts):
         earlier = results[text]
-        called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times without answering"
+        called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times for one question"
         if len(earlier) > 1 and earlier[-1] == earlier[-2]:
             detail = f"The model {called}, and the result has stopped changing. Unless it is waiting, it is in a loop."
             yield RawFinding(Code.REPEATED_CALL, detail)

@@ -37,6 +37,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if before.system and not (step.system or step.reminders):
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
+    elif step.system and step.system != before.system and before.system.startswith(step.system):
+        detail = f"The system message has lost its end since step {before.number}: "
+        yield RawFinding(Code.DROPPED_HISTORY, detail + f"{quoted(before.system[len(step.system) :].strip())}.")
     if again := _made_again(pairs[: len(before.sent)], step):
         detail = f"The client has removed {quoted(again.text, 80)} from the history, and the model calls it again."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
@@ -196,13 +199,18 @@ def _cache_loss(before: Outline, step: Outline, pairs: list[Pair], checkpoint: C
     if kept == len(before.ids):
         return
     texts = [checkpoint.vocabulary.decode(each.ids[kept : kept + 12].tolist())[0] for each in (before, step)]
-    needless = _needless_change(before, step)
-    cause = needless or _other_change(before, step, pairs, *texts)
-    detail = (
-        f"The cache loses {counted(len(before.ids) - kept, 'token')}: this prompt stops matching step "
-        f"{before.number}'s at token {kept:,}. {cause}"
-    )
-    yield RawFinding(Code.CACHE_LOST, detail, mild=not needless)
+    lost = f"The cache loses {counted(len(before.ids) - kept, 'token')}: this prompt stops matching step "
+    lost += f"{before.number}'s at token {kept:,}."
+    if cause := _needless_change(before, step):
+        yield RawFinding(Code.CACHE_LOST, f"{lost} {cause}")
+    elif cause := _templates_change(before, step, pairs, *texts):
+        yield RawFinding(Code.CACHE_LOST, f"{lost} {cause}", mild=True)
+    elif cause := _clients_change(before, step, pairs):
+        yield RawFinding(Code.CHANGED_HISTORY, f"{cause} {lost}")
+    else:
+        which = "messages" if len(step.sent) == len(before.sent) else "earlier messages"
+        cause = f"The {which} are the same, but the prompt has {quoted(texts[1])} where it had {quoted(texts[0])}."
+        yield RawFinding(Code.CACHE_LOST, f"{lost} {cause}", mild=True)
 
 
 def _needless_change(before: Outline, step: Outline) -> str | None:
@@ -215,13 +223,12 @@ def _needless_change(before: Outline, step: Outline) -> str | None:
     return None
 
 
-def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: str, new_text: str) -> str:
+def _templates_change(before: Outline, step: Outline, pairs: list[Pair], old_text: str, new_text: str) -> str | None:
+    """A change in how thoughts are written, where the two prompts part at `old_text` and `new_text`."""
     if (syntax.THINK in old_text) != (syntax.THINK in new_text):
         return f"This step is shown with thinking {'on' if syntax.THINK in new_text else 'off'}, unlike the last."
-    if before.system != step.system:
-        return f"The system text {_contrast(before.system, step.system, 'it')}"
-    if before.tools != step.tools:
-        return f"The tools have changed: {_tool_changes(before, step)}."
+    if (before.system, before.tools) != (step.system, step.tools):
+        return None
     if old_text == syntax.THOUGHT_OPENER:
         return "That prompt ended by opening a thought, and this one has none there."
     if old_text == syntax.EMPTY_THOUGHT:
@@ -231,6 +238,15 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         if any(new is step.sent[step.turn_start] for _, new in pairs) or step.turn_start < 0:
             return "A thought that was there is gone."
         return "A thought was stripped, as the template does once a new question has come."
+    return None
+
+
+def _clients_change(before: Outline, step: Outline, pairs: list[Pair]) -> str | None:
+    """The first change in what the client tells the model, other than what it adds at the end."""
+    if before.system != step.system:
+        return f"The system text {_contrast(before.system, step.system, 'it')}"
+    if before.tools != step.tools:
+        return f"The tools have changed: {_tool_changes(before, step)}."
     for old, new in pairs[: len(before.sent)]:
         if not new:
             return f"The client has removed history from message {_number(old)} of that step on, so the model lacks it."
@@ -241,8 +257,7 @@ def _other_change(before: Outline, step: Outline, pairs: list[Pair], old_text: s
         return f"Message {_number(step.sent[same])} is new, and was put before older ones."
     if before.reminders != step.reminders:
         return "A system message after the start was added, changed or removed."
-    which = "messages" if len(step.sent) == len(before.sent) else "earlier messages"
-    return f"The {which} are the same, but the prompt has {quoted(new_text)} where it had {quoted(old_text)}."
+    return None
 
 
 def _tool_changes(before: Outline, step: Outline) -> str:

@@ -27,6 +27,7 @@ from playground.traffic.rendering import check_rendering
 
 _REMEMBERED_STEPS, _REMEMBERED_TOKENS = 200, 4_000_000  # Among which the one that a request continues is looked for
 _SHOWN_CHARACTERS, _SHOWN_CALLS = 300, 8
+_NEED_THE_SETTINGS = (Code.CACHE_LOST, Code.CHANGED_HISTORY)  # A log of messages alone does not give the real prompt.
 # Notes that every step of an API would have
 _ROUTINE = ("taken-for", "nested-switch", "string-arguments", "openai-media", "flat-tool", "schema-key")
 
@@ -114,7 +115,7 @@ class StepChecker:
                 group = self._remember(step, before)
                 changes = history.check_history(before, step, checkpoint) if before else ()
                 # Of messages that were logged without their request, the prompt's start is not known.
-                found += [each for each in changes if opened.request or each.code is not Code.CACHE_LOST]
+                found += [each for each in changes if opened.request or each.code not in _NEED_THE_SETTINGS]
                 found += check_growth(len(before.ids) if before else 0, len(ids), context, opened, checkpoint)
         # These were checked above, with what the recording knows of the server.
         is_logged = theirs is not None and theirs.text == opened.logged_prompt

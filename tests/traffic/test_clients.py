@@ -71,7 +71,7 @@ def test_a_window_of_one_round_is_a_fault_once_the_model_repeats_what_fell_out()
 def test_a_round_that_is_put_before_older_ones_is_named():
     one, two = [calling(1), result(1)], [calling(2), result(2)]
     found = checked(step([user("Go"), *one], calling(2)), step([user("Go"), *two, *one], answer("Done.")))
-    assert "Message 2 is new" in said(found[1], "cache-lost")
+    assert "Message 2 is new" in said(found[1], "changed-history")
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(5, {}), (0.5, {3: ["repeated-request"]})])
@@ -96,7 +96,7 @@ def test_a_call_that_is_left_out_is_named_though_the_model_then_answers():
 def test_a_window_of_rounds_with_one_result_alters_nothing(kept):
     rounds = [[calling(n), result(n, "ok")] for n in range(6)]
     found = checked(*(step([SYSTEM, user("Go"), *chain(*rounds[:n][-kept:])], calling(n)) for n in range(6)))
-    assert loud(found) == {} and "removed history" in said(found[-1], "cache-lost")
+    assert loud(found) == {} and "removed history" in said(found[-1], "changed-history")
 
 
 def test_a_loop_in_a_window_is_not_blamed_on_a_missing_result():
@@ -118,7 +118,7 @@ def test_an_answer_of_which_the_client_keeps_next_to_nothing(kept, is_lost):
 def test_a_client_that_keeps_only_questions_and_answers(reply, found):
     first = step([user("Go"), calling(1), result(1)], answer("Done."))
     rows = checked(first, step([user("Go"), answer("Done."), user("Is it?")], reply))
-    assert loud(rows) == found and "The client has removed history" in said(rows[1], "cache-lost")
+    assert loud(rows) == found and "The client has removed history" in said(rows[1], "changed-history")
 
 
 def test_an_answer_whose_chunks_were_each_stripped():

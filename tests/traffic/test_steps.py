@@ -72,7 +72,7 @@ def test_a_deliberate_change_is_a_note_with_its_cause(change, cause):
     second = step([*history, answer("2"), user("Three")], answer("3"))
     second["request"] |= change
     found = checked(step(history, answer("2")), second)
-    assert loud(found) == {} and cause in said(found[1], "cache-lost")
+    assert loud(found) == {} and cause in said(found[1], "cache-lost" if "thinking" in cause else "changed-history")
 
 
 def test_a_thought_may_go_once_the_next_question_has_come():
@@ -204,7 +204,7 @@ def test_a_later_system_message_is_neither_the_first_nor_the_users():
     history, reminder = [SYSTEM, user("One"), answer("1")], {"role": "system", "content": "It is late. " * 900}
     rest = [user("Two"), answer("2"), user("Three")]
     found = checked(step([*history, user("Two")], answer("2")), step([*history, reminder, *rest], answer("3")))
-    assert "A system message after the start" in said(found[1], "cache-lost")
+    assert "A system message after the start" in said(found[1], "changed-history")
     assert "Most of it is system messages" in said(found[1], "context-growth")
 
 
@@ -317,3 +317,16 @@ def test_a_function_call_suits_only_a_request_with_functions(asked, codes):
         "metadata": {"status": 200, "seconds": 0.1, "time": "2026-03-01"},
     }
     assert loud(checked(row)).get(1, []) == codes
+
+
+def test_a_system_message_that_loses_its_end_is_told():
+    first = step([SYSTEM | {"content": "Help. Never refund."}, user("One")], answer("1"))
+    found = checked(first, step([SYSTEM, user("One"), answer("1"), user("Two")], answer("2")))
+    assert loud(found) == {2: ["dropped-history"]} and "Never refund." in said(found[1], "dropped-history")
+
+
+@pytest.mark.parametrize(("arguments", "is_told"), [("{}", False), ({}, True)])
+def test_an_object_as_a_requests_arguments_is_noted(arguments, is_told):
+    call = calling(1) | {"tool_calls": [{"id": "c1", "function": {"name": "read", "arguments": arguments}}]}
+    found = api.check(step([user("Go"), call, result(1)], {})["request"], model="pocket")
+    assert ("off-spec" in [each.code for each in found]) == is_told

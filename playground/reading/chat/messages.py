@@ -167,6 +167,9 @@ def _call(item: Any, report: ConversionLog, place: str, path: str) -> Json:
         report.fault(
             "broken-arguments", f"`{BROKEN_ARGUMENTS}` stands for arguments that were not a JSON object.", place
         )
+    elif isinstance(function.get("arguments"), dict) and "id" in call and report.for_server and report.own_shape:
+        said = "The arguments are an object, where OpenAI's API has a JSON string. "
+        report.note("off-spec", said + "llama.cpp takes that, but Ollama's `/v1` refuses it with HTTP 400.", place)
     if isinstance(arguments, str):
         said = "The arguments were a JSON string, and were decoded"
         if report.for_server and not arguments.strip():
