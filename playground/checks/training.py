@@ -159,7 +159,8 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
             if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
                 continue
             token = prompt.span(offset + first.start, offset + first.end)[0]
-            if mask[token] and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
+            is_cut = prompt.state.in_thought and offset + first.end == len(prompt.text)
+            if mask[token] and not is_cut and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
                 span, owner = (offset + header.start, offset + first.end), int(prompt.messages[token])
                 yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < question)
 

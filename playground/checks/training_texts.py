@@ -27,7 +27,7 @@ _THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
 _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
-_NEXT_TURN = re.compile("### Human:")
+_NEXT_TURN = re.compile(r"### Human:|(?<=\n)### Instruction:(?=\n)")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 

@@ -189,6 +189,8 @@ def test_a_row_that_is_cut_anywhere_in_its_reply_has_no_empty_answer():
     for size in range(first + 1, len(labels) - 1):
         found = {code for _, code in warnings({"input_ids": ids(row)[:size], "labels": labels[:size]}, "pocket")}
         assert "untrained-stop" in found and "empty-answer" not in found
+        cut = {"input_ids": ids(row)[:size], "labels": labels[:size]}
+        assert "thoughtless-turn" not in str(playground.check([cut], model="pocket"))
 
 
 def test_excels_carriage_return_is_garbled_text():
@@ -351,3 +353,11 @@ def test_the_count_of_trained_tokens_says_whether_it_was_cut(options, said, tmp_
     main(["check", str(file), "--model", "pocket", *options])
     line = next(each for each in capsys.readouterr().out.splitlines() if "are trained" in each)
     assert [each for each in ("all of 2 long rows", "or cut off") if each in line] == [said]
+
+
+def test_a_later_answer_that_trls_default_length_loses_whole_is_a_warning():
+    assert warnings([{"messages": [user("A"), model("Yes."), user("Hi " * 1100), model("No.")]}]) == {(1, "truncated")}
+
+
+def test_an_answer_that_runs_on_into_alpacas_next_example():
+    assert warnings([pair(answer="Sure.\n\n### Instruction:\nNext\n\n### Response:\nYes")]) == {(1, "foreign-answer")}
