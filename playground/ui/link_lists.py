@@ -32,6 +32,7 @@ class LinkList(BaseModel):
 
     links: list[ListedLink]
     without: list[str]
+    has_unused_names: bool  # Whether the links are only numbered, though lines of words stand between them
 
 
 def find(data: bytes) -> LinkList | None:
@@ -61,11 +62,13 @@ def find(data: bytes) -> LinkList | None:
     is_table = any(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
-    return LinkList(links=links, without=[label for label, found in rows if is_table and not found])
+    without = [label for label, found in rows if not found]
+    has_unused_names = not is_table and len(without) >= len(links) > 1
+    return LinkList(links=links, without=without if is_table else [], has_unused_names=has_unused_names)
 
 
 def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """Each link under the name above it, if links stand alone and a name comes first.
+    """Each link under the lines above it, if links stand alone and a name comes first.
 
     If a name also comes last, they may be signatures, and none is used.
     """
@@ -74,10 +77,12 @@ def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list
         return rows
     named: list[tuple[str, list[str]]] = []
     for label, found in rows:
-        if label:
-            named.append((label, []))
-        else:
+        if found:
             named[-1][1].extend(found)
+        elif named and not named[-1][1]:  # Nothing tells which of several lines is the name.
+            named[-1] = f"{named[-1][0]}, {label}", []
+        else:
+            named.append((label, []))
     return named
 
 

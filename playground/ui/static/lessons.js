@@ -267,7 +267,7 @@ function page(lesson, lessons) {
   const isSolved = Boolean(met?.every(Boolean));
   const { ticks, label } = state.conversation;
   const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
-  const tellsOrigin = ticks && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
+  const tellsOrigin = ticks && !lesson.is_unreadable && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),

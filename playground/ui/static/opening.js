@@ -250,9 +250,9 @@ export const openText = (text, kind, takeProse) => openFile(new File([text], PAS
 
 /**
  * Opens each link of a list. If the list has grown since it was last opened, only the new ones are.
- * @param {{links: {hash: string, label: string, key: string}[], without: string[]}} list
+ * @param {{links: {hash: string, label: string, key: string}[], without: string[], has_unused_names: boolean}} list
  */
-async function followAll({ links, without }) {
+async function followAll({ links, without, has_unused_names }) {
   const saved = links[1] ? await library.list().catch(() => []) : [];
   const known = new Set(saved.filter(({ isEdited }) => !isEdited).map(({ linkKey }) => linkKey));
   const fresh = links.filter(({ key }) => !known.has(key));
@@ -268,6 +268,7 @@ async function followAll({ links, without }) {
   const text = `Opened ${fresh.length - failed.length} of ${plural(links.length, "link")}` +
     `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
   const items = [...failed, ...without.map((row) => `No link to work is in the line “${row}”.`)];
+  if (has_unused_names) items.push("A name may belong to the link above or below it. Put each on its link's line.");
   if (links[1] || items[0]) notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
 }
 
