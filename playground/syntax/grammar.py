@@ -291,6 +291,8 @@ class Grammar:
             record.problem("no-newline-after-role", f"A role and a newline must follow {run.opener}.", raw)
         if role not in _ROLES[run.opener]:
             message = f"The role is “{brief(role)}”, but the model knows only {', '.join(_ROLES[run.opener])}."
+            if not role and run.opener == t.TURN_OPEN:
+                message = f"{t.TURN_OPEN} opens a turn, but no role follows. To close a turn, write {t.TURN_CLOSE}."
             record.problem("unknown-role", message, raw)
         self._check_format(run.opener)
         record.role, self._phase = role, _Phase.BEFORE_TEXT

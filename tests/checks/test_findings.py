@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+import playground
 from playground import reading
 from playground.checkpoint import POCKET, load
 from playground.checks import check
@@ -326,3 +327,10 @@ def test_a_docstring_that_openais_helper_gives_twice_is_not_lost():
     assert {each.severity for each in findings(chat(user(), tools=[openai.pydantic_function_tool(Tide)]))} == {"note"}
     described_apart = chat(user(), tools=[openai.pydantic_function_tool(Tide, description="Looks it up.")])
     assert "Looks it up. (Next high tide.)" in fixed_text("lost-schema", described_apart)
+
+
+def test_an_opener_in_place_of_a_closer_is_named():
+    found = playground.check(
+        "<bos><|turn>system\nBe kind.<|turn>\n<|turn>user\nHi<turn|>\n<|turn>model\n", model="pocket"
+    )
+    assert "To close a turn, write <turn|>" in str(found)
