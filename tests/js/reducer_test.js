@@ -111,3 +111,19 @@ Deno.test("a tab that has fallen behind saves a copy", async () => {
   await one.reload();
   assert.deepEqual([one.texts, other.texts, (await store.list()).length], [["Q", "Mine"], ["Q", "Theirs"], 2]);
 });
+
+Deno.test("an answer is stale once the result before it is edited, until it is edited itself", () => {
+  const tab = new Tab(conversation(card("user", "Q")));
+  tab.start();
+  tab.say("Hm", CALL);
+  tab.end();
+  const giveResult = (text) => tab.do("editCard", { id: tab.desk.cards[1].id, changes: { results: [{ text }] } });
+  const stale = () => tab.conversation.branch.map((version) => Boolean(version.isStale));
+  giveResult("3");
+  tab.run("Cold");
+  assert.deepEqual(stale(), [false, false]);
+  giveResult("30");
+  assert.deepEqual(stale(), [false, false, true]);
+  tab.write(tab.desk.cards[2].id, "Warm");
+  assert.deepEqual(stale(), [false, false, false]);
+});

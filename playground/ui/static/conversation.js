@@ -76,7 +76,7 @@ function messages() {
     if (!version.cards.length) return emptyVersion(version, distinct(keyOf(version)));
     // An earlier reply is marked only for the message just before it, or one edit would mark them all.
     const first = version === latest ? 0 : Math.max(position, 0);
-    const isStale = Boolean(version.reply && isReworded(version.reply, desk.cards, first));
+    const isStale = Boolean(version.reply ? isReworded(version.reply, desk.cards, first) : version.isStale);
     return version.cards.map((card, index) => {
       position++;
       const [message, last] = [(stream?.first ?? 0) + position, position === desk.cards.length - 1];

@@ -39,8 +39,11 @@ export function editCard(branch, id, changes) {
   const answers = last.id === id && isToolStep(last) && Object.keys(changes).join() === "results";
   const edited = answers ? branch : editable(branch, holder);
   const index = holderOf(edited, id);
-  const cards = edited[index].cards.map((card) => (card.id === id ? { ...card, ...changes } : card));
-  return edited.with(index, { ...edited[index], cards });
+  const { isStale: _, ...version } = edited[index];
+  const cards = version.cards.map((card) => (card.id === id ? { ...card, ...changes } : card));
+  const changed = edited.with(index, { ...version, cards });
+  // The rest of a reply, such as the answer to a result, was written for the message as it was.
+  return last.id === id ? changed : changed.with(index + 1, { ...changed[index + 1], isStale: true });
 }
 
 /**

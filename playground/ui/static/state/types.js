@@ -121,6 +121,7 @@
  * @property {string} id
  * @property {Card[]} cards
  * @property {Reply | null} reply
+ * @property {boolean} [isStale] Whether it is part of a reply whose message before it has been edited
  * @property {Branch[]} earlier The other versions of this place, each with all that followed it
  * @property {Branch[]} later
  */
