@@ -61,6 +61,16 @@ def value_of(source: str) -> Any:
     return None
 
 
+def text_of(literal: str) -> str | None:
+    """The text of one quoted string, or of bytes in UTF-8, however long it is. None if it has a broken escape."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(literal)
+    except (SyntaxError, ValueError):
+        return None
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
 def reported(value: Any, report: ConversionLog) -> Any:
     """`value`, with a warning of all that is unknown in it."""
     if unknown := list(dict.fromkeys(_unknown_in(value))):

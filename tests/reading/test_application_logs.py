@@ -300,3 +300,15 @@ def test_an_id_that_two_waiting_requests_share_pairs_neither():
     rows = [row.open() for row in reading.rows("\n".join([first, second, first_reply, second_reply]))]
     assert [row.kind for row in rows] == ["request", "request", "reply", "reply"]
     assert warnings_of(rows) == 2 * ["unpaired-response"]
+
+
+@pytest.mark.parametrize("prefix", ["", "INFO body "])
+@pytest.mark.parametrize("is_ascii", [False, True])
+@pytest.mark.parametrize("printed", [repr, lambda text: repr(text.encode()), lambda text: f"'{text}'"])
+@pytest.mark.parametrize("words", ["Zürich?\nSay 😀", 'It\'s "here"\n', "C:\\new\n"])
+def test_a_body_that_python_printed_reads_as_it_was_sent(prefix, is_ascii, printed, words):
+    call = {"id": "c", "function": {"name": "get", "arguments": json.dumps({"q": words})}}
+    bodies = FIRST | {"messages": [QUESTION | {"content": words}]}, {"choices": [{"message": {"tool_calls": [call]}}]}
+    log = "".join(f"{prefix}{printed(json.dumps(each, ensure_ascii=is_ascii))}\n" for each in bodies)
+    (row,) = (each.open() for each in reading.rows(log))
+    assert (row.document.messages[0].text, row.reply.tool_calls[0].arguments) == (words, {"q": words})

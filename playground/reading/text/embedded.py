@@ -22,6 +22,9 @@ _KEY = re.compile(
 _TYPE_ARGUMENTS = r"\[[\w~., ]++(?:\[[\w~., ]++\])?\]"  # As in ParsedChatCompletion[~ResponseFormatT](id=…)
 _CLASS = rf"[A-Z]\w*+(?:{_TYPE_ARGUMENTS})?\("
 _OPENER = re.compile(rf"""\{{\s*+(?:["']|\w++\s*+:)|\[\s*+(?:\{{|{_CLASS})|\b{_CLASS}\s*+\w++=|"\{{\s*+\\\"""")
+# What stands before JSON that Python has printed as bytes or with `repr`, which doubles its backslashes
+_QUOTE = re.compile(r"(?<![\w\\])b?'\Z")
+_ONE_LINE_STRING = re.compile(literals.ONE_LINE_STRING)
 _BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}\n]")
 # The next line of a log, which does not begin as data does. Below that length, a line is not taken to be cut short.
 _RECORD, _SHORTEST_CUT = re.compile(r"\[?\d|\[?[A-Z]{4}|[A-Za-z][\w.-]*+:? [\w{\[]"), 60
@@ -56,6 +59,10 @@ def _bracketed(text: str) -> Iterator[Value]:
     position, searched = 0, without_frames(text)
     while opener := _OPENER.search(searched, position):
         start = opener.start()
+        if printed := _printed_json(text, start):
+            yield printed
+            position = printed.end
+            continue
         position = _closing(text, start)
         data = _data_of(source := text[start:position])
         inner = _OPENER.search(text, opener.end(), position)
@@ -63,6 +70,20 @@ def _bracketed(text: str) -> Iterator[Value]:
             position = inner.start()
         else:
             yield Value(start, position, data)
+
+
+def _printed_json(text: str, start: int) -> Value | None:
+    """The input that opens at `start`, if it is the whole of a Python literal such as b'{"model": …}'."""
+    quote = _QUOTE.search(text, max(start - 2, 0), start)
+    if not (quote and (literal := _ONE_LINE_STRING.match(text, start - 1))):
+        return None
+    data = values.decoded(literals.text_of(text[quote.start() : literal.end()]))
+    data = records.event_in(data) or data
+    return (
+        Value(quote.start(), literal.end(), data)
+        if isinstance(data, dict | list) and bodies.is_recognised(data)
+        else None
+    )
 
 
 def _data_of(source: str) -> Any:

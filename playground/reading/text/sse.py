@@ -1,15 +1,12 @@
 """Server-sent events, as curl, a browser or a log shows a streamed response."""
 
-import ast
-import json
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from playground.reading import events, streams, values
+from playground.reading import events, literals, streams, values
 from playground.reading.text.found import Found, found_in
 
 _DATA = r"\bdata: ?(?P<payload>\{\s*+\".*+|\[DONE\])"
@@ -51,10 +48,8 @@ def _events(text: str) -> Iterator[_Event]:
 
 
 def _unquoted(literal: str) -> str:
-    with suppress(SyntaxError, ValueError):
-        value = json.loads(literal) if literal[0] == '"' else ast.literal_eval(literal)
-        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    return literal[literal.index("data:") :]  # Its event is then reported as broken.
+    text = literals.text_of(literal) if (text := values.decoded(literal)) is literal else text
+    return text or literal[literal.index("data:") :]  # Its event is then reported as broken.
 
 
 def _stream(found: list[_Event]) -> Found:
