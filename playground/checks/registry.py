@@ -162,6 +162,7 @@ class Code(StrEnum):
     ALTERED_ANSWER = "altered-answer", WARNING_OR_NOTE
     ALTERED_CALL = "altered-call", WARNING
     ALTERED_RESULT = "altered-result", WARNING
+    CHANGED_MODEL = "changed-model", NOTE
     CHANGED_HISTORY = "changed-history", NOTE
     CACHE_LOST = "cache-lost", WARNING_OR_NOTE
     CONTEXT_GROWTH = "context-growth", NOTE

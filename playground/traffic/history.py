@@ -34,6 +34,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     thinks = syntax.CHANNEL_OPEN in checkpoint.controls
     altered = [*_altered(pairs, before, step), *(_dropped_thoughts(pairs, before, step) if thinks else ())]
     yield from altered
+    if before.model and step.model and before.model != step.model:
+        detail = f"This step asks for the model {quoted(step.model)}, and step {before.number} for "
+        yield RawFinding(Code.CHANGED_MODEL, detail + f"{quoted(before.model)}. Both are checked as one.")
     if before.system and not (step.system or step.reminders):
         detail = f"The client sent no system message, though step {before.number} had one. The model no longer sees it."
         yield RawFinding(Code.DROPPED_HISTORY, detail)

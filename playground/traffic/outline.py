@@ -32,6 +32,7 @@ class Outline:
 
     number: int
     group: str = ""
+    model: str = ""  # As the request names it
     thought: str = ""  # Of the reply
     system: str  # Of the messages before all others
     reminders: Sequence[tuple[int, str]]  # Each later system message, after its index

@@ -108,6 +108,7 @@ class StepChecker:
                 ids = (theirs or prompt).ids
                 recorded = opened.reply or RecordedReply()
                 step = outline(row.number, opened.document, recorded, reply, ids, from_server=theirs is not None)
+                step = replace(step, model=str(opened.request.get("model", "")))
                 if not metadata.overlaps(self._last):  # Such a request cannot come from a client that waits.
                     found += history.check_repeated_request(step, self._earlier)
                 self._last = metadata

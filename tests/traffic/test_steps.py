@@ -330,3 +330,11 @@ def test_an_object_as_a_requests_arguments_is_noted(arguments, is_told):
     call = calling(1) | {"tool_calls": [{"id": "c1", "function": {"name": "read", "arguments": arguments}}]}
     found = api.check(step([user("Go"), call, result(1)], {})["request"], model="pocket")
     assert ("off-spec" in [each.code for each in found]) == is_told
+
+
+@pytest.mark.parametrize("model", ["m", "other"])
+def test_a_change_of_model_is_told(model):
+    found = checked(
+        step([user("Go")], calling(1)), step([user("Go"), calling(1), result(1)], answer("Done"), model=model)
+    )
+    assert ("changed-model" in [each.code for each in found[1].findings]) == (model != "m")
