@@ -63,27 +63,25 @@ def find(data: bytes) -> LinkList | None:
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
     without = [label for label, found in rows if not found]
-    has_unused_names = not is_table and len(without) >= len(links) > 1
+    has_unused_names = not is_table and min(len(without), len(links)) > 1
     return LinkList(links=links, without=without if is_table else [], has_unused_names=has_unused_names)
 
 
 def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """Each link under the lines above it, if links stand alone and a name comes first.
+    """Each link under the name above it, if the text is nothing but names that each have their links below.
 
-    If a name also comes last, they may be signatures, and none is used.
+    Any other line may be a signature, a greeting or somebody without a link, and then no name is used.
     """
     names = [label for label, _ in rows if label]
-    if not (names[1:] and rows[0][0] and rows[-1][1]) or any(label and found for label, found in rows):
+    if not (names[1:] and rows[0][0]) or any(label and found for label, found in rows):
         return rows
     named: list[tuple[str, list[str]]] = []
     for label, found in rows:
         if found:
             named[-1][1].extend(found)
-        elif named and not named[-1][1]:  # Nothing tells which of several lines is the name.
-            named[-1] = f"{named[-1][0]}, {label}", []
         else:
             named.append((label, []))
-    return named
+    return named if all(found for _, found in named) else rows
 
 
 def _unwrapped(text: str) -> str:

@@ -57,6 +57,8 @@ PORTED = "<bos><|turn>system\nBe kind.<turn|>\n<|turn>user\nHello.<turn|>\n<|tur
         ("02-turns", ASKED.replace("<turn|>\n", "<turn|>"), [True, True, True, False]),
         ("02-turns", f"{ASKED}<turn|>\n<|turn>model\n", [True, False, True, True]),
         *(("02-turns", ASKED.replace("8 + 5", sum), [True, True, False, True]) for sum in ("18 + 5", "8 + 55")),
+        ("02-turns", ASKED.replace("What", "\nWhat"), [True, True, False, True]),
+        ("02-turns", ASKED.replace("?", "? "), [True, True, False, True]),
         ("02-turns", ASKED.rstrip(), [True, False, True, False]),
         ("03-system", chat("system: You are a <b>Pirate</b>.", "user: Hi", enable_thinking=True), [True, True]),
         ("03-system", chat("system: Be kind.", "user: You are a pirate."), [True, False]),

@@ -55,7 +55,8 @@ def test_too_many_links_are_refused():
         link_lists.find(f"{LINK}\n".encode() * (limits.MAX_LISTED_LINKS + 1))
 
 
-def test_all_lines_above_a_link_are_its_name_and_unused_ones_are_told():
-    assert labels(f"A\n{LINK}\n{LINK}\nB\nC\n{LINK}") == (["A", "A", "B, C"], [])
+def test_names_above_links_are_used_only_if_each_has_some():
+    assert labels(f"A\n{LINK}\n{LINK}\nB\nC\n{LINK}") == (["Link 1", "Link 2", "Link 3"], [])
+    assert labels(f"A\n{LINK}\n{LINK}\nB\n{LINK}") == (["A", "A", "B"], [])
     texts = f"A\n{LINK}\nB\n{LINK}\nC", f"Hello\n{LINK}\n{LINK}", f"A\n{LINK}\nB\n{LINK}"
     assert [link_lists.find(each.encode()).has_unused_names for each in texts] == [True, False, False]

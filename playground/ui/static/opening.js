@@ -268,7 +268,7 @@ async function followAll({ links, without, has_unused_names }) {
   const text = `Opened ${fresh.length - failed.length} of ${plural(links.length, "link")}` +
     `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
   const items = [...failed, ...without.map((row) => `No link to work is in the line “${row}”.`)];
-  if (has_unused_names) items.push("A name may belong to the link above or below it. Put each on its link's line.");
+  if (has_unused_names) items.push("It is unclear whose each link is. Put each name on its link's line.");
   if (links[1] || items[0]) notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
 }
 
