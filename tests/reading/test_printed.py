@@ -282,6 +282,8 @@ def test_an_unknown_part_of_a_question_to_gemini_is_only_a_warning():
     ("text", "roles"),
     [
         ("Row A: hi\nChatGPT: hello\nRow A: 2+2?\nChatGPT: 4", 2 * ["user", "assistant"]),
+        ("You\nHi\n\nChatGPT\nHello\n\nYou\nThanks", ["user", "assistant", "user"]),
+        ("Claude\nGemini\nGrok\nWhich is best?", ["user"]),
         ("Context: a shop\nAssistant: hello", ["user"]),
         ("Note: one\nNote: two\nAssistant: hello", ["user"]),
     ],

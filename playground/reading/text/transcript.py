@@ -13,6 +13,7 @@ _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _
 _LABEL = re.compile(
     rf"^({'|'.join(_SPEAKERS)})( said| responded)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII
 )
+_BARE_NAME = re.compile(rf"(?m)^(You|{'|'.join(_CHATBOTS)})\r?$")
 _OWN_NAME = re.compile(r"(\w{1,20}(?: \w{1,20})?):")
 _OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said| responded)(?::|\r?$)", re.MULTILINE)
 # What a chatbot's page itself writes at the start or the end of a turn
@@ -67,7 +68,7 @@ def _labels(text: str) -> list[re.Match[str]]:
     """The names that begin turns. One in another style, as `Model: XPS 13` after `ChatGPT said:`, is part of a turn."""
     # A chatbot's own wording counts anywhere. A "User:" below other text may be an example in an instruction.
     if not (first := _LABEL.match(text) or _OF_A_CHATBOT.search(text)):
-        return _labels_with_own_name(text)
+        return _alternating(list(_BARE_NAME.finditer(text))) or _labels_with_own_name(text)
     later = _LABEL.finditer(text, first.end())
     alike = [each for each in later if bool(each[2]) == bool(first[2]) and _role(each) != "system"]
     # Each role keeps its first name. "Model:" also names a product, so any other name goes before it.
@@ -78,11 +79,16 @@ def _labels(text: str) -> list[re.Match[str]]:
 
 
 def _labels_with_own_name(text: str) -> list[re.Match[str]]:
-    """The names in a chat that begins with a person's own, if that one and a chatbot's take turns more than once."""
+    """The names in a chat that begins with a person's own."""
     if not ((own := _OWN_NAME.match(text)) and (other := _LABEL.search(text)) and _role(other) == "assistant"):
         return []
-    labels = list(re.finditer(f"(?m)^({own[1]}|{other[1]}):", text))
-    return labels if labels[2:] and all(a[1] != b[1] for a, b in pairwise(labels)) else []
+    return _alternating(list(re.finditer(f"(?m)^({own[1]}|{other[1]}):", text)))
+
+
+def _alternating(labels: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Names that could also be other words count only if they open the text and take turns more than once."""
+    take_turns = all(_role(one) != _role(other) for one, other in pairwise(labels))
+    return labels if labels[2:] and labels[0].start() == 0 and take_turns else []
 
 
 def _role(label: re.Match[str]) -> str:
