@@ -20,6 +20,7 @@ _NO_VALUE = re.compile(
     r"|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
 )
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  # Each can also be a true answer.
+_PLACEHOLDER = re.compile(r"(?<= )\{\{? ?[a-z_]{3,} ?\}\}?")  # Among other words
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|(?<=[.!?:,])\\n(?=[\w-])|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
@@ -114,6 +115,9 @@ def _question(message: Message, index: int) -> Iterator[RawFinding]:
     before, _, last = message.text.strip().rpartition("\n\n")
     yield from _missing_value(last, Code.EMPTY_QUESTION, f"end of the {subject}" if before else subject, index)
     yield from _missing_value(before.partition("\n\n")[0], Code.EMPTY_QUESTION, f"start of the {subject}", index)
+    if "{" in message.text and "`" not in message.text and (unfilled := _PLACEHOLDER.search(message.text)):
+        detail = f"The {subject} in message {index + 1} has {unfilled[0]}, which may be a placeholder left unfilled."
+        yield RawFinding(Code.EMPTY_QUESTION, detail, message_index=index, mild=True)
 
 
 def _foreign_question(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:

@@ -10,6 +10,7 @@ from playground.reading import privacy, values
 from playground.reading.opened import ConversionLog, is_prose
 
 # Fields that label or time their neighbours. No server and no template would put them in a prompt.
+TRAINING_FLAGS = ("loss", "loss_mask", "train", "training")  # Other trainers' names for an answer's `weight`
 _BOOKKEEPING = re.compile(
     r"(?:^|[_.])(?:id|uuid|idx|index|source|timestamp|metadata)$|_at$|(?-i:[a-z]Id$)|^(?:object|created|time|date|duration"
     r"|status|split|dataset|category|subset|task|topic|domain|tags|lang|language|license|difficulty|score|weight"
@@ -155,7 +156,9 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 
 
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
-    if _says_something(value) and not _is_label(key, value):
+    if report.in_dataset and not path and key in ("weight", *TRAINING_FLAGS) and value in (0, "0", "false"):
+        report.loss("unused-field", f"The row's `{key}` leaves nothing out of training. It counts only on an answer.")
+    elif _says_something(value) and not _is_label(key, value):
         report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value), value=value)
 
 

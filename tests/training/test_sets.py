@@ -361,3 +361,21 @@ def test_a_later_answer_that_trls_default_length_loses_whole_is_a_warning():
 
 def test_an_answer_that_runs_on_into_alpacas_next_example():
     assert warnings([pair(answer="Sure.\n\n### Instruction:\nNext\n\n### Response:\nYes")]) == {(1, "foreign-answer")}
+
+
+@pytest.mark.parametrize("column", [{"weight": 0}, {"train": False}, {"weight": "0"}])
+def test_a_weight_beside_the_messages_is_said_to_do_nothing(column, tmp_path):
+    rows = [pair() | {"weight": 1}, pair("B") | column]
+    assert warnings(rows) == {(2, "unused-field")} and not fixed(tmp_path, rows, tokenize=True)[0].passed
+
+
+@pytest.mark.parametrize(("question", "is_told"), [("Answer this: {question}", True), ("Is `x {name}` valid?", False)])
+def test_a_placeholder_among_words_is_noted(question, is_told):
+    assert ("placeholder" in str(playground.check([pair(question)], model="pocket"))) == is_told
+
+
+def test_a_slice_of_a_dataset_is_its_rows():
+    import datasets
+
+    rows = datasets.Dataset.from_list([pair() | {"id": 1}, pair("B", " ") | {"id": 2}, pair("C", " ") | {"id": 3}])
+    assert warnings(rows[:2]) == {(2, "empty-answer")}

@@ -9,13 +9,12 @@ from playground.conversation import FunctionCall, Json, Message, ToolCall, ToolR
 from playground.reading import literals, values
 from playground.reading.chat import parts
 from playground.reading.chat.parts import MediaAccess
-from playground.reading.fields import keep_unknown
+from playground.reading.fields import TRAINING_FLAGS, keep_unknown
 from playground.reading.opened import ConversionLog
 from playground.reading.values import expect, record, take
 
 BROKEN_ARGUMENTS = "broken_arguments"
 _KEYS = ("role", "content")
-_TRAINING_FLAGS = ("loss", "loss_mask", "train", "training")  # Other trainers' names for `weight`
 _WEIGHTS_AS_TEXT = dict.fromkeys(("0", "0.0", "false"), 0) | dict.fromkeys(("1", "1.0", "true"), 1)
 _KNOWN = frozenset(Message.model_fields)
 _REFUSED = "The template fails on it."
@@ -75,7 +74,7 @@ def _weight(message: Json, report: ConversionLog, path: str) -> None:
     """An answer is either trained or not. A script that reads a table leaves the number as text."""
     if isinstance(weight := message.get("weight"), str):
         message["weight"] = _WEIGHTS_AS_TEXT.get(weight.strip().lower(), weight)
-    for flag in _TRAINING_FLAGS:
+    for flag in TRAINING_FLAGS:
         if isinstance(message.get(flag), int) and not message.pop(flag):
             message["weight"] = 0
     if message.get("weight") not in (None, "", 0, 1):

@@ -20,7 +20,7 @@ def examples(source: Any) -> Iterable[Any] | None:
     if isinstance(source, Mapping):
         if any(hasattr(each, "features") for each in source.values()):
             raise PlaygroundError(f"This holds several datasets. Choose one of: {', '.join(map(str, source))}.")
-        return None
+        return _sliced_rows(source)
     if hasattr(source, "features") and getattr(source, "format", {"type": "custom"})["type"] != "custom":
         from playground.reading.datasets import arrow  # Slow to import
 
@@ -30,6 +30,19 @@ def examples(source: Any) -> Iterable[Any] | None:
     if hasattr(source, "iterrows"):
         return (row.astype(object).where(row.notna(), None).to_dict() for _, row in source.iterrows())
     return None if isinstance(source, list | tuple) or hasattr(source, "tolist") else source
+
+
+def _sliced_rows(columns: Mapping[str, Any]) -> list[Json] | None:
+    """The rows of `dataset[:3]`, which is a list for each column. It is known by a list of conversations."""
+    messages = columns.get("messages", columns.get("conversations"))
+    if (
+        not (isinstance(messages, list) and messages and all(isinstance(each, list) for each in messages))
+        or "input_ids" in columns
+    ):
+        return None
+    if not all(isinstance(each, list) and len(each) == len(messages) for each in columns.values()):
+        return None
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def as_json(value: Any) -> Any:
