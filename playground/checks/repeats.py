@@ -37,6 +37,11 @@ def check_repeated_messages(conversation: Conversation) -> Iterator[RawFinding]:
         elif message.role == "user" and question is not None and message == messages[question]:
             detail = f"Message {index + 1} repeats the question of message {question + 1} after a result. "
             yield RawFinding(Code.REPEATED_MESSAGE, detail + "To the model, that is a new question.", None, index)
+        for id, count in Counter(call.id for call in message.tool_calls or () if call.id).items():
+            if count > 1:
+                detail = f"{count} calls in message {index + 1} have the ID {quoted(id)}, so only the order of "
+                detail += "their results tells which answers which."
+                yield RawFinding(Code.RESULT_ORDER, detail, None, index, fixable=False)
         for call in message.tool_calls or ():
             key = call.id or "", call_text(syntax.Call(call.function.name, call.function.arguments))
             if call.id and (first := first_with.setdefault(key, index)) != index:

@@ -31,6 +31,7 @@ _ADVICE = {
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
 _BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
+_TOKENIZER_PIECE = re.compile(r"(?:<0x[0-9A-F]{2}>){2}|\w▁\w")
 _ENDS_IN_A_CALL = re.compile(r"(?m)^(call:[\w.-]++\{.*\})\s*+\Z")
 _PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
 _PARSER_ADVICE = (
@@ -62,6 +63,11 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
     yield from check_twin_calls(reply.tool_calls)
     if garbled := find_garbled(reply.content):
         detail = f"The answer has {quoted(garbled)}, as when UTF-8 is cut in two or read in another encoding."
+        yield RawFinding(Code.GARBLED_TEXT, detail)
+    if piece := _TOKENIZER_PIECE.search(reply.content):
+        detail = (
+            f"The answer has {quoted(piece[0])}, as when a server joins the tokens' names and does not decode them."
+        )
         yield RawFinding(Code.GARBLED_TEXT, detail)
     tools = arguments.declared_tools(prompt) if prompt else []
     # Where no Gemma 4 tools are declared, the application may well have asked for a notation of its own.

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, Literal
 
 from playground import syntax
@@ -132,8 +133,8 @@ def predecessor(step: Outline, earlier: Sequence[Outline]) -> Outline | None:
     The system message and the tools do not count, since changing them is one of the faults to be found. A retry
     continues the same request that got no reply.
     """
-    request = step.sent, step.system, step.tools
-    tried = next((each for each in reversed(earlier) if (each.sent, each.system, each.tools) == request), None)
+    request_of = attrgetter("sent", "sent_ids", "system", "tools")
+    tried = next((each for each in reversed(earlier) if request_of(each) == request_of(step)), None)
     if tried and not tried.reply:
         return tried
     history = list(step.sent)  # Without the results or the question that the client has just added

@@ -207,3 +207,29 @@ def test_a_thought_that_ends_in_a_whole_call_is_not_blamed_on_the_limit():
     thought = 'Ask.<|tool_call>call:tide{port:<|"|>Wick<|"|>}<tool_call|>'
     codes = found({"choices": [{"message": {"role": "assistant", "reasoning_content": thought}}]})
     assert "unparsed-call" in codes and "thought-used-limit" not in codes
+
+
+def test_a_null_delta_breaks_the_client():
+    events = chunks(call(id="a", index=0))
+    events[-1]["choices"][0]["delta"] = None
+    assert found("".join(f"data: {json.dumps(each)}\n\n" for each in events)) == {"off-spec"}
+
+
+@pytest.mark.parametrize("text", ["15<0xC2><0xB0>C", "It▁is"])
+def test_an_answer_of_undecoded_pieces_is_garbled(text):
+    assert found({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}) == {"garbled-text"}
+
+
+def test_two_calls_under_one_id_in_a_request_are_told():
+    calls = {"role": "assistant", "tool_calls": [call(id="a"), call(port="Oban", id="a")]}
+    results = [{"role": "tool", "tool_call_id": "a", "content": each} for each in ("6:00", "7:00")]
+    assert "result-order" in found(ASKED | {"messages": [*ASKED["messages"], calls, *results]})
+
+
+def test_the_clients_own_objects_are_read():
+    head = {"id": "x", "object": "chat.completion", "created": 1, "model": "m"}
+    completion = openai.types.chat.ChatCompletion.model_validate(head | response(call(id="a")))
+    assert not found(completion) and playground.parse(completion).tool_calls[0].arguments == {"port": "Wick"}
+    history = [*ASKED["messages"], completion.choices[0].message, {"role": "tool", "tool_call_id": "a", "content": "6"}]
+    assert not found(ASKED | {"messages": history})
+    assert "call:tide{port" in playground.render(history, model="pocket").text

@@ -338,3 +338,11 @@ def test_a_change_of_model_is_told(model):
         step([user("Go")], calling(1)), step([user("Go"), calling(1), result(1)], answer("Done"), model=model)
     )
     assert ("changed-model" in [each.code for each in found[1].findings]) == (model != "m")
+
+
+def test_a_failed_step_stays_with_the_run_whose_ids_it_has():
+    def run(id):
+        second = step([user("Go"), with_id(calling(1), id), result(1) | {"tool_call_id": id}], {})
+        return step([user("Go")], with_id(calling(1), id)), second | {"response": {"error": {"message": "Busy"}}}
+
+    assert [row.group[-1] for row in checked(*run("call_first"), *run("call_second"))] == ["1", "1", "2", "2"]

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
+from pydantic import BaseModel
+
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 
@@ -29,7 +31,7 @@ def examples(source: Any) -> Iterable[Any] | None:
         raise PlaygroundError("This is a trainer. Give one of its batches: next(iter(trainer.get_train_dataloader())).")
     if hasattr(source, "iterrows"):
         return (row.astype(object).where(row.notna(), None).to_dict() for _, row in source.iterrows())
-    return None if isinstance(source, list | tuple) or hasattr(source, "tolist") else source
+    return None if isinstance(source, list | tuple | BaseModel) or hasattr(source, "tolist") else source
 
 
 def _sliced_rows(columns: Mapping[str, Any]) -> list[Json] | None:
@@ -46,13 +48,15 @@ def _sliced_rows(columns: Mapping[str, Any]) -> list[Json] | None:
 
 
 def as_json(value: Any) -> Any:
-    """A value with tensors as lists, and with files and pictures as data URLs. What is not known is left as it is."""
+    """A value with tensors as lists, pydantic's models as dicts, and files and pictures as data URLs. Others stay."""
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping):
         return {key: as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [each if isinstance(each, int | str) else as_json(each) for each in value]
+    if isinstance(value, BaseModel):  # Such as a response or a message of OpenAI's client
+        return as_json(value.model_dump(warnings=False))
     if hasattr(value, "tolist"):
         return as_json(value.tolist()) if value.dtype == object else value.tolist()
     if hasattr(value, "getpixel"):

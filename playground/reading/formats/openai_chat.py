@@ -139,6 +139,10 @@ class _Pieces:
         self.finish_reason = choice.take("finish_reason") or self.finish_reason
         self.ids += ids_of(choice.take("token_ids") or [], choice.path_of("token_ids"))
         self._content.append(choice.text("text") or "")
+        if "delta" in choice.blank_keys and "message" not in choice and "text" not in choice.keys:
+            choice.report.loss(
+                "off-spec", "A choice has no `delta`, which is where OpenAI's client looks for the reply."
+            )
         is_delta = "delta" in choice
         self._roles += [delta.get("role")] if is_delta else []
         message = choice.child("delta", "message")
