@@ -13,6 +13,7 @@ from playground.checks.registry import Code
 from playground.conversation import Conversation
 from playground.errors import PlaygroundError
 from playground.prompt import Prompt
+from playground.prompt.recover import held_conversation
 from playground.prompt.training import trained
 from playground.reading import Opened, codes, read
 from playground.reading.sources import is_file_name
@@ -77,7 +78,8 @@ class Goal(BaseModel):
 
     def _subject(self, prompt: Prompt, selected: int) -> str:
         checkpoint, document = prompt.checkpoint, prompt.document
-        messages = document.messages if isinstance(document, Conversation) else []
+        conversation = document if isinstance(document, Conversation) else held_conversation(prompt)
+        messages = conversation.messages if conversation else []
         match self.of:
             case "prompt":
                 return prompt.text

@@ -182,3 +182,5 @@ def test_a_click_while_marking_meets_no_goal(visit, pocket):
     with teacher.page.expect_response("**/page/progress") as checked:
         teacher.token("<|think|>").click()
     assert checked.value.json()["met"] == [True, False]
+    (reader := visit(learner.link())).token("<|think|>").click()  # Without a name, it may be the learner who goes on.
+    expect(reader.page.locator("#task")).to_contain_text("Solved here, but not when it was sent")

@@ -38,9 +38,15 @@ def test_a_word_boundary_works_in_double_quotes_too(text, met):
 
 @pytest.mark.parametrize(("pattern", "met"), [("[MASK]", False), ("[ABCD]", True)])
 def test_berts_tokens_are_no_sets_of_letters(pattern, met):
-    assert Goal(say="", has=pattern).met(playground.render("A dog", model="pocket"), None) == met
+    assert Goal(say="", has=pattern).met(playground.render("<bos>A dog", model="pocket"), None) == met
 
 
 @pytest.mark.parametrize(("source", "met"), [("<bos>Hi", True), ([{"role": "user", "content": "Hi"}], False)])
 def test_a_goal_about_the_raw_prompt_is_not_met_by_the_template(source, met):
     assert Goal(say="", of="raw", has="^<bos>").met(playground.render(source, model="pocket"), None) == met
+
+
+@pytest.mark.parametrize(("reply", "met"), [("", False), ("It is 13.<turn|>\n", True)])
+def test_a_goal_about_answers_reads_a_raw_prompts_model_turns(reply, met):
+    prompt = playground.render(f"<bos><|turn>user\nIs it 13?<turn|>\n<|turn>model\n{reply}", model="pocket")
+    assert Goal(say="", of="answers", has="13").met(prompt, None) == met

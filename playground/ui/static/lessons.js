@@ -268,6 +268,8 @@ function page(lesson, lessons) {
   const { ticks, label } = state.conversation;
   const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
   const tellsOrigin = ticks && !lesson.is_unreadable && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
+  const cameUnsolved = tellsOrigin && ticks.version === lesson.version && ticks.met.includes(false);
+  const solvedWhen = cameUnsolved ? "Solved here, but not when it was sent. " : "Solved. ";
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
@@ -287,7 +289,7 @@ function page(lesson, lessons) {
     h(
       "div.block.stack",
       { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
-      h("strong", null, isSolved ? "Solved. " : wasSolved && "Solved earlier, but not as it stands. ", lesson.task),
+      h("strong", null, isSolved ? solvedWhen : wasSolved && "Solved earlier, but not as it stands. ", lesson.task),
       h("ul", null, goals),
     ),
     h(
