@@ -34,9 +34,10 @@ class ListRequest(PageRequest):
 
 
 class MendRequest(ListRequest):
-    """A list to mend, and where the trainer cuts its rows."""
+    """A list to mend, with two of `fix`'s options."""
 
     max_length: PositiveInt | None = None
+    tokenize: bool = False
 
 
 class RowsRequest(ListRequest):
@@ -189,7 +190,7 @@ def mend(body: MendRequest, caller: Caller) -> Mended:
     stem = "".join(each for each in listing.file.name.partition(".")[0][:80] if each.isalnum() or each in " -_")
     with TemporaryDirectory() as folder:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
-        options = FixOptions(max_length=body.max_length)
+        options = FixOptions(max_length=body.max_length, tokenize=body.tokenize)
         report = fix_rows(listing.rows(), context.checkpoint, output, options, parallel=context.is_operator)
         sections = {
             "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],

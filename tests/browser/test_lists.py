@@ -58,6 +58,11 @@ def test_a_dataset_is_filtered_stepped_through_and_mended(person):
         with person.page.expect_download() as download:
             person.press(label)
         assert len(download.value.path().read_text().splitlines()) == count
+    person.page.get_by_label("Write IDs and labels").check()
+    person.press("Mend again")
+    with person.page.expect_download() as download:
+        person.press("Download the mended set (2 rows)")
+    assert download.value.path().read_text().startswith('{"input_ids"')
     person.field("Leave out rows above this many tokens").press_sequentially("5k")
     expect(person.page.get_by_text("in digits only")).to_be_visible()
     person.page.keyboard.press("Backspace")

@@ -3,7 +3,7 @@
 
 /** @import { FileRows, ListedRow, Mended } from "./types.js" */
 import { showCompare } from "./compare.js";
-import { $, button, count, h, input, labelled, link, patch, plural, select } from "./dom.js";
+import { $, button, checkbox, count, h, input, labelled, link, patch, plural, select } from "./dom.js";
 import { takeQuestions } from "./experiment.js";
 import { findingLine } from "./findings.js";
 import { kindMenu, showOpened } from "./opening.js";
@@ -24,6 +24,7 @@ import { download } from "./transfer.js";
  * @property {boolean} outdated Whether the browser has found that the uploaded file has changed on disk
  * @property {boolean} mending
  * @property {string} maxLength The trainer's limit, as it was typed
+ * @property {boolean} tokenize Whether the mended set gets IDs and labels
  */
 
 /** @type {Pane} */
@@ -37,6 +38,7 @@ const BLANK = {
   outdated: false,
   mending: false,
   maxLength: "",
+  tokenize: false,
 };
 const WATCH_MILLISECONDS = 2000;
 
@@ -112,10 +114,18 @@ const isLimit = (typed) => /^([1-9]\d*(,\d{3})*)?$/.test(typed.trim());
 
 async function mend() {
   const [id, maxLength] = [pane.id, isLimit(pane.maxLength) ? pane.maxLength : ""];
+  const { tokenize } = pane;
   change({ mending: true });
   try {
-    const mended = await call("mend", { list: id, max_length: Number(maxLength.replaceAll(",", "")) || null });
-    set({ dialog: { kind: "mended", maxLength, ...mended } });
+    const mended = await call("mend", {
+      list: id,
+      max_length: Number(maxLength.replaceAll(",", "")) || null,
+      tokenize,
+    });
+    set({ dialog: { kind: "mended", maxLength, tokenize, ...mended } });
+  } catch (error) {
+    change({ tokenize: false }); // Some rows cannot be tokenised, and the dialog must still open for those.
+    throw error;
   } finally {
     change({ mending: false });
   }
@@ -127,12 +137,12 @@ function lengthField() {
   const label = "Leave out rows above this many tokens";
   /** @param {KeyboardEvent} event */
   const onkeydown = ({ key }) => key === "Enter" && isLimit(pane.maxLength) && !pane.mending && mend();
-  const props = { inputmode: "numeric", placeholder: "your trainer's limit", type: "text", onkeydown };
+  const props = { inputmode: "numeric", placeholder: "1,024, as in TRL", type: "text", onkeydown };
   return labelled(label, input(label, pane.maxLength, write, props));
 }
 
-/** @param {Mended & {maxLength: string}} dialog */
-export function mendedDialog({ report, mended, unmended, maxLength }) {
+/** @param {Mended & {maxLength: string, tokenize: boolean}} dialog */
+export function mendedDialog({ report, mended, unmended, maxLength, tokenize }) {
   /** @type {(file: Mended["mended"], label: string, props?: object) => unknown} */
   const offer = (file, label, props) =>
     file &&
@@ -154,8 +164,14 @@ export function mendedDialog({ report, mended, unmended, maxLength }) {
         Object.entries(report).map(part),
       ),
       lengthField(),
+      h(
+        "label",
+        null,
+        checkbox(pane.tokenize, (tokenize) => change({ tokenize })),
+        " Write IDs and labels, as fix --tokenize does",
+      ),
     ],
-    actions: maxLength === pane.maxLength
+    actions: maxLength === pane.maxLength && tokenize === pane.tokenize
       ? [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })]
       : isLimit(pane.maxLength)
       ? button("Mend again", mend, { class: "primary", disabled: pane.mending })
