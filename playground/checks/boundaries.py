@@ -44,6 +44,8 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
         is_finished = next((node.role for node in reversed(tail.nodes) if node.role is not None), None) == "model"
         if isinstance(document, Conversation):  # A template may print the model's role under another name.
             is_finished = (is_finished or document.messages[-1].is_answer) and not document.asks_for_reply
+        else:
+            is_finished = is_finished or document.is_labelled  # It is for training, and asks for no reply.
         if is_finished:
             return
         detail = "No model turn is open at the end. The model has to guess that it is its turn to speak."

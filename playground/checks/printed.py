@@ -15,6 +15,7 @@ _PRINTED = re.compile(
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
     r"|\{'content': .*'role': 'assistant'"
 )
+_DUMPED_ANSWER = re.compile(r'\{"role": ?"assistant", ?"content":')
 _PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it
 _INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")
 _ABOUT_CODE = re.compile(r"""`|["'“]\[object |(?i:javascript|typescript|\bjs\b|console|string|print|why)""")
@@ -24,7 +25,7 @@ _ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")  # Beyond ASCII
 def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
     """Report each message that `str()` or `String()` seems to have made, and results that `json.dumps` escaped."""
     for index, message in enumerate(context.messages):
-        if _PRINTED.match(message.text):
+        if _PRINTED.match(message.text) or (message.role == "assistant" and _DUMPED_ANSWER.match(message.text)):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
         elif message.role == "tool" and (found := _PRINTED_VALUE.search(message.text)):

@@ -189,9 +189,7 @@ def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
         detail += "`check` and `fix` take your own limit as --max-length."
         # A row with labels may come from a trainer whose limit is higher.
         has_labels = isinstance(prompt.document, RawPrompt) and prompt.document.labels is not None
-        beyond = trained(prompt)[_TRL_MAX_LENGTH - 1 :]
-        loses_an_answer = not has_labels and (beyond[1:] & ~beyond[:-1]).any()
-        yield RawFinding(Code.TRUNCATED, detail, mild=not loses_an_answer)
+        yield RawFinding(Code.TRUNCATED, detail, mild=has_labels or not trained(prompt)[_TRL_MAX_LENGTH:].any())
 
 
 def _cut_with_empty_thought(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:

@@ -41,6 +41,10 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
             yield from _loops(message, index)
+            if index and message.text and message.text == conversation.messages[index - 1].text:
+                detail = f"The answer in message {index + 1} only repeats the message before it. "
+                detail += "Unless that is the task, one column may have been read twice."
+                yield RawFinding(Code.REPEATED_MESSAGE, detail, message_index=index, mild=True)
         elif message.role in _SUBJECTS:
             yield from _question(message, index)
             yield from _foreign_question(checkpoint, conversation, index)

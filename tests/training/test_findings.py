@@ -241,7 +241,7 @@ def test_a_weight_is_applied_or_said_not_to_be(weight, code):
 
 def test_a_tokenised_row_beyond_trls_default_length_gets_the_note_too(tmp_path):
     long = pair(answer=" ".join(map(str, range(400))))
-    playground.fix([long, pair("B")], tmp_path / "ids.jsonl", model="pocket", tokenize=True)
+    playground.fix([long, pair("B")], tmp_path / "ids.jsonl", model="pocket", tokenize=True, max_length=4096)
     assert [
         each.row for each in playground.check(tmp_path / "ids.jsonl", model="pocket") if each.code == "truncated"
     ] == [1]

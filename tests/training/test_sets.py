@@ -44,13 +44,10 @@ def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
 
     limit = SFTConfig.__dataclass_fields__["max_length"].default
     assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("warning", True)}, set(), set())
-    for row in (
-        pair(answer="Yes. " * 1100),
-        {"input_ids": (long := ids([user("Hi " * 1100), model("Yes.")])), "labels": long},
-    ):
-        assert [each.severity for each in playground.check([row], model="pocket") if each.code == "truncated"] == [
-            "note"
-        ]
+    long = ids([user("Hi " * 1100), model("Yes.")])
+    for row, severity in (pair(answer="Yes. " * 1100), "warning"), ({"input_ids": long, "labels": long}, "note"):
+        found = playground.check([row], model="pocket")
+        assert [each.severity for each in found if each.code == "truncated"] == [severity]
 
 
 def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
@@ -379,3 +376,23 @@ def test_a_slice_of_a_dataset_is_its_rows():
 
     rows = datasets.Dataset.from_list([pair() | {"id": 1}, pair("B", " ") | {"id": 2}, pair("C", " ") | {"id": 3}])
     assert warnings(rows[:2]) == {(2, "empty-answer")}
+
+
+def test_an_answer_that_is_a_dumped_message_or_its_own_question():
+    assert warnings([pair(answer='{"role": "assistant", "content": "Wick."}')]) == {(1, "printed-object")}
+    assert [each.code for each in playground.check([pair("Wick?", "Wick?")], model="pocket")] == ["repeated-message"]
+
+
+def test_a_named_column_of_objects_is_refused_by_its_name():
+    rows, columns = (
+        [{"question": "Where?", "answers": {"text": ["Wick"]}}],
+        {"prompt": "question", "completion": "answers"},
+    )
+    with pytest.raises(PlaygroundError, match="Its `answers` must be text"):
+        playground.check(rows, model="pocket", columns=columns)
+
+
+def test_a_row_with_labels_is_not_told_to_open_a_model_turn():
+    row = playground.render("<bos><|turn>human\nHi<turn|>\n<|turn>gpt\nHello<turn|>\n", model="pocket").ids.tolist()
+    found = {code for _, code in warnings([{"input_ids": row, "labels": row}], "pocket")}
+    assert "unknown-role" in found and "no-model-turn" not in found

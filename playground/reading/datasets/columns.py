@@ -41,6 +41,9 @@ def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json,
         if name not in row and (has_all or role not in _OPTIONAL_ROLES):
             raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
     chosen = {role: row[name] for role, name in names.items() if name in row}
+    for role in chosen.keys() & {"prompt", "completion"}:
+        if isinstance(value := chosen[role], dict) and value.keys().isdisjoint(("role", "from")):
+            raise PlaygroundError(f"Its `{names[role]}` must be text or messages, and is {values.shown(value)}.")
     # A blank cell is an empty text. Without one side, the row would be taken for another shape.
     chosen |= {role: "" for role in ("prompt", "completion") if role in chosen and chosen[role] is None}
     others = {key: value for key, value in row.items() if key not in names.values()}
