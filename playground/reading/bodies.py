@@ -97,6 +97,8 @@ def _read(fields: Fields, url: str) -> Contents:
         for key, value in fields.data.items():
             if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
+            if _is_envelope(first_object(value)):
+                raise PlaygroundError(f"Its `{key}` is a list of requests. Open that list by itself.")
         for wanted in (*ANSWER_KEYS, "messages", *QUESTION_KEYS):  # A blank `input` beside a question is no fault.
             if blank := next((key for key in fields.blank_keys if key.lower() == wanted), None):
                 raise PlaygroundError(f"Its `{blank}` is blank.")

@@ -123,6 +123,8 @@ def _request_remarks(state: EditorState, *, is_shortened: bool) -> Iterator[str]
     """How sending the exported request would differ from pressing Run."""
     if state.opening.text or state.settings.thought_budget is not None:
         yield "A request has no place for a begun reply or a thought budget."
+    if state.think == "off" and not state.raw_on:
+        yield 'Ollama ignores its thinking switch. For that server, add "reasoning_effort": "none".'
     if is_shortened:
         yield "It is the request that leads to the last reply, so that reply is not in it."
 

@@ -233,3 +233,8 @@ def test_the_clients_own_objects_are_read():
     history = [*ASKED["messages"], completion.choices[0].message, {"role": "tool", "tool_call_id": "a", "content": "6"}]
     assert not found(ASKED | {"messages": history})
     assert "call:tide{port" in playground.render(history, model="pocket").text
+
+
+def test_an_argument_that_stands_twice_is_a_warning():
+    twice = call(id="a") | {"function": {"name": "tide", "arguments": '{"port": "Wick", "port": "Oban"}'}}
+    assert found(response(twice)) == {"repeated-key"}

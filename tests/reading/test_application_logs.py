@@ -1,6 +1,7 @@
 """An application's log holds its own records between the requests and responses."""
 
 import json
+import pprint
 import random
 import textwrap
 
@@ -312,3 +313,13 @@ def test_a_body_that_python_printed_reads_as_it_was_sent(prefix, is_ascii, print
     log = "".join(f"{prefix}{printed(json.dumps(each, ensure_ascii=is_ascii))}\n" for each in bodies)
     (row,) = (each.open() for each in reading.rows(log))
     assert (row.document.messages[0].text, row.reply.tool_calls[0].arguments) == (words, {"q": words})
+
+
+def test_a_log_with_a_comma_in_its_time_is_no_table():
+    log = f"2026-12-30 10:00:01,123 INFO agent: request\n{pprint.pformat(SECOND, width=50)}\n"
+    assert [row.open().kind for row in reading.rows(log)] == ["request"]
+
+
+def test_a_list_of_steps_under_a_key_is_pointed_to():
+    with pytest.raises(playground.PlaygroundError, match="`steps` is a list of requests"):
+        reading.read({"run": "x", "steps": [{"request": FIRST, "response": CALLED}]})

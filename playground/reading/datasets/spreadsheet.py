@@ -17,6 +17,7 @@ from playground.reading import values
 from playground.reading.formats import instruction
 
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\r?\n')
+_LOGGED_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:")  # Python's logging writes a comma after it.
 _NAME = re.compile(r"(?:\w[\w .:()/-]{0,39})?")
 _TEXT_OR_LIST = ("prompt", "completion", "chosen", "rejected")
 _LIST_COLUMNS = {
@@ -47,6 +48,8 @@ def delimiter_of(start: str, *, is_table: bool = False) -> str | None:
     delimiter = max(",;\t", key=header.count)
     if is_table:
         return delimiter
+    if _LOGGED_TIME.match(header):
+        return None
     with suppress(csv.Error, ValueError):
         names, *rows = islice(filter(None, csv.reader(io.StringIO(start, newline=None), delimiter=delimiter)), _SAMPLE)
         known = any(name.strip().lower() in _KNOWN_COLUMNS for name in names)

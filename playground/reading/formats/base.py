@@ -132,7 +132,9 @@ class BlockTurn:
 
 def _decoded_call(call: Json, report: ConversionLog) -> syntax.Call | syntax.Problem:
     name, arguments = str(call["function"]["name"] or ""), call["function"]["arguments"] or {}
-    decoded = values.decoded(arguments, report)
+    decoded = values.decoded(arguments, repeats := ConversionLog())
+    for each in repeats.conversions():  # The tool silently loses a value, as when two calls were merged.
+        report.loss("repeated-key", f"In the call to {name}: {each.message}")
     if isinstance(decoded, dict) and values.is_finite(decoded):
         return syntax.Call(name, decoded)
     said = f"The call to {name} was left out of what is shown, since its arguments are not a JSON object"
