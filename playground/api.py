@@ -265,9 +265,7 @@ def check_row(
     """
     given = Row(number=1, data=row, columns=columns, collection="dataset", media=MediaAccess(Path()))
     checked = next(checks.check_rows([given], load(model), max_length=max_length, needs_answers=True))
-    found = [
-        each for each in checked.findings if each.severity != "note" or each.code in ("ignored-weight", "truncated")
-    ]
+    found = [each for each in checked.findings if each.severity != "note" or each.code == "truncated"]
     found += [each for each in checked.general if each.code in ("trainer-column", "converted-rows")]
     codes = " ".join(dict.fromkeys(each.code for each in found))
     return {"ok": not codes, "findings": codes, "tokens": checked.tokens or 0, "trained_tokens": checked.trained or 0}

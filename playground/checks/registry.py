@@ -183,7 +183,7 @@ class Code(StrEnum):
     FOREIGN_ANSWER = "foreign-answer", WARNING_OR_NOTE, training_edits.NATIVE_MARKERS
     THOUGHTLESS_TURN = "thoughtless-turn", WARNING_OR_NOTE, training_edits.LAST_TURN_ONLY
     MISSING_MEDIA = "missing-media", WARNING
-    IGNORED_WEIGHT = "ignored-weight", NOTE
+    IGNORED_WEIGHT = "ignored-weight", WARNING
     UNKNOWN_MASK = "unknown-mask", WARNING
     CONVERTED_ROWS = "converted-rows", NOTE
     TRAINER_COLUMN = "trainer-column", WARNING

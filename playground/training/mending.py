@@ -48,9 +48,9 @@ class FixOptions:
         """Whether a row may not be written with this finding."""
         if finding.code == "unused-field" and "." not in (finding.field or ""):
             return False  # That column is written back as it is, where a field inside a message would be lost.
-        # These are only notes, since other trainers honour weights and add no thought. But this is written for TRL.
+        # A cut that only the empty thought causes is a note, since other trainers add none. But this is for TRL.
         is_cut = finding.code == Code.TRUNCATED and bool(self.max_length) and not self.tokenize
-        is_harmful = finding.severity == "warning" or finding.code == Code.IGNORED_WEIGHT or is_cut
+        is_harmful = finding.severity == "warning" or is_cut
         return finding.severity == "error" or (is_harmful and finding.code in (self.only or [finding.code]))
 
     def may_mend(self, code: str) -> bool:
