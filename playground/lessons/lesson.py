@@ -24,9 +24,8 @@ _FAULTS = {  # By pydantic's type of error
     "pattern_type": "This must be one text. For several choices, put | between them",
     "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
 }
-_CONTROL_TOKEN = re.compile(
-    r"""<\|[\w"]++\|?>|<\w++\|>|\[(?:/?INST|MASK|CLS|SEP|PAD|UNK)\]"""
-)  # Gemma's, and other models'
+# Gemma's, and other models'
+_CONTROL_TOKEN = re.compile(r"""<\|[\w"]++\|?>|<\w++\|>|\[(?:/?INST|MASK|CLS|SEP|PAD|UNK)\]""")
 _FLAGS = re.compile(r"\A\(\?[a-z]++\)")
 _CODES = [*Code, *get_args(codes.Code)]
 

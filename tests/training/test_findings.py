@@ -178,7 +178,7 @@ ASKED = "<bos><|turn>user\nColour?<turn|>\n<|turn>model\n"
         (pair("[INST] Name a harbour. [/INST]"), {"formatted-twice"}),
         (pair("What does [INST] mean?"), set()),
         (pair(answer="[THINK]Hm[/THINK]Wick."), {"foreign-answer"}),
-        ({"messages": [user(), model("Wick.", train=False)]}, {"nothing-trained"}),
+        ({"messages": [user(), model("Wick.", train=False)]}, {"nothing-trained", "ignored-weight"}),
         ({"messages": [user(), model("Wick.", train=True)]}, set()),
         (pair("def add(x):", "    y = x + 1\n    return y"), {"lost-indent"}),
         (pair("def add(x):", "```\n    y = x + 1\n    return y\n```"), set()),
