@@ -196,7 +196,7 @@ def _read_envelope(
         if answered is None or answered.format == _RAW_REPLY:
             error = f"The body is neither JSON nor a stream: {response}" if response else "The body is empty."
             answered = Contents(reply=RecordedReply(error=error), kind="reply", format="a server's error")
-        elif answered.reply and not answered.reply.error:
+        elif not (answered.reply and answered.reply.error):
             for fault in wire.faults(response, body, url):
                 fields.report.loss("off-spec", fault)
     if answered is None and response_key in fields.blank_keys:

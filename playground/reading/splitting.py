@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from playground import limits
-from playground.reading import formats, records, streams, values
+from playground.reading import formats, literals, records, streams, values
 from playground.reading.decoding import CHUNK
 from playground.reading.text import fences
 
@@ -60,7 +60,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
     key = formats.list_key(head[0].value)
     if len(head) > 1 and key not in (None, "events") and all(formats.list_key(each.value) == key for each in head):
         yield _listed([*head, *islice(rows, limits.MAX_MESSAGES)])
-    elif _PYTHON.match(head[0].text) and any(records.sides(each.value) == {"response"} for each in head):
+    elif _PYTHON.match(head[0].text) and any(map(_is_printed_response, head)):
         yield RowText(window.everything(), window.line, is_json=False)  # A printed request, and then its response
     elif any(map(_is_row, head[1:])) or (
         head[0].value is not None and head[1:] and values.looks_like_json(head[1].text)
@@ -82,6 +82,10 @@ def _starts_rows(text: str) -> bool:
 
 def _is_row(piece: RowText) -> bool:
     return bool(re.match(rf"\s*+{_ROW}", piece.text)) if piece.value is None else is_row(piece.value)
+
+
+def _is_printed_response(piece: RowText) -> bool:
+    return records.sides(piece.value or literals.value_of(piece.text)) == {"response"}
 
 
 def _listed(pieces: list[RowText]) -> RowText:

@@ -1,11 +1,14 @@
 """Whether a client could use a response as it travelled. The formats also read what only a log would make of one."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from playground.conversation import Json
 from playground.reading import events, values
 from playground.reading.formats.base import first_object, objects
+
+_NOT_JSON = re.compile(r"(?m)^data: *+(?!\{|\[DONE\])(\S.*)")
 
 
 def is_recorded(envelope: Json) -> bool:
@@ -23,6 +26,8 @@ def faults(body: Any, request: Json, url: str) -> Iterator[str]:
         yield "The server sent a stream unasked, which the client cannot decode."
     elif request.get("stream") and not is_stream:
         yield "A stream was asked for and JSON came, so the client got nothing."
+    elif is_stream and (other := _NOT_JSON.search(body)):
+        yield f"The stream has the event {values.shown(other[1].strip())}, which is not JSON. The client fails there."
     elif url == "/v1/chat/completions":
         chunks = objects([*map(values.decoded, events.payloads_in(body))] if is_stream else body)
         yield from dict.fromkeys(_of_chat(chunks, "delta" if is_stream else "message", request))
@@ -40,5 +45,10 @@ def _of_chat(chunks: list[Json], key: str, request: Json) -> Iterator[str]:
             yield f"`tool_calls` stands beside `{key}` and not inside it, so the client finds no call."
         if any("name" in call and "function" not in call for call in objects(message.get("tool_calls"))):
             yield "A call's name and arguments are not inside `function`, where OpenAI's client looks for them."
+        if any(
+            call.get("id") and call.keys().isdisjoint(("name", "function", "custom"))
+            for call in objects(message.get("tool_calls"))
+        ):
+            yield "A call begins without its `function`. The `stream` helper of OpenAI's client fails on that."
         if message.get("function_call") and not (message.get("tool_calls") or request.get("functions")):
             yield "The call is under the former key `function_call`, so a client that sent `tools` finds none."

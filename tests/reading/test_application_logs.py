@@ -323,3 +323,8 @@ def test_a_log_with_a_comma_in_its_time_is_no_table():
 def test_a_list_of_steps_under_a_key_is_pointed_to():
     with pytest.raises(playground.PlaygroundError, match="`steps` is a list of requests"):
         reading.read({"run": "x", "steps": [{"request": FIRST, "response": CALLED}]})
+
+
+def test_several_steps_that_were_only_pretty_printed():
+    log = "\n".join(map(pprint.pformat, [FIRST, CALLED, SECOND, ANSWERED]))
+    assert [row.open().kind for row in reading.rows(log)] == ["exchange", "exchange"]

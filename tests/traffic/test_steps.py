@@ -269,6 +269,8 @@ EVENTS = 'data: {"choices": [{"delta": {"role": "assistant", "content": "Hi"}, "
         (False, EVENTS, ["off-spec"]),
         (False, "<html>Login</html>", ["server-error"]),
         (True, EVENTS.replace("delta", "message"), ["off-spec"]),
+        (True, f"data: ping\n\n{EVENTS}", ["off-spec"]),
+        (True, f": ping\n\n{EVENTS}data: [DONE]\n\n", []),
         (False, {"model": "m", "message": answer("Hi"), "done": True, "done_reason": "stop"}, ["off-spec"]),
         (False, {"choices": [{"message": answer("Hi"), "tool_calls": calling(1)["tool_calls"]}]}, ["off-spec"]),
         (False, {"choices": [{"message": {"tool_calls": [FLAT_CALL | {"id": "c"}]}}]}, ["off-spec"]),
@@ -346,3 +348,12 @@ def test_a_failed_step_stays_with_the_run_whose_ids_it_has():
         return step([user("Go")], with_id(calling(1), id)), second | {"response": {"error": {"message": "Busy"}}}
 
     assert [row.group[-1] for row in checked(*run("call_first"), *run("call_second"))] == ["1", "1", "2", "2"]
+
+
+def test_a_call_that_begins_without_its_function_is_told():
+    deltas = [{"index": 0, "id": "c", "type": "function"}, {"index": 0, "function": FLAT_CALL}]
+    choices = [*({"delta": {"tool_calls": [each]}} for each in deltas), {"delta": {}, "finish_reason": "tool_calls"}]
+    body = "".join(f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
+    about = {"path": "/v1/chat/completions", "metadata": {"status": 200, "seconds": 0.1, "time": "2026-03-01"}}
+    (row,) = checked(step([user("Go")], {}, stream=True) | {"response": body} | about)
+    assert "without its `function`" in said(row, "off-spec")
