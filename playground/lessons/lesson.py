@@ -26,6 +26,7 @@ _FAULTS = {  # By pydantic's type of error
 }
 # Gemma's, and other models'
 _CONTROL_TOKEN = re.compile(r"""<\|[\w"]++\|?>|<\w++\|>|\[(?:/?INST|MASK|CLS|SEP|PAD|UNK)\]""")
+_PLUS_OF_A_SUM = re.compile(r"(?<=\d) \+ (?=\d)")
 _FLAGS = re.compile(r"\A\(\?[a-z]++\)")
 _CODES = [*Code, *get_args(codes.Code)]
 
@@ -39,6 +40,7 @@ def _forgiving(pattern: object) -> object:
         return pattern
     pattern = pattern.replace("\b", r"\b")  # In double quotes, TOML makes a backspace of it.
     expression = _CONTROL_TOKEN.sub(lambda token: re.escape(token[0]), pattern)
+    expression = _PLUS_OF_A_SUM.sub(r" \\+ ", expression)
     return f"{expression}|{re.escape(_FLAGS.sub('', pattern))}"
 
 

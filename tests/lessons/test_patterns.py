@@ -50,3 +50,8 @@ def test_a_goal_about_the_raw_prompt_is_not_met_by_the_template(source, met):
 def test_a_goal_about_answers_reads_a_raw_prompts_model_turns(reply, met):
     prompt = playground.render(f"<bos><|turn>user\nIs it 13?<turn|>\n<|turn>model\n{reply}", model="pocket")
     assert Goal(say="", of="answers", has="13").met(prompt, None) == met
+
+
+@pytest.mark.parametrize("pattern", [r"17 + 25\?", r"\b17 + 25\b", r"17 \+ 25"])
+def test_a_sums_plus_is_a_plus_beside_other_signs(pattern):
+    assert Goal(say="", has=pattern).met(playground.render("<bos>What is 17 + 25?", model="pocket"), None)
