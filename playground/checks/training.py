@@ -96,7 +96,10 @@ def ends_with_answer(prompt: Prompt) -> bool:
     """Whether a row's last turn is one that the model learns from. A text without turns counts as one turn."""
     if isinstance(prompt.document, Conversation):
         return prompt.document.messages[-1].role == "assistant"
-    return prompt.document.is_labelled or _trains_after(prompt, max((h.start for h in _headers(prompt)), default=0))
+    headers = _headers(prompt)
+    if prompt.document.is_labelled:  # The audit of its labels tells of a turn that is cut short or not trained.
+        return not headers or headers[-1].role == "model" or prompt.state.role is not None
+    return _trains_after(prompt, headers[-1].start if headers else 0)
 
 
 def _headers(prompt: Prompt) -> list[syntax.TurnOpenNode]:

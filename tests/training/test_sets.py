@@ -396,3 +396,10 @@ def test_a_row_with_labels_is_not_told_to_open_a_model_turn():
     row = playground.render("<bos><|turn>human\nHi<turn|>\n<|turn>gpt\nHello<turn|>\n", model="pocket").ids.tolist()
     found = {code for _, code in warnings([{"input_ids": row, "labels": row}], "pocket")}
     assert "unknown-role" in found and "no-model-turn" not in found
+
+
+@pytest.mark.parametrize("with_others", [False, True])
+def test_a_row_with_labels_needs_an_answer(with_others):
+    texts = [ids([user("A"), model("Yes.")])] if with_others else []
+    texts.append(playground.render("<bos><|turn>user\nHi<turn|>\n", model="pocket").ids.tolist())
+    assert warnings([{"input_ids": each, "labels": each} for each in texts], "pocket") == {(len(texts), "no-answer")}
