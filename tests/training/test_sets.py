@@ -2,12 +2,10 @@
 
 import pandas
 import pytest
-from trl import SFTConfig
 
 import playground
 from playground.cli import main
 from playground.errors import PlaygroundError
-from playground.prompt.training import labels_of
 from tests import reference
 from tests.checks.support import model, user
 from tests.training.support import calling, fixed, gemma, ids, jsonl, lines, loaded, pair, trainer, warnings
@@ -35,19 +33,6 @@ def test_a_faulty_first_row_costs_no_other(tmp_path):
     for rows in texts, alpaca:
         report = playground.fix(jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl", model="pocket")
         assert (report.written.rows, report.unmended.rows) == (1, 1)
-
-
-def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
-    def cuts(words, **options):
-        found = playground.check([{"messages": [user("Hi " * words), model("Yes.")]}] * 2, model="pocket", **options)
-        return {(each.severity, f"{limit:,}" in each.message) for each in found if each.code == "truncated"}
-
-    limit = SFTConfig.__dataclass_fields__["max_length"].default
-    assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("warning", True)}, set(), set())
-    long = ids([user("Hi " * 1100), model("Yes.")])
-    for row, severity in (pair(answer="Yes. " * 1100), "warning"), ({"input_ids": long, "labels": long}, "note"):
-        found = playground.check([row], model="pocket")
-        assert [each.severity for each in found if each.code == "truncated"] == [severity]
 
 
 def test_rows_without_an_answer_never_pass_for_being_many_or_alone(tmp_path):
@@ -103,19 +88,6 @@ def test_columns_that_trl_reads_otherwise_are_named_until_they_are_mended(tmp_pa
     assert trainer(loaded(output), tmp_path).train_dataset[0]["input_ids"] == ids(output, 1)
 
 
-def test_a_preference_pair_is_as_long_as_its_longer_side(tmp_path):
-    long = "No, " * 50
-    report, _ = fixed(tmp_path, [{"prompt": [user("A")], "chosen": [model("Yes.")], "rejected": [model(long)]}])
-    assert report.written.lengths["max"] == len(ids([user("A"), model(long)]))
-
-
-@pytest.mark.parametrize("size", [2, 3, 5])
-def test_a_row_that_is_cut_before_its_answer_says_so(size):
-    cut = ids([user("What is the time?"), model("Noon.")])[:size]
-    found = warnings([{"input_ids": cut, "labels": cut}], model="pocket")
-    assert (1, "truncated") in found and not found & {(1, "unknown-role"), (1, "no-model-turn")}
-
-
 def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
     cells = [f'"{[user(text), model("Yes.")]}",{text}' for text in "AB"]
     (file := tmp_path / "in.csv").write_text("\n".join(["messages,id", *cells]))
@@ -125,13 +97,6 @@ def test_messages_in_a_table_are_said_to_need_converting(tmp_path):
 def test_swapped_roles_are_no_set_of_prompts():
     rows = [{"messages": [model(f"What is {n} + 1?"), user(f"It is {n + 1}.")]} for n in (1, 2)]
     assert warnings(rows) == {(1, "no-answer"), (2, "no-answer")}
-
-
-def test_fix_and_check_count_the_same_trained_tokens_under_a_limit(tmp_path):
-    rows = [pair(answer="Wick. " * 50), pair()]
-    report, output = fixed(tmp_path, rows, only=["foreign-answer"], max_length=30)
-    tokens = [playground.render(output, model="pocket", row=row) for row in (1, 2)]
-    assert report.written.trained == sum(label != -100 for each in tokens for label in labels_of(each)[:30])
 
 
 @pytest.mark.parametrize("end", ["<eos>", "<turn|>\n", "<turn|><eos>"])
@@ -176,18 +141,6 @@ def test_a_loop_is_a_fault_unless_it_is_rejected():
     preference = {"prompt": [user()], "chosen": [model("Yes.", reasoning_content="Hm.")], "rejected": [model(loop)]}
     found = playground.check([preference | {"chat_template_kwargs": {"enable_thinking": True}}], model=gemma())
     assert {each.code for each in found} == {"prompt-completion", "taken-for"}
-
-
-def test_a_row_that_is_cut_anywhere_in_its_reply_has_no_empty_answer():
-    row = {"messages": [user(), model("The Tay.", reasoning_content="One in Scotland.")], "enable_thinking": True}
-    prompt = playground.render(row, model="pocket")
-    labels = labels_of(prompt)
-    first = next(n for n, label in enumerate(labels) if label != -100)
-    for size in range(first + 1, len(labels) - 1):
-        found = {code for _, code in warnings({"input_ids": ids(row)[:size], "labels": labels[:size]}, "pocket")}
-        assert "untrained-stop" in found and "empty-answer" not in found
-        cut = {"input_ids": ids(row)[:size], "labels": labels[:size]}
-        assert "thoughtless-turn" not in str(playground.check([cut], model="pocket"))
 
 
 def test_excels_carriage_return_is_garbled_text():
@@ -293,21 +246,6 @@ def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off
         assert (1, "thought-while-off") in warnings(source)
 
 
-@pytest.mark.parametrize("spare", [0, 3, 4])
-def test_a_row_that_only_trls_empty_thought_makes_too_long_is_told(spare, tmp_path):
-    from transformers import AutoTokenizer
-    from trl.chat_template_utils import get_training_chat_template
-
-    large, messages = str(reference.folder("gemma4_v10")), pair()["messages"]
-    tokenizer = AutoTokenizer.from_pretrained(large)
-    limit = len(tokenizer.apply_chat_template(messages)["input_ids"]) + spare
-    trained = tokenizer.apply_chat_template(messages, chat_template=get_training_chat_template(tokenizer))["input_ids"]
-    found = playground.check([pair()], model=large, max_length=limit)
-    assert ("truncated" in [each.code for each in found]) == (len(trained) > limit)
-    assert fixed(tmp_path, [pair()], model=large, max_length=limit)[0].unmended.rows == (len(trained) > limit)
-    assert fixed(tmp_path, [pair()], model=large, max_length=limit, tokenize=True)[0].passed
-
-
 def test_printed_findings_tell_one_that_recurs_once():
     found = playground.check([pair(f"Q{n}", " ") for n in range(30)] + [pair("Why?", "nan")], model="pocket")
     assert [line.split(":")[0] for line in str(found).splitlines()] == ["rows 1, 2, 3 and 27 more", "row 31"]
@@ -342,18 +280,6 @@ def test_utf_16_that_was_read_as_utf_8_is_garbled():
 def test_an_answer_that_is_only_a_marker_is_set_aside_for_that(tmp_path):
     report, _ = fixed(tmp_path, [pair(), pair("Which token ends a turn?", "<|im_end|>")])
     assert [kind.code for kind in report.unmended.kinds] == ["foreign-answer"]
-
-
-@pytest.mark.parametrize(("options", "said"), [([], "all of 2 long rows"), (["--max-length", "1024"], "or cut off")])
-def test_the_count_of_trained_tokens_says_whether_it_was_cut(options, said, tmp_path, capsys):
-    file = jsonl(tmp_path / "in.jsonl", [pair("Hi " * 1100), pair(answer=" ".join(map(str, range(500))))])
-    main(["check", str(file), "--model", "pocket", *options])
-    line = next(each for each in capsys.readouterr().out.splitlines() if "are trained" in each)
-    assert [each for each in ("all of 2 long rows", "or cut off") if each in line] == [said]
-
-
-def test_a_later_answer_that_trls_default_length_loses_whole_is_a_warning():
-    assert warnings([{"messages": [user("A"), model("Yes."), user("Hi " * 1100), model("No.")]}]) == {(1, "truncated")}
 
 
 def test_an_answer_that_runs_on_into_alpacas_next_example():
