@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
@@ -15,6 +15,7 @@ from playground.checks.parallel import map_rows
 from playground.checks.registry import Code, RawFinding
 from playground.checks.report import as_finding, build_report
 from playground.checks.rows import CheckedRow, preview_of
+from playground.checks.shapes import LateRowChecker
 from playground.checks.training_texts import check_empty_answers, check_texts
 from playground.conversation import Conversation, RawPrompt
 from playground.errors import PlaygroundError
@@ -48,8 +49,15 @@ def check_rows(
     parallel: bool = False,
 ) -> Iterator[CheckedRow]:
     """Check each row as it is read. `max_length` is where the trainer cuts rows, and `parallel` uses every core."""
+    rows, again = tee(rows)
     facts = map_rows(partial(check_row, max_length=max_length, fixes=fixes), rows, checkpoint, parallel=parallel)
+    facts = map(partial(_with_misfit, LateRowChecker()), facts, again)
     return compared(facts, checkpoint, needs_answers=needs_answers or bool(max_length))
+
+
+def _with_misfit(checker: LateRowChecker, facts: RowFacts, row: Row) -> RowFacts:
+    found = list(map(as_finding, checker.check(row)))
+    return facts._replace(row=facts.row._replace(general=[*facts.row.general, *found])) if found else facts
 
 
 def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None, fixes: bool = False) -> RowFacts:

@@ -54,6 +54,7 @@ class Row:
     collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
     in_dataset: bool = False  # Also true of a dataset's only row, and of one that was picked from it
     from_table: bool = False  # Whether it is a row of CSV, in which a list is only text
+    in_array: bool = False  # Whether it is an item of one JSON array, and not a line of JSON Lines
     # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
     read: Callable[[ConversionLog], Contents] | None = None
@@ -245,7 +246,7 @@ def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]
         if sequences := objects.unbatched(piece.value):
             yield from (replace(blank, data=each) for each in sequences)
         else:
-            row = replace(blank, line=piece.line, text=piece.text, request_id=piece.request_id)
+            row = replace(blank, line=piece.line, text=piece.text, in_array=piece.in_array, request_id=piece.request_id)
             yield replace(row, read=leftovers.beside_records(row.contents, piece.beside)) if piece.beside else row
 
 

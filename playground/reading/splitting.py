@@ -30,6 +30,7 @@ class RowText(NamedTuple):
     line: int
     value: Any = None  # None if it is not valid JSON
     is_json: bool = True  # If not, it is the whole text, and may hold anything.
+    in_array: bool = False  # Whether it is an item of one JSON array
     beside: tuple["RowText", ...] = ()  # In a log, the application's own records that stand next to it
     request_id: str | None = None  # In a log, what ties a response to its request
 
@@ -162,7 +163,9 @@ class Window:
             if value is not None and not in_array:
                 one_line = self.text.find("\n", start, position) < 0
             # The indent keeps the columns of errors true.
-            yield RowText(" " * (column if value is None else 0) + self.text[start:position], line, value)
+            yield RowText(
+                " " * (column if value is None else 0) + self.text[start:position], line, value, in_array=in_array
+            )
             line, column = self._moved(line, column, start, position)
             if value is None and position == len(self.text):
                 return

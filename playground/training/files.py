@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from playground.checkpoint import Checkpoint
+from playground.checks.shapes import LEARNED_BYTES, Shape
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.prompt import render
@@ -19,7 +20,6 @@ from playground.reading import Row
 from playground.reading.datasets.objects import as_json
 from playground.syntax import Format
 from playground.training.columns import Layout
-from playground.training.shapes import LEARNED_BYTES, Shape
 
 SUFFIXES = (".jsonl", ".json", ".parquet")
 _GROUP = 500  # Rows in one of Parquet's row groups, which is in memory whole
