@@ -186,7 +186,7 @@ def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
     if len(prompt) > _TRL_MAX_LENGTH:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
         detail += f"{len(prompt):,}.{_untrained_by_the_cut(prompt, _TRL_MAX_LENGTH)} "
-        detail += "`check` and `fix` take your own limit as --max-length."
+        detail += "Give your own limit as --max-length, or as Max length above the page's list."
         # A row with labels may come from a trainer whose limit is higher.
         has_labels = isinstance(prompt.document, RawPrompt) and prompt.document.labels is not None
         yield RawFinding(Code.TRUNCATED, detail, mild=has_labels or not trained(prompt)[_TRL_MAX_LENGTH:].any())

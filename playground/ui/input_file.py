@@ -22,6 +22,7 @@ class InputFile:
     content: bytes | Path | tuple[Row, ...]  # An upload, a file on disk, or the rows of what can be read only once
     kind: Kind | None = None
     columns: Columns = None
+    max_length: int | None = None  # Where the trainer cuts its rows
     has_rows: bool = False  # Whether it opens as a list. That is known only of a served file.
 
     @classmethod

@@ -84,7 +84,7 @@ class Listing:
         if self.kind == "recording":
             yield from map(StepChecker(self.checkpoint).check, listed)
         else:
-            yield from map(CheckedStep, check_rows(listed, self.checkpoint))
+            yield from map(CheckedStep, check_rows(listed, self.checkpoint, max_length=self.file.max_length))
         self.is_partial = next(rows, None) is not None
 
 

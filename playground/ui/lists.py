@@ -34,9 +34,8 @@ class ListRequest(PageRequest):
 
 
 class MendRequest(ListRequest):
-    """A list to mend, with two of `fix`'s options."""
+    """A list to mend, perhaps into IDs and labels."""
 
-    max_length: PositiveInt | None = None
     tokenize: bool = False
 
 
@@ -53,10 +52,11 @@ class RowRequest(ListRequest):
 
 
 class ReopenRequest(ListRequest):
-    """Asks for a list's file to be read again, as `kind` or with a column for each role."""
+    """Asks for a list's file to be read again, as `kind` or with a column for each role, and cut at `max_length`."""
 
     kind: Kind | None = None
     columns: dict[Key, str] | None = None
+    max_length: PositiveInt | None = None
 
 
 class ShownRow(BaseModel):
@@ -99,6 +99,7 @@ class Rows(BaseModel):
     name: str
     kind: Kind
     model: str  # What the rows are checked against
+    max_length: int | None
     rows: list[ShownRow]
     more: bool
     totals: list[str]
@@ -145,6 +146,7 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
         name=listing.file.name,
         kind=listing.kind,
         model=context.shown(listing.checkpoint.name),
+        max_length=listing.file.max_length,
         rows=[ShownRow.of(each, context) for each in steps],
         more=body.after + len(steps) < len(listing.checked) or not (listing.is_done or listing.has_changed),
         totals=listing.summary.totals,
@@ -167,14 +169,16 @@ def row(body: RowRequest, caller: Caller) -> OpenedState | OpenedTemplate:
     context = RequestContext(caller, body)
     listing = context.listings.get(body.list)
     is_checked = body.number <= len(listing.checked) and listing.checkpoint.name == context.checkpoint.name
-    return open_row(context, listing.row(body.number), listing.checked[body.number - 1].row if is_checked else None)
+    found = listing.row(body.number)
+    found = replace(found, opened=found.open().cut_at(listing.file.max_length))
+    return open_row(context, found, listing.checked[body.number - 1].row if is_checked else None)
 
 
 @router.post("/reopen")
 def reopen(body: ReopenRequest, caller: Caller) -> Opening:
     """Read a list's file again, and check it against the present model."""
     context = RequestContext(caller, body)
-    file = context.listings.get(body.list).file
+    file = replace(context.listings.get(body.list).file, max_length=body.max_length)
     if body.kind or body.columns:
         file = replace(file, kind=body.kind, columns=body.columns)
     return open_file(context, file)
@@ -190,7 +194,7 @@ def mend(body: MendRequest, caller: Caller) -> Mended:
     stem = "".join(each for each in listing.file.name.partition(".")[0][:80] if each.isalnum() or each in " -_")
     with TemporaryDirectory() as folder:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
-        options = FixOptions(max_length=body.max_length, tokenize=body.tokenize)
+        options = FixOptions(max_length=listing.file.max_length, tokenize=body.tokenize)
         report = fix_rows(listing.rows(), context.checkpoint, output, options, parallel=context.is_operator)
         sections = {
             "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],

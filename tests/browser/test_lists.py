@@ -63,17 +63,35 @@ def test_a_dataset_is_filtered_stepped_through_and_mended(person):
     with person.page.expect_download() as download:
         person.press("Download the mended set (2 rows)")
     assert download.value.path().read_text().startswith('{"input_ids"')
-    person.field("Leave out rows above this many tokens").press_sequentially("5k")
-    expect(person.page.get_by_text("in digits only")).to_be_visible()
-    person.page.keyboard.press("Backspace")
-    expect(person.page.get_by_role("button", name="Download")).to_have_count(0)
-    expect(person.button("Mend again")).to_be_visible()
-    person.page.keyboard.press("Enter")
-    expect(person.button("Download what is left (5 rows)")).to_be_visible()
     person.press("Close", "Open")
     saved = person.page.locator(".saved")
     expect(saved).to_contain_text("Two?")  # It was edited.
     expect(saved).not_to_contain_text("Four?")  # It was only looked at.
+
+
+def test_the_max_length_holds_for_the_list_its_opened_rows_and_mend(person):
+    person.choose_file("set.jsonl", lines(chat("One?", "1"), chat("Sing.", " ".join(map(str, range(500))))).encode())
+    badge, length = person.page.locator("#rows .badge"), person.field("Max length")
+    expect(badge).to_have_text(["! truncated"])
+    length.fill("5k")
+    length.press("Enter")
+    expect(person.page.get_by_text("in digits only")).to_be_visible()
+    length.fill("8,192")
+    length.press("Enter")
+    expect(length).to_have_value("8192")
+    expect(length).to_be_focused()
+    expect(badge).to_have_count(0)
+    person.reload()
+    expect(length).to_have_value("8192")
+    person.page.locator("#rows .entry[data-row='2'] .preview").click()
+    expect(person.field("User text")).to_have_value("Sing.")
+    person.press("Mend…")
+    expect(person.button("Download the mended set (2 rows)")).to_be_visible()
+    expect(person.findings.locator("[data-code=truncated]")).to_have_count(0)
+    person.press("Close")
+    length.fill("100")
+    person.button("Mend…").click(delay=150)
+    expect(person.button("Download the mended set (1 row)")).to_be_visible()
 
 
 def test_next_goes_past_a_row_that_cannot_be_opened(person):

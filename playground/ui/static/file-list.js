@@ -23,7 +23,6 @@ import { download } from "./transfer.js";
  * @property {string | null} error
  * @property {boolean} outdated Whether the browser has found that the uploaded file has changed on disk
  * @property {boolean} mending
- * @property {string} maxLength The trainer's limit, as it was typed
  * @property {boolean} tokenize Whether the mended set gets IDs and labels
  */
 
@@ -37,12 +36,13 @@ const BLANK = {
   error: null,
   outdated: false,
   mending: false,
-  maxLength: "",
   tokenize: false,
 };
 const WATCH_MILLISECONDS = 2000;
 
 let pane = BLANK;
+/** @type {Promise<unknown>} Settles once the list has the Max length that was last typed */
+let lengthApplied = Promise.resolve();
 const watch = { polls: 0 }; // Asking for further rows also tells whether the file has changed.
 /** @type {import("./row-table.js").View} */
 const view = { filter: "", page: 0 };
@@ -63,10 +63,11 @@ follow(
   () => state.list && [state.list.id, watch.polls],
   async () => {
     if (!state.list) return;
-    const { id, file, columns = {}, unnamed = null } = state.list;
+    const { id, file, columns = {}, unnamed = null, isReopened } = state.list;
     if (id !== pane.id) {
       Object.assign(view, { filter: "", page: 0, followed: null });
-      change({ ...BLANK, id, columns, unnamed });
+      // The controls of a list that is read again stay in place, and with them the focus and a click that has begun.
+      change({ ...BLANK, id, columns, unnamed, last: isReopened && pane.last ? { ...pane.last, more: true } : null });
     }
     try {
       do {
@@ -96,12 +97,12 @@ export async function resumeList() {
   return Boolean(isKept);
 }
 
-/** @param {{kind?: string, columns?: Record<string, string>}} how */
+/** @param {{kind?: string, columns?: Record<string, string>, max_length?: number | null}} how */
 async function reopen(how) {
   const { list } = state;
-  const answer = await call("reopen", { list: list?.id, ...how });
+  const answer = await call("reopen", { list: list?.id, max_length: how.kind ? null : pane.last?.max_length, ...how });
   const named = how.kind ? {} : { columns: pane.columns, unnamed: pane.unnamed };
-  await showOpened(answer, { source: { file: list?.file, again: list?.again, ...named } });
+  await showOpened(answer, { source: { file: list?.file, again: list?.again, isReopened: true, ...named } });
 }
 
 function close() {
@@ -109,20 +110,12 @@ function close() {
   set({ list: null, tab: "playground" });
 }
 
-/** @param {string} typed A whole number above 0, or nothing for no limit */
-const isLimit = (typed) => /^([1-9]\d*(,\d{3})*)?$/.test(typed.trim());
-
 async function mend() {
-  const [id, maxLength] = [pane.id, isLimit(pane.maxLength) ? pane.maxLength : ""];
-  const { tokenize } = pane;
+  await lengthApplied;
+  const [id, { tokenize }] = [state.list?.id, pane];
   change({ mending: true });
   try {
-    const mended = await call("mend", {
-      list: id,
-      max_length: Number(maxLength.replaceAll(",", "")) || null,
-      tokenize,
-    });
-    set({ dialog: { kind: "mended", maxLength, tokenize, ...mended } });
+    set({ dialog: { kind: "mended", tokenize, ...await call("mend", { list: id, tokenize }) } });
   } catch (error) {
     change({ tokenize: false }); // Some rows cannot be tokenised, and the dialog must still open for those.
     throw error;
@@ -131,18 +124,30 @@ async function mend() {
   }
 }
 
-function lengthField() {
-  /** @param {string} maxLength */
-  const write = (maxLength) => change({ maxLength });
-  const label = "Leave out rows above this many tokens";
-  /** @param {KeyboardEvent} event */
-  const onkeydown = ({ key }) => key === "Enter" && isLimit(pane.maxLength) && !pane.mending && mend();
-  const props = { inputmode: "numeric", placeholder: "1,024, as in TRL", type: "text", onkeydown };
-  return labelled(label, input(label, pane.maxLength, write, props));
+/**
+ * The length at which the trainer cuts rows. A change checks the list again.
+ * @param {FileRows} last
+ */
+function lengthField({ max_length }) {
+  const shown = String(max_length ?? "");
+  /** @param {Event & {target: HTMLInputElement}} event */
+  const onchange = async ({ target }) => {
+    const typed = target.value.trim();
+    if (!/^([1-9]\d*(,\d{3})*)?$/.test(typed)) {
+      target.value = shown;
+      throw new Error("Type the Max length in digits only, such as 2048.");
+    }
+    const reopened = reopen({ max_length: Number(typed.replaceAll(",", "")) || null });
+    lengthApplied = Promise.allSettled([reopened]);
+    await reopened;
+  };
+  const props = { inputmode: "numeric", placeholder: "1,024", size: 6, onchange };
+  const title = "Your trainer's limit in tokens. TRL's default is 1,024.";
+  return h("label.quiet", { title }, "Max length ", input("Max length", shown, () => {}, props));
 }
 
-/** @param {Mended & {maxLength: string, tokenize: boolean}} dialog */
-export function mendedDialog({ report, mended, unmended, maxLength, tokenize }) {
+/** @param {Mended & {tokenize: boolean}} dialog */
+export function mendedDialog({ report, mended, unmended, tokenize }) {
   /** @type {(file: Mended["mended"], label: string, props?: object) => unknown} */
   const offer = (file, label, props) =>
     file &&
@@ -163,7 +168,6 @@ export function mendedDialog({ report, mended, unmended, maxLength, tokenize }) 
         { tabindex: 0, role: "group", "aria-label": "The report" },
         Object.entries(report).map(part),
       ),
-      lengthField(),
       h(
         "label",
         null,
@@ -171,11 +175,9 @@ export function mendedDialog({ report, mended, unmended, maxLength, tokenize }) 
         " Write IDs and labels, as fix --tokenize does",
       ),
     ],
-    actions: maxLength === pane.maxLength && tokenize === pane.tokenize
+    actions: tokenize === pane.tokenize
       ? [offer(unmended, "Download what is left"), offer(mended, "Download the mended set", { class: "primary" })]
-      : isLimit(pane.maxLength)
-      ? button("Mend again", mend, { class: "primary", disabled: pane.mending })
-      : h("span.finding.error", { role: "alert" }, "Type the limit in digits only, such as 2048."),
+      : button("Mend again", mend, { class: "primary", disabled: pane.mending }),
   };
 }
 
@@ -249,6 +251,8 @@ function draw() {
         null,
         h("span.quiet", null, `Taken for a ${last.kind}.`),
         kindMenu((kind) => reopen({ kind })),
+        h("span.gap"),
+        noun === "row" && lengthField(last),
       ),
     warnings(),
     h(
@@ -265,7 +269,7 @@ function draw() {
         "A row opens as a copy. Edits to it change neither the file nor what Mend writes.",
       ),
     rowList({ list, rows, view, noun, fetch }, [unnamed && columnsForm(unnamed), last?.general.map(findingLine)]),
-    rows.length > 0 &&
+    (rows.length > 0 || last?.more) &&
       h(
         "div.line",
         null,

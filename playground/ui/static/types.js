@@ -120,6 +120,7 @@
  * @property {(kind?: string) => Promise<void>} [again] Opens it anew, perhaps as another kind
  * @property {Record<string, string>} [columns] The user's column for each role
  * @property {FileRows["unnamed"]} [unnamed] What those were chosen from
+ * @property {boolean} [isReopened] Whether it is the file of the list before it
  */
 
 /**
@@ -145,7 +146,7 @@
 
 /**
  * @typedef {ListFacts & {name: string, kind: string, rows: ListedRow[], changed: boolean,
- *   unnamed: {cause: string, columns: string[], roles: string[]} | null}} FileRows
+ *   max_length: number | null, unnamed: {cause: string, columns: string[], roles: string[]} | null}} FileRows
  */
 
 /**
