@@ -195,6 +195,10 @@ def test_a_reply_with_tool_rounds_is_one_version_that_flips_in_the_reply_pane_to
     person.button("Previous version", person.page.locator("#reply")).click()
     expect(person.answer).to_have_text("One")
     expect(person.field("Result")).to_have_count(1)
+    person.field("Result").fill("rain")
+    for step in ("Previous", "Next", "Previous"):  # The edited version is plain messages, and keeps the arrows.
+        person.button(f"{step} version", person.page.locator("#reply")).click()
+    expect(person.answer).to_have_text("Two")
 
 
 def test_a_reply_says_that_its_question_has_been_reworded(person, model):

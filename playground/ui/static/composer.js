@@ -82,7 +82,9 @@ function messageComposer() {
   const tokens = stream?.counts?.[message] ?? 0;
   const main = {
     ...COMPOSER,
-    placeholder: "Type, or drop an image, a clip, a video or a JSON file",
+    placeholder: state.model.toy
+      ? "The toy adds and subtracts up to 99. Type, or drop a file"
+      : "Type, or drop an image, a clip, a video or a JSON file",
     onfocus: () => state.lit && set({ lit: null }),
   };
   return [
