@@ -321,15 +321,16 @@ def diff(
     other_model: str | None = None,
     other_template: Path | str | None = None,
     row: int | None = None,
+    other_row: int | None = None,
 ) -> checks.Comparison:
     """Compare `left` with `right`, or with itself as a server, another model or another template renders it.
 
     Files of several rows are compared row by row, up to the first pair that differs. `row` picks that row of each
-    source that has several.
+    source that has several, and `other_row` another for the right side, as to compare two steps of one recording.
     """
     ours, theirs = load(model), _checkpoint(other_model or model, other_template)
     connected = EngineChooser(server_url=server, server_model=server_model).server(theirs) if server else None
-    for number, (opened, other) in enumerate(prompt_pairs(left, right, row), 1):  # noqa: B007
+    for number, (opened, other) in enumerate(prompt_pairs(left, right, row, other_row), 1):  # noqa: B007
         _warn_of([*opened.conversions, *(other.conversions if other else ())])
         document = (other or opened).document
         if connected:
@@ -366,5 +367,7 @@ def _with_thinking(document: Document, think: bool | None) -> Document:
 def _logged_prompt(opened: Opened) -> Document:
     """The prompt that a file records beside its messages."""
     if opened.logged_prompt is None:
-        raise PlaygroundError("There is nothing to compare with. Give a second file, a server, a model or a template.")
+        raise PlaygroundError(
+            "There is nothing to compare with. Give a second file, a server, or another row, model or template."
+        )
     return read({"prompt": opened.logged_prompt}).document

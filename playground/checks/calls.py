@@ -67,7 +67,8 @@ def _order(context: BlockContext, index: int, message: Message) -> Iterator[RawF
         detail = f"The template moves {quoted(message.text, 40)} behind the call, though a model writes its text first"
         closes = context.text.startswith(syntax.TURN_CLOSE, text[1])
         detail += ". It then closes the turn as if that were the answer." if closes else "."
-        detail += " Send the text in a model message of its own before the call, or leave it out."
+        moved = "the thought and the text" if message.reasoning_content else "the text"
+        detail += f" Send {moved} in a model message of its own before the call, or leave the text out."
         yield RawFinding(Code.TEXT_AFTER_CALL, detail, text, index, "content", cause=True)
 
 

@@ -68,7 +68,7 @@ def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
 
 
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
-    """Report each call that a reply has `made` again, after the same result twice and with nothing new tried since."""
+    """Report each call that a reply has `made` again. It is a loop after one result twice and nothing new since."""
     texts = dict.fromkeys(map(call_text, made))
     results: dict[str, list[object]] = {}
     repeated_idly: set[str] = set()  # The calls that no new one has followed, as an edit follows a test
@@ -77,10 +77,15 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
             repeated_idly.clear()
         repeated_idly.add(text)
         results.setdefault(text, []).append(value)
-    for text in filter(repeated_idly.__contains__, texts):
+    for text in filter(results.__contains__, texts):
         earlier = results[text]
         called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times for one question"
-        if len(earlier) > 1 and earlier[-1] == earlier[-2]:
+        is_settled = len(earlier) > 1 and earlier[-1] == earlier[-2]
+        if text not in repeated_idly:
+            if is_settled:
+                detail = f"The model {called}, with other calls between. If that tool changes something, it does so "
+                yield RawFinding(Code.REPEATED_CALL, detail + "each time.", mild=True)
+        elif is_settled:
             detail = f"The model {called}, and the result has stopped changing. Unless it is waiting, it is in a loop."
             yield RawFinding(Code.REPEATED_CALL, detail)
         elif len(earlier) >= _MANY_POLLS:

@@ -33,6 +33,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--template": {"metavar": "T", "type": Path, "help": "a Jinja file to use in place of the model's template"},
     "--other-model": {"metavar": "M", "help": "the model of the right side"},
     "--other-template": {"metavar": "T", "type": Path, "help": "the template of the right side"},
+    "--other-row": {"metavar": "N", "type": int, "help": "the row of the right side"},
     "--server": {
         "metavar": "URL",
         "help": "a llama.cpp, vLLM, Ollama or other server with /v1/completions; its key comes from PLAYGROUND_API_KEY",
@@ -118,9 +119,10 @@ _COMMANDS = {
     ),
     "diff": (
         "compare two prompts token by token",
-        "--model --server --server-model --other-model --other-template --row",
+        "--model --server --server-model --other-model --other-template --row --other-row",
     ),
 }
+_ONE_FILE = "\nCheck one file at a time. For a request with its response: cat A B | gemma-playground check -"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -143,7 +145,11 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    arguments = {name: value for name, value in vars(parser().parse_args(argv)).items() if value is not None}
+    given, extra = parser().parse_known_args(argv)
+    if extra:
+        is_second_file = given.command == "check" and not extra[0].startswith("-")
+        parser().error(f"unrecognized arguments: {' '.join(extra)}{_ONE_FILE if is_second_file else ''}")
+    arguments = {name: value for name, value in vars(given).items() if value is not None}
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # Exact text stays exact on Windows too.
     try:

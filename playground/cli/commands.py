@@ -89,9 +89,9 @@ def fix(file: Path, output: Path, **options: Any) -> int:
 
 def diff(file: Path, other: Path | None = None, row: int | None = None, **options: Any) -> int:
     """Print how two prompts differ. The status is 1 if they do."""
-    comparison = api.diff(
-        _announced_rows(file, row), _announced_rows(other, row) if other else None, row=row, **options
-    )
+    other_row = options.get("other_row")
+    right = _announced_rows(other or file, other_row or row) if other or other_row is not None else None
+    comparison = api.diff(_announced_rows(file, row), right, row=row, **options)
     toy_notice(comparison.left.checkpoint)
     show(checks.as_text(comparison))
     return 0 if comparison.same else 1

@@ -53,14 +53,18 @@ def questions_of(rows: Iterable[Row]) -> Iterator[Question]:
         raise PlaygroundError(f"This is {what}, so there is no prompt to run.")
 
 
-def up_to_last_question(document: Document) -> Document:
-    """A conversation that ends with the model's own answer or call, cut back to its last user message."""
+def up_to_last_question(document: Document, given: int = 0) -> Document:
+    """A conversation that ends with the model's own answer or call, cut back to its last user message.
+
+    The first `given` messages stay, such as a tool round that was recorded, but not an answer beside its results.
+    """
     if not isinstance(document, Conversation):
         return document
     messages = document.messages
     questions = [index for index, message in enumerate(messages) if message.role == "user"]
     if questions and (messages[-1].is_answer or unanswered_calls(messages[-1])):
-        messages = messages[: questions[-1] + 1]
+        *messages, last = messages[: max(questions[-1] + 1, given)]
+        messages.append(last.replace(content="") if last.is_answer else last)
     return document.replace(messages=messages, add_generation_prompt=None)
 
 

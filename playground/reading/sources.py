@@ -78,8 +78,19 @@ def named_rows(name: str, file: IO[bytes] | bytes, *, kind: Kind | None, **optio
     yield from found
 
 
-def prompt_pairs(left: Source, right: Source | None, row: int | None) -> Iterator[tuple[Opened, Opened | None]]:
-    """The prompts of two sources side by side, to compare. `row` picks that row of each that has several."""
+def prompt_pairs(
+    left: Source, right: Source | None, row: int | None, other_row: int | None = None
+) -> Iterator[tuple[Opened, Opened | None]]:
+    """The prompts of two sources side by side, to compare. `row` picks that row of each that has several.
+
+    `other_row` picks another for the right side, which is then the left source again unless one is given.
+    """
+    if other_row is not None:
+        left_rows, left_has_rows = _peeked(left)
+        if left_has_rows and row is None:
+            raise PlaygroundError("The left side has several rows too. Name the one to compare.")
+        yield open_prompt(left_rows, row=row), open_prompt(left if right is None else right, row=other_row)
+        return
     if right is None:
         yield from ((opened, None) for opened in _prompts(left, row))
         return

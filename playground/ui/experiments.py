@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from playground import limits
 from playground.checks.finding import counted
@@ -59,6 +59,7 @@ class ExperimentRequest(runs.JobRequest):
     variants: list[PinnedState] = Field(min_length=1, max_length=limits.MAX_VARIANTS)
     source: Source
     text: str = ""
+    given: NonNegativeInt = 0  # How many of the editor's cards stay when its last answer is written again
     expect: list[str] = Field(default=[], max_length=100)
     samples: int
     functions: bool = False  # Whether calls are answered by running functions, again and again
@@ -146,7 +147,9 @@ def _questions(context: RequestContext, body: ExperimentRequest) -> Iterator[Que
         state = context.state.replace(think="off")  # Each variant adds its own instruction to think briefly.
         if not (state.raw_on or state.cards) and state.draft.is_blank:
             raise PlaygroundError("Type a message first.")
-        yield Question(row=1, document=up_to_last_question(state.document(context.checkpoint)))
+        document = state.document(context.checkpoint)
+        given = state.first_card_index(document) + body.given if isinstance(document, Conversation) else 0
+        yield Question(row=1, document=up_to_last_question(document, given))
 
 
 def _arm(context: RequestContext, pinned: PinnedState, body: ExperimentRequest) -> Arm:

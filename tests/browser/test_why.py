@@ -145,6 +145,22 @@ def test_an_experiment_stops_at_a_call_unless_functions_are_chosen(visit, pocket
     expect(person.page.locator(".totals")).to_contain_text("2 of 2 passed")
 
 
+@pytest.mark.parametrize("beside", [False, True])
+def test_an_experiment_keeps_a_tool_result_that_was_opened(visit, pocket, beside):
+    asked = {"role": "user", "content": "What is the weather in London?"}
+    call = {"function": {"name": "get_weather", "arguments": {"city": "London"}}}
+    result = {"name": "get_weather", "response": {"temperature": 31, "weather": "sunny"}}
+    step = {"role": "assistant", "tool_calls": [call], "tool_responses": [result]}
+    answered = [step | {"content": "Warm."}] if beside else [step, {"role": "assistant", "content": "Warm."}]
+    person = visit(pocket)
+    person.load({"messages": [{"role": "system", "content": "Be brief."}, asked, *answered]})
+    person.press("Compare", "Experiment")
+    person.field("Expectation").fill("31 degrees")
+    person.field("Samples").fill("2")
+    person.run("Run the experiment")
+    expect(person.page.locator(".totals")).to_contain_text("2 of 2 passed")
+
+
 def test_a_system_text_that_is_removed_outlasts_a_reload(person):
     person.load({"messages": [{"role": "system", "content": "Reply in capitals."}, {"role": "user", "content": "Hi"}]})
     person.run()

@@ -125,6 +125,27 @@ def test_the_last_exchange_alone_shows_a_loop(results, codes):
     assert found({"request": ASKED | {"messages": messages}, "response": response(call())}) == codes
 
 
+def test_a_call_that_comes_again_after_others_is_a_note():
+    messages = list(ASKED["messages"])
+    for number, port in enumerate(["Wick", "Ayr", "Wick", "Oban"]):
+        messages.append({"role": "assistant", "tool_calls": [call(id=str(number), port=port)]})
+        messages.append({"role": "tool", "tool_call_id": str(number), "content": "9:00"})
+    exchange = {"request": ASKED | {"messages": messages}, "response": response(call(port="Wick"))}
+    repeats = [each for each in playground.check(exchange, model="pocket") if each.code == "repeated-call"]
+    assert [each.severity for each in repeats] == ["note"] and "3 times" in repeats[0].message
+
+
+@pytest.mark.parametrize("key", ["content", "reasoning", "arguments"])
+def test_a_stream_that_sends_all_so_far_in_each_chunk_is_named(key):
+    def chunk(text):
+        delta = {"tool_calls": [{"index": 0, "function": {key: text}}]} if key == "arguments" else {key: text}
+        return {"choices": [{"delta": delta}]}
+
+    named = {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"name": "tide"}}]}}]}
+    stream = [named, *map(chunk, ['{"po', '{"port":', '{"port": "Wick"}'])]
+    assert any("Each chunk repeats" in each.message for each in playground.check(stream, model="pocket"))
+
+
 def test_what_a_clients_log_holds_beside_the_body_is_sent_too():
     options = {"json_data": ASKED, "extra_json": {"chat_template_kwargs": {"enable_thinking": True}}}
     assert "<|think|>" in playground.render(f"DEBUG Request options: {options}", model="pocket").text

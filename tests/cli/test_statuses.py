@@ -149,3 +149,10 @@ def test_diff_takes_a_row_from_each_file_that_has_several(capsys):
         assert status("diff", *files, "--row", "3") == 0
     assert "role" not in capsys.readouterr().err
     assert status("diff", steps, one, "--row", "1") == 1 and status("diff", one, one, "--row", "3") == 2
+
+
+def test_diff_compares_two_rows_of_one_file():
+    steps = write("steps.jsonl", row(), row("b"), row())
+    assert [status("diff", steps, "--row", "1", "--other-row", each) for each in "0234"] == [2, 1, 0, 2]
+    assert status("diff", steps, "--other-row", "3") == 2
+    assert playground.diff(steps, model="pocket", row=3, other_row=1).same

@@ -204,10 +204,11 @@ class _Pieces:
             report.note("finish-reason", said)
 
     def check_text(self, report: ConversionLog) -> None:
-        """Report a stream that sends the whole text so far in each chunk."""
-        pieces = list(filter(None, self._content))
-        if len(pieces) > 2 and all(later.startswith(each) and later != each for each, later in pairwise(pieces)):
-            report.loss("off-spec", f"Each chunk repeats the text before it, and {_JOINED} as they are shown here.")
+        """Report a stream that sends the whole answer, thought or arguments so far in each chunk."""
+        for given in (self._content, self._thought, *(call["pieces"] for call in self._calls)):
+            pieces = [each for each in given if each and isinstance(each, str)]
+            if len(pieces) > 2 and all(later.startswith(each) and later != each for each, later in pairwise(pieces)):
+                report.loss("off-spec", f"Each chunk repeats the text before it, and {_JOINED} as they are shown here.")
 
     def check_role(self, report: ConversionLog) -> None:
         """Report a stream that does not give its role exactly once. Only the client's `stream` helper minds that."""

@@ -7,6 +7,7 @@ import { button, checkbox, field, h, input, link, plural, select, toast, toggle 
 import { resultsView } from "./experiment-results.js";
 import { exclusively, listen, stop, submit } from "./jobs.js";
 import { blankCard, textOf } from "./state/cards.js";
+import { givenBefore } from "./state/replies.js";
 import { experiments, keep } from "./storage/experiments.js";
 import { assign, isRaw, newId, notify, state } from "./store.js";
 
@@ -148,7 +149,7 @@ const run = (title, preset) =>
     const text = { lines: form.lines, file: pane.file.text }[source];
     const samples = Number(form.samples);
     const task = { desk: state.desk, variants, source, text, expect: [expect], samples, functions: pane.functions };
-    if (!(await submit(job, task, "experiment"))) return;
+    if (!(await submit(job, { ...task, given: givenBefore(state.conversation.branch) }, "experiment"))) return;
     const time = new Date().toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" });
     const name = `${title ?? variants.map((each) => each.name).join(", ")} · ${time}`;
     /** @type {Results} */
