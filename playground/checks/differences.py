@@ -14,9 +14,9 @@ Names = tuple[str, str]  # What the two prompts are called, after "the"
 _ALONE = {
     syntax.THINK: "Only the {side} has thinking on, with <|think|>.",
     syntax.TOOL_OPEN: "The {side} declares a tool that the other does not.",
-    syntax.CHANNEL_OPEN: "The {side} has a thought here, and the other does not.",
     syntax.CALL_OPEN: "The {side} has a tool call here, and the other does not.",
     syntax.RESULT_CLOSE: "The {side} has a tool's result here, and the other does not.",
+    syntax.CHANNEL_OPEN: "The {side} has a thought here, and the other does not.",
     **{turn.opener: "The {side} opens a turn here, and the other does not." for turn in syntax.TURNS.values()},
     **{turn.closer: "The {side} closes a turn here, and the other does not." for turn in syntax.TURNS.values()},
     syntax.BOS: "The {side} has a <bos> that the other lacks.",

@@ -11,7 +11,7 @@ _HEADLINES = {
     Code.UNOPENED_TURN: "A turn is closed twice, or never opened.",
     Code.OUTSIDE_TURN: "Something belongs to no speaker.",
     Code.UNKNOWN_ROLE: "The model does not know this role.",
-    Code.NO_NEWLINE_AFTER_ROLE: "A turn's header is incomplete.",
+    Code.NO_NEWLINE_AFTER_ROLE: "A turn's header is malformed.",
     Code.NO_NEWLINE_AFTER_TURN: "Two turns touch.",
     Code.UNCLOSED_THOUGHT: "A thought is never closed.",
     Code.MALFORMED_CALL: "The model will see a malformed call.",

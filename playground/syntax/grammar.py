@@ -288,7 +288,9 @@ class Grammar:
         if record.role is not None:
             record.problem("unclosed-turn", f"A turn opens before the {brief(record.role)} turn is closed.", raw)
         if header[1] is None:
-            record.problem("no-newline-after-role", f"A role and a newline must follow {run.opener}.", raw)
+            record.problem(
+                "no-newline-after-role", f"A role and a newline must follow {run.opener}, with no space.", raw
+            )
         if role not in _ROLES[run.opener]:
             message = f"The role is “{brief(role)}”, but the model knows only {', '.join(_ROLES[run.opener])}."
             if not role and run.opener == t.TURN_OPEN:

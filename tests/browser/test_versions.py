@@ -196,6 +196,8 @@ def test_a_reply_with_tool_rounds_is_one_version_that_flips_in_the_reply_pane_to
     expect(person.answer).to_have_text("One")
     expect(person.field("Result")).to_have_count(1)
     person.field("Result").fill("rain")
+    expect(person.answer).to_have_attribute("data-empty", "It calls get_weather.")
+    expect(person.answer.locator("*")).to_have_count(0)  # Only an empty pane shows that.
     for step in ("Previous", "Next", "Previous"):  # The edited version is plain messages, and keeps the arrows.
         person.button(f"{step} version", person.page.locator("#reply")).click()
     expect(person.answer).to_have_text("Two")

@@ -150,7 +150,7 @@ onPaint(() => {
   const thought = reply ? reply.thought : card?.thought || null;
   const answer = reply
     ? reply.html && h("div.prose", { key: "generated", innerHTML: reply.html }) // Made safe in ui/markdown.py
-    : card && h("div.verbatim", { key: "written" }, textOf(card));
+    : card && textOf(card) && h("div.verbatim", { key: "written" }, textOf(card));
   patchKeepingEnd($("thought"), thought);
   patchKeepingEnd($("answer"), answer);
   const called = version?.cards.at(-1)?.calls.map(({ name }) => name) ?? reply?.called ?? [];
