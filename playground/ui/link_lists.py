@@ -45,7 +45,7 @@ def find(data: bytes) -> LinkList | None:
         return None  # Opening it says why it is no text.
     if not ("#c=" in text or "#met=" in text) or _JSON.search(text):
         return None
-    text = _unwrapped(text)
+    text = _unwrapped(text.replace("&amp;", "&"))
     hashes = _LINK.findall(text)
     if sum(map(len, hashes)) <= _LEAST_SHARE * len(text):
         return None

@@ -1,5 +1,6 @@
 """A teacher's own lesson files, while they are being written."""
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -72,3 +73,22 @@ def test_a_lesson_that_starts_again_says_where_the_work_is(visit, pocket, tmp_pa
     file.write_text(text.replace("<bos>", "<bos>Hi"))
     person.reload()
     expect(person.notices).to_contain_text("Your earlier work is under Open")
+
+
+@pytest.mark.parametrize(("old", "new"), [("<bos>", "<bos> "), ("Mine", "Bo's")])
+def test_a_link_names_its_lesson_without_marks_while_the_file_differs(visit, pocket, tmp_path, monkeypatch, old, new):
+    monkeypatch.setenv("PLAYGROUND_LESSONS", str(tmp_path))
+    text = """title = 'Mine'\ntext = 't'\ntask = 't'\nopens = '<bos>'\ngoals = [{say = 's', has = 'apple'}]"""
+    (file := tmp_path / "mine.toml").write_text(text)
+    person = visit(f"{pocket}#lesson=mine")
+    person.composer.fill("apple")
+    expect(person.page.locator("#task")).to_contain_text("Solved.")
+    file.write_text(text.replace(old, new))
+    link = person.link()
+    expect(person.toast).to_contain_text("has no ticks")
+    file.write_text(text)
+    teacher = visit(pocket)
+    teacher.load(f"Stu {link}")
+    expect(teacher.page.locator("#task")).to_contain_text("Solved.")
+    teacher.press("Open")
+    expect(teacher.page.locator(".saved")).to_contain_text("Stu: apple (lesson mine, from a link)")

@@ -32,6 +32,7 @@ def test_a_tables_links_are_labelled_by_their_own_rows(delimiter, encoding):
     ("text", "expected"),
     [
         (LINK, [""]),
+        (LINK.replace("&", "&amp;"), [""]),
         (f"{LINK[:76]}\n{LINK[76:152]}\n{LINK[152:228]}\n{LINK[228:]}", [""]),
         (f"{LINK}\n{LINK}", ["Link 1", "Link 2"]),
         (f"One: <{LINK}>\n{LINK}", ["One", "Link 2"]),

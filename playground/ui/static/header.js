@@ -3,7 +3,7 @@
 
 import { isEmbedded } from "./display.js";
 import { $, button, h, link, menu, patch, REPEATS, toast, toggle } from "./dom.js";
-import { lessonInLink } from "./lesson-progress.js";
+import { isUnmarkable, lessonInLink } from "./lesson-progress.js";
 import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
@@ -56,7 +56,9 @@ async function copyLink() {
   const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)
     ? " To open it, others paste it under Open in a playground of their own."
     : "";
-  toast(`Copied a link that holds the ${isRaw() ? "raw prompt" : "conversation"}.${warning}${leftBehind()}${local}`);
+  const marks = isUnmarkable() ? " The lesson has changed, so the link names it but has no ticks." : "";
+  const held = isRaw() ? "raw prompt" : "conversation";
+  toast(`Copied a link that holds the ${held}.${marks}${warning}${leftBehind()}${local}`);
 }
 
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */

@@ -43,6 +43,9 @@ export const isWorkOn = ({ id, start, is_unreadable }, { lesson, lessonStart = s
 
 export const current = () => course.lessons?.find((lesson) => isWorkOn(lesson, state.conversation));
 
+/** Whether this is work on a lesson that now opens something else, or cannot be read. */
+export const isUnmarkable = () => Boolean(state.conversation.lesson) && (current()?.is_unreadable ?? true);
+
 export const readLessons = async () => assign(course, { lessons: (await call("lessons")).lessons });
 
 follow(() => state.tab === "lessons" && [state.model], readLessons);
@@ -96,9 +99,12 @@ async function checkGoals(lesson) {
  */
 export async function lessonInLink(isOwn) {
   // Outside the Lessons tab, nothing has checked the latest edits.
-  if (state.conversation.lesson) await readLessons();
+  if (!state.conversation.lesson) return "";
+  await readLessons();
   const lesson = current();
-  if (!lesson) return "";
+  if (!lesson || isUnmarkable()) {
+    return `${new URLSearchParams({ met: "", version: "none", lesson: state.conversation.lesson })}&`;
+  }
   const known = (await checkGoals(lesson)) ? progressOn(lesson) : undefined;
   // A mark that came in a link, such as a teacher's handout, is not passed on.
   const { id, ticks } = state.conversation;
