@@ -38,7 +38,8 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
     document, size = prompt.document, len(prompt.text)
     last = len(document.messages) - 1 if isinstance(document, Conversation) else None
     if tail.format is Format.OTHER:
-        detail = "The prompt has no turns. An instruction model will go on with the text instead of answering it."
+        detail = "The prompt has no turns. An instruction model will go on with the text instead of answering it. "
+        detail += "Give its questions and answers as messages, or in a dataset as columns of their own."
         yield RawFinding(Code.NO_TURNS, detail, (0, size), last, symptom=True)
     elif prompt.state.role != "model":
         is_finished = next((node.role for node in reversed(tail.nodes) if node.role is not None), None) == "model"

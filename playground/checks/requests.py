@@ -40,7 +40,7 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
     if opened.is_training_row and "max_length" not in request:
-        yield from _beyond_default_length(prompt)
+        yield from () if opened.from_batch else _beyond_default_length(prompt)
     elif opened.is_training_row:
         yield from _cut_with_empty_thought(request, prompt)
     yield from _other_tokenizer(opened.logged_text, prompt)
@@ -187,9 +187,7 @@ def _beyond_default_length(prompt: Prompt) -> Iterator[RawFinding]:
         detail = f"TRL cuts rows at {_TRL_MAX_LENGTH:,} tokens unless its max_length is raised, and this one has "
         detail += f"{len(prompt):,}.{_untrained_by_the_cut(prompt, _TRL_MAX_LENGTH)} "
         detail += "Give your own limit as --max-length, or as Max length above the page's list."
-        # A row with labels may come from a trainer whose limit is higher.
-        has_labels = isinstance(prompt.document, RawPrompt) and prompt.document.labels is not None
-        yield RawFinding(Code.TRUNCATED, detail, mild=has_labels or not trained(prompt)[_TRL_MAX_LENGTH:].any())
+        yield RawFinding(Code.TRUNCATED, detail, mild=not trained(prompt)[_TRL_MAX_LENGTH:].any())
 
 
 def _cut_with_empty_thought(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:

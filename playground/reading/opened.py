@@ -56,6 +56,7 @@ class Opened:
     template: str | None = None  # The source of a pasted chat template
     # For a training row
     in_dataset: bool = False
+    from_batch: bool = False  # Whether a trainer has batched or packed it, and so has cut it already
     prompt_size: int | None = None  # How many messages come before its completion, if it is split in two
     rejected: "Opened | None" = None  # The other side of a preference pair
     used_keys: frozenset[str] = frozenset()  # The columns that the document was made of

@@ -54,6 +54,7 @@ class Row:
     collection: Kind | None = None  # "dataset" or "recording", if the file holds several rows or is said to
     in_dataset: bool = False  # Also true of a dataset's only row, and of one that was picked from it
     from_table: bool = False  # Whether it is a row of CSV, in which a list is only text
+    from_batch: bool = False  # Whether it is one sequence of a trainer's batch, or of a packed row
     in_array: bool = False  # Whether it is an item of one JSON array, and not a line of JSON Lines
     # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
@@ -78,7 +79,8 @@ class Row:
             contents = overruling.as_kind(contents, self.kind, report)
         elif contents.format not in _AS_WRITTEN and (self.number == 1 or not self.collection):
             report.note("taken-for", f"Read as {contents.format}.")
-        return contents.opened(report, self.media._replace(must_exist=self.collection != "dataset"))
+        opened = contents.opened(report, self.media._replace(must_exist=self.collection != "dataset"))
+        return replace(opened, from_batch=True) if self.from_batch else opened
 
     def original(self) -> Json | str:
         """Its columns as the file has them, or its text if that is not a JSON object."""
@@ -200,7 +202,7 @@ def _data_rows(items: Iterable[Any], blank: Row) -> Iterator[Row]:
     numbers = count(1)
     for item in items:
         if sequences := objects.unbatched(item):
-            yield from (replace(blank, number=next(numbers), data=each) for each in sequences)
+            yield from (replace(blank, number=next(numbers), data=each, from_batch=True) for each in sequences)
         else:
             yield replace(blank, number=next(numbers), data=item)
 
@@ -244,7 +246,7 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
 def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]:
     for piece in pieces:
         if sequences := objects.unbatched(piece.value):
-            yield from (replace(blank, data=each) for each in sequences)
+            yield from (replace(blank, data=each, from_batch=True) for each in sequences)
         else:
             row = replace(blank, line=piece.line, text=piece.text, in_array=piece.in_array, request_id=piece.request_id)
             yield replace(row, read=leftovers.beside_records(row.contents, piece.beside)) if piece.beside else row

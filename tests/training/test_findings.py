@@ -297,3 +297,10 @@ def test_a_result_that_the_model_never_answers(between, codes):
     round = [model(tool_calls=[call]), {"role": "tool", "tool_call_id": "a", "content": "6:00"}]
     row = {"messages": [user(), *round, *between, user("And?"), model("Six.")], "tools": [TIDE]}
     assert playground.check_row(row, model=gemma())["findings"] == codes
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_marked"), [("It ships. END", True), ("Sorry.\n###\n", True), ("THE END", False), ("1\nEND", False)]
+)
+def test_a_stop_word_after_an_answer_is_a_marker(answer, is_marked):
+    assert ((1, "foreign-answer") in warnings([pair(answer=answer)], "pocket")) == is_marked

@@ -19,9 +19,21 @@ def test_a_row_beyond_trls_default_length_is_named_until_a_length_is_given():
     limit = SFTConfig.__dataclass_fields__["max_length"].default
     assert (cuts(1100), cuts(1100, max_length=4096), cuts(100)) == ({("warning", True)}, set(), set())
     long = ids([user("Hi " * 1100), model("Yes.")])
-    for row, severity in (pair(answer="Yes. " * 1100), "warning"), ({"input_ids": long, "labels": long}, "note"):
-        found = playground.check([row], model="pocket")
-        assert [each.severity for each in found if each.code == "truncated"] == [severity]
+    for row, severities in [
+        (pair(answer="Yes. " * 1100), ["warning"]),
+        ({"input_ids": long, "labels": long}, ["warning"]),
+        ({"input_ids": [long], "labels": [long]}, []),  # A batch, which the trainer has cut already
+    ]:
+        assert [
+            each.severity for each in playground.check([row], model="pocket") if each.code == "truncated"
+        ] == severities
+
+
+@pytest.mark.parametrize("options", [{}, {"tokenize": True}, {"empty_thought": True}])
+def test_fix_sets_a_long_row_aside_whatever_it_writes(tmp_path, options):
+    rows, large = [pair(), pair(answer=" ".join(map(str, range(500))))], str(reference.folder("gemma4_v10"))
+    report, _ = fixed(tmp_path, rows, model=large, **options)
+    assert [(each.code, each.rows) for each in report.unmended.kinds] == [("truncated", 1)]
 
 
 def test_a_preference_pair_is_as_long_as_its_longer_side(tmp_path):
