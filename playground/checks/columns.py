@@ -45,6 +45,16 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     if opened.request.get("labels") is not None:
         detail = f"Row {number:,} has `labels` beside its messages. TRL takes those for the IDs to train, and fails."
         yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+    if has_false_label(opened, row):
+        detail = f"Row {number:,} has a false `label`. That is for KTOTrainer: SFTTrainer would train its bad answer."
+        yield RawFinding(Code.FALSE_LABEL, detail)
+
+
+def has_false_label(opened: Opened, row: Row) -> bool:
+    """Whether a row is one of KTO's, whose completion is an example of what not to write."""
+    if "completion" not in opened.used_keys or (row.text and '"label"' not in row.text):
+        return False
+    return isinstance(columns := row.original(), dict) and str(columns.get("label")).lower() in ("false", "0")
 
 
 def _has_null_switches(row: Row) -> bool:

@@ -186,6 +186,7 @@ class Code(StrEnum):
     IGNORED_WEIGHT = "ignored-weight", WARNING
     UNKNOWN_MASK = "unknown-mask", WARNING
     CONVERTED_ROWS = "converted-rows", NOTE
+    FALSE_LABEL = "false-label", NOTE
     TRAINER_COLUMN = "trainer-column", WARNING
     OTHER_SHAPE = "other-shape", ERROR
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
+from playground.checks.columns import has_false_label
 from playground.checks.context import last_question
 from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
@@ -93,7 +94,7 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     written = f"with {listed(added)}" if added else "as transformers' chat JSON"
     said = [("converted", f"Read as {opened.format}, and written {written}.")] if added or not opened.own_shape else []
     said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
-    if options.tokenize and "completion" in columns and str(columns.get("label")).lower() in ("false", "0"):
+    if options.tokenize and has_false_label(opened, row):
         raise PlaygroundError("KTO's rows cannot be tokenised: the completions with a false `label` would be trained.")
     if options.tokenize and report.prompt is not None:
         own, more = _tokenized(report.prompt, mended, options)

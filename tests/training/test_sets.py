@@ -329,3 +329,9 @@ def test_a_row_with_labels_needs_an_answer(with_others):
     texts = [ids([user("A"), model("Yes.")])] if with_others else []
     texts.append(playground.render("<bos><|turn>user\nHi<turn|>\n", model="pocket").ids.tolist())
     assert warnings([{"input_ids": each, "labels": each} for each in texts], "pocket") == {(len(texts), "no-answer")}
+
+
+@pytest.mark.parametrize("label", [True, False])
+def test_a_completion_that_is_labelled_as_bad_is_told(tmp_path, label):
+    file = jsonl(tmp_path / "in.jsonl", [{"prompt": [user()], "completion": [model("No.")], "label": label}])
+    assert ("false-label" in [each.code for each in playground.check(file, model="pocket")]) != label
