@@ -21,6 +21,7 @@ from playground.reading.reply import RecordedReply
 
 _REQUEST_KEYS = ("request", "request_body", "body", "json_data", "params")
 _RESPONSE_KEYS = ("response", "response_body", "result", "reply")
+_NAME_OF_A_RESPONSE = re.compile(r"(?i)^(?:(?:llm|model|raw|api)_?)?(?:resp|response|completion|output|answer|reply)$")
 # With the first blank, a row would be taken for another shape, such as a prompt alone or its column `text`.
 _HALVES = (("chosen", "rejected"), ("rejected", "chosen"), ("output", "instruction"))
 _PRINTED = re.compile(r"[A-Z]\w*+(?:\[[^\n(]*+)?\(\w++=|\{'\w++': ")
@@ -74,7 +75,11 @@ def _as_object(data: Any, report: ConversionLog) -> Any:
 
 def _read(fields: Fields, url: str) -> Contents:
     if _is_envelope(fields.data):
-        return _read_envelope(fields, url, (*_REQUEST_KEYS, *_keys_of_bodies(fields.data)[0]))
+        request_keys, response_keys = _keys_of_bodies(fields.data)
+        named = [
+            key for key in fields.data if _NAME_OF_A_RESPONSE.search(key) and isinstance(fields.data[key], str | dict)
+        ]
+        return _read_envelope(fields, url, (*_REQUEST_KEYS, *request_keys), (*_RESPONSE_KEYS, *response_keys, *named))
     for side, other in _HALVES:
         if (side in fields.blank_keys or fields.data.get(side) == []) and other in fields and "messages" not in fields:
             raise PlaygroundError(f"Its `{side}` is blank.")

@@ -37,18 +37,22 @@ def _of_chat(chunks: list[Json], key: str, request: Json) -> Iterator[str]:
     """`key` is where OpenAI's client looks for a choice's message."""
     if not any(each.get("choices") for each in chunks):
         yield "The response has no `choices`, so OpenAI's client finds no reply in it."
+    is_typed = False  # Whether a call has said that it is a function's
     for choice in (choice for each in chunks for choice in objects(each.get("choices"))):
         message = first_object([choice.get(key)])
+        calls = objects(message.get("tool_calls"))
         if not isinstance(choice.get(key), dict):
             yield f"A choice has no `{key}`, which is where OpenAI's client looks for the reply."
         if choice.get("tool_calls"):
             yield f"`tool_calls` stands beside `{key}` and not inside it, so the client finds no call."
-        if any("name" in call and "function" not in call for call in objects(message.get("tool_calls"))):
+        if not isinstance(message.get("content"), str | None):
+            yield "The `content` is not a string, and OpenAI's client hands it on as it is."
+        if any("name" in call and "function" not in call for call in calls):
             yield "A call's name and arguments are not inside `function`, where OpenAI's client looks for them."
-        if any(
-            call.get("id") and call.keys().isdisjoint(("name", "function", "custom"))
-            for call in objects(message.get("tool_calls"))
-        ):
+        if any(call.get("id") and call.keys().isdisjoint(("name", "function", "custom")) for call in calls):
             yield "A call begins without its `function`. The `stream` helper of OpenAI's client fails on that."
+        if is_typed and any(not (call.get("id") or call.get("type", True)) for call in calls):
+            yield "A call goes on with a blank `type`. The `stream` helper of OpenAI's client fails on that."
+        is_typed |= any(call.get("type") for call in calls)
         if message.get("function_call") and not (message.get("tool_calls") or request.get("functions")):
             yield "The call is under the former key `function_call`, so a client that sent `tools` finds none."

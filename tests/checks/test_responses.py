@@ -259,3 +259,31 @@ def test_the_clients_own_objects_are_read():
 def test_an_argument_that_stands_twice_is_a_warning():
     twice = call(id="a") | {"function": {"name": "tide", "arguments": '{"port": "Wick", "port": "Oban"}'}}
     assert found(response(twice)) == {"repeated-key"}
+
+
+@pytest.mark.parametrize("more", [{}, {"type": "function"}, {"type": ""}, {"type": None}])
+def test_a_calls_later_type_is_told_where_openais_helper_fails_on_it(more):
+    begun = {"index": 0, "id": "a", "type": "function", "function": {"name": "tide", "arguments": ""}}
+    sent = chunks(begun, {"index": 0, "function": {"arguments": '{"port": "Wick"}'}} | more)
+    state, fails = ChatCompletionStreamState(), False
+    try:
+        for each in sent:
+            state.handle_chunk(ChatCompletionChunk.construct(**each))
+    except AssertionError:
+        fails = True
+    body = "".join(f"data: {json.dumps(each)}\n\n" for each in sent)
+    step = {"request": ASKED | {"stream": True}, "response": body, "path": "/v1/chat/completions"}
+    assert ("off-spec" in found(step | {"metadata": {"status": 200, "seconds": 1, "time": "2026-03-01"}})) == fails
+
+
+@pytest.mark.parametrize("key", ["completion", "output", "resp", "llm_response"])
+def test_a_response_is_found_under_a_logs_own_key(key):
+    text = "<|tool_call>call:tide{}<tool_call|>"
+    for logged in text, {"role": "assistant", "content": text}, {"choices": [{"message": {"content": text}}]}:
+        assert found({"request": ASKED, key: logged}) == found({"request": ASKED, "response": logged}) != set()
+
+
+def test_arguments_that_a_stream_sends_once_more_are_named():
+    pieces = [{"name": "tide", "arguments": '{"port": '}, {"arguments": '"Wick"}'}, {"arguments": '{"port": "Wick"}'}]
+    stream = chunks(*({"index": 0, "function": each} for each in pieces))
+    assert any("repeats all before it" in each.message for each in playground.check(stream, model="pocket"))

@@ -273,6 +273,7 @@ EVENTS = 'data: {"choices": [{"delta": {"role": "assistant", "content": "Hi"}, "
         (True, f": ping\n\n{EVENTS}data: [DONE]\n\n", []),
         (False, {"model": "m", "message": answer("Hi"), "done": True, "done_reason": "stop"}, ["off-spec"]),
         (False, {"choices": [{"message": answer("Hi"), "tool_calls": calling(1)["tool_calls"]}]}, ["off-spec"]),
+        (False, {"choices": [{"message": {"content": [{"type": "text", "text": "Hi"}]}}]}, ["off-spec"]),
         (False, {"choices": [{"message": {"tool_calls": [FLAT_CALL | {"id": "c"}]}}]}, ["off-spec"]),
     ],
 )

@@ -209,6 +209,8 @@ class _Pieces:
             pieces = [each for each in given if each and isinstance(each, str)]
             if len(pieces) > 2 and all(later.startswith(each) and later != each for each, later in pairwise(pieces)):
                 report.loss("off-spec", f"Each chunk repeats the text before it, and {_JOINED} as they are shown here.")
+            elif pieces[1:] and pieces[-1].startswith("{") and pieces[-1] == "".join(pieces[:-1]):
+                report.loss("off-spec", f"The last chunk repeats all before it, and {_JOINED} as they are shown here.")
 
     def check_role(self, report: ConversionLog) -> None:
         """Report a stream that does not give its role exactly once. Only the client's `stream` helper minds that."""
