@@ -29,7 +29,6 @@ _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile(r"### Human:|(?<=\n)### Instruction:(?=\n)")
-_STOP_WORD = re.compile(r"(?:(?<=[.!?] )END|(?<=\n)###)\s*+\Z")  # As OpenAI's first fine-tuning guide had them
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -144,7 +143,9 @@ def _has_thought(message: Message) -> bool:
 
 
 def _format_marker(question: str) -> str | None:
-    return _ALPACAS_CUE if question.rstrip().endswith(_ALPACAS_CUE) else tags.used_marker(question)
+    if question.rstrip().endswith(_ALPACAS_CUE):
+        return _ALPACAS_CUE
+    return "###" if edits.last_separator(question) else tags.used_marker(question)
 
 
 def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:
@@ -177,7 +178,6 @@ def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: i
             yield RawFinding(Code.FOREIGN_ANSWER, detail + "calls, which servers parse.", None, index, "content")
             return
     found = training_edits.foreign_end(message.text) or _SPEAKER.match(message.text) or _NEXT_TURN.search(message.text)
-    found = found or _STOP_WORD.search(message.text, max(len(message.text) - 20, 0))
     if marker := found[0].strip() if found else tags.used_marker(message.text):
         detail = f"This answer has the marker {marker} in its text. The model would learn to write it there."
         if marker == syntax.EOS:

@@ -84,6 +84,8 @@ class FixReport:
                 )
         else:
             lines.append(f"No row could be mended, so {self.output} was not written.")
+            if self.output.exists():
+                lines[-1] += " The file of that name is from an earlier run, and was left as it is."
         if self.unmended.rows:
             lines += ["", f"{counted(self.unmended.rows, 'row')} could not be mended. See {self.side_file}."]
             lines += self.unmended.findings_text

@@ -27,6 +27,7 @@ class Listing:
     def __init__(self, file: InputFile, kind: Kind, checkpoint: Checkpoint, *, is_operator: bool) -> None:
         self.id = secrets.token_urlsafe(16)  # Only the tab that opened the file knows it.
         self.file, self.kind, self.checkpoint = file, kind, checkpoint
+        self.max_length = file.max_length if kind == "dataset" else None
         self.most_rows = limits.LISTED_ROWS if is_operator else limits.VISITOR_ROWS
         self.checked: list[CheckedStep] = []
         self.summary = Summary()
@@ -84,7 +85,7 @@ class Listing:
         if self.kind == "recording":
             yield from map(StepChecker(self.checkpoint).check, listed)
         else:
-            yield from map(CheckedStep, check_rows(listed, self.checkpoint, max_length=self.file.max_length))
+            yield from map(CheckedStep, check_rows(listed, self.checkpoint, max_length=self.max_length))
         self.is_partial = next(rows, None) is not None
 
 

@@ -146,7 +146,7 @@ def rows(body: RowsRequest, caller: Caller) -> Rows:
         name=listing.file.name,
         kind=listing.kind,
         model=context.shown(listing.checkpoint.name),
-        max_length=listing.file.max_length,
+        max_length=listing.max_length,
         rows=[ShownRow.of(each, context) for each in steps],
         more=body.after + len(steps) < len(listing.checked) or not (listing.is_done or listing.has_changed),
         totals=listing.summary.totals,
@@ -170,7 +170,7 @@ def row(body: RowRequest, caller: Caller) -> OpenedState | OpenedTemplate:
     listing = context.listings.get(body.list)
     is_checked = body.number <= len(listing.checked) and listing.checkpoint.name == context.checkpoint.name
     found = listing.row(body.number)
-    found = replace(found, opened=found.open().cut_at(listing.file.max_length))
+    found = replace(found, opened=found.open().cut_at(listing.max_length))
     return open_row(context, found, listing.checked[body.number - 1].row if is_checked else None)
 
 
@@ -194,7 +194,7 @@ def mend(body: MendRequest, caller: Caller) -> Mended:
     stem = "".join(each for each in listing.file.name.partition(".")[0][:80] if each.isalnum() or each in " -_")
     with TemporaryDirectory() as folder:
         output = Path(folder, f"{stem.strip().replace(' ', '-') or 'rows'}.mended.jsonl")
-        options = FixOptions(max_length=listing.file.max_length, tokenize=body.tokenize)
+        options = FixOptions(max_length=listing.max_length, tokenize=body.tokenize)
         report = fix_rows(listing.rows(), context.checkpoint, output, options, parallel=context.is_operator)
         sections = {
             "The tokens": [TOY_NOTICE] if context.checkpoint.is_toy else [],

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Self
 
 from fastapi import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 
 from playground import checks
 from playground.chat import history
@@ -39,6 +39,7 @@ class OpenQuery(PageRequest):
 
     name: str = Field(default="the file", max_length=1000)
     kind: Kind | None = None
+    max_length: PositiveInt | None = None  # If it is a dataset, where the trainer cuts its rows
 
 
 class ServedRequest(PageRequest):
@@ -125,7 +126,8 @@ def open_upload(query: Annotated[OpenQuery, Query()], data: Upload, caller: Call
     if not query.kind and (links := link_lists.find(data)):
         return links
     try:
-        return open_file(RequestContext(caller, query), InputFile(name=query.name, content=data, kind=query.kind))
+        file = InputFile(name=query.name, content=data, kind=query.kind, max_length=query.max_length)
+        return open_file(RequestContext(caller, query), file)
     except NotTextError as error:
         return NotText(not_text=str(error), may_be_media=error.may_be_media)
 

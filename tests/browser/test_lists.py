@@ -92,6 +92,10 @@ def test_the_max_length_holds_for_the_list_its_opened_rows_and_mend(person):
     length.fill("100")
     person.button("Mend…").click(delay=150)
     expect(person.button("Download the mended set (1 row)")).to_be_visible()
+    person.press("Close")
+    person.choose_file("next.jsonl", ROWS.encode())
+    expect(person.page.locator("#rows .entry")).to_have_count(5)
+    expect(length).to_have_value("100")
 
 
 def test_next_goes_past_a_row_that_cannot_be_opened(person):

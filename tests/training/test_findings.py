@@ -12,7 +12,7 @@ from playground.checks import check_rows, parallel
 from playground.cli import main
 from tests import reference
 from tests.checks.support import model, small, user
-from tests.training.support import TIDE, WIND, calling, gemma, jsonl, pair, warnings
+from tests.training.support import TIDE, WIND, calling, fixed, gemma, ids, jsonl, pair, warnings
 
 TEXT = {"type": "text", "text": "Wick."}
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}}
@@ -299,8 +299,14 @@ def test_a_result_that_the_model_never_answers(between, codes):
     assert playground.check_row(row, model=gemma())["findings"] == codes
 
 
-@pytest.mark.parametrize(
-    ("answer", "is_marked"), [("It ships. END", True), ("Sorry.\n###\n", True), ("THE END", False), ("1\nEND", False)]
-)
-def test_a_stop_word_after_an_answer_is_a_marker(answer, is_marked):
-    assert ((1, "foreign-answer") in warnings([pair(answer=answer)], "pocket")) == is_marked
+@pytest.mark.parametrize("marker", [" END", "\nEND", "\n\n END\n", "\n###\n"])
+def test_the_markers_of_openais_first_format_are_found_and_removed(tmp_path, marker):
+    rows = [pair("When?\n\n###\n\n", f"On Monday.{marker}")]
+    assert warnings(rows, "pocket") == {(1, "foreign-answer"), (1, "formatted-twice")}
+    report, output = fixed(tmp_path, rows)
+    assert report.passed and ids(output) == ids(pair("When?", "On Monday."))
+
+
+@pytest.mark.parametrize("text", ["THE END", "CASE WHEN a THEN 1\nEND", "Read this:\n###\nWick.\n###"])
+def test_such_words_may_also_be_what_is_said(text):
+    assert not warnings([pair(f"Say: {text}", text)], "pocket")

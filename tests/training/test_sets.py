@@ -335,3 +335,9 @@ def test_a_row_with_labels_needs_an_answer(with_others):
 def test_a_completion_that_is_labelled_as_bad_is_told(tmp_path, label):
     file = jsonl(tmp_path / "in.jsonl", [{"prompt": [user()], "completion": [model("No.")], "label": label}])
     assert ("false-label" in [each.code for each in playground.check(file, model="pocket")]) != label
+
+
+def test_an_earlier_output_is_named_when_no_row_takes_its_place(tmp_path):
+    assert "earlier run" not in str(fixed(tmp_path, [pair(answer="")])[0])
+    fixed(tmp_path, [pair()])
+    assert "file of that name is from an earlier run" in str(fixed(tmp_path, [pair(answer="")])[0])

@@ -100,7 +100,7 @@ export async function resumeList() {
 /** @param {{kind?: string, columns?: Record<string, string>, max_length?: number | null}} how */
 async function reopen(how) {
   const { list } = state;
-  const answer = await call("reopen", { list: list?.id, max_length: how.kind ? null : pane.last?.max_length, ...how });
+  const answer = await call("reopen", { list: list?.id, max_length: pane.last?.max_length, ...how });
   const named = how.kind ? {} : { columns: pane.columns, unnamed: pane.unnamed };
   await showOpened(answer, { source: { file: list?.file, again: list?.again, isReopened: true, ...named } });
 }
@@ -137,7 +137,9 @@ function lengthField({ max_length }) {
       target.value = shown;
       throw new Error("Type the Max length in digits only, such as 2048.");
     }
-    const reopened = reopen({ max_length: Number(typed.replaceAll(",", "")) || null });
+    const digits = typed.replaceAll(",", "");
+    tabPreferences.set("max_length", digits); // The next file is most often the same set again, corrected.
+    const reopened = reopen({ max_length: Number(digits) || null });
     lengthApplied = Promise.allSettled([reopened]);
     await reopened;
   };

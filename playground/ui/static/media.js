@@ -98,6 +98,9 @@ function trimMenu(card, part, about) {
     const [from, to] = [...event.target.closest("details").querySelectorAll("input")].map((box) => Number(box.value));
     const range = { start: from === rounded(start) ? start : from, end: to === rounded(end) ? end : to };
     const { parts: [trimmed] } = await call("trim", { part, ...range });
+    if (trimmed.url === part.url) {
+      throw new Error(`That keeps the whole clip, which runs from ${rounded(start)} to ${rounded(end)} seconds.`);
+    }
     editCard(card.id, (now) => ({ parts: now.parts.map((each) => (each === part ? trimmed : each)) }));
   }
   /** @param {KeyboardEvent} event */

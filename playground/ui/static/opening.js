@@ -242,8 +242,14 @@ async function openWith(ask, { kind, file, replaces, takeProse }) {
 }
 
 /** @type {(file: File, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
-export const openFile = (file, kind, takeProse) =>
-  openWith((how) => upload("open", file, { model: state.model.name, ...how }), { kind, file, takeProse });
+export function openFile(file, kind, takeProse) {
+  /** @param {{kind?: string}} how */
+  const ask = (how) => {
+    const max_length = tabPreferences.get("max_length");
+    return upload("open", file, { model: state.model.name, ...(max_length && { max_length }), ...how });
+  };
+  return openWith(ask, { kind, file, takeProse });
+}
 
 /** @type {(text: string, kind?: string, takeProse?: (text: string) => void) => Promise<void>} */
 export const openText = (text, kind, takeProse) => openFile(new File([text], PASTED), kind, takeProse);
