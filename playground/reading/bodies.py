@@ -16,6 +16,7 @@ from playground.reading.datasets.columns import AmbiguousColumnsError
 from playground.reading.fields import Fields
 from playground.reading.formats.base import error_of, first_object, objects
 from playground.reading.formats.instruction import ANSWER_KEYS, QUESTION_KEYS
+from playground.reading.links import refuse_link
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
 
@@ -102,6 +103,7 @@ def _read(fields: Fields, url: str) -> Contents:
         for key, value in fields.data.items():
             if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
+            refuse_link(value if isinstance(value, str) else "")
             if _is_envelope(first_object(value)):
                 raise PlaygroundError(f"Its `{key}` is a list of requests. Open that list by itself.")
         for wanted in (*ANSWER_KEYS, "messages", *QUESTION_KEYS):  # A blank `input` beside a question is no fault.

@@ -11,8 +11,8 @@ from playground import limits
 from playground.errors import PlaygroundError
 from playground.reading import decoding
 from playground.reading.datasets import spreadsheet
+from playground.reading.links import LINK
 
-_LINK = re.compile(r"https?://[^\s#]{1,300}+(#(?:c|met|lesson)=[\w.%&=+*-]*[\w=-])")
 _JSON = re.compile(r"""[{\[]\s*+["']""")
 _HEADING = re.compile(r"(?i)\b(?:name|link|timestamp|email)\b")
 _LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
@@ -46,7 +46,7 @@ def find(data: bytes) -> LinkList | None:
     if not ("#c=" in text or "#met=" in text) or _JSON.search(text):
         return None
     text = _unwrapped(text.replace("&amp;", "&"))
-    hashes = _LINK.findall(text)
+    hashes = LINK.findall(text)
     if sum(map(len, hashes)) <= _LEAST_SHARE * len(text):
         return None
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
@@ -87,14 +87,14 @@ def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list
 def _unwrapped(text: str) -> str:
     """The text with plain newlines, or with none if it is a single link that an email has wrapped."""
     lines = text.splitlines()
-    is_wrapped = lines[1:] and len(lines[0]) == len(lines[1]) and _LINK.fullmatch("".join(lines))
+    is_wrapped = lines[1:] and len(lines[0]) == len(lines[1]) and LINK.fullmatch("".join(lines))
     return ("" if is_wrapped else "\n").join(lines)
 
 
 def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
     """For each row of a table or line of a text that is not blank: the starts of its cells, and its links."""
     for _, row, cells in spreadsheet.split(io.StringIO(text), max(",;\t", key=text.count)):
-        words = [" ".join(_LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
+        words = [" ".join(LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
         label = ", ".join(each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words if each)
-        if (found := _LINK.findall(row)) or label:
+        if (found := LINK.findall(row)) or label:
             yield label, found

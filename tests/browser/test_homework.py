@@ -1,5 +1,6 @@
 """Lessons that are handed out and handed in as links."""
 
+import csv
 import re
 import textwrap
 
@@ -184,3 +185,25 @@ def test_a_click_while_marking_meets_no_goal(visit, pocket):
     assert checked.value.json()["met"] == [True, False]
     (reader := visit(learner.link())).token("<|think|>").click()  # Without a name, it may be the learner who goes on.
     expect(reader.page.locator("#task")).to_contain_text("Solved here, but not when it was sent")
+
+
+def test_the_marks_of_a_list_download_as_a_table_also_the_second_time(visit, pocket):
+    (learner := visit(f"{pocket}#lesson=3")).press("System")
+    learner.field("System text").fill("You are a pirate")
+    expect(learner.page.locator("#task")).to_contain_text("Solved.")
+    solved = learner.link()
+    learner.field("System text").fill("You are a cat")
+    listed = f'Zoë "Z" {solved}\n=1+1 {learner.link()}\nRow C\nRow D {solved[:-9]}'
+    teacher = visit(pocket)
+    for opened in (2, 0):
+        paste_links(teacher, listed)
+        expect(teacher.notices).to_contain_text(f"Opened {opened} of 3 links")
+        with teacher.page.expect_download() as download:
+            teacher.press("Download the marks")
+        rows = list(csv.reader(download.value.path().read_text("utf-8-sig").splitlines()))
+        assert [(*row[:4], bool(row[4])) for row in rows[1:]] == [
+            ('Zoë "Z"', "03-system", "2", "2", False),
+            ("'=1+1", "03-system", "1", "2", True),
+            ("Row D", "03-system", "", "", True),
+            ("Row C", "", "", "", True),
+        ]

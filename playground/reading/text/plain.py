@@ -5,6 +5,7 @@ import re
 from playground import limits, syntax
 from playground.errors import PlaygroundError
 from playground.reading.contents import Contents
+from playground.reading.links import refuse_link
 from playground.reading.opened import ConversionLog
 from playground.reading.reply import RecordedReply
 from playground.reading.text.failures import has_failure
@@ -20,7 +21,6 @@ _OF_A_REPLY = re.compile(r"<\|?(?:channel|tool_call)\|?>|<turn\|>|<(?:end_of_tur
 _IDS = re.compile(r"\s*+(?:tensor\(|array\()?[\[(\s]*+(\d[\d\s,]*+)[\])\s]*+(?:,\s*+(?:device|dtype)=[^\n]*+\s*+)?")
 _JINJA = re.compile(r"\s*+(?:<\w+>\s*+)?\{[{%#]")
 _GO_TEMPLATE = re.compile(r"\{\{-? *+(?:if |range [^{}\n]{0,40})?\.(?:Prompt|Messages|System)\b")
-_LINK = re.compile(r"\s*+https?://[^\s#]++#(?:c|met)=\S++\s*+")
 _LESSON = re.compile(r"(?:\s*+#.*+)*+\s*+title\s*+=")
 _WEB_PAGE = re.compile(r"\s*+<!doctype html", re.IGNORECASE)
 LOG_LINE = re.compile(  # After whatever Docker or the journal puts first
@@ -113,8 +113,7 @@ def refuse_unsupported(text: str) -> None:
         raise PlaygroundError(f"This curl command takes its body from {command[1][:80]}. Open that instead.")
     if _GO_TEMPLATE.search(text):
         raise PlaygroundError("This is a Go template or a Modelfile of Ollama's. Only Jinja templates can be opened.")
-    if _LINK.fullmatch(text):
-        raise PlaygroundError("This is a playground's link. Paste it into the page, and export a file from there.")
+    refuse_link(text)
     if _WEB_PAGE.match(text):
         raise PlaygroundError(
             "This is a web page, which is only for looking at. If the playground exported it, open the Conversation "

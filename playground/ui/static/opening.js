@@ -7,6 +7,7 @@ import { flush, library, savedConversation } from "./autosave.js";
 import { isEmbedded } from "./display.js";
 import { $, plural, select } from "./dom.js";
 import { options } from "./inspect.js";
+import { downloadMarks } from "./marks.js";
 import { promptOf, run } from "./run.js";
 import { call, reviveDesk, upload } from "./server.js";
 import { newConversation } from "./state/conversation.js";
@@ -262,12 +263,13 @@ async function followAll({ links, without, has_unused_names }) {
   const saved = links[1] ? await library.list().catch(() => []) : [];
   const known = new Set(saved.filter(({ isEdited }) => !isEdited).map(({ linkKey }) => linkKey));
   const fresh = links.filter(({ key }) => !known.has(key));
-  /** @type {string[]} */
-  const failed = [];
+  /** @type {Map<string, string>} By a link's key, why it did not open */
+  const faults = new Map();
   for (const { hash, label, key } of fresh) {
-    await follow(hash, { label, linkKey: key })
-      .then(flush, (error) => failed.push((label ? `${label}: ` : "") + error.message));
+    await follow(hash, { label, linkKey: key }).then(flush, (error) => faults.set(key, error.message));
   }
+  const handedIn = links.map(({ hash, label, key }) => ({ hash, label, fault: faults.get(key) }));
+  const failed = handedIn.flatMap(({ label, fault }) => (fault ? [(label ? `${label}: ` : "") + fault] : []));
   if (failed.length === links.length) throw new Error(failed.join(" "));
   set({ dialog: null });
   const earlier = links.length - fresh.length;
@@ -275,7 +277,13 @@ async function followAll({ links, without, has_unused_names }) {
     `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
   const items = [...failed, ...without.map((row) => `No link to work is in the line “${row}”.`)];
   if (has_unused_names) items.push("It is unclear whose each link is. Put each name on its link's line.");
-  if (links[1] || items[0]) notify("opened", { text, items: items[0] ? items : undefined, holds: whileTheyStay() });
+  const table = [...handedIn, ...without.map((label) => ({ label, fault: "This line has no link." }))];
+  /** @type {import("./types.js").Notice["action"]} */
+  const action = links.some(({ hash }) => hash.startsWith("#met="))
+    ? ["Download the marks", () => downloadMarks(table)]
+    : undefined;
+  if (!links[1] && !items[0]) return;
+  notify("opened", { text, items: items[0] ? items : undefined, action, holds: whileTheyStay() });
 }
 
 /** @param {string} hash */
