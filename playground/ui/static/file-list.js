@@ -143,7 +143,7 @@ function lengthField({ max_length }) {
     lengthApplied = Promise.allSettled([reopened]);
     await reopened;
   };
-  const props = { inputmode: "numeric", placeholder: "1,024", size: 6, onchange };
+  const props = { inputmode: "numeric", placeholder: "TRL's 1,024", size: 9, onchange };
   const title = "Your trainer's limit in tokens. TRL's default is 1,024.";
   return h("label.quiet", { title }, "Max length ", input("Max length", shown, () => {}, props));
 }
@@ -264,13 +264,12 @@ function draw() {
       rows.length > 0 && state.model.toy && last?.model === state.model.name &&
         " These are the toy's tokens, not Gemma's.",
     ),
-    noun === "row" && rows.length > 0 &&
-      h(
-        "p.quiet",
-        null,
-        "A row opens as a copy. Edits to it change neither the file nor what Mend writes.",
-      ),
-    rowList({ list, rows, view, noun, fetch }, [unnamed && columnsForm(unnamed), last?.general.map(findingLine)]),
+    rowList({ list, rows, view, noun, fetch }, [
+      unnamed && columnsForm(unnamed),
+      last?.general.map(findingLine),
+      noun === "row" && rows.length > 0 &&
+      h("p.quiet", null, "A row opens as a copy. Edits to it change neither the file nor what Mend writes."),
+    ]),
     (rows.length > 0 || last?.more) &&
       h(
         "div.line",
