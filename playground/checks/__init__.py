@@ -5,7 +5,7 @@ from playground.checks.comparison import Comparison, Hunk, as_text, compare
 from playground.checks.dataset import check_rows
 from playground.checks.finding import Finding, Fix, Report, Severity
 from playground.checks.replies import check_response
-from playground.checks.report import check, lasting_warnings
+from playground.checks.report import check, lasting_warnings, request_codes
 from playground.checks.rows import CheckedRow, Summary
 from playground.checks.thought_status import ThoughtStatus, thoughts
 
@@ -27,5 +27,6 @@ __all__ = [
     "check_rows",
     "compare",
     "lasting_warnings",
+    "request_codes",
     "thoughts",
 ]

@@ -38,6 +38,6 @@ def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
         elif message.text.startswith('"{\\"'):
             detail = f"This text was encoded as JSON twice, so the model gets its backslashes: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
-        elif message.role == "tool" and (escape := _ESCAPED_LETTER.search(message.text)):
+        elif message.role == "tool" and (escape := _ESCAPED_LETTER.search(message.text)) and escape[0] in context.text:
             detail = f"The model gets {escape[0]} spelt out, and not its character. Use ensure_ascii=False."
             yield RawFinding(Code.GARBLED_TEXT, detail, None, index, "content", mild=True)

@@ -46,10 +46,20 @@ def lasting_warnings(opened: Opened, checkpoint: Checkpoint) -> list[Conversion]
             message=each.message,
             warning=True,
             subjects=() if each.message_index is None else (("message", each.message_index),),
+            of_request=not opened.reply,
         )
         for each in check(opened.document, checkpoint, opened=opened).findings
         if each.severity != "note" and each.message not in found_again
     ]
+
+
+def request_codes(opened: Opened, checkpoint: Checkpoint) -> set[str]:
+    """The codes that an editor's document gets as a request: as it stands, or without the reply that ends it."""
+    documents = [document := opened.document]
+    if isinstance(document, Conversation) and document.messages[1:] and document.messages[-1].role == "assistant":
+        documents.append(document.replace(messages=document.messages[:-1]))
+    sent = (replace(opened, document=each, kind="request", conversions=()) for each in documents)
+    return {finding.code for each in sent for finding in check(each.document, checkpoint, opened=each).findings}
 
 
 def build_report(

@@ -38,6 +38,7 @@ class Conversion:
     field: str | None = None  # The path of a field that it is about, such as `messages[0].refusal`
     # The messages and tools that hold what was changed. There are none for what was left out.
     subjects: tuple[Subject, ...] = ()
+    of_request: bool = False  # Whether checking the document as a request finds it again, for as long as it holds
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,11 +104,13 @@ class FileWarning(FrozenModel):
     """What opening left out of a file, or where transformers would read that file differently.
 
     It lasts while any card or tool that it is `about` is there unchanged. If it is about none, it has to be dismissed.
+    One `of_request` also goes once checking the conversation as a request no longer finds it.
     """
 
     code: str
     message: str
     about: list[str] = []  # Fingerprints
+    of_request: bool = False
 
 
 class EditorOptions(FrozenModel):
@@ -189,6 +191,7 @@ class EditorState(EditorOptions):
                 code=each.code,
                 message=each.message,
                 about=[holders[noun][at].fingerprint for noun, at in each.subjects if at < len(holders[noun])],
+                of_request=each.of_request,
             )
             for each in conversions
             if each.warning
@@ -207,7 +210,7 @@ class EditorState(EditorOptions):
     def opened(self, document: Document) -> Opened:
         """`document`, with the warnings, the request and the training row that this state was opened from."""
         budget = self.settings.model_dump(include={"thought_budget"}, exclude_none=True)
-        warnings = [Conversion(code=each.code, message=each.message, warning=True) for each in self.current_warnings]
+        warnings = [Conversion(warning=True, **each.model_dump(exclude={"about"})) for each in self.current_warnings]
         text = self.logged.text if self.logged and self.raw_on and self.logged.about == fingerprint(self.raw) else None
         request = self.request_settings() | budget
         opened = Opened(document=document, conversions=warnings, request=request, logged_text=text)

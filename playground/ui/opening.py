@@ -236,10 +236,11 @@ def _only_listed(
     document = state.document(context.checkpoint)
     found_again = checks.check(document, context.checkpoint, opened=state.opened(document)).findings
     codes = {each.code for each in found_again} | {each.code for each in (reply.findings if reply else ())}
+    said = {each.message for each in found_again}
     findings = [
         ListedFinding(code=each.code, severity=each.severity, message=context.shown(each.message))
         for each in found
-        if each.code not in codes
+        if each.code not in codes or (each.code in _ABOUT_ONE_MESSAGE and each.message not in said)
     ]
     return ListedFindings.about(document, context.checkpoint, findings) if findings else None
 

@@ -124,7 +124,11 @@ def fix(body: FixRequest, caller: Caller) -> StateResponse:
 
 def _report(context: RequestContext) -> checks.Report:
     document, listed = context.document, context.state.listed
-    report = checks.check(document, context.checkpoint, opened=context.state.opened(document))
+    opened = context.state.opened(document)
+    if any(each.of_request for each in opened.conversions):
+        codes = checks.request_codes(opened, context.checkpoint)
+        opened = replace(opened, conversions=[e for e in opened.conversions if not e.of_request or e.code in codes])
+    report = checks.check(document, context.checkpoint, opened=opened)
     findings = [*(listed.holding_for(document, context.checkpoint) if listed else ()), *report.findings]
     unapplied = _unapplied(context.state)
     findings += [as_finding(RawFinding(Code.UNAPPLIED_SETTING, each)) for each in unapplied]

@@ -273,3 +273,20 @@ def test_the_empty_thought_is_warned_of_on_a_small_model():
         tab = Tab(url)
         desk = opened(tab, json.dumps([QUESTION, answer("63")]))["desk"]
         assert reviewed(tab, desk | {"empty_thought": True}) - reviewed(tab, desk) == {"empty-thought-on-small"}
+
+
+def test_a_warning_on_a_request_goes_when_its_cause_is_mended_and_not_before(tab):
+    call = answer(None, tool_calls=[{"id": "a", "function": {"name": "add", "arguments": "{}"}}])
+    response = {"choices": [{"message": answer("63"), "finish_reason": "stop"}]}
+    request = {"model": "m", "messages": [{"role": "tool", "tool_call_id": "a", "content": "63"}, call]}
+    desk = opened(tab, {"request": request, "response": response})["desk"]
+    result, called, *reply = desk["cards"]
+    question = opened(tab, [QUESTION])["desk"]["cards"][0]
+    faults = {"unanswered-call", "empty-question"}
+    for cards, left in [
+        ([result, called], faults),
+        ([question, result, called], {"unanswered-call"}),
+        ([called, result], {"empty-question"}),
+        ([question, called, result], set()),
+    ]:
+        assert reviewed(tab, desk | {"cards": [*cards, *reply]}) & faults == left

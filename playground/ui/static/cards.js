@@ -32,6 +32,7 @@ const ROLES = { user: "User", assistant: "Model", system: "System", tool: "Tool 
  * @property {Version | null} version The version that it begins
  * @property {number | undefined} tokens
  * @property {boolean} lit
+ * @property {boolean} [isBeforeResult] Whether a tool's message follows it, which a result typed here would displace
  * @property {boolean} [isStale] Whether it was written for messages that have been edited since
  */
 
@@ -156,7 +157,8 @@ export function cardView(facts, review, places) {
     facts.isStale && h("p.quiet", { key: "stale" }, "This was written before you edited the messages above."),
     (card.thought || card.thinks) && thought(card, review),
     card.calls.map((form, index) => callRow(card, form, index, review?.calls[index])),
-    card.results.map((form, index) => resultRow(card, form, index, review)),
+    !(facts.isBeforeResult && card.results.every(({ text }) => !text)) &&
+      card.results.map((form, index) => resultRow(card, form, index, review)),
     content(card, `${role} text`, places, { placeholder: hasCalls ? "Answer, after the results" : "Text" }),
     card.malformed.map((problem, index) => malformedRow(card, problem, index)),
   );

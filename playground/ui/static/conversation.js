@@ -83,7 +83,7 @@ function messages() {
       const key = distinct(index ? card.id : keyOf(version));
       const begun = !index && hasOthers(version) ? version : null;
       const place = { card, key, message, position, last, version: begun, isStale: isStale && !index };
-      return cached(place, reviews.get(card.id));
+      return cached({ ...place, isBeforeResult: desk.cards[position + 1]?.role === "tool" }, reviews.get(card.id));
     });
   });
 }
