@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -24,15 +25,28 @@ class ListedLink(BaseModel):
 
     hash: str
     label: str
+    cells: list[str]  # The label by its columns
     key: str
 
 
 class LinkList(BaseModel):
-    """The links in a text, and, if any has a label, the rows that have none, other than a heading."""
+    """The links in a text, and, if any has a label, the cells of each row that has none."""
 
     links: list[ListedLink]
-    without: list[str]
+    without: list[list[str]]
+    heading: list[str]  # The names of the columns, if the first row has them
     has_unused_names: bool  # Whether the links are only numbered, though lines of words stand between them
+
+
+class _Line(NamedTuple):
+    """A row of a table or a line of a text: the starts of its cells without their links, and those links."""
+
+    cells: list[str]
+    links: list[str]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, self.cells))
 
 
 def find(data: bytes) -> LinkList | None:
@@ -51,37 +65,50 @@ def find(data: bytes) -> LinkList | None:
         return None
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
     limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
-    rows = _with_names_above(list(_rows(text)))
+    lines = [each for each in _with_names_above(list(_lines(text))) if each.label or each.links]
     links = [
-        ListedLink(hash=each, label=label, key=blake2b(f"{label} {each}".encode(), digest_size=12).hexdigest())
-        for label, found in rows
-        for each in found
+        ListedLink(hash=each, label=line.label, cells=line.cells, key=_key(line.label, each))
+        for line in lines
+        for each in line.links
     ]
-    if not rows[0][1] and _HEADING.search(rows[0][0]):
-        rows = rows[1:]
+    heading = lines.pop(0).cells if not lines[0].links and _HEADING.search(lines[0].label) else []
     is_table = any(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
-    without = [label for label, found in rows if not found]
+    without = [line.cells for line in lines if not line.links]
     has_unused_names = not is_table and min(len(without), len(links)) > 1
-    return LinkList(links=links, without=without if is_table else [], has_unused_names=has_unused_names)
+    return LinkList(
+        links=links, without=without if is_table else [], heading=heading, has_unused_names=has_unused_names
+    )
 
 
-def _with_names_above(rows: list[tuple[str, list[str]]]) -> list[tuple[str, list[str]]]:
-    """Each link under the name above it, if the text is nothing but names that each have their links below.
+def _key(label: str, link: str) -> str:
+    return blake2b(f"{label} {link}".encode(), digest_size=12).hexdigest()
 
-    Any other line may be a signature, a greeting or somebody without a link, and then no name is used.
+
+def _with_names_above(lines: list[_Line]) -> list[_Line]:
+    """Each link under the name above it, if the text plainly is names that have their links below.
+
+    A line without links may be a signature or a greeting as well as a name. With any such line, names count only
+    if each begins a paragraph, and has its links on the next lines.
     """
-    names = [label for label, _ in rows if label]
-    if not (names[1:] and rows[0][0]) or any(label and found for label, found in rows):
-        return rows
-    named: list[tuple[str, list[str]]] = []
-    for label, found in rows:
-        if found:
-            named[-1][1].extend(found)
-        else:
-            named.append((label, []))
-    return named if all(found for _, found in named) else rows
+    if (
+        sum(bool(each.label) for each in lines) < 2
+        or not lines[0].label
+        or any(each.label and each.links for each in lines)
+    ):
+        return lines
+    named: list[_Line] = []
+    in_paragraphs = True
+    for number, line in enumerate(lines):
+        if line.label:
+            named.append(_Line(line.cells, []))
+        elif line.links:
+            begins_paragraph = number == 1 or not (lines[number - 2].label or lines[number - 2].links)
+            in_paragraphs &= bool(lines[number - 1].links or (lines[number - 1].label and begins_paragraph))
+            named[-1].links.extend(line.links)
+    is_class = in_paragraphs and sum(bool(each.links) for each in named) > 1
+    return named if is_class or all(each.links for each in named) else lines
 
 
 def _unwrapped(text: str) -> str:
@@ -91,10 +118,7 @@ def _unwrapped(text: str) -> str:
     return ("" if is_wrapped else "\n").join(lines)
 
 
-def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
-    """For each row of a table or line of a text that is not blank: the starts of its cells, and its links."""
+def _lines(text: str) -> Iterator[_Line]:
     for _, row, cells in spreadsheet.split(io.StringIO(text), max(",;\t", key=text.count)):
         words = [" ".join(LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
-        label = ", ".join(each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words if each)
-        if (found := LINK.findall(row)) or label:
-            yield label, found
+        yield _Line([each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words], LINK.findall(row))

@@ -207,3 +207,16 @@ def test_the_marks_of_a_list_download_as_a_table_also_the_second_time(visit, poc
             ("Row D", "03-system", "", "", True),
             ("Row C", "", "", "", True),
         ]
+
+
+def test_the_marks_keep_a_forms_columns_and_tell_an_earlier_version(visit, pocket):
+    link = visit(f"{pocket}#lesson=3").link()
+    earlier = re.sub("version=.", "version=x", link)
+    paste_links(teacher := visit(pocket), f'Name,Link,Class\n"Row, A",{link},9b\nRow B,{earlier},9c')
+    with teacher.page.expect_download() as download:
+        teacher.press("Download the marks")
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert [(row["Name"], row["Class"], bool(row["Remark"]), "Link" in row) for row in rows] == [
+        ("Row, A", "9b", False, False),
+        ("Row B", "9c", True, False),
+    ]

@@ -16,7 +16,7 @@ LINK = "http://127.0.0.1:7860/#met=1&c=" + "a" * 200
 def labels(text, encoding="utf-8"):
     found = link_lists.find(text.encode(encoding))
     assert all(each.hash == LINK[LINK.index("#") :] for each in found.links)
-    return [each.label for each in found.links], found.without
+    return [each.label for each in found.links], [", ".join(filter(None, each)) for each in found.without]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
@@ -61,3 +61,9 @@ def test_names_above_links_are_used_only_if_each_has_some():
     assert labels(f"A\n{LINK}\n{LINK}\nB\n{LINK}") == (["A", "A", "B"], [])
     texts = f"A\n{LINK}\nB\n{LINK}\nC", f"Hello\n{LINK}\n{LINK}", f"A\n{LINK}\nB\n{LINK}"
     assert [link_lists.find(each.encode()).has_unused_names for each in texts] == [True, False, False]
+
+
+def test_names_that_begin_paragraphs_are_used_though_one_has_no_link():
+    assert labels(f"Hello,\n\nA\n{LINK}\n{LINK}\n\nB\n(ill)\n\nC\n{LINK}") == (["A", "A", "C"], ["Hello", "B", "(ill)"])
+    for unclear in f"Hello\n\n{LINK}\nA\n\n{LINK}\nB", f"Hello\n{LINK}\n\nYours\nA":
+        assert not {"A", "Hello"} & set(labels(unclear)[0])

@@ -1,9 +1,10 @@
 // @ts-check
 // The marks in a list of homework links, as a table for a spreadsheet.
 
+import { course, readLessons } from "./lesson-progress.js";
 import { download } from "./transfer.js";
 
-/** @typedef {{label: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
+/** @typedef {{cells: string[], label?: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
 
 /**
  * A cell of CSV. A spreadsheet would run a text that begins as a formula does, so that gets an apostrophe.
@@ -12,17 +13,30 @@ import { download } from "./transfer.js";
 const cell = (value) => `"${String(value).replace(/^\s*[=+@-]/, "'$&").replaceAll('"', '""')}"`;
 
 /** @param {HandedIn} work */
-function row({ label, hash = "", fault }) {
-  const { lesson = "", met = "", undone } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  if (fault || !met) return [label, lesson, "", "", fault ?? "The link has no ticks."];
+function marks({ hash = "", fault }) {
+  const { lesson = "", version, met = "", undone } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+  if (fault || !met) return [lesson, "", "", fault ?? "The link has no ticks."];
   const lost = Number(undone) || 0;
-  const count = [...met].filter((each) => each === "1").length - lost;
-  return [label, lesson, count, met.length, lost ? "It had been solved before." : ""];
+  const remarks = [
+    lost > 0 && "It had been solved before.",
+    !course.lessons?.some((each) => each.version === version) && "Its lesson is not as it is here now.",
+  ];
+  return [lesson, [...met].filter((each) => each === "1").length - lost, met.length, remarks.filter(Boolean).join(" ")];
 }
 
-/** @param {HandedIn[]} handedIn */
-export function downloadMarks(handedIn) {
-  const rows = [["Label", "Lesson", "Met when sent", "Goals", "Remark"], ...handedIn.map(row)];
+/**
+ * Saves a row for each link and each line without one. It keeps the list's own columns, apart from blank ones.
+ * @type {(heading: string[], handedIn: HandedIn[]) => Promise<void>}
+ */
+export async function downloadMarks(heading, handedIn) {
+  await readLessons();
+  const own = handedIn.map(({ cells, label = "" }) => (cells.some(Boolean) ? cells : [label]));
+  const columns = [...new Set(own.flatMap((cells) => cells.flatMap((text, at) => (text ? [at] : []))))];
+  columns.sort((one, other) => one - other);
+  const rows = [
+    [...columns.map((at) => heading[at] || "Label"), "Lesson", "Met when sent", "Goals", "Remark"],
+    ...handedIn.map((work, index) => [...columns.map((at) => own[index][at] ?? ""), ...marks(work)]),
+  ];
   const text = rows.map((cells) => `${cells.map(cell).join(",")}\r\n`).join("");
   download("marks.csv", new Blob(["\ufeff", text], { type: "text/csv" })); // Excel takes UTF-8 only after that mark.
 }

@@ -257,9 +257,10 @@ export const openText = (text, kind, takeProse) => openFile(new File([text], PAS
 
 /**
  * Opens each link of a list. If the list has grown since it was last opened, only the new ones are.
- * @param {{links: {hash: string, label: string, key: string}[], without: string[], has_unused_names: boolean}} list
+ * @param {{links: {hash: string, label: string, cells: string[], key: string}[], without: string[][], heading: string[],
+ *   has_unused_names: boolean}} list
  */
-async function followAll({ links, without, has_unused_names }) {
+async function followAll({ links, without, heading, has_unused_names }) {
   const saved = links[1] ? await library.list().catch(() => []) : [];
   const known = new Set(saved.filter(({ isEdited }) => !isEdited).map(({ linkKey }) => linkKey));
   const fresh = links.filter(({ key }) => !known.has(key));
@@ -268,19 +269,22 @@ async function followAll({ links, without, has_unused_names }) {
   for (const { hash, label, key } of fresh) {
     await follow(hash, { label, linkKey: key }).then(flush, (error) => faults.set(key, error.message));
   }
-  const handedIn = links.map(({ hash, label, key }) => ({ hash, label, fault: faults.get(key) }));
+  const handedIn = links.map((link) => ({ ...link, fault: faults.get(link.key) }));
   const failed = handedIn.flatMap(({ label, fault }) => (fault ? [(label ? `${label}: ` : "") + fault] : []));
   if (failed.length === links.length) throw new Error(failed.join(" "));
   set({ dialog: null });
   const earlier = links.length - fresh.length;
   const text = `Opened ${fresh.length - failed.length} of ${plural(links.length, "link")}` +
     `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
-  const items = [...failed, ...without.map((row) => `No link to work is in the line “${row}”.`)];
+  const items = [
+    ...failed,
+    ...without.map((cells) => `No link to work is in the line “${cells.filter(Boolean).join(", ")}”.`),
+  ];
   if (has_unused_names) items.push("It is unclear whose each link is. Put each name on its link's line.");
-  const table = [...handedIn, ...without.map((label) => ({ label, fault: "This line has no link." }))];
+  const table = [...handedIn, ...without.map((cells) => ({ cells, fault: "This line has no link." }))];
   /** @type {import("./types.js").Notice["action"]} */
   const action = links.some(({ hash }) => hash.startsWith("#met="))
-    ? ["Download the marks", () => downloadMarks(table)]
+    ? ["Download the marks", () => downloadMarks(heading, table)]
     : undefined;
   if (!links[1] && !items[0]) return;
   notify("opened", { text, items: items[0] ? items : undefined, action, holds: whileTheyStay() });
