@@ -25,7 +25,10 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   labelled.add(prompt);
   const dividers = new Map();
   if (reused > SHARED_BY_ALL) {
-    dividers.set(reused, `${plural(reused, "token")} above came from the cache: an earlier run began the same way`);
+    dividers.set(
+      reused,
+      `${plural(reused, "token")} above came from the cache, which only saves time when prompts begin alike`,
+    );
   }
   const given = generated.findLastIndex((token) => token.marks & GIVEN) + 1;
   if (given) dividers.set(length, "the reply's start, as it was given");
