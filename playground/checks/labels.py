@@ -20,8 +20,8 @@ def check_labels(prompt: Prompt) -> Iterator[RawFinding]:
     if not isinstance(raw := prompt.document, RawPrompt) or not len(prompt):
         return
     real = trained(prompt)
-    if raw.labels is not None and prompt.state.role not in (None, "model"):
-        detail = "The row ends inside a turn that comes before its answer, as when a trainer's max_length has cut it."
+    if raw.labels is not None and _ends_before_answer(prompt):
+        detail = "The row ends before its last answer has begun, as when a trainer's max_length has cut it."
         yield RawFinding(Code.TRUNCATED, detail, field="labels", cause=True)
     if not raw.is_labelled:
         yield from _too_little(prompt, real)
@@ -32,6 +32,15 @@ def check_labels(prompt: Prompt) -> Iterator[RawFinding]:
     else:
         yield from _too_much(prompt, real)
         yield from _too_little(prompt, real)
+
+
+def _ends_before_answer(prompt: Prompt) -> bool:
+    """Whether it ends in another's open turn, or in the header of the model's turn after one."""
+    if prompt.state.role != "model":
+        return prompt.state.role is not None
+    *earlier, last = prompt.stream.nodes
+    roles = [node.role for node in earlier if isinstance(node, TurnOpenNode)]
+    return isinstance(last, TurnOpenNode) and roles[-1:] != ["model"]
 
 
 def _mismatch(prompt: Prompt, labels: NDArray[np.int64], real: Mask) -> RawFinding:

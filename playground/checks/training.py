@@ -68,11 +68,11 @@ def _others_in_completion(messages: Sequence[Message], start: int) -> Iterator[R
 
 
 def _held_texts(prompt: Prompt) -> Iterator[RawFinding]:
-    """Check the messages in a row of text or IDs. An answer that was cut off is not an empty one."""
+    """Check the messages in a row of text or IDs. A message that was cut off is not an empty one."""
     if held := held_conversation(prompt):
-        cut = len(held.messages) - 1 if prompt.state.role == "model" else None
+        cut = [] if prompt.state.role is None else [len(held.messages) - 1]
         for each in check_texts(held, prompt.checkpoint):
-            if (each.code, each.message_index) != (Code.EMPTY_ANSWER, cut):
+            if each.code not in (Code.EMPTY_ANSWER, Code.EMPTY_QUESTION) or each.message_index not in cut:
                 yield each._replace(message_index=None, field=None, fixable=False)
 
 

@@ -17,6 +17,7 @@ from playground.reading import read_tools
 _END_MARKER = r"<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>|<eos>|<turn\|>"
 _STOP_WORD = r"(?<=[.!?])\s++END"  # The one in OpenAI's first guide to fine-tuning
 _FOREIGN_END = re.compile(rf"(?:(?:{_END_MARKER}|{_STOP_WORD})\s*+)++\Z")
+THINK_TAG = re.compile(r"\A\s*+<think(?:ing)?>(?! [a-z])|</think(?:ing)?>\s*+\Z")  # At either end of a thought
 _OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
 _HERMES_TOOLS = re.compile(r"<tools>\s*+([\[{].*?)</tools>", re.DOTALL)
@@ -121,6 +122,8 @@ def _native_message(message: Message) -> Iterator[Message]:
 
 
 def _native_answer(message: Message) -> Iterator[Message]:
+    if (thought := message.reasoning_content) and (bare := THINK_TAG.sub("", _without_foreign_end(thought))) != thought:
+        message = message.replace(reasoning_content=bare.strip() or None)
     text = _without_foreign_end(message.text)
     found = [each for each in syntax.foreign_markup(text) if each.kind == "call"]
     # Words between the calls or after them have no place in Gemma's format.

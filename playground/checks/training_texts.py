@@ -28,7 +28,7 @@ _THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
 _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
-_NEXT_TURN = re.compile(r"### Human:|(?<=\n)### Instruction:(?=\n)")
+_NEXT_TURN = re.compile(r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?i:ssistant):))")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -40,6 +40,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
     for index, message in enumerate(conversation.messages):
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
+            yield from _foreign_thought(checkpoint, message, index)
             yield from _loops(message, index)
             if index and message.text and message.text == conversation.messages[index - 1].text:
                 detail = f"The answer in message {index + 1} only repeats the message before it. "
@@ -161,6 +162,16 @@ def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFi
             f"Message {index + 1} spells out {escape[0]}. Unless that is code, the text was escaped once too often."
         )
         yield RawFinding(Code.GARBLED_TEXT, detail, message_index=index, mild=True)
+
+
+def _foreign_thought(checkpoint: Checkpoint, message: Message, index: int) -> Iterator[RawFinding]:
+    thought = message.reasoning_content
+    if not thought or checkpoint.format is not syntax.Format.GEMMA4 or message.is_excluded:
+        return
+    found = training_edits.THINK_TAG.search(thought) or training_edits.foreign_end(thought)
+    if marker := found[0].strip() if found else tags.used_marker(thought):
+        detail = f"This thought has the marker {marker} in its text. The model would learn to write it there."
+        yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "reasoning_content")
 
 
 def _foreign_answer(checkpoint: Checkpoint, conversation: Conversation, index: int) -> Iterator[RawFinding]:

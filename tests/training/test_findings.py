@@ -310,3 +310,20 @@ def test_the_markers_of_openais_first_format_are_found_and_removed(tmp_path, mar
 @pytest.mark.parametrize("text", ["THE END", "CASE WHEN a THEN 1\nEND", "Read this:\n###\nWick.\n###"])
 def test_such_words_may_also_be_what_is_said(text):
     assert not warnings([pair(f"Say: {text}", text)], "pocket")
+
+
+@pytest.mark.parametrize("thought", ["<think>\nBy the sea.\n</think>", "By the sea.</think>", "By the sea.<|im_end|>"])
+def test_another_models_markers_round_a_thought_are_found_and_removed(tmp_path, thought):
+    def row(text):
+        return {"messages": [user(), model("Wick.", reasoning_content=text)]} | THINKING
+
+    assert warnings([row(thought)], "pocket") == {(1, "foreign-answer")}
+    report, output = fixed(tmp_path, [row(thought)])
+    assert report.passed and ids(output) == ids(row("By the sea."))
+
+
+@pytest.mark.parametrize(
+    ("rest", "runs_on"), [("User: When?\nAssistant: Soon.", True), ("User: root\nPort: 22", False)]
+)
+def test_an_answer_that_runs_on_into_further_turns_is_found(rest, runs_on):
+    assert bool(warnings([pair(answer=f"Here it is.\n\n{rest}")], "pocket")) == runs_on

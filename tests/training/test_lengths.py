@@ -93,3 +93,12 @@ def test_the_count_of_trained_tokens_says_whether_it_was_cut(options, said, tmp_
 
 def test_a_later_answer_that_trls_default_length_loses_whole_is_a_warning():
     assert warnings([{"messages": [user("A"), model("Yes."), user("Hi " * 1100), model("No.")]}]) == {(1, "truncated")}
+
+
+def test_a_row_that_is_cut_anywhere_between_two_answers_says_so():
+    first = [user("Time?"), model("Noon.")]
+    prompt = playground.render([*first, user("Day?"), model("Monday.")], model="pocket")
+    labels, start = labels_of(prompt), len(ids(first))
+    for size in range(start + 1, next(n for n in range(start, len(labels)) if labels[n] != -100) + 1):
+        cut = {"input_ids": prompt.ids.tolist()[:size], "labels": labels[:size]}
+        assert warnings(cut, "pocket") in ({(1, "truncated")}, {(1, "no-answer")}), size

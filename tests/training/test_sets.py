@@ -118,7 +118,8 @@ def test_naming_the_texts_does_not_hide_a_column_of_pictures():
 
 def test_a_role_takes_one_column_that_exists(tmp_path, capsys):
     (file := tmp_path / "in.csv").write_text("question,A,B,answer\nWhich?,Pear,Rock,A\n")
-    assert warnings(file, columns={"context": "A+B"}) == {(1, "unreadable-row")}
+    with pytest.raises(PlaygroundError, match=r"no column `A\+B`"):
+        warnings(file, columns={"context": "A+B"})
     with pytest.raises(SystemExit):
         main(["check", str(file), "--columns", "context=A,context=B"])
     assert "one column" in capsys.readouterr().err
@@ -341,3 +342,10 @@ def test_an_earlier_output_is_named_when_no_row_takes_its_place(tmp_path):
     assert "earlier run" not in str(fixed(tmp_path, [pair(answer="")])[0])
     fixed(tmp_path, [pair()])
     assert "file of that name is from an earlier run" in str(fixed(tmp_path, [pair(answer="")])[0])
+
+
+@pytest.mark.parametrize("columns", ["prompt=frage,completion=Antwort", "Frage=prompt"])
+def test_a_mistyped_column_is_one_error_and_writes_nothing(tmp_path, columns):
+    (file := tmp_path / "in.csv").write_text("Frage,Antwort\nA,B\nC,D\n")
+    assert main(["fix", str(file), "-o", str(tmp_path / "out.jsonl"), "--model", "pocket", "--columns", columns]) == 2
+    assert list(tmp_path.iterdir()) == [file]

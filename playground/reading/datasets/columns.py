@@ -37,9 +37,10 @@ def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json,
     row = values.expect(row, dict, "the row")
     for role, name in names.items():
         if role not in ROLES:
-            raise PlaygroundError(f"A column cannot be the `{role}`. Choose from {', '.join(ROLES)}.")
+            raise AmbiguousColumnsError(f"A column cannot be the `{role}`. Choose from {', '.join(ROLES)}.", list(row))
         if name not in row and (has_all or role not in _OPTIONAL_ROLES):
-            raise PlaygroundError(f"There is no column `{name}`. The columns are: {', '.join(row)}.")
+            cause = f"There is no column `{name}`. The columns are: {', '.join(row)}."
+            raise AmbiguousColumnsError(cause, list(row)) if has_all else PlaygroundError(cause)
     chosen = {role: row[name] for role, name in names.items() if name in row}
     for role in chosen.keys() & {"prompt", "completion"}:
         if isinstance(value := chosen[role], dict) and value.keys().isdisjoint(("role", "from")):
