@@ -1,4 +1,4 @@
-"""The server's own count of a prompt's tokens, against ours."""
+"""The server's own counts of a prompt's and a reply's tokens, against ours."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,8 @@ from playground.checks.finding import counted
 from playground.checks.registry import Code, RawFinding
 from playground.prompt import Prompt
 from playground.reading import Opened
+
+_MOST_UNSEEN = 12  # Tokens that a sound reply loses: the markers of its thought, its stop, and trimmed spaces
 
 
 def check_count(ours: Prompt, theirs: Prompt | None, opened: Opened) -> Iterator[RawFinding]:
@@ -26,3 +28,22 @@ def check_count(ours: Prompt, theirs: Prompt | None, opened: Opened) -> Iterator
     else:
         guess = "It may have cut the prompt to fit its context" if count < expected else "The model got something more"
         yield RawFinding(Code.SERVER_COUNT, f"{detail} {guess}{'' if theirs else ', or it renders it another way'}.")
+
+
+def check_reply_count(prompt: Prompt, opened: Opened) -> Iterator[RawFinding]:
+    """Report a reply without calls for which the server counted far more tokens than it passed on.
+
+    Its count is trusted only if it counted the prompt exactly.
+    """
+    reply = opened.reply
+    if not reply or reply.text is not None or reply.tool_calls or reply.broken_calls or reply.finish_reason != "stop":
+        return
+    usage = reply.usage
+    if usage.prompt_tokens != len(prompt) or not usage.completion_tokens or opened.request.get("n") not in (None, 1):
+        return
+    shown = sum(len(each.ids) for each in prompt.checkpoint.vocabulary.encode([reply.thought or "", reply.content]))
+    hidden = 0 if reply.thought else usage.thought_tokens or 0
+    if usage.completion_tokens - hidden > shown + _MOST_UNSEEN:
+        detail = f"The server counted {counted(usage.completion_tokens, 'reply token')}, and what it sent has "
+        detail += f"{shown:,}. It probably dropped a call that it could not parse, or a thought."
+        yield RawFinding(Code.SERVER_COUNT, detail)

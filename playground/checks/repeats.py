@@ -1,6 +1,7 @@
 """Finding a model that calls a tool again and again, and a client that adds a message twice."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,6 +11,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import Conversation, Message, pair_results, steps
 
 _MANY_POLLS = 4
+_FAILURE = re.compile(r"""(?i)\W{0,9}(?:\w*error|exception|traceback)\b(?!["']: ?(?:null|none|false|""|''))""")
 _SHORTEST_RANDOM_ID = 8  # Some servers call every call `call_0`.
 
 
@@ -88,6 +90,8 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
         elif is_settled:
             detail = f"The model {called}, and the result has stopped changing. Unless it is waiting, it is in a loop."
             yield RawFinding(Code.REPEATED_CALL, detail)
+        elif len(earlier) > 1 and all(_FAILURE.match(str(each)) for each in earlier[-2:]):
+            yield RawFinding(Code.REPEATED_CALL, f"The model {called}, and the tool keeps failing. It is in a loop.")
         elif len(earlier) >= _MANY_POLLS:
             detail = f"The model {called}. The results differ, so it may only be polling."
             yield RawFinding(Code.REPEATED_CALL, detail, mild=True)

@@ -8,7 +8,7 @@ from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks import arguments, tags
 from playground.checks.boundaries import thinking_is_on
-from playground.checks.counts import check_count
+from playground.checks.counts import check_count, check_reply_count
 from playground.checks.demands import check_calls_demanded, check_format_demanded, demands_a_call
 from playground.checks.finding import listed, quoted
 from playground.checks.garbled import find_garbled
@@ -100,6 +100,7 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
             yield from check_format_demanded(opened.request, reply.content)
         if opened.logged_prompt is None and not checkpoint.is_toy:  # No server counts in the toy's vocabulary.
             yield from check_count(prompt, None, opened)
+        yield from check_reply_count(prompt, opened)
     elif reply.tool_calls:
         detail = "The calls were not checked against their tools. For that, put the request before the reply, "
         yield RawFinding(Code.UNCHECKED_CALL, detail + "in one file or paste.", mild=True)

@@ -65,7 +65,8 @@ def paired(
             if not held:
                 is_unclear = side == "response" and waiting > 0
                 yield Paired(item, item, partial(_unpaired, reader_of(item)) if is_unclear else None)
-        waiting = max(waiting + (side == "request" and not is_retry) - (side == "response"), 0)
+        ends_wait = side == "response" or (contents is None and waiting == 1)  # A log may cut a response short.
+        waiting = max(waiting + (side == "request" and not is_retry) - ends_wait, 0)
     yield from (Paired(each, each, partial(_unanswered, reader_of(each))) for each in held)
 
 

@@ -287,3 +287,34 @@ def test_arguments_that_a_stream_sends_once_more_are_named():
     pieces = [{"name": "tide", "arguments": '{"port": '}, {"arguments": '"Wick"}'}, {"arguments": '{"port": "Wick"}'}]
     stream = chunks(*({"index": 0, "function": each} for each in pieces))
     assert any("repeats all before it" in each.message for each in playground.check(stream, model="pocket"))
+
+
+@pytest.mark.parametrize(("error", "codes"), [("bad key", {"repeated-call"}), (None, set())])
+def test_failures_that_differ_only_in_an_id_are_a_loop(error, codes):
+    messages = list(ASKED["messages"])
+    for id in "ab":
+        messages.append({"role": "assistant", "tool_calls": [call(id=id)]})
+        messages.append({"role": "tool", "tool_call_id": id, "content": json.dumps({"error": error, "request": id})})
+    assert found({"request": ASKED | {"messages": messages}, "response": response(call())}) == codes
+
+
+@pytest.mark.parametrize(
+    ("usage", "codes"),
+    [
+        ({"completion_tokens": 85}, {"server-count"}),
+        ({"completion_tokens": 9}, set()),
+        ({"completion_tokens": 85, "completion_tokens_details": {"reasoning_tokens": 78}}, set()),
+    ],
+)
+def test_output_that_the_server_counted_and_did_not_send_is_told(usage, codes):
+    counted = {"usage": usage | {"prompt_tokens": len(playground.render(ASKED, model="pocket"))}}
+    assert found({"request": ASKED, "response": response(ending="stop") | counted}) == codes
+
+
+def test_a_response_that_a_log_cut_short_leaves_the_later_ones_paired():
+    answered = json.dumps(response(call("tied")))
+    log = "".join(
+        f"INFO req {json.dumps(ASKED | {'seed': seed})}\nINFO resp {each}\n"
+        for seed, each in enumerate([answered[:60] + "...", answered, answered])
+    )
+    assert found(log) == {"undeclared-tool"}
