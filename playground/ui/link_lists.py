@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
+from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -65,7 +66,7 @@ def find(data: bytes) -> LinkList | None:
         return None
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
     limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
-    lines = [each for each in _with_names_above(list(_lines(text))) if each.label or each.links]
+    lines = [each for each in _with_labels_beside(list(_lines(text))) if each.label or each.links]
     links = [
         ListedLink(hash=each, label=line.label, cells=line.cells, key=_key(line.label, each))
         for line in lines
@@ -86,29 +87,36 @@ def _key(label: str, link: str) -> str:
     return blake2b(f"{label} {link}".encode(), digest_size=12).hexdigest()
 
 
-def _with_names_above(lines: list[_Line]) -> list[_Line]:
-    """Each link under the name above it, if the text plainly is names that have their links below.
-
-    A line without links may be a signature or a greeting as well as a name. With any such line, names count only
-    if each begins a paragraph, and has its links on the next lines.
-    """
-    if (
-        sum(bool(each.label) for each in lines) < 2
-        or not lines[0].label
-        or any(each.label and each.links for each in lines)
-    ):
+def _with_labels_beside(lines: list[_Line]) -> list[_Line]:
+    """The lines with each link under its neighbours' words, if no link has words of its own and it is plain whose."""
+    if any(each.label and each.links for each in lines):
         return lines
+    return _by_names_above(lines) or _by_paragraphs(lines) or lines
+
+
+def _by_names_above(lines: list[_Line]) -> list[_Line] | None:
+    """For a text that is nothing but names that each have their links below."""
     named: list[_Line] = []
-    in_paragraphs = True
-    for number, line in enumerate(lines):
-        if line.label:
+    for line in lines:
+        if line.label or not named:
             named.append(_Line(line.cells, []))
-        elif line.links:
-            begins_paragraph = number == 1 or not (lines[number - 2].label or lines[number - 2].links)
-            in_paragraphs &= bool(lines[number - 1].links or (lines[number - 1].label and begins_paragraph))
-            named[-1].links.extend(line.links)
-    is_class = in_paragraphs and sum(bool(each.links) for each in named) > 1
-    return named if is_class or all(each.links for each in named) else lines
+        named[-1].links.extend(line.links)
+    return named if named[1:] and all(each.label and each.links for each in named) else None
+
+
+def _by_paragraphs(lines: list[_Line]) -> list[_Line] | None:
+    """For a text whose links each stand among words in a paragraph. A name may be any of those, so all are kept."""
+    paragraphs = [
+        list(group) for is_text, group in groupby(lines, lambda each: bool(each.label or each.links)) if is_text
+    ]
+    joined = []
+    for paragraph in paragraphs:
+        runs = [has_links for has_links, _ in groupby(paragraph, lambda each: bool(each.links))]
+        if runs.count(True) > 1 or all(runs):
+            return None
+        words = [each.label for each in paragraph[:_MOST_CELLS] if each.label]
+        joined.append(_Line(words, [link for each in paragraph for link in each.links]))
+    return joined if sum(bool(each.links) for each in joined) > 1 else None
 
 
 def _unwrapped(text: str) -> str:

@@ -209,3 +209,18 @@ def test_a_reply_says_that_its_question_has_been_reworded(person, model):
     expect(person.page.locator("#made-with")).to_have_text("")
     person.field("User text").fill("What is 12 + 50?")
     expect(person.page.locator("#made-with")).to_have_text("made with an earlier wording of the messages")
+
+
+def test_a_run_from_an_edited_result_makes_one_more_version(person, model):
+    model.say('<|tool_call>call:get_weather{city:<|"|>Oslo<|"|>}<tool_call|><|tool_response>', "<channel|>One<turn|>")
+    person.press("Open", "A tool round")
+    expect(person.button("get_weather(city)")).to_be_visible()
+    person.run()
+    person.field("Result").fill("rain")
+    model.say("<channel|>Two<turn|>")
+    person.run()
+    expect(person.page.locator("#reply .versions")).to_contain_text("2 / 2")
+    expect(person.field("Result")).to_have_value("rain")
+    person.button("Previous version", person.page.locator("#reply")).click()
+    expect(person.answer).to_have_text("One")
+    expect(person.field("Result")).not_to_have_value("rain")

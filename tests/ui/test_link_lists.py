@@ -63,7 +63,15 @@ def test_names_above_links_are_used_only_if_each_has_some():
     assert [link_lists.find(each.encode()).has_unused_names for each in texts] == [True, False, False]
 
 
-def test_names_that_begin_paragraphs_are_used_though_one_has_no_link():
-    assert labels(f"Hello,\n\nA\n{LINK}\n{LINK}\n\nB\n(ill)\n\nC\n{LINK}") == (["A", "A", "C"], ["Hello", "B", "(ill)"])
-    for unclear in f"Hello\n\n{LINK}\nA\n\n{LINK}\nB", f"Hello\n{LINK}\n\nYours\nA":
-        assert not {"A", "Hello"} & set(labels(unclear)[0])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"Hello,\n\nA\n{LINK}\n{LINK}\n\nB\n(ill)\n\nC\n{LINK}", (["A", "A", "C"], ["Hello", "B, (ill)"])),
+        (f"Mine\n{LINK}\nA\n\nFrom B\nLate\n{LINK}", (["Mine, A", "From B, Late"], [])),
+        (f"{LINK}\nA\n\n{LINK}\nB", (["A", "B"], [])),
+        (f"Hello\n{LINK}\n\nYours\nA", ([""], [])),
+        (f"A\n\n{LINK}\n\nB\n\nC\n{LINK}", (["Link 1", "Link 2"], [])),
+    ],
+)
+def test_links_in_paragraphs_get_all_the_words_of_theirs(text, expected):
+    assert labels(text) == expected

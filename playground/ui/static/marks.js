@@ -4,7 +4,7 @@
 import { course, readLessons } from "./lesson-progress.js";
 import { download } from "./transfer.js";
 
-/** @typedef {{cells: string[], label?: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
+/** @typedef {{cells: string[], label: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
 
 /**
  * A cell of CSV. A spreadsheet would run a text that begins as a formula does, so that gets an apostrophe.
@@ -12,12 +12,15 @@ import { download } from "./transfer.js";
  */
 const cell = (value) => `"${String(value).replace(/^\s*[=+@-]/, "'$&").replaceAll('"', '""')}"`;
 
-/** @param {HandedIn} work */
-function marks({ hash = "", fault }) {
+/** @type {(work: HandedIn, all: HandedIn[]) => unknown[]} */
+function marks(work, all) {
+  const { hash = "", label, fault } = work;
+  const alike = all.filter((each) => each.hash && each.label === label);
   const { lesson = "", version, met = "", undone } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
   if (fault || !met) return [lesson, "", "", fault ?? "The link has no ticks."];
   const lost = Number(undone) || 0;
   const remarks = [
+    alike.length > 1 && `Link ${alike.indexOf(work) + 1} of ${alike.length} under this label.`,
     lost > 0 && "It had been solved before.",
     !course.lessons?.some((each) => each.version === version) && "Its lesson is not as it is here now.",
   ];
@@ -25,17 +28,17 @@ function marks({ hash = "", fault }) {
 }
 
 /**
- * Saves a row for each link and each line without one. It keeps the list's own columns, apart from blank ones.
+ * Saves a row for each link and each line without one. A list with a heading keeps its columns, apart from blank ones.
  * @type {(heading: string[], handedIn: HandedIn[]) => Promise<void>}
  */
 export async function downloadMarks(heading, handedIn) {
   await readLessons();
-  const own = handedIn.map(({ cells, label = "" }) => (cells.some(Boolean) ? cells : [label]));
+  const own = handedIn.map(({ cells, label }) => (heading.length && cells.some(Boolean) ? cells : [label]));
   const columns = [...new Set(own.flatMap((cells) => cells.flatMap((text, at) => (text ? [at] : []))))];
   columns.sort((one, other) => one - other);
   const rows = [
     [...columns.map((at) => heading[at] || "Label"), "Lesson", "Met when sent", "Goals", "Remark"],
-    ...handedIn.map((work, index) => [...columns.map((at) => own[index][at] ?? ""), ...marks(work)]),
+    ...handedIn.map((work, index) => [...columns.map((at) => own[index][at] ?? ""), ...marks(work, handedIn)]),
   ];
   const text = rows.map((cells) => `${cells.map(cell).join(",")}\r\n`).join("");
   download("marks.csv", new Blob(["\ufeff", text], { type: "text/csv" })); // Excel takes UTF-8 only after that mark.

@@ -276,17 +276,18 @@ async function followAll({ links, without, heading, has_unused_names }) {
   const earlier = links.length - fresh.length;
   const text = `Opened ${fresh.length - failed.length} of ${plural(links.length, "link")}` +
     `${earlier ? `, and left ${earlier} that you had opened before` : ""}. Each is listed under Open.`;
-  const items = [
-    ...failed,
-    ...without.map((cells) => `No link to work is in the line “${cells.filter(Boolean).join(", ")}”.`),
-  ];
+  const absent = without.map((cells) => ({
+    cells,
+    label: cells.filter(Boolean).join(", "),
+    fault: "No link is here.",
+  }));
+  const items = [...failed, ...absent.map(({ label }) => `No link to work is in the line “${label}”.`)];
   if (has_unused_names) items.push("It is unclear whose each link is. Put each name on its link's line.");
-  const table = [...handedIn, ...without.map((cells) => ({ cells, fault: "This line has no link." }))];
   /** @type {import("./types.js").Notice["action"]} */
   const action = links.some(({ hash }) => hash.startsWith("#met="))
-    ? ["Download the marks", () => downloadMarks(heading, table)]
+    ? ["Download the marks", () => downloadMarks(heading, [...handedIn, ...absent])]
     : undefined;
-  if (!links[1] && !items[0]) return;
+  if (!links[1] && !items[0] && !(action && links[0].label)) return;
   notify("opened", { text, items: items[0] ? items : undefined, action, holds: whileTheyStay() });
 }
 

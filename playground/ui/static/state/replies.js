@@ -4,7 +4,7 @@
 /** @import { Branch, Card, Editor, Label, Prompt, Reply, Round, Token, Version } from "./types.js" */
 import { isBlank, isToolStep, textOf } from "./cards.js";
 import { holderOf } from "./messages.js";
-import { branchOff, cardsOf, newVersion, withDistinctIds } from "./tree.js";
+import { branchOff, cardsOf, everyVersion, hasOthers, newVersion, withDistinctIds } from "./tree.js";
 
 /**
  * Where a run starts: after the first `count` messages, or at the beginning of one round of an earlier reply.
@@ -52,10 +52,23 @@ function placeOf(branch, start) {
 }
 
 /**
+ * The branch without a last answer that is only there as a copy, beside the edited result that it was not written for.
+ * The reply that it came from stays, so a run from that result then makes one more version and not two.
+ * @param {Branch} branch
+ */
+function withoutStaleCopy(branch) {
+  const last = branch[branch.length - 1];
+  if (!last.isStale || hasOthers(last)) return branch;
+  const isKept = everyVersion(branch).some(({ reply, cards }) => reply && cards.at(-1)?.id === last.cards[0]?.id);
+  return isKept ? branch.slice(0, -1) : branch;
+}
+
+/**
  * Ends the branch in a reply that has yet to say anything.
  * @type {(branch: Branch, start: Start, facts: Pick<Reply, "id" | "model" | "settings">) => Branch}
  */
-export function startReply(branch, start, facts) {
+export function startReply(whole, start, facts) {
+  const branch = "count" in start && start.count === cardsOf(whole).length - 1 ? withoutStaleCopy(whole) : whole;
   const { index, cards, rounds, ...place } = placeOf(branch, start);
   const { id } = facts;
   const reply = { ...facts, rounds, thought: null, html: "", unfinished: true };
