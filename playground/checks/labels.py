@@ -10,7 +10,7 @@ from playground.checks.registry import Code, RawFinding
 from playground.conversation import RawPrompt
 from playground.prompt import Prompt
 from playground.prompt.training import should_train, trained
-from playground.syntax import CHANNEL_CLOSE, Format, MediaNode, Node, Part, ResultNode, TextNode, TurnOpenNode
+from playground.syntax import CHANNEL_CLOSE, TURNS, Format, MediaNode, Node, Part, ResultNode, TextNode, TurnOpenNode
 
 Mask = NDArray[np.bool_]
 
@@ -89,7 +89,8 @@ def _too_little(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         yield _at(prompt, wrong, Code.UNTRAINED_STOP, detail + "it is also the padding token.")
     elif real[-1] and not is_stop[-2:].any() and prompt.state.role == "model":
         detail = "The row ends inside an answer, so the model does not learn to stop. "
-        detail += "It may have been cut short, or lack the token that ends a turn."
+        closer = TURNS[checkpoint.format].closer if checkpoint.format in TURNS else "token"
+        detail += f"It may have been cut short, or lack the {closer} that ends a turn."
         yield _at(prompt, np.arange(len(prompt)) == len(prompt) - 1, Code.UNTRAINED_STOP, detail)
     is_closer = prompt.ids == checkpoint.controls.get(CHANNEL_CLOSE, -1)
     if (wrong := ideal & is_closer & ~real & follows_trained).any():

@@ -84,7 +84,7 @@ def check_empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
     if is_large(checkpoint) and empty_thought_places(prompt):
         detail = "This model is run with an empty thought before its answer, and Google advises training it so. "
         detail += "Its tokens are not counted here. TRL's SFTTrainer adds it only with `assistant_only_loss=True`. "
-        detail += "`fix --empty-thought` adds it too, but not to preference data, or to rows with media or labels."
+        detail += "Or leave that off and use `fix --empty-thought`, though not for preference data, media or labels."
         yield RawFinding(Code.NO_EMPTY_THOUGHT, detail, mild=True, fixable=False)
     elif is_small(checkpoint) and place >= 0:
         detail = "This row has the large models' empty thought. E2B and E4B are run without it."
@@ -183,6 +183,6 @@ def _untrained_thoughts(prompt: Prompt, messages: Sequence[Message], start: int)
 
 def _thoughtless(span: tuple[int, int], index: int | None, *, is_earlier: bool) -> RawFinding:
     cause = "the template keeps no thought of an earlier turn" if is_earlier else "it has no thought"
-    detail = f"This turn is trained with thinking on, but {cause}. The model learns to skip thinking."
+    detail = f"With thinking on, this turn teaches the model to skip thinking, since {cause}."
     detail += " `fix --tokenize` leaves such a turn out of training." if is_earlier else ""
     return RawFinding(Code.THOUGHTLESS_TURN, detail, span, index, mild=not is_earlier, fixable=is_earlier)

@@ -75,7 +75,9 @@ class FixReport:
     def __str__(self) -> str:
         lines = (["Changes made, with an example of each:"] if self.changes else []) + self.changes_text
         if self.written.rows:
-            lines += [f"Wrote {self.output}.", str(self.written)]
+            every = self.written.rows + self.unmended.rows
+            share = f" It has {self.written.rows:,} of the {every:,} rows:" if self.unmended.rows else ""
+            lines += [f"Wrote {self.output}.{share}", str(self.written)]
             if self.has_toy_ids:
                 lines.append(f"{TOY_NOTICE} To train Gemma, write the set again with its --model.")
             if any(kind.code == "unused-field" for kind in self.written.kinds):

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from playground import syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.columns import has_false_label
-from playground.checks.context import last_question
+from playground.checks.context import is_large, last_question
 from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
 from playground.checks.loading import Traits, dates_in_columns, is_too_long
@@ -96,6 +96,10 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
     said += [(each.code, each.message) for each in changes if each.warning] + mender.changes
     if options.tokenize and has_false_label(opened, row):
         raise PlaygroundError("KTO's rows cannot be tokenised: the completions with a false `label` would be trained.")
+    if mender.had_empty_thought and options.tokenize:
+        options = replace(options, empty_thought=True)
+    elif mender.had_empty_thought:
+        said.append(("lost-empty-thought", "Its empty thought was left out, since only `--tokenize` can keep one."))
     if options.tokenize and report.prompt is not None:
         own, more = _tokenized(report.prompt, mended, options)
         said += more
@@ -124,6 +128,7 @@ class _Mender:
     def __init__(self, checkpoint: Checkpoint, options: FixOptions, original: Json) -> None:
         self._checkpoint, self._options, self._original = checkpoint, options, original
         self.changes: list[tuple[str, str]] = []
+        self.had_empty_thought = False  # Whether a large model's text lost its own by becoming messages
 
     def mended(self, opened: Opened) -> tuple[Opened, Report]:
         opened = self._reopened(self._as_messages(opened))
@@ -176,6 +181,7 @@ class _Mender:
             return opened
         assert isinstance(recovered.document, Conversation)
         self.changes.append(("converted", "Its formatted text was turned into messages."))
+        self.had_empty_thought = bool(is_large(self._checkpoint)) and f"model\n{syntax.EMPTY_THOUGHT}" in raw.prompt
         is_split = raw.completion_start is not None or opened.rejected is not None
         size = last_question(recovered.document.messages) + 1 if is_split else None
         return replace(opened, document=recovered.document, prompt_size=size, rejected=rejected)

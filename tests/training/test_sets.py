@@ -349,3 +349,11 @@ def test_a_mistyped_column_is_one_error_and_writes_nothing(tmp_path, columns):
     (file := tmp_path / "in.csv").write_text("Frage,Antwort\nA,B\nC,D\n")
     assert main(["fix", str(file), "-o", str(tmp_path / "out.jsonl"), "--model", "pocket", "--columns", columns]) == 2
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_formatted_texts_empty_thought_is_kept_in_ids_and_otherwise_told(tmp_path):
+    large = str(reference.folder("gemma4_v10"))
+    text = "<bos><|turn>user\nQ<turn|>\n<|turn>model\n<|channel>thought\n<channel|>A<turn|>\n"
+    assert "lost-empty-thought" in fixed(tmp_path, [{"text": text}], model=large)[0].changes
+    report, output = fixed(tmp_path, [{"text": text}], model=large, tokenize=True)
+    assert report.passed and playground.render(output, model=large).text == text
