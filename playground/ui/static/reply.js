@@ -1,7 +1,7 @@
 // @ts-check
 // The reply's pane: the selected version's thought beside its answer, and how its run went.
 
-/** @import { Card, Reply, Version } from "./state/types.js" */
+/** @import { Reply, Version } from "./state/types.js" */
 import { $, h, link, patch } from "./dom.js";
 import { findingLine } from "./findings.js";
 import { replayed, stepper } from "./replay.js";
@@ -66,9 +66,6 @@ function isEarlier(version) {
   return !version.cards.some((card) => card.id === last?.id) || (version !== end && Boolean(end?.reply));
 }
 
-/** @param {Card} card */
-const hasCalls = (card) => card.calls.length > 0;
-
 /** @param {Version | undefined} version */
 function head(version) {
   const { running } = state;
@@ -78,7 +75,7 @@ function head(version) {
   return [
     h("h2", null, "Reply"),
     // A raw prompt's reply has no card, and the first card of a reply with tool rounds is often out of view.
-    version && (isRaw() || version.cards.some(hasCalls)) && !running && versionPicker(version),
+    version && (isRaw() || version.cards.some(({ calls }) => calls.length)) && !running && versionPicker(version),
     h(
       "div.line.quiet",
       { id: "reply-facts" },
@@ -141,7 +138,7 @@ onPaint(() => {
   patch($("reply-head"), head(version));
   patch($("reply-notes"), notes(version));
   const isIdle = $("reply").classList.toggle("idle", !version?.reply && !state.running);
-  $("reply").classList.toggle("empty", isIdle && !version?.cards.some((card) => textOf(card) || hasCalls(card)));
+  $("reply").classList.toggle("empty", isIdle && !version?.cards.some(textOf));
   $("sides").hidden = Boolean(replayed()); // It would give the next steps away.
   if (version === drawn) return;
   if (version?.id !== drawn?.id) $("thought").scrollTop = $("answer").scrollTop = 0;
