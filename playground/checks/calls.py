@@ -88,6 +88,9 @@ def _unanswered(
         detail = f"The last message calls {name}, and the application's result comes next. "
         detail += "A model that has to go on without one invents it."
         yield RawFinding(Code.WAITING_CALL, detail, span, index, "tool_calls")
+    elif any(each.tool_calls for each in context.messages[index + 1 : index + 2]):
+        detail = "Another message with calls follows this one, before any result. Put calls that were made together "
+        yield RawFinding(Code.UNANSWERED_CALL, detail + "into one message.", span, index, "tool_calls", cause=True)
     else:
         detail = "No result comes directly after this call, so its turn is left unfinished. Add one, even an error. "
         detail += "It needs the role `tool`: a user's message is not a result."
@@ -180,6 +183,8 @@ def _tool_message(context: BlockContext, index: int, message: Message, name: str
             detail += "It has no tool_call_id."
         if name:
             detail += f" It seems to answer {name}."
+        if name and sum(each.role == "tool" for each in context.messages[index - 1 : index + 2]) > 1:
+            detail += " Only the order of the results suggests which call that is, so check them before you link them."
         yield RawFinding(Code.RESULT_NAME, detail, span, index, "tool_call_id")
     elif name and message.name and message.name != name:
         detail = f"This result is named {quoted(message.name)}, but is joined to the call to {name}. The model will "

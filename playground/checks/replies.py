@@ -14,7 +14,7 @@ from playground.checks.finding import listed, quoted
 from playground.checks.garbled import find_garbled
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
-from playground.checks.repeats import check_repeated_calls, check_twin_calls
+from playground.checks.repeats import call_text, check_repeated_calls, check_twin_calls
 from playground.conversation import Conversation, FunctionCall
 from playground.prompt import Prompt
 from playground.reading import Opened, RecordedReply
@@ -32,7 +32,8 @@ _ADVICE = {
 }
 _BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
 _TOKENIZER_PIECE = re.compile(r"(?:<0x[0-9A-F]{2}>){2}|\w▁\w")
-_ENDS_IN_A_CALL = re.compile(r"(?m)^(call:[\w.-]++\{.*\})\s*+\Z")
+_ENDS_IN_A_CALL = re.compile(r"(?<!\S)(call:[\w.-]++\{.{0,5000}\})\s*+\Z")
+_SHORT_ANSWER = 20  # Characters. A model may well think "42" and then say it.
 _PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
 _PARSER_ADVICE = (
     "If the request declares that tool, the fault is in llama.cpp's parser and not in the model. llama-server uses its "
@@ -76,7 +77,9 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         code = _CODES.get(problem.code, Code.ODD_REPLY if problem.harmless else Code.MALFORMED_REPLY)
         detail = problem.message + _ADVICE.get(code, "")
         if isinstance(problem.repair, syntax.Call):
-            detail += f" It probably means {quoted(f'{problem.repair.name}{problem.repair.arguments}', 120)}."
+            detail += f" It probably means {quoted(call_text(problem.repair), 120)}."
+        if problem.raw.startswith("call:") and not _controls_in(recorded.text or recorded.content):
+            detail += " All its markers are missing, as when a server decodes with skip_special_tokens."
         yield RawFinding(code, detail, mild=code is Code.FOREIGN_CALL and own_notation)
     if prompt:
         made = reply.tool_calls or _unparsed_calls(recorded)
@@ -201,6 +204,9 @@ def _left_in_content(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[R
     if has_channel or marker == "</think>" or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
         detail = "A thought is left in content, so the application will show it as the answer. The server did not "
         yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")
+    elif len(content) > _SHORT_ANSWER and content.strip() == (recorded.thought or "").strip():
+        detail = "The content is a copy of the thought, so the application will show that as the answer. The model "
+        yield RawFinding(Code.UNPARSED_THOUGHT, detail + "probably gave none, and the server filled it in.")
     elif (controls or marker) and syntax.CALL_OPEN not in controls:
         detail = f"The content holds {listed(controls) if controls else marker}. "
         yield RawFinding(Code.UNPARSED_TOKEN, detail + "A server should stop at or remove such markers.")

@@ -318,3 +318,26 @@ def test_a_response_that_a_log_cut_short_leaves_the_later_ones_paired():
         for seed, each in enumerate([answered[:60] + "...", answered, answered])
     )
     assert found(log) == {"undeclared-tool"}
+
+
+@pytest.mark.parametrize(
+    ("message", "codes"),
+    [
+        ({"content": "I checked.", "reasoning": "Need the tide. call:tide{port:Wick}"}, {"unparsed-call"}),
+        (dict.fromkeys(["content", "reasoning"], "I should call the tool first."), {"unparsed-thought"}),
+        (dict.fromkeys(["content", "reasoning"], "42"), set()),
+        ({"content": None, "refusal": "No."}, {"off-spec"}),
+    ],
+)
+def test_an_answer_that_hides_what_the_model_did_is_told(message, codes):
+    assert found({"choices": [{"message": message, "finish_reason": "stop"}]}) == codes
+
+
+def test_the_advice_on_parallel_calls_names_their_cause():
+    def said(*messages):
+        return str(playground.check(ASKED | {"messages": [*ASKED["messages"], *messages]}, model="pocket"))
+
+    calls = [call(id="a"), call(id="b", port="Ayr")]
+    results = [{"role": "tool", "tool_call_id": id, "content": "9:00"} for id in "ab12"]
+    assert "into one message" in said(*({"role": "assistant", "tool_calls": [each]} for each in calls), *results[:2])
+    assert "Only the order" in said({"role": "assistant", "tool_calls": calls}, *results[2:])

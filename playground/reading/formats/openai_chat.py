@@ -147,6 +147,8 @@ class _Pieces:
         self._roles += [delta.get("role")] if is_delta else []
         message = choice.child("delta", "message")
         message.skip("role", "parsed")  # OpenAI's client adds the content once more, decoded.
+        if message.data.get("refusal") and not choice.report.in_dataset:
+            choice.report.loss("off-spec", "The answer is under `refusal`, so a client that reads `content` gets none.")
         self._content += [joined_text(message.children("content", text_key="text")), message.text("refusal") or ""]
         # Some servers send the same thought under two keys.
         self._thought += dict.fromkeys(message.text(key) or "" for key in _THOUGHT_KEYS)

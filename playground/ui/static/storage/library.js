@@ -31,7 +31,8 @@ export const isHandedIn = ({ label, ticks }) => Boolean(label && ticks?.met.incl
 
 /** @param {Conversation} conversation */
 function titleOf({ setup, branch, row, lesson, madeWith, fileName, label, ticks }) {
-  const title = (setup.raw_on ? startOf(setup.raw) : topicOf(cardsOf(branch), setup.draft)) || UNTITLED;
+  const topic = setup.raw_on ? startOf(setup.raw) : topicOf(cardsOf(branch), setup.draft);
+  const title = topic || (branch.some(({ reply }) => reply) ? "A reply without its prompt" : UNTITLED);
   const [count, goals] = [ticks?.met.filter(Boolean).length ?? 0, ticks?.met.length];
   const sent = `with ${count - (ticks?.undone ?? 0)} of ${goals} met${ticks?.undone ? ", though solved before" : ""}`;
   const met = goals && (count || label) ? ` that was sent ${sent}` : "";
