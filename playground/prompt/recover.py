@@ -73,6 +73,8 @@ def _compare(prompt: Prompt, conversation: Conversation, format: syntax.Format, 
         )
         return
     at = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    if (opened := old.rfind("<", max(at - 20, 0), at)) > old.rfind(">", 0, at):
+        at = opened  # A control token is shown whole.
     was, now = (repr(text[at : at + 40]) if text[at:] else "nothing" for text in (old, new))
     where = f"After {old[max(at - 30, 0) : at]!r}" if at else "At the start"
     report.note(

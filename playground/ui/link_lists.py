@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -36,7 +36,8 @@ class LinkList(BaseModel):
     links: list[ListedLink]
     without: list[list[str]]
     heading: list[str]  # The names of the columns, if the first row has them
-    has_unused_names: bool  # Whether the links are only numbered, though lines of words stand between them
+    # If the links are only numbered, though lines of words stand between them: the first such line with no link below
+    unclear_at: str | None
 
 
 class _Line(NamedTuple):
@@ -77,10 +78,9 @@ def find(data: bytes) -> LinkList | None:
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
     without = [line.cells for line in lines if not line.links]
-    has_unused_names = not is_table and min(len(without), len(links)) > 1
-    return LinkList(
-        links=links, without=without if is_table else [], heading=heading, has_unused_names=has_unused_names
-    )
+    alone = (line.label for line, below in pairwise([*lines, _Line([], [])]) if not (line.links or below.links))
+    unclear_at = next(alone, "") if not is_table and min(len(without), len(links)) > 1 else None
+    return LinkList(links=links, without=without if is_table else [], heading=heading, unclear_at=unclear_at)
 
 
 def _key(label: str, link: str) -> str:

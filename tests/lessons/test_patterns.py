@@ -57,7 +57,7 @@ def test_a_sums_plus_is_a_plus_beside_other_signs(pattern):
     assert Goal(say="", has=pattern).met(playground.render("<bos>What is 17 + 25?", model="pocket"), None)
 
 
-@pytest.mark.parametrize("pattern", ["<|channel", "<| think |>", "think|>"])
+@pytest.mark.parametrize("pattern", ["<|channel", "<| think |>", "think|>", "<|think|"])
 def test_the_bar_in_a_part_of_a_control_token_offers_no_choice(pattern):
     for text, met in ("<bos>Hi", False), (f"<bos>{pattern}", True):
         assert Goal(say="", has=f"(?i){pattern}").met(playground.render(text, model="pocket"), None) == met

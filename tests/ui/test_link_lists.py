@@ -60,7 +60,7 @@ def test_names_above_links_are_used_only_if_each_has_some():
     assert labels(f"A\n{LINK}\n{LINK}\nB\nC\n{LINK}") == (["Link 1", "Link 2", "Link 3"], [])
     assert labels(f"A\n{LINK}\n{LINK}\nB\n{LINK}") == (["A", "A", "B"], [])
     texts = f"A\n{LINK}\nB\n{LINK}\nC", f"Hello\n{LINK}\n{LINK}", f"A\n{LINK}\nB\n{LINK}"
-    assert [link_lists.find(each.encode()).has_unused_names for each in texts] == [True, False, False]
+    assert [link_lists.find(each.encode()).unclear_at for each in texts] == ["C", None, None]
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def contents_of(text: str, report: ConversionLog) -> Contents:
         if has_failure(text):
             said += "To find the cause of the error in it, open the request and the response that came before."
         else:
-            said += "A chat model expects turns, so open it as a conversation. The command line's option is --as. "
+            said += "A chat model expects turns, so open it as a conversation (--as in a terminal). "
             said += "A chat is split at lines that begin with “User:” and “Assistant:”."
         report.loss("plain-text", said)
     return prompt_contents(text)

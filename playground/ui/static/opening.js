@@ -258,9 +258,9 @@ export const openText = (text, kind, takeProse) => openFile(new File([text], PAS
 /**
  * Opens each link of a list. If the list has grown since it was last opened, only the new ones are.
  * @param {{links: {hash: string, label: string, cells: string[], key: string}[], without: string[][], heading: string[],
- *   has_unused_names: boolean}} list
+ *   unclear_at: string | null}} list
  */
-async function followAll({ links, without, heading, has_unused_names }) {
+async function followAll({ links, without, heading, unclear_at }) {
   const saved = links[1] ? await library.list().catch(() => []) : [];
   const known = new Set(saved.filter(({ isEdited }) => !isEdited).map(({ linkKey }) => linkKey));
   const fresh = links.filter(({ key }) => !known.has(key));
@@ -282,7 +282,8 @@ async function followAll({ links, without, heading, has_unused_names }) {
     fault: "No link is here.",
   }));
   const items = [...failed, ...absent.map(({ label }) => `No link to work is in the line “${label}”.`)];
-  if (has_unused_names) items.push("It is unclear whose each link is. Put each name on its link's line.");
+  const cause = unclear_at && `, since “${unclear_at}” has none below it`;
+  if (unclear_at !== null) items.push(`It is unclear whose each link is${cause}. Put each name on its link's line.`);
   /** @type {import("./types.js").Notice["action"]} */
   const action = links.some(({ hash }) => hash.startsWith("#met="))
     ? ["Download the marks", () => downloadMarks(heading, [...handedIn, ...absent])]

@@ -7,7 +7,7 @@ import { GIVEN } from "./chips.js";
 import { plural } from "./dom.js";
 import { labelsOf, spliced } from "./inspect.js";
 
-const SHARED_BY_ALL = 4; // Tokens. Any two prompts begin with <bos> and a turn's header, which is not worth a line.
+const LEAST_SAVING = 16; // Tokens. Short prompts often begin alike, and a line would only cut their question in two.
 
 /** @type {WeakMap<Round, Tokens>} */
 const drawn = new WeakMap();
@@ -24,7 +24,7 @@ export function tokensUpTo({ prompt, output, reused }, limit) {
   if (!labelled.has(prompt)) labelsOf(prompt.model, prompt.labels);
   labelled.add(prompt);
   const dividers = new Map();
-  if (reused > SHARED_BY_ALL) {
+  if (reused >= LEAST_SAVING) {
     dividers.set(
       reused,
       `${plural(reused, "token")} above came from the cache, which only saves time when prompts begin alike`,
