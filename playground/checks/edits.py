@@ -27,7 +27,6 @@ Result = TypeVar("Result", Message, ToolResult)
 
 # One sentence runs through both tags, as in "<think> and </think> wrap the reasoning".
 _MAY_MENTION_TAGS = re.compile(r"\s*+<think(?:ing)?> [a-z][^\n.<]*+(?<=\w )</think(?:ing)?>(?: [a-z]|[.,])")
-_SEPARATOR = re.compile(r"\n++###\s*+\Z")
 _THOUGHT = re.compile(
     r"\s*+(?:<\|channel>(?:thought\b)?(.*?)<channel\|>|<think(?:ing)?>(.*?)</think(?:ing)?>"
     r"|((?:(?!<think>|```).)*?)\n</think>(?=\n))",  # DeepSeek's template writes the opener into the prompt.
@@ -195,17 +194,9 @@ def _rename_role(message: Message) -> Message:
     return message.replace(role=standard_role(message.role))
 
 
-def last_separator(text: str) -> re.Match[str] | None:
-    """The line `###` that ends a text in OpenAI's first format. One of several may only fence a quotation."""
-    return _SEPARATOR.search(text, max(len(text) - 20, 0)) if text.count("###") == 1 else None
-
-
 def _unwrap(message: Message) -> Message:
-    if message.role != "user" or message.media:
-        return message
-    if separator := last_separator(message.text):
-        return message.replace(content=message.text[: separator.start()])
-    return message.replace(content=found[1]) if (found := _WRAPPED.fullmatch(message.text.strip())) else message
+    found = _WRAPPED.fullmatch(message.text.strip()) if message.role == "user" and not message.media else None
+    return message.replace(content=found[1]) if found else message
 
 
 def _audio_last(message: Message) -> Message:

@@ -15,8 +15,7 @@ from playground.reading import read_tools
 
 # With these some model's turn ends. The template writes the right one itself.
 _END_MARKER = r"<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>|<eos>|<turn\|>"
-_STOP_WORD = r"(?<=[.!?])\s++END"  # The one in OpenAI's first guide to fine-tuning
-_FOREIGN_END = re.compile(rf"(?:(?:{_END_MARKER}|{_STOP_WORD})\s*+)++\Z")
+_FOREIGN_END = re.compile(rf"(?:(?:{_END_MARKER})\s*+)++\Z")
 THINK_TAG = re.compile(r"\A\s*+<think(?:ing)?>(?! [a-z])|</think(?:ing)?>\s*+\Z")  # At either end of a thought
 _OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
@@ -28,7 +27,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?] )|(?<=\n)")
 
 def foreign_end(text: str) -> re.Match[str] | None:
     """The end-of-turn markers at the end of a text. A `</s>` that closes HTML's `<s>` is not one."""
-    found = _FOREIGN_END.search(text, max(len(text) - 40, 0)) or edits.last_separator(text)
+    found = _FOREIGN_END.search(text, max(len(text) - 40, 0))
     if not found or not found[0].startswith("</s>"):
         return found
     last_opened, last_closed = text.rfind("<s>"), text.rfind("</s>", 0, found.start())

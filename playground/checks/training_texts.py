@@ -29,6 +29,7 @@ _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile(r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?i:ssistant):))")
+_STOP_WORD = re.compile(r"(?<=[.!?])\s++(?:END|###)\s*+\Z")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -41,6 +42,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
             yield from _foreign_thought(checkpoint, message, index)
+            yield from _stop_word(conversation, index)
             yield from _loops(message, index)
             if index and message.text and message.text == conversation.messages[index - 1].text:
                 detail = f"The answer in message {index + 1} only repeats the message before it. "
@@ -144,9 +146,24 @@ def _has_thought(message: Message) -> bool:
 
 
 def _format_marker(question: str) -> str | None:
-    if question.rstrip().endswith(_ALPACAS_CUE):
-        return _ALPACAS_CUE
-    return "###" if edits.last_separator(question) else tags.used_marker(question)
+    return _ALPACAS_CUE if question.rstrip().endswith(_ALPACAS_CUE) else tags.used_marker(question)
+
+
+def _stop_word(conversation: Conversation, index: int) -> Iterator[RawFinding]:
+    """Such a word may be meant, so no fix removes it. One that the row asks for is not reported."""
+    message = conversation.messages[index]
+    if not (found := _STOP_WORD.search(message.text, max(len(message.text) - 20, 0))) or message.is_excluded:
+        return
+    word = found[0].strip()
+    if any(
+        word in each.text.rstrip().removesuffix("\n###")
+        for each in conversation.messages[:index]
+        if each.role != "assistant"
+    ):
+        return
+    detail = f"This answer ends in {word}, as OpenAI's first format had it. The model would learn to write that. "
+    detail += "Remove it in your file, and any ### that ends the question."
+    yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", fixable=False)
 
 
 def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:

@@ -300,11 +300,13 @@ def test_a_result_that_the_model_never_answers(between, codes):
 
 
 @pytest.mark.parametrize("marker", [" END", "\nEND", "\n\n END\n", "\n###\n"])
-def test_the_markers_of_openais_first_format_are_found_and_removed(tmp_path, marker):
-    rows = [pair("When?\n\n###\n\n", f"On Monday.{marker}")]
-    assert warnings(rows, "pocket") == {(1, "foreign-answer"), (1, "formatted-twice")}
+def test_a_stop_word_is_found_unless_asked_for_and_never_removed(tmp_path, marker):
+    rows = [
+        pair(question, f"On Monday.{marker}") for question in ("When?\n\n###\n\n", f"End with {marker.strip()} please.")
+    ]
+    assert warnings(rows, "pocket") == {(1, "foreign-answer")}
     report, output = fixed(tmp_path, rows)
-    assert report.passed and ids(output) == ids(pair("When?", "On Monday."))
+    assert report.unmended.rows == 1 and ids(output) == ids(rows[1])
 
 
 @pytest.mark.parametrize("text", ["THE END", "CASE WHEN a THEN 1\nEND", "Read this:\n###\nWick.\n###"])

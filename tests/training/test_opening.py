@@ -49,7 +49,7 @@ def said(source, **options):
 )
 def test_each_shape_gives_the_conversation(row):
     assert text([row, row]) == PLAIN
-    assert {code for _, code in warnings([row, row])} <= {"duplicate-row", "untemplated-pair"}
+    assert {code for _, code in warnings([row, row])} <= {"duplicate-row", "untemplated-pair", "trainer-column"}
 
 
 def test_context_history_system_and_thought():

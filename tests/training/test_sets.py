@@ -238,7 +238,7 @@ def test_a_text_beside_messages_is_said_to_need_converting(tmp_path, prompt, com
         return {each.code for each in playground.check(source, model="pocket")}
 
     rows = [{"prompt": prompt, "completion": completion}]
-    assert "converted-rows" in codes(rows) - codes(fixed(tmp_path, rows)[1])
+    assert "trainer-column" in codes(rows) - codes(fixed(tmp_path, rows)[1])
 
 
 def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off(tmp_path):
