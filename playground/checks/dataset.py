@@ -56,7 +56,8 @@ def check_rows(
 
 
 def _with_misfit(checker: LateRowChecker, facts: RowFacts, row: Row) -> RowFacts:
-    found = list(map(as_finding, checker.check(row)))
+    """The facts, with a finding if this is a training row that `load_dataset` would meet too late."""
+    found = list(map(as_finding, checker.check(row))) if facts.shape else []
     return facts._replace(row=facts.row._replace(general=[*facts.row.general, *found])) if found else facts
 
 
