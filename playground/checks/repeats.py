@@ -74,11 +74,12 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
     texts = dict.fromkeys(map(call_text, made))
     results: dict[str, list[object]] = {}
     repeated_idly: set[str] = set()  # The calls that no new one has followed, as an edit follows a test
-    for text, value in _answered_calls(conversation.messages[_task_start(conversation.messages) :] if texts else []):
-        if text not in results:
+    for answered in _answered_calls(conversation.messages[_task_start(conversation.messages) :] if texts else []):
+        if any(text not in results for text, _ in answered):
             repeated_idly.clear()
-        repeated_idly.add(text)
-        results.setdefault(text, []).append(value)
+        for text, value in answered:
+            repeated_idly.add(text)
+            results.setdefault(text, []).append(value)
     for text in filter(results.__contains__, texts):
         earlier = results[text]
         called = f"has now called {quoted(text, 80)} {len(earlier) + 1:,} times for one question"
@@ -100,11 +101,11 @@ def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]
             yield RawFinding(Code.REPEATED_CALL, detail, mild=True)
 
 
-def _answered_calls(messages: Sequence[Message]) -> Iterator[tuple[str, object]]:
-    """The text of each call that has a result, with that result."""
+def _answered_calls(messages: Sequence[Message]) -> Iterator[list[tuple[str, object]]]:
+    """For each step, the text of each call that has a result, with that result."""
     for _, message, tool_messages in steps(messages):
         calls, responses = message.tool_calls or [], message.tool_responses or []
         values = [each.response for each in responses] or [each.text for each in tool_messages]
-        for value, number in zip(values, pair_results(calls, responses or tool_messages), strict=True):
-            if number is not None:
-                yield call_text(syntax.Call(calls[number].function.name, calls[number].function.arguments)), value
+        texts = [call_text(syntax.Call(call.function.name, call.function.arguments)) for call in calls]
+        pairs = zip(pair_results(calls, responses or tool_messages), values, strict=True)
+        yield [(texts[number], value) for number, value in pairs if number is not None]

@@ -32,7 +32,7 @@ _ADVICE = {
 }
 _BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
 _TOKENIZER_PIECE = re.compile(r"(?:<0x[0-9A-F]{2}>){2}|\w▁\w")
-_ENDS_IN_A_CALL = re.compile(r"(?<!\S)(call:[\w.-]++\{.{0,5000}\})\s*+\Z")
+_ENDS_IN_A_CALL = re.compile(r"(?m)(?:^|(?<=[.!?]) ?)(call:[\w.-]++\{.{0,5000}\})\s*+\Z")
 _SHORT_ANSWER = 20  # Characters. A model may well think "42" and then say it.
 _PARSER_FAILURE = re.compile(r"Failed to parse input at pos \d+: (.*)", re.DOTALL)
 _PARSER_ADVICE = (

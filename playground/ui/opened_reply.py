@@ -75,9 +75,13 @@ def _ids_of(recorded: RecordedReply, start: syntax.State, checkpoint: Checkpoint
     if recorded.text is not None:
         return checkpoint.vocabulary.ids(recorded.text), _ENCODED
     thought = ""
-    if recorded.thought is not None and syntax.CHANNEL_OPEN in checkpoint.controls:
+    # What a server gives as the answer or as a call comes after the thought that the prompt opened.
+    has_closed = (
+        start.in_thought and (recorded.content or recorded.tool_calls) and syntax.CHANNEL_CLOSE not in recorded.content
+    )
+    if (recorded.thought is not None or has_closed) and syntax.CHANNEL_OPEN in checkpoint.controls:
         was_cut = recorded.finish_reason == "length" and not (recorded.content or recorded.tool_calls)
-        thought = ("" if start.in_thought else syntax.THOUGHT_OPENER) + recorded.thought
+        thought = ("" if start.in_thought else syntax.THOUGHT_OPENER) + (recorded.thought or "")
         thought += "" if was_cut else syntax.CHANNEL_CLOSE
     return checkpoint.vocabulary.ids(thought + recorded.content + _written(recorded.tool_calls, checkpoint)), _REBUILT
 

@@ -341,3 +341,11 @@ def test_the_advice_on_parallel_calls_names_their_cause():
     results = [{"role": "tool", "tool_call_id": id, "content": "9:00"} for id in "ab12"]
     assert "into one message" in said(*({"role": "assistant", "tool_calls": [each]} for each in calls), *results[:2])
     assert "Only the order" in said({"role": "assistant", "tool_calls": calls}, *results[2:])
+
+
+def test_each_of_several_calls_that_come_again_together_is_named():
+    calls = [call(id="a"), call(id="b", port="Ayr")]
+    results = [{"role": "tool", "tool_call_id": id, "content": "9:00"} for id in "ab"]
+    request = ASKED | {"messages": [*ASKED["messages"], {"role": "assistant", "tool_calls": calls}, *results]}
+    findings = playground.check({"request": request, "response": response(*calls)}, model="pocket")
+    assert [each.code for each in findings].count("repeated-call") == 2

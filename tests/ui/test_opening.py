@@ -290,3 +290,11 @@ def test_a_warning_on_a_request_goes_when_its_cause_is_mended_and_not_before(tab
         ([question, called, result], set()),
     ]:
         assert reviewed(tab, desk | {"cards": [*cards, *reply]}) & faults == left
+
+
+def test_an_answer_without_a_thought_closes_the_one_that_its_prompt_opened(tab):
+    call = answer(None, tool_calls=[{"id": "a", "function": {"name": "add", "arguments": "{}"}}])
+    messages = [QUESTION, call, {"role": "tool", "tool_call_id": "a", "content": "63"}]
+    request = {"model": "m", "messages": messages, "chat_template_kwargs": {"enable_thinking": True}}
+    tokens = opened(tab, {"request": request, "response": {"choices": [{"message": answer("63")}]}})["reply"]["tokens"]
+    assert tokens[0]["text"] == "<channel|>" and tokens[-1]["about"].startswith("text")
