@@ -10,6 +10,7 @@ from playground.conversation import Conversation
 from playground.prompt import Prompt
 from playground.syntax import EMPTY_THOUGHT, Format
 
+_SPARE_SPACE = re.compile(rf"{syntax.TURN_OPENER_PATTERN}model\n(\s++)\Z")
 _ASKS_TO_THINK = re.compile(r"\bthink (?:it through|step by step|carefully|hard)\b", re.IGNORECASE)
 
 
@@ -41,6 +42,9 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
         detail = "The prompt has no turns. An instruction model will go on with the text instead of answering it. "
         detail += "Give its questions and answers as messages, or in a dataset as columns of their own."
         yield RawFinding(Code.NO_TURNS, detail, (0, size), last, symptom=True)
+    elif not isinstance(document, Conversation) and (spare := _SPARE_SPACE.search(prompt.text, max(size - 100, 0))):
+        detail = "Spare space follows the last header. The model was trained with one newline there, and nothing else."
+        yield RawFinding(Code.NO_NEWLINE_AFTER_ROLE, detail, spare.span(1))
     elif prompt.state.role != "model":
         is_finished = next((node.role for node in reversed(tail.nodes) if node.role is not None), None) == "model"
         if isinstance(document, Conversation):  # A template may print the model's role under another name.

@@ -58,7 +58,8 @@ def _only_mentioned(context: BlockContext, found: re.Match[str]) -> bool:
     node = context.node_at(found.start())
     inside = node.start < found.start() and context.text[found.start() - 1] != "\n"
     is_fenced = context.text.count("```", node.start, found.start()) % 2 == 1
-    return node.role is not None and not context.stream.problems and (inside or is_fenced or node.role != "model")
+    is_in_question = node.role != "model" and not context.text.endswith("system\n", 0, found.start())
+    return node.role is not None and not context.stream.problems and (inside or is_fenced or is_in_question)
 
 
 def check_markers_in_messages(context: BlockContext) -> Iterator[RawFinding]:

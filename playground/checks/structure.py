@@ -63,6 +63,14 @@ def _places(context: BlockContext) -> Iterator[RawFinding]:
                 yield finding(
                     node, Code.EXTRA_BOS, f"<bos> appears after the start, and a prompt needs just one. {cause}"
                 )
+            elif (
+                context.raw
+                and node.token == syntax.THINK
+                and node.role == "system"
+                and not context.text.endswith("system\n", 0, node.start)
+            ):
+                detail = "<|think|> comes late in the system turn. The model was trained with it at the very start."
+                yield finding(node, Code.MISPLACED, detail)
             elif node.token == syntax.EOS and (context.text[node.end : node.end + 8].strip() or not context.last):
                 detail = "<eos> stands in the middle. It tells the model that the text is over; "
                 yield finding(node, Code.EXTRA_EOS, detail + "a turn needs no such end.")

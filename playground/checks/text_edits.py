@@ -72,7 +72,7 @@ ONE_BOS = TextFix("Start with one <bos>", lambda prompt: syntax.BOS + prompt.tex
 REMOVE_EOS = _replacing("Remove <eos>", r"<eos>(?!\s*\Z)", "")
 CLOSE_TURNS = TextFix("Close the turn", _close_turns)
 RENAME_ROLES = TextFix("Use the standard role", _rename_roles)
-NEWLINE_AFTER_ROLE = _replacing("Mend the header", rf"({OPENER}) *(system|user|model)[ \r]*\n?", r"\1\2\n")
+NEWLINE_AFTER_ROLE = _replacing("Mend the header", rf"({OPENER}) *(system|user|model)(?:\s++\Z|[ \r]*\n?)", r"\1\2\n")
 NEWLINE_AFTER_TURN = _replacing("Add the newline", rf"({CLOSER})(?={OPENER})", r"\1\n")
 REMOVE_SPACE = _replacing("Remove the extra space", rf"({CLOSER})\s+(?={OPENER}|\Z)", r"\1\n")
 ADD_LABEL = _replacing("Add the label", r"<\|channel>(?:\s*thought\b[ \r]*\n?)?", syntax.THOUGHT_OPENER)

@@ -77,6 +77,7 @@ class Cell(BaseModel):
     error: str | None
     thought: str = ""
     content: str = ""
+    malformed: str = ""  # What the model wrote that is neither thought, answer nor call
     calls: list[str] = []
     tokens: int = 0
     thought_tokens: int = 0
@@ -247,7 +248,8 @@ def _cell(context: RequestContext, run: ExperimentRun, question: str) -> Cell:
     replies, outcome, last = run.turn.replies, run.outcome, run.turn.rounds[-1]
     written = {
         "thought": "\n\n".join(filter(None, (reply.thought for reply in replies))),
-        "content": "\n".join([replies[-1].content, *(problem.raw for problem in replies[-1].problems)]).strip(),
+        "content": replies[-1].content.strip(),
+        "malformed": "\n".join(each.raw for each in replies[-1].problems if each.raw not in replies[-1].content),
         "calls": [f"{name} {json_text(arguments)}" for reply in replies for name, arguments in reply.tool_calls],
         "ending": "" if last.ending == "stop-token" else last.why_it_ended,
     }

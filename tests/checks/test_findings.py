@@ -334,3 +334,19 @@ def test_an_opener_in_place_of_a_closer_is_named():
         "<bos><|turn>system\nBe kind.<|turn>\n<|turn>user\nHi<turn|>\n<|turn>model\n", model="pocket"
     )
     assert "To close a turn, write <turn|>" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("head", "end", "found"),
+    [
+        ("<|think|>\nBe kind", "", set()),
+        ("Be kind<|think|>", "", {"misplaced"}),
+        ("<|think>\nBe kind", "", {"near-miss"}),
+        ("Be kind", "\n", {"no-newline-after-role"}),
+        ("Be kind", "    ", {"no-newline-after-role"}),
+    ],
+)
+def test_the_switch_opens_the_system_turn_and_one_newline_ends_the_prompt(head, end, found):
+    text = f"<bos><|turn>system\n{head}<turn|>\n<|turn>user\nHi<turn|>\n<|turn>model\n"
+    assert codes(text + end) == found
+    assert not end or fixed_text("no-newline-after-role", text + end) == text

@@ -78,3 +78,12 @@ def test_a_visitor_has_only_so_many_parts_measured():
         tab, state = Tab(url, PROXY), desk(card("Hello. " * 30), card("Yes", "assistant"))
         *_, last = tab.follow(tab.call("why", desk=state, cards=[1], explain=True, measure=99)["job"])
     assert (last["explanation"]["measured"], last["explanation"]["more"]) == (16, False)
+
+
+def test_a_cell_keeps_malformed_text_out_of_its_answer(scripted):
+    url, engine = scripted
+    engine.say("No<|tool_call>Yes<turn|>")
+    tab = Tab(url, PROXY)
+    updates = tab.follow(tab.call("experiment", **experiment("Hi => Yes"))["job"])
+    (cell,) = filter(None, (each.get("cell") for each in updates))
+    assert (cell["passed"], cell["content"]) == (False, "No") and "Yes" in cell["malformed"]

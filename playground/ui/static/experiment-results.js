@@ -82,6 +82,8 @@ function replyView(results, alike) {
     cell.thought && h("p.block.part-thought", { dir: "auto" }, cell.thought),
     cell.calls.map((call) => h("p.block.part-tool.code", null, call)),
     cell.content && h("p.block.part-text", { dir: "auto" }, cell.content),
+    cell.malformed &&
+      h("p.finding.warning", { dir: "auto" }, `Malformed, and no part of the answer: ${cell.malformed}`),
     [...cell.failures, cell.error, cell.tokens > 0 && facts.filter(Boolean).join(" · ")].map((text) =>
       text && h("p.quiet", null, text)
     ),
@@ -96,7 +98,10 @@ const sideBySide = ({ variants }, columns) =>
 function repliesView(results, cells) {
   const columns = results.variants.map(({ name }) => {
     const own = cells.filter((cell) => cell.variant === name);
-    const alike = Map.groupBy(own, (each) => JSON.stringify([each.thought, each.content, each.calls, each.error]));
+    const alike = Map.groupBy(
+      own,
+      (each) => JSON.stringify([each.thought, each.content, each.malformed, each.calls, each.error]),
+    );
     const commonest = [...alike.values()].sort((one, other) => other.length - one.length);
     return h("div.stack", null, commonest.map((each) => replyView(results, each)));
   });

@@ -28,7 +28,7 @@ import { assign, isRaw, newId, notify, state } from "./store.js";
  * @typedef {{
  *   row: number, question: string, variant: string, seed: number, passed: boolean | null, failures: string[],
  *   error: string | null, thought: string, content: string, calls: string[], tokens: number, thought_tokens: number,
- *   seconds: number, ending: string, cards: Card[]
+ *   malformed?: string, seconds: number, ending: string, cards: Card[]
  * }} Cell
  */
 
