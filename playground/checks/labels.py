@@ -63,7 +63,8 @@ def _too_much(prompt: Prompt, real: Mask) -> Iterator[RawFinding]:
         detail = f"It trains {counted(int(wrong.sum()), 'placeholder')} of media. The model is taught to write those."
         yield _at(prompt, wrong, Code.TRAINED_MEDIA, detail)
     if real[1:][~prompt.checkpoint.is_control[prompt.ids[1:]]].all() and not should_train(prompt)[1:].all():
-        detail = "The questions and any tool results are trained too. That is TRL's default for `messages` and `text`."
+        detail = "The questions and any tool results are trained too. That is TRL's default for `messages` and `text`. "
+        detail += "With `messages`, `assistant_only_loss=True` trains the answers alone."
         yield RawFinding(Code.ALL_TRAINED, detail, field="labels")
         return
     if (wrong := real & results & ~media).any():

@@ -83,8 +83,9 @@ def check_empty_thought(prompt: Prompt) -> Iterator[RawFinding]:
         return
     if is_large(checkpoint) and empty_thought_places(prompt):
         detail = "This model is run with an empty thought before its answer, and Google advises training it so. "
-        detail += "Its tokens are not counted here. TRL's SFTTrainer adds it only with `assistant_only_loss=True`. "
-        detail += "Or leave that off and use `fix --empty-thought`, though not for preference data, media or labels."
+        detail += "Its tokens are not counted here. Starting from rows of messages, either train with TRL's "
+        detail += "`assistant_only_loss=True`, or write IDs with the command `fix --empty-thought`, which takes no "
+        detail += "preference pairs or media."
         yield RawFinding(Code.NO_EMPTY_THOUGHT, detail, mild=True, fixable=False)
     elif is_small(checkpoint) and place >= 0:
         detail = "This row has the large models' empty thought. E2B and E4B are run without it."
