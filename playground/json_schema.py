@@ -1,6 +1,7 @@
 """Validating a call's arguments against a JSON Schema. A worker imports this, so it imports little."""
 
 import json
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -23,7 +24,7 @@ class _CompiledSchema:
         self._standard = _standard(schema)
         self._draft = jsonschema.validators.validator_for(self._standard, default=jsonschema.Draft202012Validator)
         self._validator = self._draft(self._standard, registry=referencing.Registry())  # Empty: no `$ref` is fetched.
-        self._names = set(schema.get("properties", {})) if _OPEN_ENDED.isdisjoint(schema) else None
+        self._schema = schema
         self._is_known_valid = False
 
     def violations(self, arguments: dict[str, Any]) -> list[str]:
@@ -31,8 +32,20 @@ class _CompiledSchema:
         if found and not self._is_known_valid:
             self._draft.check_schema(self._standard)  # It is slow, so it runs only before the arguments are blamed.
             self._is_known_valid = True
-        unknown = [name for name in arguments if name not in self._names] if self._names is not None else []
+        unknown = islice(_unknown_keys(self._schema, arguments), _MOST_ERRORS)
         return found + [f"{name} is not a parameter" for name in unknown]
+
+
+def _unknown_keys(schema: Any, value: Any, path: str = "") -> Iterator[str]:
+    """The paths of keys that the schema does not list. Inside the arguments, an object that lists none takes any."""
+    if not isinstance(schema, dict) or not _OPEN_ENDED.isdisjoint(schema):
+        return
+    if isinstance(value, list):
+        for number, item in enumerate(value):
+            yield from _unknown_keys(schema.get("items"), item, f"{path}{number}.")
+    elif isinstance(value, dict) and ((properties := schema.get("properties") or {}) or not path):
+        for key, held in value.items():
+            yield from _unknown_keys(properties[key], held, f"{path}{key}.") if key in properties else [path + key]
 
 
 _compiled = lru_cache(maxsize=256)(_CompiledSchema)  # The rows of a dataset share a few tools.

@@ -28,6 +28,11 @@ def check_printed_objects(context: BlockContext) -> Iterator[RawFinding]:
         if _PRINTED.match(message.text) or (message.role == "assistant" and _DUMPED_ANSWER.match(message.text)):
             detail = f"This text is an object as a program prints it, and not its content: {quoted(message.text)}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")
+        elif message.tool_calls and not message.tool_responses and message.text in ("None", "null", "undefined"):
+            detail = f"The text beside this call is {quoted(message.text)}, as a program prints a missing content. "
+            yield RawFinding(
+                Code.PRINTED_OBJECT, detail + "Send null or an empty text.", None, index, "content", cause=True
+            )
         elif message.role == "tool" and (found := _PRINTED_VALUE.search(message.text)):
             detail = f"This result holds an object as a program prints it, and not its content: {quoted(found[1])}."
             yield RawFinding(Code.PRINTED_OBJECT, detail, None, index, "content")

@@ -30,7 +30,7 @@ _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_pre
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
 # What a thought of several paragraphs and every call contain, with \0 where the model's own words go
 _THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0\n\n\0{syntax.CHANNEL_CLOSE}"
-_CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}"
+_CALL = f"{syntax.CALL_OPEN}call:\0{{\0:{syntax.QUOTE}}}{syntax.CALL_CLOSE}"
 _TRL_MAX_LENGTH = 1024  # The default of SFTConfig and DPOConfig
 _ROOM_TO_THINK = 1024  # In tokens. A rule of thumb: thoughts on simple questions often take several hundred.
 

@@ -349,3 +349,36 @@ def test_each_of_several_calls_that_come_again_together_is_named():
     request = ASKED | {"messages": [*ASKED["messages"], {"role": "assistant", "tool_calls": calls}, *results]}
     findings = playground.check({"request": request, "response": response(*calls)}, model="pocket")
     assert [each.code for each in findings].count("repeated-call") == 2
+
+
+def test_a_name_in_two_pieces_is_joined_as_by_openais_client():
+    begun = {"index": 0, "id": "a", "type": "function", "function": {"name": "ti", "arguments": ""}}
+    sent = chunks(begun, *({"index": 0, "function": each} for each in ({"name": "de"}, {"arguments": '{"port": "A"}'})))
+    state = ChatCompletionStreamState()
+    for each in sent:
+        state.handle_chunk(ChatCompletionChunk.construct(**each))
+    (joined,) = state.get_final_completion().choices[0].message.tool_calls
+    assert [each.name for each in playground.parse(sent).tool_calls] == [joined.function.name] == ["tide"]
+    assert not found(sent)
+
+
+def test_a_stop_at_a_calls_end_and_a_printed_none_beside_a_call_are_told():
+    assert found(ASKED | {"stop": ["<tool_call|>"]}) == {"early-stop"}
+    called = {"role": "assistant", "content": "None", "tool_calls": [call(id="a")]}
+    messages = [*ASKED["messages"], called, {"role": "tool", "tool_call_id": "a", "content": "9:00"}]
+    assert "printed-object" in found(ASKED | {"messages": messages})
+
+
+@pytest.mark.parametrize(
+    ("port", "is_valid"), [({"name": "A"}, True), ({"nmae": "A"}, False), ({"name": "A", "notes": {"any": 1}}, True)]
+)
+def test_an_unknown_key_is_found_at_any_depth(port, is_valid):
+    inner = {"type": "object", "properties": {"name": {"type": "string"}, "notes": {"type": "object"}}}
+    for schema, value in (inner, port), ({"type": "array", "items": inner}, [port]):
+        function = {
+            "name": "tide",
+            "description": "Tide.",
+            "parameters": {"type": "object", "properties": {"port": schema}},
+        }
+        request = ASKED | {"tools": [{"type": "function", "function": function}]}
+        assert ("invalid-call" not in found({"request": request, "response": response(call(port=value))})) == is_valid

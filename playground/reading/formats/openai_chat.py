@@ -183,7 +183,9 @@ class _Pieces:
             call.report.note("off-spec", "A call has no `type`. A server may refuse it when it is sent back so.")
         if isinstance(arguments, dict | list) and "input" not in function.keys:
             call.report.loss("off-spec", "A call's `arguments` are not a JSON string, which is what a client decodes.")
-        if known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
+        if known and known["name"] and name not in (None, "", known["name"]) and not (id or known["pieces"]):
+            known["name"] += name  # The rest of a name, which OpenAI's client joins like any other text
+        elif known is None or (name and known["name"] and (name != known["name"] or id not in (None, known["id"]))):
             if known and index is not None:
                 call.report.loss("mixed-replies", f"Two calls have the index {index}, so {_JOINED} into one.")
             known = self._calls_by_index[index] = {"id": id, "name": None, "pieces": []}
