@@ -36,7 +36,7 @@ class LinkList(BaseModel):
     links: list[ListedLink]
     without: list[list[str]]
     heading: list[str]  # The names of the columns, if the first row has them
-    # If the links are only numbered, though lines of words stand between them: the first such line with no link below
+    # If links are only numbered, though lines of words stand between them: the first such line with no link below
     unclear_at: str | None
 
 
@@ -74,12 +74,12 @@ def find(data: bytes) -> LinkList | None:
         for each in line.links
     ]
     heading = lines.pop(0).cells if not lines[0].links and _HEADING.search(lines[0].label) else []
-    is_table = any(each.label for each in links)
+    is_table, has_unlabelled = any(each.label for each in links), not all(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
     without = [line.cells for line in lines if not line.links]
     alone = (line.label for line, below in pairwise([*lines, _Line([], [])]) if not (line.links or below.links))
-    unclear_at = next(alone, "") if not is_table and min(len(without), len(links)) > 1 else None
+    unclear_at = next(alone, "") if has_unlabelled and min(len(without), len(links)) > 1 else None
     return LinkList(links=links, without=without if is_table else [], heading=heading, unclear_at=unclear_at)
 
 
@@ -88,9 +88,9 @@ def _key(label: str, link: str) -> str:
 
 
 def _with_labels_beside(lines: list[_Line]) -> list[_Line]:
-    """The lines with each link under its neighbours' words, if no link has words of its own and it is plain whose."""
+    """The lines with each link under its neighbours' words too, where it is plain that those are about it."""
     if any(each.label and each.links for each in lines):
-        return lines
+        return _by_first_lines(lines) or lines
     return _by_names_above(lines) or _by_paragraphs(lines) or lines
 
 
@@ -106,17 +106,31 @@ def _by_names_above(lines: list[_Line]) -> list[_Line] | None:
 
 def _by_paragraphs(lines: list[_Line]) -> list[_Line] | None:
     """For a text whose links each stand among words in a paragraph. A name may be any of those, so all are kept."""
-    paragraphs = [
-        list(group) for is_text, group in groupby(lines, lambda each: bool(each.label or each.links)) if is_text
-    ]
     joined = []
-    for paragraph in paragraphs:
+    for paragraph in _paragraphs(lines):
         runs = [has_links for has_links, _ in groupby(paragraph, lambda each: bool(each.links))]
         if runs.count(True) > 1 or all(runs):
             return None
         words = [each.label for each in paragraph[:_MOST_CELLS] if each.label]
         joined.append(_Line(words, [link for each in paragraph for link in each.links]))
     return joined if sum(bool(each.links) for each in joined) > 1 else None
+
+
+def _by_first_lines(lines: list[_Line]) -> list[_Line] | None:
+    """For links with words of their own, in paragraphs that each begin with a line of words, such as a name."""
+    paragraphs = _paragraphs(lines)
+    with_links = [each for each in paragraphs if any(line.links for line in each)]
+    if len(with_links) < 2 or any(each[0].links for each in with_links):
+        return None
+    named = []
+    for first, *rest in paragraphs:
+        has_links = any(each.links for each in rest)
+        named += [_Line([first.label, *each.cells], each.links) for each in rest] if has_links else [first, *rest]
+    return named
+
+
+def _paragraphs(lines: list[_Line]) -> list[list[_Line]]:
+    return [list(group) for is_text, group in groupby(lines, lambda each: bool(each.label or each.links)) if is_text]
 
 
 def _unwrapped(text: str) -> str:

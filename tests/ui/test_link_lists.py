@@ -70,6 +70,8 @@ def test_names_above_links_are_used_only_if_each_has_some():
         (f"Mine\n{LINK}\nA\n\nFrom B\nLate\n{LINK}", (["Mine, A", "From B, Late"], [])),
         (f"{LINK}\nA\n\n{LINK}\nB", (["A", "B"], [])),
         (f"Hello\n{LINK}\n\nYours\nA", ([""], [])),
+        (f"A\nOne: {LINK}\nTwo: {LINK}\n\nB\nOne: {LINK}\n\nC", (["A, One", "A, Two", "B, One"], ["C"])),
+        (f"A\nB: {LINK}\nC: {LINK}", (["B", "C"], ["A"])),
         (f"A\n\n{LINK}\n\nB\n\nC\n{LINK}", (["Link 1", "Link 2"], [])),
     ],
 )
