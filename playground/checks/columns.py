@@ -33,7 +33,7 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
     elif not row.from_table and has_own_columns and _mixes_texts_and_messages(opened, row):
         detail = f"Row {number:,} has its prompt and its answer as text on one side and messages on the other. "
         yield RawFinding(Code.TRAINER_COLUMN, f"{detail}TRL fails on that.{ADVICE}")
-    elif row.from_table or not has_own_columns:
+    elif row.from_table or not has_own_columns or any(role != name for role, name in (row.columns or {}).items()):
         detail = f"Rows such as row {number:,} were turned into messages to be checked. TRL may misread them or fail."
         yield RawFinding(Code.CONVERTED_ROWS, detail + ADVICE)
     elif (document.enable_thinking or document.preserve_thinking) and SWITCHES_COLUMN not in used:

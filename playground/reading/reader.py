@@ -104,8 +104,12 @@ class Row:
         for key in others:
             report.unused(key, warning=names_media(data[key]), value=data[key])
         contents = bodies.read_data(named, report)
-        report.forget("untemplated-pair")  # It is about what TRL makes of columns that have these names in the file.
-        return replace(contents, used_keys=frozenset(self.columns.get(key, key) for key in contents.used_keys))
+        if any(self.columns.get(role, role) != role for role in ("prompt", "completion", "chosen", "rejected")):
+            report.forget("untemplated-pair")  # It is about what TRL makes of columns with these names in the file.
+        merged = [role for role, name in self.columns.items() if name in data and role not in named]
+        return replace(
+            contents, used_keys=frozenset(self.columns.get(key, key) for key in [*contents.used_keys, *merged])
+        )
 
 
 def read(

@@ -357,3 +357,19 @@ def test_a_formatted_texts_empty_thought_is_kept_in_ids_and_otherwise_told(tmp_p
     assert "lost-empty-thought" in fixed(tmp_path, [{"text": text}], model=large)[0].changes
     report, output = fixed(tmp_path, [{"text": text}], model=large, tokenize=True)
     assert report.passed and playground.render(output, model=large).text == text
+
+
+@pytest.mark.parametrize(
+    "columns", [{"prompt": "prompt", "completion": "completion"}, {"context": "policy"}, {"completion": "said"}]
+)
+def test_naming_columns_never_makes_a_row_ok_that_trl_would_misread(columns):
+    row = {"prompt": "When?", columns.get("completion", "completion"): "Soon.", "policy": "Two days."}
+    row = row if "context" in columns else {key: value for key, value in row.items() if key != "policy"}
+    assert not playground.check_row(row, model="pocket", columns=columns)["ok"]
+
+
+@pytest.mark.parametrize("columns", [{"thought": "why"}, {"thought": "why", "messages": "messages"}])
+def test_a_column_of_thoughts_goes_to_the_last_answer_of_messages(tmp_path, columns):
+    report, output = fixed(tmp_path, [pair() | {"why": "By the sea."}], columns=columns)
+    assert "why" not in lines(output)[0]
+    assert report.passed and "<|channel>thought\nBy the sea." in playground.render(output, model="pocket").text

@@ -15,6 +15,7 @@ _OPTIONAL_ROLES = ("system", "context", "thought", "tools")  # JSON Lines often 
 _TEXT_ROLES = ("prompt", "completion", "system", "context", "thought", "chosen", "rejected", "messages", "text")
 ROLES = (*_TEXT_ROLES, "tools", *(f"{kind}s" for kind in _KINDS))
 MEDIA_COLUMNS = {kind: (f"{kind}s", kind) for kind in _KINDS}
+_THOUGHT_KEYS = {"reasoning", "reasoning_content", "thinking"}
 _SOURCE_KEYS = ("url", "path", "base64", *_KINDS)
 
 
@@ -50,6 +51,13 @@ def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json,
     others = {key: value for key, value in row.items() if key not in names.values()}
     if isinstance(context := chosen.get("context"), list):  # The choices of a question, say
         chosen["context"] = "\n".join(map(str, context))
+    match chosen.get("thought"), chosen.get("messages", others.get("messages")):
+        case str(thought), [*earlier, {"role": "assistant"} as last] if not last.keys() & _THOUGHT_KEYS:
+            del chosen["thought"]
+            (chosen if "messages" in chosen else others)["messages"] = [
+                *earlier,
+                {**last, "reasoning_content": thought},
+            ]
     if chosen.keys().isdisjoint(("prompt", "messages", "text")):  # The rest is found as usual.
         return others | chosen, []
     # These mean the same under any other names.
