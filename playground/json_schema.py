@@ -14,6 +14,7 @@ from playground.errors import PlaygroundError
 _MOST_ERRORS, _LONGEST_MESSAGE = 10, 200
 # With any of these, `properties` is not the whole list of parameters.
 _OPEN_ENDED = {"additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"}
+_FORMATS = jsonschema.FormatChecker(["date", "uuid", "email", "ipv4", "ipv6"])  # Those that need no further package
 
 
 class _CompiledSchema:
@@ -23,7 +24,8 @@ class _CompiledSchema:
         schema = json.loads(text)
         self._standard = _standard(schema)
         self._draft = jsonschema.validators.validator_for(self._standard, default=jsonschema.Draft202012Validator)
-        self._validator = self._draft(self._standard, registry=referencing.Registry())  # Empty: no `$ref` is fetched.
+        registry = referencing.Registry[Any]()  # Empty: no `$ref` is fetched.
+        self._validator = self._draft(self._standard, registry=registry, format_checker=_FORMATS)
         self._schema = schema
         self._is_known_valid = False
 

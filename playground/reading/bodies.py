@@ -115,6 +115,11 @@ def _read(fields: Fields, url: str) -> Contents:
             raise AmbiguousColumnsError(cause, fields.keys)
         cause = f"This holds no conversation, prompt or reply. Its keys are: {keys}. "
         raise PlaygroundError(cause + "Expected messages, prompt, question, text, input_ids or choices, for example.")
+    if url.partition("?")[0].endswith("/chat/completions") and fields.take("think") is not None:
+        said = "`think` is not applied: it works only on Ollama's own API. On this route, Ollama takes "
+        fields.report.loss(
+            "ignored-switch", said + "`reasoning_effort`, and llama.cpp and vLLM `chat_template_kwargs`."
+        )
     fields.is_output = format.kind == "reply"
     if not fields.is_output:
         fields.report.own_shape = format.own_shape

@@ -382,3 +382,16 @@ def test_an_unknown_key_is_found_at_any_depth(port, is_valid):
         }
         request = ASKED | {"tools": [{"type": "function", "function": function}]}
         assert ("invalid-call" not in found({"request": request, "response": response(call(port=value))})) == is_valid
+
+
+@pytest.mark.parametrize(("day", "codes"), [("2026-03-01", set()), ("tomorrow", {"invalid-call"})])
+def test_an_argument_must_have_its_format(day, codes):
+    parameters = {"type": "object", "properties": {"port": {"type": "string", "format": "date"}}}
+    request = ASKED | {"tools": [{"type": "function", "function": TIDE["function"] | {"parameters": parameters}}]}
+    assert found({"request": request, "response": response(call(port=day))}) - {"lost-schema"} == codes
+
+
+@pytest.mark.parametrize(("path", "works"), [("/api/chat", True), ("/v1/chat/completions", False)])
+def test_think_works_only_on_ollamas_own_route(path, works):
+    step = {"path": path, "request": ASKED | {"think": True}}
+    assert ("ignored-switch" not in found(step)) == works == bool(read(step).document.enable_thinking)
