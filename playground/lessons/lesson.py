@@ -25,7 +25,7 @@ _FAULTS = {  # By pydantic's type of error
     "pattern_regex": "This is not a regular expression. For a sign such as ( itself, put a backslash before it",
 }
 # Gemma's and other models', or the start or the end of one. A bar at either end would match any text.
-_CONTROL_TOKEN = re.compile(r"""\A\||(?<!\\)\|\Z|<\|(?= ?[\w"])|(?<=[\w" ])\|>|\[(?:/?INST|MASK|CLS|SEP|PAD|UNK)\]""")
+_CONTROL_TOKEN = re.compile(r"""\A\||(?<!\\)\|\Z|<\|(?= ?[\w"(])|(?<=[\w" ])\|>|\[(?:/?INST|MASK|CLS|SEP|PAD|UNK)\]""")
 _PLUS_OF_A_SUM = re.compile(r"(?<=\d) \+ (?=\d)")
 _FLAGS = re.compile(r"\A\(\?[a-z]++\)")
 _CODES = [*Code, *get_args(codes.Code)]

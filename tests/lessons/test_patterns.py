@@ -61,3 +61,9 @@ def test_a_sums_plus_is_a_plus_beside_other_signs(pattern):
 def test_the_bar_in_a_part_of_a_control_token_offers_no_choice(pattern):
     for text, met in ("<bos>Hi", False), (f"<bos>{pattern}", True):
         assert Goal(say="", has=f"(?i){pattern}").met(playground.render(text, model="pocket"), None) == met
+
+
+@pytest.mark.parametrize("think", [False, True])
+def test_a_choice_may_follow_the_start_of_a_control_token(think):
+    prompt = playground.render([{"role": "user", "content": "Hi"}], model="pocket", think=think)
+    assert Goal(say="", has="<|(think|tool)").met(prompt, None) == think
