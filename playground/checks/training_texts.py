@@ -28,7 +28,9 @@ _THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
 _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
-_NEXT_TURN = re.compile(r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?i:ssistant):))")
+_NEXT_TURN = re.compile(
+    r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?:I|(?i:ssistant)):))"
+)
 _STOP_WORD = re.compile(r"(?<=[.!?])\s++(?:END|###)\s*+\Z")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 

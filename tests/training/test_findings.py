@@ -325,7 +325,8 @@ def test_another_models_markers_round_a_thought_are_found_and_removed(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("rest", "runs_on"), [("User: When?\nAssistant: Soon.", True), ("User: root\nPort: 22", False)]
+    ("rest", "runs_on"),
+    [("User: When?\nAssistant: Soon.", True), ("Human: Thanks\nAI: Bye", True), ("User: root\nPort: 22", False)],
 )
 def test_an_answer_that_runs_on_into_further_turns_is_found(rest, runs_on):
     assert bool(warnings([pair(answer=f"Here it is.\n\n{rest}")], "pocket")) == runs_on
