@@ -40,7 +40,8 @@ def check_request(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
     request, checkpoint = opened.request, prompt.checkpoint
     yield from _length(request, prompt)
     if opened.is_training_row and "max_length" not in request:
-        yield from () if opened.from_batch else _beyond_default_length(prompt)
+        if not opened.from_batch:
+            yield from _beyond_default_length(prompt)
     elif opened.is_training_row:
         yield from _cut_with_empty_thought(request, prompt)
     yield from _other_tokenizer(opened.logged_text, prompt)

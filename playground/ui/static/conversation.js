@@ -82,8 +82,9 @@ function messages() {
       const [message, last] = [(stream?.first ?? 0) + position, position === desk.cards.length - 1];
       const key = distinct(index ? card.id : keyOf(version));
       const begun = !index && hasOthers(version) ? version : null;
-      const place = { card, key, message, position, last, version: begun, isStale: isStale && !index };
-      return cached({ ...place, isBeforeResult: desk.cards[position + 1]?.role === "tool" }, reviews.get(card.id));
+      const isBeforeResult = desk.cards[position + 1]?.role === "tool";
+      const place = { card, key, message, position, last, version: begun, isStale: isStale && !index, isBeforeResult };
+      return cached(place, reviews.get(card.id));
     });
   });
 }

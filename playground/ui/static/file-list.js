@@ -112,10 +112,10 @@ function close() {
 
 async function mend() {
   await lengthApplied;
-  const [id, { tokenize }] = [state.list?.id, pane];
+  const { tokenize } = pane;
   change({ mending: true });
   try {
-    set({ dialog: { kind: "mended", tokenize, ...await call("mend", { list: id, tokenize }) } });
+    set({ dialog: { kind: "mended", tokenize, ...await call("mend", { list: state.list?.id, tokenize }) } });
   } catch (error) {
     change({ tokenize: false }); // Some rows cannot be tokenised, and the dialog must still open for those.
     throw error;

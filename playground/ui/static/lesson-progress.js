@@ -98,9 +98,8 @@ async function checkGoals(lesson) {
  * @param {boolean} isOwn Whether the same person will open it, as when leaving a frame
  */
 export async function lessonInLink(isOwn) {
-  // Outside the Lessons tab, nothing has checked the latest edits.
   if (!state.conversation.lesson) return "";
-  await readLessons();
+  await readLessons(); // Outside the Lessons tab, nothing has checked the latest edits.
   const lesson = current();
   if (!lesson || isUnmarkable()) {
     return `${new URLSearchParams({ met: "", version: "none", lesson: state.conversation.lesson })}&`;
