@@ -80,7 +80,8 @@ def find(data: bytes) -> LinkList | None:
     without = [line.cells for line in lines if not line.links]
     alone = (line.label for line, below in pairwise([*lines, _Line([], [])]) if not (line.links or below.links))
     unclear_at = next(alone, "") if has_unlabelled and min(len(without), len(links)) > 1 else None
-    return LinkList(links=links, without=without if is_table else [], heading=heading, unclear_at=unclear_at)
+    without = without if is_table and unclear_at is None else []  # Otherwise such a line may be a signature.
+    return LinkList(links=links, without=without, heading=heading, unclear_at=unclear_at)
 
 
 def _key(label: str, link: str) -> str:

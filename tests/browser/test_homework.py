@@ -220,3 +220,13 @@ def test_the_marks_keep_a_forms_columns_and_tell_an_earlier_version(visit, pocke
         ("Row, A", "9b", False, False),
         ("Row B", "9c", True, False),
     ]
+
+
+def test_a_copied_link_says_its_goals_and_unclear_names_are_said_in_the_marks(visit, pocket):
+    link = (learner := visit(f"{pocket}#lesson=3")).link()
+    expect(learner.page.locator("#toast")).to_contain_text("with 0 of 2 goals met")
+    paste_links(teacher := visit(pocket), f"From: A\nHi\n{link}\n\nA\n\nFrom: B\n\nHere {link}\n\nB")
+    with teacher.page.expect_download() as download:
+        teacher.press("Download the marks")
+    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert ["unclear whose" in row["Remark"] for row in rows] == [True, True]

@@ -2,8 +2,8 @@
 // The top bar.
 
 import { isEmbedded } from "./display.js";
-import { $, button, h, link, menu, patch, REPEATS, toast, toggle } from "./dom.js";
-import { isUnmarkable, lessonInLink } from "./lesson-progress.js";
+import { $, button, h, link, menu, patch, plural, REPEATS, toast, toggle } from "./dom.js";
+import { isUnmarkable, lessonInLink, marksIn } from "./lesson-progress.js";
 import { modelMenu } from "./models.js";
 import { showOpenDialog } from "./open-dialog.js";
 import { startAnew } from "./opening.js";
@@ -50,7 +50,8 @@ async function linkEnd(fragment, isOwn = false) {
 
 async function copyLink() {
   const answer = call("link", { desk: state.desk });
-  await copy(answer.then(async ({ fragment }) => location.origin + await linkEnd(fragment)));
+  const address = answer.then(async ({ fragment }) => location.origin + await linkEnd(fragment));
+  await copy(address);
   const { left_out } = await answer;
   const warning = left_out.length ? ` Too large to go along: ${left_out.join(", ")}.` : "";
   const local = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname)
@@ -58,7 +59,9 @@ async function copyLink() {
     : "";
   const marks = isUnmarkable() ? " The lesson has changed, so the link names it but has no ticks." : "";
   const held = isRaw() ? "raw prompt" : "conversation";
-  toast(`Copied a link that holds the ${held}.${marks}${warning}${leftBehind()}${local}`);
+  const { ticks: { met }, count } = marksIn(new URL(await address).hash);
+  const goals = met.length ? `, with ${count} of ${plural(met.length, "goal")} met` : "";
+  toast(`Copied a link that holds the ${held}${goals}.${marks}${warning}${leftBehind()}${local}`);
 }
 
 /** A frame keeps nothing, so this is how its reader takes the conversation along. */

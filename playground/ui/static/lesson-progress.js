@@ -113,3 +113,18 @@ export async function lessonInLink(isOwn) {
   const marks = { ...(isOwn && { own: "1" }), ...(undone && { undone: String(undone) }) };
   return `${new URLSearchParams({ met, version: lesson.version, lesson: lesson.id, ...marks })}&`;
 }
+
+/**
+ * Reads what `lessonInLink` wrote. `count` is the number of goals that were met when the link was made.
+ * @param {string} hash With its #
+ */
+export function marksIn(hash) {
+  const { lesson = null, version, met = "", own, undone } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+  const ticks = {
+    version,
+    met: [...met].map((each) => each === "1"),
+    isOwn: Boolean(own),
+    undone: Number(undone) || 0,
+  };
+  return { lesson, ticks, count: ticks.met.filter(Boolean).length - ticks.undone };
+}

@@ -269,7 +269,7 @@ function page(lesson, lessons) {
   const isWorkedHandout = !ticks?.met.includes(true) && ticks?.version === lesson.version && met?.includes(true);
   const tellsOrigin = ticks && !lesson.is_unreadable && !ticks.isOwn && !isEmbedded && (label || !isWorkedHandout);
   const cameUnsolved = tellsOrigin && ticks.version === lesson.version && ticks.met.includes(false);
-  const solvedWhen = cameUnsolved ? "Solved here, but not when it was sent. " : "Solved. ";
+  const solvedWhen = cameUnsolved ? "Solved here, but not when it was sent." : "Solved.";
   const goals = lesson.goals.map((text, at) => h("li", { class: met?.[at] && "met" }, met?.[at] ? "✓ " : "○ ", text));
   return [
     head(backToList()),
@@ -284,12 +284,12 @@ function page(lesson, lessons) {
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },
       h("div.prose", { innerHTML: lesson.html }), // Made safe in ui/markdown.py
-      state.model.toy && lesson.toy && h("p.finding.warning", null, lesson.toy),
     ),
+    state.model.toy && lesson.toy && h("p.finding.warning", null, lesson.toy),
     h(
       "div.block.stack",
       { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
-      h("strong", null, isSolved ? solvedWhen : wasSolved && "Solved earlier, but not as it stands. ", lesson.task),
+      h("strong", null, isSolved ? solvedWhen : [wasSolved && "Solved earlier, but not as it stands. ", lesson.task]),
       h("ul", null, goals),
     ),
     h(

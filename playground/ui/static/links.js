@@ -4,6 +4,7 @@
 import { flush, library } from "./autosave.js";
 import { isEmbedded } from "./display.js";
 import { plural } from "./dom.js";
+import { marksIn } from "./lesson-progress.js";
 import { downloadMarks } from "./marks.js";
 import { adopt, whileTheyStay } from "./opening.js";
 import { call } from "./server.js";
@@ -37,10 +38,13 @@ export async function followAll({ links, without, heading, unclear_at }) {
   }));
   const items = [...failed, ...absent.map(({ label }) => `No link to work is in the line “${label}”.`)];
   const cause = unclear_at && `, since “${unclear_at}” has none below it`;
-  if (unclear_at !== null) items.push(`It is unclear whose each link is${cause}. Put each name on its link's line.`);
+  const doubt = unclear_at === null
+    ? ""
+    : `It is unclear whose each link is${cause}. Put each name on its link's line.`;
+  if (doubt) items.unshift(doubt);
   /** @type {import("./types.js").Notice["action"]} */
   const action = links.some(({ hash }) => hash.startsWith("#met="))
-    ? ["Download the marks", () => downloadMarks(heading, [...handedIn, ...absent])]
+    ? ["Download the marks", () => downloadMarks(heading, [...handedIn, ...absent], doubt)]
     : undefined;
   if (!links[1] && !items[0] && !(action && links[0].label)) return;
   notify("opened", { text, items: items[0] ? items : undefined, action, holds: whileTheyStay() });
@@ -51,12 +55,9 @@ const isLink = (hash) => /^#(c|met)=/.test(hash);
 
 /** @type {(hash: string, listed?: {label: string, linkKey: string}) => Promise<void>} */
 async function follow(hash, listed) {
-  const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  const { c: fragment = "", lesson = null, version, met = "", own, undone } = given;
+  const [{ lesson, ticks }, fragment] = [marksIn(hash), new URLSearchParams(hash.slice(1)).get("c") ?? ""];
   if (hash.startsWith("#lesson=")) throw new Error(`This is the address of lesson ${lesson}, and holds no work.`);
-  const marks = { isOwn: Boolean(own), undone: Number(undone) || 0 };
-  const ticks = version ? { version, met: [...met].map((each) => each === "1"), ...marks } : undefined;
-  await adopt({ ...(await call("follow", { fragment })), ticks, ...listed }, lesson);
+  await adopt({ ...(await call("follow", { fragment })), ticks: ticks.version ? ticks : undefined, ...listed }, lesson);
   if (lesson) set({ tab: "lessons" });
 }
 

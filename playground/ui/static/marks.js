@@ -1,7 +1,7 @@
 // @ts-check
 // The marks in a list of homework links, as a table for a spreadsheet.
 
-import { course, readLessons } from "./lesson-progress.js";
+import { course, marksIn, readLessons } from "./lesson-progress.js";
 import { download } from "./transfer.js";
 
 /** @typedef {{cells: string[], label: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
@@ -12,33 +12,34 @@ import { download } from "./transfer.js";
  */
 const cell = (value) => `"${String(value).replace(/^\s*[=+@-]/, "'$&").replaceAll('"', '""')}"`;
 
-/** @type {(work: HandedIn, all: HandedIn[]) => unknown[]} */
-function marks(work, all) {
+/** @type {(work: HandedIn, all: HandedIn[], doubt: string) => unknown[]} */
+function marks(work, all, doubt) {
   const { hash = "", label, fault } = work;
   const alike = all.filter((each) => each.hash && each.label === label);
-  const { lesson = "", version, met = "", undone } = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-  if (fault || !met) return [lesson, "", "", fault ?? "The link has no ticks."];
-  const lost = Number(undone) || 0;
+  const { lesson, ticks: { version, met, undone }, count } = marksIn(hash);
+  if (fault || !met.length) return [lesson ?? "", "", "", fault ?? "The link has no ticks."];
   const remarks = [
+    doubt,
     alike.length > 1 && `Link ${alike.indexOf(work) + 1} of ${alike.length} under this label.`,
-    lost > 0 && "It had been solved before.",
+    undone > 0 && "It had been solved before.",
     !course.lessons?.some((each) => each.version === version) && "Its lesson is not as it is here now.",
   ];
-  return [lesson, [...met].filter((each) => each === "1").length - lost, met.length, remarks.filter(Boolean).join(" ")];
+  return [lesson, count, met.length, remarks.filter(Boolean).join(" ")];
 }
 
 /**
  * Saves a row for each link and each line without one. A list with a heading keeps its columns, apart from blank ones.
- * @type {(heading: string[], handedIn: HandedIn[]) => Promise<void>}
+ * `doubt` is a remark for every mark, or empty.
+ * @type {(heading: string[], handedIn: HandedIn[], doubt: string) => Promise<void>}
  */
-export async function downloadMarks(heading, handedIn) {
+export async function downloadMarks(heading, handedIn, doubt) {
   await readLessons();
   const own = handedIn.map(({ cells, label }) => (heading.length && cells.some(Boolean) ? cells : [label]));
   const columns = [...new Set(own.flatMap((cells) => cells.flatMap((text, at) => (text ? [at] : []))))];
   columns.sort((one, other) => one - other);
   const rows = [
     [...columns.map((at) => heading[at] || "Label"), "Lesson", "Met when sent", "Goals", "Remark"],
-    ...handedIn.map((work, index) => [...columns.map((at) => own[index][at] ?? ""), ...marks(work, handedIn)]),
+    ...handedIn.map((work, index) => [...columns.map((at) => own[index][at] ?? ""), ...marks(work, handedIn, doubt)]),
   ];
   const text = rows.map((cells) => `${cells.map(cell).join(",")}\r\n`).join("");
   download("marks.csv", new Blob(["\ufeff", text], { type: "text/csv" })); // Excel takes UTF-8 only after that mark.
