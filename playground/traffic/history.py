@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -65,6 +65,7 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
         elif new and len(before.reply) == 1 and old.kind == "answer" and old != new:
             yield from _altered_answer(old, new, before)
     yield from _thought_as_answer(before, step)
+    yield from _doubled_history(before, step)
     yield from _cache_loss(before, step, pairs, checkpoint)
 
 
@@ -78,6 +79,19 @@ def _altered_answer(old: Item, new: Item, before: Outline) -> Iterator[RawFindin
     is_joined = any(each.kind == "answer" and each.text == added for each in before.items)
     detail += " An earlier answer stands before it, as when a buffer is never reset." if is_joined else ""
     yield RawFinding(Code.ALTERED_ANSWER, detail, None, new.message, mild=not is_joined)
+
+
+def _doubled_history(before: Outline, step: Outline) -> Iterator[RawFinding]:
+    """Report an answer that, with what led to it, is sent more often than the model has given it."""
+    given = Counter(pairwise(before.items))
+    for (cause, answer), count in Counter(pairwise(step.sent)).items():
+        if answer.kind == "answer" and count > given[cause, answer] > 0:
+            detail = f"The history has the answer of message {_number(answer)} {count:,} times, each after the same "
+            detail += (
+                f"message, and step {before.number} had it less often. The client may be adding its history again."
+            )
+            yield RawFinding(Code.REPEATED_MESSAGE, detail, None, answer.message)
+            return
 
 
 def _thought_as_answer(before: Outline, step: Outline) -> Iterator[RawFinding]:

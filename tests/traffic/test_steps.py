@@ -358,3 +358,11 @@ def test_a_call_that_begins_without_its_function_is_told():
     about = {"path": "/v1/chat/completions", "metadata": {"status": 200, "seconds": 0.1, "time": "2026-03-01"}}
     (row,) = checked(step([user("Go")], {}, stream=True) | {"response": body} | about)
     assert "without its `function`" in said(row, "off-spec")
+
+
+def test_a_history_that_is_added_again_is_told_from_a_question_that_is_asked_again():
+    once = [user("Go"), answer("Done")]
+    first, second = step(once[:1], once[1]), step([*once, user("Go")], once[1])
+    third = step([*once, *once, user("More")], answer("No"))
+    assert loud(checked(first, third)) == {2: ["repeated-message"]}
+    assert loud(checked(first, second, third)) == {}
