@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, islice, tee
-from typing import NamedTuple
+from itertools import chain, islice, pairwise, tee
+from typing import NamedTuple, cast
 
 from playground.checkpoint import Checkpoint
-from playground.checks import columns, compatibility, training
+from playground.checks import columns, compatibility, constant, training
 from playground.checks.finding import Report
 from playground.checks.loading import ColumnChecker, Traits
 from playground.checks.parallel import map_rows
@@ -37,6 +37,7 @@ class RowFacts(NamedTuple):
     shape: str = ""  # Of a training row: the columns in which a trainer would get it
     traits: Traits = Traits()
     answers_itself: bool = False  # Whether it ends in two messages of the user's, as when an answer has the wrong role
+    sides: tuple[int, int] | None = None  # Of an answered conversation: checksums of what is given, and what is trained
 
 
 def check_rows(
@@ -112,7 +113,8 @@ def facts_of(row: Row, opened: Opened, report: Report) -> RowFacts:
     is_answered = training.ends_with_answer(prompt)
     last_roles = [each.role for each in document.messages[-2:]] if isinstance(document, Conversation) else []
     digest, answers_itself = _digest(prompt, mask.tobytes(), opened), last_roles == ["user", "user"]
-    return RowFacts(checked, is_templated, is_answered, digest, _shape(opened), answers_itself=answers_itself)
+    facts = RowFacts(checked, is_templated, is_answered, digest, _shape(opened), answers_itself=answers_itself)
+    return facts._replace(sides=constant.sides_of(prompt, mask)) if is_templated and is_answered else facts
 
 
 def _shape(opened: Opened) -> str:
@@ -153,12 +155,16 @@ def compared(
     first_with: dict[bytes, int] = {}
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
     first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
-    for row, is_templated, is_answered, digest, shape, traits, _ in chain(sample, rows):
+    constant_checker = constant.ConstantChecker()
+    for facts, following in pairwise(chain(sample, rows, [None])):
+        row, is_templated, is_answered, digest, shape, traits, _, sides = cast(RowFacts, facts)
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
             detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         general += column_checker.check(row.number, traits)
+        constant_checker.add(sides)
+        general += () if following else constant_checker.check()
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

@@ -15,7 +15,12 @@ _PRINTED = re.compile(
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
     r"|\{'content': .*'role': 'assistant'"
 )
-_DUMPED_ANSWER = re.compile(r'\{"role": ?"assistant", ?"content":')
+_DUMPED_ANSWER = (
+    re.compile(  # A message, an error of OpenAI's client, a sentence as bytes or in a list, a pandas Series
+        r'\{"role": ?"assistant", ?"content":|Error code: \d{3} - \{'
+        r"""|b(['"])[A-Z][^\n]*[.!?]\1\Z|\['[A-Z][^\n']*[.!?]'\]\Z|(?:\w++ {4}.*+\n)++Name: \w++, dtype: object\Z"""
+    )
+)
 _PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it
 _INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")
 _ABOUT_CODE = re.compile(r"""`|["'“]\[object |(?i:javascript|typescript|\bjs\b|console|string|print|why)""")

@@ -20,18 +20,19 @@ _NO_VALUE = re.compile(
     r"|#N/?[ABDV]|#[A-ZÀ-Ý¡¿/0]{3,10}[!?]|\{\{? ?[A-Za-z_]{3,} ?\}\}?"
 )
 _PERHAPS_NO_VALUE = ("None", "null", "NULL", "undefined", "NaN", "N/A", "n/a")  # Each can also be a true answer.
-_PLACEHOLDER = re.compile(r"(?<= )\{\{? ?[a-z_]{3,} ?\}\}?")  # Among other words
+_PLACEHOLDER = re.compile(r"""(?<= )\{\{? ?[a-z_]{3,}(?:\[['"]\w++['"]\])? ?\}\}?""")  # Among other words
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\0"
 _ESCAPE = re.compile(r"\\u[0-9a-f]{4}|\\n\\n|(?<=[.!?:,])\\n(?=[\w-])|&(?:amp|quot|#\d++);")
 _MEDIA_TAG = re.compile(r"(?:^|\n)<(?:image|audio|video)>|<(?:image|audio|video)>$")
-_THINK_TAGS = re.compile(r"<(think(?:ing)?)>.{0,80}</\1>")
+_THINK_TAGS = re.compile(r"<(think(?:ing)?)>(?:`? (?:tag|block)|.{0,80}</\1>)")
 _SUBJECTS = {"user": "question", "system": "system text"}
 _ALPACAS_CUE = "### Response:"
 _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile(
     r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?:I|(?i:ssistant)):))"
 )
-_STOP_WORD = re.compile(r"(?<=[.!?])\s++(?:END|###)\s*+\Z")
+_STOP_WORD = re.compile(r"(?<=[.!?])\s++(END|###)\s*+\Z")
+_REASONING_TAG = re.compile(r"\s*+(<(?:reasoning|thought|scratchpad)>)")
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -44,7 +45,7 @@ def check_texts(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[
         if message.role == "assistant":
             yield from _foreign_answer(checkpoint, conversation, index)
             yield from _foreign_thought(checkpoint, message, index)
-            yield from _stop_word(conversation, index)
+            yield from _unasked_markers(conversation, index)
             yield from _loops(message, index)
             if index and message.text and message.text == conversation.messages[index - 1].text:
                 detail = f"The answer in message {index + 1} only repeats the message before it. "
@@ -151,21 +152,19 @@ def _format_marker(question: str) -> str | None:
     return _ALPACAS_CUE if question.rstrip().endswith(_ALPACAS_CUE) else tags.used_marker(question)
 
 
-def _stop_word(conversation: Conversation, index: int) -> Iterator[RawFinding]:
-    """Such a word may be meant, so no fix removes it. One that the row asks for is not reported."""
-    message = conversation.messages[index]
-    if not (found := _STOP_WORD.search(message.text, max(len(message.text) - 20, 0))) or message.is_excluded:
-        return
-    word = found[0].strip()
-    if any(
-        word in each.text.rstrip().removesuffix("\n###")
-        for each in conversation.messages[:index]
-        if each.role != "assistant"
-    ):
-        return
-    detail = f"This answer ends in {word}, as OpenAI's first format had it. The model would learn to write that. "
-    detail += "Remove it in your file, and any ### that ends the question."
-    yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", fixable=False)
+def _unasked_markers(conversation: Conversation, index: int) -> Iterator[RawFinding]:
+    """Such a marker may be meant, so no fix removes it. One that the row asks for is not reported."""
+    message, found = conversation.messages[index], {}
+    if tag := _REASONING_TAG.match(message.text):
+        found[tag[1]] = f"This answer opens with {tag[1]}, which the row does not ask for. The model would learn to "
+        found[tag[1]] += "reason in its answer. To train a thought, move that text to `reasoning_content`."
+    if word := _STOP_WORD.search(message.text, max(len(message.text) - 20, 0)):
+        found[word[1]] = f"This answer ends in {word[1]}, as OpenAI's first format had it. The model would learn to "
+        found[word[1]] += "write that. Remove it in your file, and any ### that ends the question."
+    for marker, detail in () if message.is_excluded else found.items():
+        asked = (each.text for each in conversation.messages[:index] if each.role != "assistant")
+        if not any(marker in text.rstrip().removesuffix("\n###") for text in asked):
+            yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", fixable=False)
 
 
 def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:

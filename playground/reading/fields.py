@@ -158,11 +158,11 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
     if report.in_dataset and not path and key in ("weight", *TRAINING_FLAGS) and value in (0, "0", "false"):
         report.loss("unused-field", f"The row's `{key}` leaves nothing out of training. It counts only on an answer.")
-    elif _says_something(value) and not _is_label(key, value):
+    elif _says_something(value) and not is_label(key, value):
         report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value), value=value)
 
 
-def _is_label(key: str, value: Any) -> bool:
+def is_label(key: str, value: Any) -> bool:
     """A key such as `source` mostly says where a row came from, but a sentence there may be part of the question."""
     return not (key.lower() in ("source", "task", "event") and is_prose(value)) and bool(_BOOKKEEPING.search(key))
 

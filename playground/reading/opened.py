@@ -153,8 +153,8 @@ class ConversionLog:
         """Record a field that nothing read. Paths that differ only in their indexes are counted as one."""
         if self.in_dataset and not self.for_server and "." not in path:
             # Where the messages were made of columns, a sentence in another may well belong in them too.
-            is_content = _CONTENT_COLUMN.search(path) or names_media(value) or (is_prose(value) and not self.own_shape)
-            warning = warning and bool(is_content) and not path.startswith(("original_", "unmended_"))
+            may_belong = is_content(path, value) or (is_prose(value) and not self.own_shape)
+            warning = warning and may_belong and not path.startswith(("original_", "unmended_"))
         self._unused.setdefault(warning, {}).setdefault(re.sub(r"\[\d+\]", "[]", path), []).append(path)
 
     def repeat(self, earlier: "ConversionLog") -> None:
@@ -176,6 +176,11 @@ class ConversionLog:
             )
             for (code, message, warning), places in self._places.items()
         ] + [_unused_fields(list(paths.values()), warning, self.in_dataset) for warning, paths in self._unused.items()]
+
+
+def is_content(column: str, value: Any) -> bool:
+    """Whether a dataset's column seems meant for the prompt, by its name or by holding a file."""
+    return bool(_CONTENT_COLUMN.search(column) and isinstance(value, str | list | dict) and value) or names_media(value)
 
 
 def is_prose(value: Any) -> bool:

@@ -18,12 +18,13 @@ from playground import limits
 from playground.conversation import Json
 from playground.errors import PlaygroundError
 from playground.limits import MEDIA_LIMITS, MediaLimits
-from playground.reading import bodies, decoding, overruling, pairing, splitting, text, tools, values
+from playground.reading import bodies, decoding, formats, overruling, pairing, splitting, text, tools, values
 from playground.reading.chat.parts import MediaAccess
 from playground.reading.contents import Contents
 from playground.reading.datasets import columns, objects, spreadsheet
 from playground.reading.datasets.objects import as_json
-from playground.reading.opened import Conversion, ConversionLog, Kind, Opened, names_media
+from playground.reading.fields import is_label
+from playground.reading.opened import Conversion, ConversionLog, Kind, Opened, is_content
 from playground.reading.text import fences, leftovers, plain
 
 # A file, its bytes, a text, JSON data, a batch of tensors, or an iterable of rows such as a `datasets.Dataset`
@@ -102,7 +103,7 @@ class Row:
             return bodies.read_data(data, report)
         named, others = columns.renamed(data, self.columns, has_all=self.from_table)
         for key in others:
-            report.unused(key, warning=names_media(data[key]), value=data[key])
+            report.unused(key, warning=is_content(key, data[key]) and not is_label(key, data[key]), value=data[key])
         contents = bodies.read_data(named, report)
         if any(self.columns.get(role, role) != role for role in ("prompt", "completion", "chosen", "rejected")):
             report.forget("untemplated-pair")  # It is about what TRL makes of columns with these names in the file.
@@ -147,12 +148,8 @@ def rows(
             return _collected(_data_rows(arrow.parquet_rows(file), replace(blank, collection="dataset")))
         chunks, encoding = decoding.decode(gzip.GzipFile(fileobj=file) if signature[:2] == b"\x1f\x8b" else file)
         blank = replace(blank, encoding=encoding)
-    elif (examples := objects.examples(source)) is not None:
-        return _collected(_data_rows(examples, replace(blank, collection="dataset")))
     else:
-        data = source if isinstance(source, Mapping | list) else as_json(source)
-        several = isinstance(data, list) and bool(data) and splitting.is_row(as_json(data[0]))
-        return _collected(_data_rows(data if several else [data], replace(blank, in_dataset=several)))
+        return _collected(_object_rows(source, blank))
     start = next(chunks, "")
     chunks = chain([start], chunks)
     if kind in overruling.AS_IT_STANDS:
@@ -202,6 +199,33 @@ def _is_traffic(head: list[Row]) -> bool:
     return are_requests or any(each.reply for each in found)
 
 
+def _object_rows(source: Any, blank: Row) -> Iterator[Row]:
+    """The rows of Python's objects. A stream's events make one, and a request joins its response, as in a file."""
+    items, blank_of_dataset = objects.examples(source), replace(blank, collection="dataset")
+    if items is None:
+        items = source if isinstance(source, Mapping | list) else as_json(source)
+        if not (isinstance(items, list) and items and splitting.is_row(as_json(items[0]))):
+            return _data_rows([items], blank)
+        blank_of_dataset = replace(blank, in_dataset=True)
+    rest = iter(items)
+    head = list(islice(rest, pairing.SAMPLE))
+    if head and formats.list_key(as_json(head[0])):
+        whole = [*head, *islice(rest, limits.MAX_TOKENS)]
+        limits.refuse_above(len(whole), limits.MAX_TOKENS, "events or messages")
+        return _data_rows([whole], blank)
+    if head and blank.kind != "dataset" and _is_traffic([replace(blank, data=each) for each in head]):
+        return _paired(_data_rows(chain(head, rest), blank))
+    return _data_rows(chain(head, rest), blank_of_dataset)
+
+
+def _paired(found: Iterable[Row]) -> Iterator[Row]:
+    """The rows, numbered anew after each request has been joined with its response."""
+    pairs = pairing.paired(found, attrgetter("contents"), attrgetter("request_id"))
+    for number, (row, last, read) in enumerate(pairs, 1):
+        text_of_both = f"{row.text}\n{last.text}" if last.text and last is not row else row.text
+        yield replace(row, number=number, text=text_of_both, read=read or row.read)
+
+
 def _data_rows(items: Iterable[Any], blank: Row) -> Iterator[Row]:
     numbers = count(1)
     for item in items:
@@ -224,12 +248,7 @@ def _text_rows(chunks: Iterator[str], blank: Row) -> Iterator[Row]:
     pieces = splitting.split(chunks)
     first = next(pieces)
     if first.is_json:
-        pairs = pairing.paired(
-            _json_rows(chain([first], pieces), blank), attrgetter("contents"), attrgetter("request_id")
-        )
-        for number, (row, last, read) in enumerate(pairs, 1):
-            text_of_both = row.text if row is last else f"{row.text}\n{last.text}"
-            yield replace(row, number=number, text=text_of_both, read=read or row.read)
+        yield from _paired(_json_rows(chain([first], pieces), blank))
         return
     whole, line, position = first.text, first.line, 0
     if not whole.strip():

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -114,6 +115,7 @@ def checked(value: Any, place: str = "") -> Any:
             cause = "" if is_whole(item) else "the text holds half of a character (a lone surrogate)."
         elif not isinstance(item, dict | list):
             cause = "" if isinstance(item, int | float | None) else f"a {type(item).__name__} is not JSON data."
+            cause += " Give list() of it." if isinstance(item, Iterator) else ""
         elif len(path) >= limits.MAX_NESTING:
             raise _too_deep()
         elif isinstance(item, list):

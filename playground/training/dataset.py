@@ -62,7 +62,7 @@ class FixReport:
     def passed(self) -> bool:
         """Whether every row was written, with no warning left but those that `only` passed over."""
         left = {each.code for each in self.written.general} | {each.code for each in self.written.kinds}
-        return not self.unmended.rows and left.isdisjoint(("unused-field", Code.TRAINER_COLUMN))
+        return not self.unmended.rows and left.isdisjoint(("unused-field", Code.TRAINER_COLUMN, Code.SAME_IN_ALL_ROWS))
 
     @property
     def changes_text(self) -> list[str]:

@@ -106,7 +106,9 @@ def test_the_terminal_gets_a_summary_unless_all_is_asked_for(tmp_path, capsys):
 
 
 def test_all_does_not_repeat_a_note_for_every_row(tmp_path, capsys):
-    file = jsonl(tmp_path / "set.jsonl", [pair(f"Row {number}") | {"grade": 1} for number in range(9)])
+    file = jsonl(
+        tmp_path / "set.jsonl", [pair(f"Row {number}", f"It is {number}.") | {"grade": 1} for number in range(9)]
+    )
     assert main(["check", str(file), "--model", "pocket", "--all"]) == 0
     out = capsys.readouterr().out
     assert out.count(": note [unused-field]") == 1 and "[unused-field] in 9 rows" in out
@@ -330,3 +332,46 @@ def test_another_models_markers_round_a_thought_are_found_and_removed(tmp_path, 
 )
 def test_an_answer_that_runs_on_into_further_turns_is_found(rest, runs_on):
     assert bool(warnings([pair(answer=f"Here it is.\n\n{rest}")], "pocket")) == runs_on
+
+
+@pytest.mark.parametrize("tag", ["<reasoning>", "<thought>", "<scratchpad>"])
+def test_reasoning_in_tags_is_found_unless_asked_for_and_never_removed(tmp_path, tag):
+    rows = [pair(question, f"{tag}It rains.</{tag[1:]} No.") for question in ("Go?", f"Go? Begin with {tag}.")]
+    assert warnings(rows, "pocket") == {(1, "foreign-answer")}
+    report, output = fixed(tmp_path, rows)
+    assert report.unmended.rows == 1 and ids(output) == ids(rows[1])
+
+
+@pytest.mark.parametrize("side", ["question", "answer"])
+def test_one_question_or_one_answer_in_all_rows_is_found_only_in_the_whole_set(tmp_path, side):
+    rows = [pair(**{"question": f"Part {n}?", "answer": f"Size {n}."} | {side: "The same."}) for n in range(120)]
+    (found,) = [each for each in playground.check(rows, model="pocket") if each.severity != "note"]
+    assert found.code == "same-in-all-rows" and f"All 120 answered rows have the same {side}" in found.message
+    assert not fixed(tmp_path, rows)[0].passed
+    assert not warnings([*rows, pair("Another?", "Yes.")], "pocket")
+
+
+def test_a_column_of_content_that_the_named_columns_leave_out_fails_fix_as_it_fails_its_output(tmp_path):
+    rows = [{"instruction": f"Translate {n}.", "input": "Hello", "output": f"Hallo {n}"} for n in range(2)]
+    rows = [each | {"question_id": "q"} for each in rows]
+    names = {"prompt": "instruction", "completion": "output"}
+    for columns, is_sound in (names, False), (names | {"context": "input"}, True):
+        report = playground.fix(rows, output := tmp_path / "out.jsonl", model="pocket", columns=columns)
+        assert report.passed == (not warnings(output, "pocket")) == is_sound
+
+
+@pytest.mark.parametrize(
+    ("text", "is_printed"),
+    [
+        *[(each, True) for each in ("b'Turn it.'", "['Turn it.']", "Error code: 429 - {'error': 'Slow down'}")],
+        ("0    Turn it.\n1    Stop.\nName: answer, dtype: object", True),
+        *[(each, False) for each in ("b'abc'", "['Paris']", "['One.', 'Two.']", "Error code: 429 means wait.")],
+    ],
+)
+def test_an_answer_that_python_printed_is_told_from_one_about_python(text, is_printed):
+    assert warnings([pair(answer=text)], "pocket") == ({(1, "printed-object")} if is_printed else set())
+
+
+def test_a_row_that_asks_for_think_tags_keeps_them(tmp_path):
+    report, _ = fixed(tmp_path, [pair("Reason in <think> tags. 2+3?", "<think>Add.</think>5"), pair()])
+    assert report.unmended.rows == 1

@@ -27,7 +27,7 @@ class AmbiguousColumnsError(PlaygroundError):
         self.cause, self.columns = cause, columns
 
     def __str__(self) -> str:
-        return f"{self.cause} Name the columns, as in --columns prompt=NAME,completion=NAME."
+        return f"{self.cause} Name the columns, as in --columns prompt=NAME,completion=NAME (and context=NAME)."
 
 
 def renamed(row: Any, names: Mapping[str, str], *, has_all: bool) -> tuple[Json, list[str]]:

@@ -15,6 +15,7 @@ from playground.errors import PlaygroundError
 
 # Beside `input_ids`, a batch's columns that have an entry for each token, and that say what is trained
 _TOKEN_COLUMNS = ("input_ids", "labels", "attention_mask", "position_ids", "completion_mask", "assistant_masks")
+_LEFT_OUT = ("NotGiven", "Omit")  # OpenAI's client does not send an argument of these types.
 
 
 def examples(source: Any) -> Iterable[Any] | None:
@@ -31,7 +32,9 @@ def examples(source: Any) -> Iterable[Any] | None:
         raise PlaygroundError("This is a trainer. Give one of its batches: next(iter(trainer.get_train_dataloader())).")
     if hasattr(source, "iterrows"):
         return (row.astype(object).where(row.notna(), None).to_dict() for _, row in source.iterrows())
-    return None if isinstance(source, list | tuple | BaseModel) or hasattr(source, "tolist") else source
+    if isinstance(source, list | tuple | BaseModel) or hasattr(source, "tolist"):
+        return None
+    return source if isinstance(source, Iterable) or hasattr(source, "__getitem__") else None
 
 
 def _sliced_rows(columns: Mapping[str, Any]) -> list[Json] | None:
@@ -52,7 +55,7 @@ def as_json(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, Mapping):
-        return {key: as_json(each) for key, each in value.items()}
+        return {key: as_json(each) for key, each in value.items() if type(each).__name__ not in _LEFT_OUT}
     if isinstance(value, list | tuple):
         return [each if isinstance(each, int | str) else as_json(each) for each in value]
     if isinstance(value, BaseModel):  # Such as a response or a message of OpenAI's client
