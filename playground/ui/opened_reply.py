@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from playground import checks, syntax
 from playground.checkpoint import Checkpoint
 from playground.checks.finding import quoted
+from playground.checks.repeats import call_text
 from playground.checks.replies import read_recorded
 from playground.conversation import Conversation, FunctionCall, Message, RawPrompt, ToolCall
 from playground.errors import PlaygroundError
@@ -32,7 +33,7 @@ class OpenedReply(BaseModel):
     labels: dict[int, Label]
     thought: str | None
     html: str
-    called: list[str]  # The tools' names
+    called: list[str]  # Each call on one line
     ending: str
     figures: str | None
     findings: list[ShownFinding]
@@ -60,7 +61,7 @@ def opened_reply(context: RequestContext, opened: Opened, recorded: RecordedRepl
         labels=tokens.labels(checkpoint, ids),
         thought=reply.thought,
         html=to_html(reply.content),
-        called=[call.name for call in reply.tool_calls],
+        called=list(map(call_text, reply.tool_calls)),
         ending=f"opened · ended with {quoted(recorded.finish_reason)}" if recorded.finish_reason else "opened",
         figures=_figures(recorded),
         findings=[ShownFinding.of(each, context) for each in report.findings if each.message not in known],

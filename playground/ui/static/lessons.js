@@ -238,7 +238,7 @@ function ending(lessons) {
         "p",
         null,
         "Next, look at a prompt of your own. Paste a chat from a chatbot, a request or a log anywhere on the page, ",
-        "and read its tokens and findings as you did here. Compare shows what another template makes of it.",
+        "and read its tokens and findings as you did here.",
       ),
       h("div.line", null, button("Start a conversation", leave, { class: "primary" })),
     ),
@@ -284,8 +284,8 @@ function page(lesson, lessons) {
       "div.scrolls.stack",
       { key: lesson.id, tabindex: 0, role: "group", "aria-label": "The lesson's text" },
       h("div.prose", { innerHTML: lesson.html }), // Made safe in ui/markdown.py
+      state.model.toy && lesson.toy && h("p.finding.warning", null, lesson.toy),
     ),
-    state.model.toy && lesson.toy && h("p.finding.warning", null, lesson.toy),
     h(
       "div.block.stack",
       { id: "task", class: isSolved ? "part-result" : "part-structure", "data-solved": isSolved, role: "status" },
