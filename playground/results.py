@@ -93,10 +93,15 @@ def run_json(run: ExperimentRun) -> Json:
 def parsed_json(opened: Opened, reply: syntax.Reply) -> Json:
     """What `parse --json` prints: a reply, what it was found in, and what its server said about it."""
     recorded = opened.reply or RecordedReply()
-    notes = [each.message for each in reply.notes]
-    notes += [each.message for each in checks.check_response(opened.reply, reply)] if opened.reply else []
+    notes = [message for _, message in reply_notes(opened, reply)]
     about = {"kind": opened.kind, "finish_reason": recorded.finish_reason, "usage": asdict(recorded.usage)}
     return reply_json(reply) | about | {"notes": notes}
+
+
+def reply_notes(opened: Opened, reply: syntax.Reply) -> list[tuple[str, str]]:
+    """What is worth knowing about a reply, each after its severity."""
+    found = checks.check_response(opened.reply, reply) if opened.reply else ()
+    return [*(("note", each.message) for each in reply.notes), *((each.severity, each.message) for each in found)]
 
 
 def reply_text(reply: syntax.Reply) -> str:

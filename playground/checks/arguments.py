@@ -92,7 +92,7 @@ def check_against(
     """Findings on calls, each of which comes with the index of its message. `subject` says who makes them."""
     checker, declared, told = CallChecker(tools, checkpoint), {tool.name for tool in tools}, set()
     for call, index in calls:
-        name, field = call.name or "a tool with no name", None if index is None else "tool_calls"
+        name, field = _shown_name(call.name), None if index is None else "tool_calls"
         if call.name not in declared:
             code, detail = Code.UNDECLARED_TOOL, f"{subject} calls {name}, which is not among the declared tools."
         elif are_broken(call.arguments):
@@ -130,3 +130,8 @@ def _validate(schema: str, arguments: Json, *, in_process: bool) -> Verdict:
         return Verdict(unchecked=f"Its schema takes more than {limits.SCHEMA_SECONDS} s to apply.")
     except PlaygroundError as error:
         return Verdict(unchecked=str(error))
+
+
+def _shown_name(name: str) -> str:
+    """In quotes if a space at either end could be overlooked."""
+    return (name if name == name.strip() else json.dumps(name)) or "a tool with no name"

@@ -20,9 +20,19 @@ def call_text(call: syntax.Call) -> str:
     return f"{call.name}({json.dumps(call.arguments, ensure_ascii=False, sort_keys=True)})"
 
 
+def _meaning(call: syntax.Call) -> str:
+    """`call_text` with 5.0 written as 5, since a tool takes both for one number."""
+    arguments = json.loads(json.dumps(call.arguments), parse_float=_number)
+    return call_text(syntax.Call(call.name, arguments))
+
+
+def _number(text: str) -> float:
+    return int(value) if (value := float(text)).is_integer() else value
+
+
 def check_twin_calls(made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
     """Report a call that one reply makes more than once."""
-    for text, count in Counter(map(call_text, made)).items():
+    for text, count in Counter(map(_meaning, made)).items():
         if count > 1:
             yield RawFinding(Code.REPEATED_CALL, f"The reply calls {quoted(text, 80)} {count:,} times at once.")
 
@@ -71,7 +81,7 @@ def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
 
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:
     """Report each call that a reply has `made` again. It is a loop after one result twice and nothing new since."""
-    texts = dict.fromkeys(map(call_text, made))
+    texts = dict.fromkeys(map(_meaning, made))
     results: dict[str, list[object]] = {}
     repeated_idly: set[str] = set()  # The calls that no new one has followed, as an edit follows a test
     for answered in _answered_calls(conversation.messages[_task_start(conversation.messages) :] if texts else []):
@@ -106,6 +116,6 @@ def _answered_calls(messages: Sequence[Message]) -> Iterator[list[tuple[str, obj
     for _, message, tool_messages in steps(messages):
         calls, responses = message.tool_calls or [], message.tool_responses or []
         values = [each.response for each in responses] or [each.text for each in tool_messages]
-        texts = [call_text(syntax.Call(call.function.name, call.function.arguments)) for call in calls]
+        texts = [_meaning(syntax.Call(call.function.name, call.function.arguments)) for call in calls]
         pairs = zip(pair_results(calls, responses or tool_messages), values, strict=True)
         yield [(texts[number], value) for number, value in pairs if number is not None]

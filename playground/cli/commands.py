@@ -59,11 +59,11 @@ def parse(file: Path, in_thought: bool, json: bool, row: int | None = None) -> i
     """Print a reply's thought, answer and calls, and what is worth knowing about it."""
     opened = _announced(open_reply(file, row))
     reply = opened.parsed_reply(in_thought=in_thought)
-    data = results.parsed_json(opened, reply)
     if json:
-        show_json(data)
+        show_json(results.parsed_json(opened, reply))
     else:
-        show("\n".join(filter(None, [results.reply_text(reply), *(f"[note] {each}" for each in data["notes"])])))
+        notes = [f"[{severity}] {message}" for severity, message in results.reply_notes(opened, reply)]
+        show("\n".join(filter(None, [results.reply_text(reply), *notes])))
     return 0
 
 

@@ -127,3 +127,7 @@ def test_the_command_line_never_falls_back(command, monkeypatch):
 def test_a_notebook_shows_the_coloured_stream():
     page = playground.render([{"role": "user", "content": "<b>"}], model=str(reference.folder()))._repr_html_()
     assert "&lt;|turn&gt;" in page and "105" in page
+
+
+def test_parse_calls_a_failed_request_an_error(command):
+    assert command("parse", {"error": {"message": "No such model."}}, model=None)[1].startswith("[error] ")

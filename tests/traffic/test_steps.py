@@ -366,3 +366,8 @@ def test_a_history_that_is_added_again_is_told_from_a_question_that_is_asked_aga
     third = step([*once, *once, user("More")], answer("No"))
     assert loud(checked(first, third)) == {2: ["repeated-message"]}
     assert loud(checked(first, second, third)) == {}
+
+
+def test_a_call_is_the_same_whether_a_whole_number_has_a_point_or_not():
+    (row,) = checked(step([user("Go"), calling(5), result(5)], calling(5.0)))
+    assert "2 times for one question" in said(row, "repeated-call")
