@@ -40,7 +40,7 @@ def _last_turn(prompt: Prompt, tail: syntax.Stream) -> Iterator[RawFinding]:
     last = len(document.messages) - 1 if isinstance(document, Conversation) else None
     if tail.format is Format.OTHER:
         detail = "The prompt has no turns. An instruction model will go on with the text instead of answering it. "
-        detail += "Give its questions and answers as messages, or name a dataset's columns for them with --columns."
+        detail += "Give its questions and answers as messages, or in a dataset as two columns (see --columns)."
         yield RawFinding(Code.NO_TURNS, detail, (0, size), last, symptom=True)
     elif not isinstance(document, Conversation) and (spare := _SPARE_SPACE.search(prompt.text, max(size - 100, 0))):
         detail = "Spare space follows the last header. The model was trained with one newline there, and nothing else."

@@ -9,13 +9,22 @@ from playground.reading import Opened, Row
 from playground.reading.values import is_finite
 
 
-def check_json(row: Row) -> Iterator[RawFinding]:
+def check_json(opened: Opened, row: Row) -> Iterator[RawFinding]:
     """Report what the playground reads in a file of JSON, and `load_dataset` does not."""
     if row.text and row.encoding != "UTF-8":
         yield RawFinding(Code.CONVERTED_ROWS, f"The file is {row.encoding}, and `load_dataset` expects UTF-8.{ADVICE}")
+    if fault := row.text and _json_fault(opened, row):
+        yield RawFinding(Code.TRAINER_COLUMN, f"Row {row.number:,} {fault}. `load_dataset` can fail on that.{ADVICE}")
+
+
+def _json_fault(opened: Opened, row: Row) -> str | None:
+    if not row.is_strict:
+        return "has something beside it that JSON does not allow: a comma too many or too few, a fence or an odd space"
+    if row.collection and row.text.startswith("["):
+        return 'is a bare list, with no {"messages": …} round it'
     if ("NaN" in row.text or "Infinity" in row.text) and not is_finite(row.original()):
-        detail = f"Row {row.number:,} has a bare NaN or Infinity, which is not JSON. `load_dataset` can fail on that."
-        yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+        return "has a bare NaN or Infinity, which is not JSON"
+    return "has a key twice" if any(each.code == "repeated-key" for each in opened.conversions) else None
 
 
 def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:

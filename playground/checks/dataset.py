@@ -76,7 +76,8 @@ def check_row(row: Row, checkpoint: Checkpoint, *, max_length: int | None = None
     facts = facts_of(row, opened, build_report(opened.document, checkpoint, opened, extra, fixes=fixes))
     if not facts.shape:
         return facts
-    general = [*facts.row.general, *map(as_finding, [*columns.check_columns(opened, row), *columns.check_json(row)])]
+    found = chain(columns.check_columns(opened, row), columns.check_json(opened, row))
+    general = [*facts.row.general, *map(as_finding, found)]
     traits = Traits.of(opened, row) if facts.is_templated else Traits()
     return facts._replace(row=facts.row._replace(general=general), traits=traits)
 

@@ -1,7 +1,9 @@
 """What `load_dataset` and TRL do to a column because of what all its rows hold together."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from playground.checks.registry import Code, RawFinding
@@ -13,6 +15,7 @@ ADVICE = " Write the set with `fix`, and train on that."
 _PARQUET_ADVICE = "Give your file to `fix` with an output that ends in .parquet."
 _QUESTION = "the question"
 _LONGEST_ROW = 1_000_000  # In bytes of JSON. pyarrow 27 reads no more, where 26 had no such limit.
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:Z|[+-]\d\d:?\d\d)?)?")  # As Arrow reads them
 _JSON_VALUE = re.compile(r'(?s)-|-?\d++(?:\.\d*+)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity|\{.*\}|\[.*\]|".*"')
 _LIST_OF_PARTS = re.compile(r'"content"\s*+:\s*+\[')
@@ -26,7 +29,7 @@ class Traits(NamedTuple):
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
-    is_too_long: bool = False  # For a file of JSON
+    unloadable: str = ""  # What `why_unloadable` gives for its line in a file of JSON
 
     @classmethod
     def of(cls, opened: Opened, row: Row) -> Self:
@@ -40,13 +43,20 @@ class Traits(NamedTuple):
             has_parts=bool(_LIST_OF_PARTS.search(row.text)),
             has_json_text=any(may_be_decoded(each.content) for each in messages),
             has_other_keys=any(map(_has_other_keys, messages)),
-            is_too_long=is_too_long(row.text.encode(errors="replace")),
+            unloadable=why_unloadable(row.text.encode(errors="replace")),
         )
 
 
-def is_too_long(line: bytes) -> bool:
-    """Whether `load_dataset` may fail on a file that has this row of JSON."""
-    return len(line) > _LONGEST_ROW
+def why_unloadable(line: bytes) -> str:
+    """The rest of a sentence about a row of valid JSON that stops `load_dataset`, or else an empty text."""
+    if len(line) > _LONGEST_ROW:
+        return f"is over 1 MB of JSON. `load_dataset` fails on that with pyarrow 27. {_PARQUET_ADVICE}"
+    numbers: list[str] = []
+    if b"0" * 19 in line.translate(_DIGITS_AS_ZERO):  # Far quicker than a pattern
+        with suppress(ValueError, RecursionError):
+            json.loads(line, parse_int=numbers.append)
+    huge = next((each for each in numbers if not -(2**63) <= int(each) < 2**64), None)
+    return f"has the number {huge[:30]}, which is too large for `load_dataset`. Write it as text." if huge else ""
 
 
 def may_be_decoded(content: object) -> bool:
@@ -99,9 +109,8 @@ class ColumnChecker:
             detail = f"Row {first['parts']:,} has a list as `content`, and row {first['JSON']:,} a text like a number "
             detail += "or JSON. `load_dataset` then decodes such texts, and TRL loses them or fails."
             yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
-        if traits.is_too_long:
-            detail = f"Row {number:,} is over 1 MB of JSON. `load_dataset` fails on that with pyarrow 27. "
-            yield RawFinding(Code.TRAINER_COLUMN, detail + _PARQUET_ADVICE)
+        if traits.unloadable:
+            yield RawFinding(Code.TRAINER_COLUMN, f"Row {number:,} {traits.unloadable}")
         if self._dated:
             detail = f"In the first rows, {self._dated} is always a date. From JSON, `load_dataset` makes objects of "
             yield RawFinding(Code.TRAINER_COLUMN, f"{detail}those, and TRL trains other text. {_PARQUET_ADVICE}")

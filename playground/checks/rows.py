@@ -149,7 +149,7 @@ class Summary:
                 rows.setdefault(each.message, []).append(str(each.row))
             lines += [f"  row {', '.join(numbers)}: {message}" for message, numbers in rows.items()]
             if kind.severity != "note" and (more := kind.rows - len(kind.examples)):
-                lines.append(f"  And {counted(more, 'more row')} with this code.")
+                lines.append(f"  And {counted(more, 'more row')} with this code. `check --all` lists each.")
         return lines
 
     def __str__(self) -> str:

@@ -33,6 +33,9 @@ _NEXT_TURN = re.compile(
 )
 _STOP_WORD = re.compile(r"(?<=[.!?])\s++(END|###)\s*+\Z")
 _REASONING_TAG = re.compile(r"\s*+(<(?:reasoning|thought|scratchpad)>)")
+_DECODED_ROLE = re.compile(
+    r"(?s)(?:system|user)\n(?=.*\n(?:model|assistant)\n)|(?:model|assistant|thought)\n++(?=[A-Z])|analysis(?=.*assistantfinal)"
+)
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
 
@@ -161,6 +164,11 @@ def _unasked_markers(conversation: Conversation, index: int) -> Iterator[RawFind
     if word := _STOP_WORD.search(message.text, max(len(message.text) - 20, 0)):
         found[word[1]] = f"This answer ends in {word[1]}, as OpenAI's first format had it. The model would learn to "
         found[word[1]] += "write that. Remove it in your file, and any ### that ends the question."
+    if role := _DECODED_ROLE.match(message.text):
+        found[role[0]] = f"This answer has the name of a role or a channel, {quoted(role[0].strip())}, as when tokens "
+        found[role[0]] += (
+            "are decoded without their markers. The model would learn to write that. Keep only the answer."
+        )
     for marker, detail in () if message.is_excluded else found.items():
         asked = (each.text for each in conversation.messages[:index] if each.role != "assistant")
         if not any(marker in text.rstrip().removesuffix("\n###") for text in asked):

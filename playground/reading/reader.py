@@ -57,6 +57,7 @@ class Row:
     from_table: bool = False  # Whether it is a row of CSV, in which a list is only text
     from_batch: bool = False  # Whether it is one sequence of a trainer's batch, or of a packed row
     in_array: bool = False  # Whether it is an item of one JSON array, and not a line of JSON Lines
+    is_strict: bool = True  # Whether JSON allows what stands round it in the file
     # Either what it has been opened to, or how to read it. Without both, its columns are read as JSON data.
     opened: Opened | None = None
     read: Callable[[ConversionLog], Contents] | None = None
@@ -271,7 +272,14 @@ def _json_rows(pieces: Iterable[splitting.RowText], blank: Row) -> Iterator[Row]
         if sequences := objects.unbatched(piece.value):
             yield from (replace(blank, data=each, from_batch=True) for each in sequences)
         else:
-            row = replace(blank, line=piece.line, text=piece.text, in_array=piece.in_array, request_id=piece.request_id)
+            row = replace(
+                blank,
+                line=piece.line,
+                text=piece.text,
+                in_array=piece.in_array,
+                is_strict=piece.is_strict,
+                request_id=piece.request_id,
+            )
             yield replace(row, read=leftovers.beside_records(row.contents, piece.beside)) if piece.beside else row
 
 

@@ -31,6 +31,7 @@ class RowText(NamedTuple):
     value: Any = None  # None if it is not valid JSON
     is_json: bool = True  # If not, it is the whole text, and may hold anything.
     in_array: bool = False  # Whether it is an item of one JSON array
+    is_strict: bool = True  # Whether JSON allows what stands round it, unlike a spare comma or a code fence
     beside: tuple["RowText", ...] = ()  # In a log, the application's own records that stand next to it
     request_id: str | None = None  # In a log, what ties a response to its request
 
@@ -50,6 +51,7 @@ def split(chunks: Iterator[str]) -> Iterator[RowText]:
             yield RowText(text, line, is_json=False)
             return
         window = Window(text, line=line)
+        window.is_fenced = True
     if array := _ARRAY_OF_ROWS.match(window.text):
         rows = window.pieces(array.end(), in_array=True)
         if _is_row(first := next(rows)):
@@ -126,7 +128,7 @@ class Window:
     """The part of a file that is in memory. It keeps the whole start of the file until it is told to forget."""
 
     def __init__(self, text: str, chunks: Iterator[str] | None = None, line: int = 1) -> None:
-        self.text, self.line, self.forgets = text, line, False
+        self.text, self.line, self.forgets, self.is_fenced = text, line, False, False
         self._chunks = chunks or iter(())
 
     def grow(self) -> bool:
@@ -162,13 +164,18 @@ class Window:
             value, position = self._value(start, column, one_line=one_line)
             if value is not None and not in_array:
                 one_line = self.text.find("\n", start, position) < 0
-            # The indent keeps the columns of errors true.
-            yield RowText(
-                " " * (column if value is None else 0) + self.text[start:position], line, value, in_array=in_array
-            )
+            indent = " " * (column if value is None else 0)  # It keeps the columns of errors true.
+            is_strict = not self.is_fenced and self._is_parted_as_json(position, in_array=in_array)
+            yield RowText(indent + self.text[start:position], line, value, in_array=in_array, is_strict=is_strict)
             line, column = self._moved(line, column, start, position)
             if value is None and position == len(self.text):
                 return
+
+    def _is_parted_as_json(self, end: int, *, in_array: bool) -> bool:
+        """Whether a comma follows the row that ends at `end` just if an array goes on, and otherwise plain space."""
+        following = self._skip(end)
+        goes_on = in_array and self.text[following : following + 1] != "]"
+        return self.text[end:following].strip(" \t\r\n") == ("," if goes_on else "")
 
     def _moved(self, line: int, column: int, start: int, end: int) -> tuple[int, int]:
         breaks = self.text.count("\n", start, end)

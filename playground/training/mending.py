@@ -10,7 +10,7 @@ from playground.checks.columns import has_false_label
 from playground.checks.context import is_large, last_question
 from playground.checks.dataset import RowFacts, check_row, facts_of, unreadable
 from playground.checks.finding import ConversationFix, Finding, Report, listed
-from playground.checks.loading import Traits, dates_in_columns, is_too_long
+from playground.checks.loading import Traits, dates_in_columns, why_unloadable
 from playground.checks.registry import Code
 from playground.checks.report import build_report, conversion_finding
 from playground.conversation import SYSTEM_ROLES, Conversation, Document, Json, RawPrompt
@@ -106,7 +106,7 @@ def mend_row(row: Row, checkpoint: Checkpoint, options: FixOptions) -> MendedRow
         facts = _with_final_length(facts, own, checkpoint, options) if options.empty_thought else facts
     other = other_columns(opened, columns)
     dated = {} if options.tokenize else dates_in_columns(mended)
-    facts = facts._replace(traits=Traits(dated=dated, is_too_long=is_too_long(json_line(own | other))))
+    facts = facts._replace(traits=Traits(dated=dated, unloadable=why_unloadable(json_line(own | other))))
     return MendedRow(facts, original, own, other, tuple(dict(said).items()))
 
 

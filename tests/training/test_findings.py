@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import suppress
 
 import datasets
 import pytest
@@ -375,3 +376,41 @@ def test_an_answer_that_python_printed_is_told_from_one_about_python(text, is_pr
 def test_a_row_that_asks_for_think_tags_keeps_them(tmp_path):
     report, _ = fixed(tmp_path, [pair("Reason in <think> tags. 2+3?", "<think>Add.</think>5"), pair()])
     assert report.unmended.rows == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "is_decoded"),
+    [
+        *[
+            (each, True)
+            for each in ("user\nWhy?\nmodel\nIt rains.", "thought\nHm.\nNo.", "analysisHm.assistantfinalNo.")
+        ],
+        *[(each, False) for each in ("model\nmake\nyear", "user\ngroup", "analysis is hard")],
+    ],
+)
+def test_an_answer_with_its_decoded_roles_is_found(text, is_decoded):
+    assert warnings([pair(answer=text)], "pocket") == ({(1, "foreign-answer")} if is_decoded else set())
+
+
+_A, _B = (json.dumps(pair(question)) for question in ("Where?", "When?"))
+_FILES = {
+    **{f"parted by {gap!r}": _A + gap + _B for gap in ("", "\r\n\n", ",\n", "\n\ufeff", "\n\xa0")},
+    **{f"array {gap!r} {end!r}": f"[{_A}{gap}{_B}{end}]" for gap, end in [(",", "\n"), (",", ","), ("\n", "")]},
+    "last comma": f"{_A}\n{_B},",
+    "fence": f"```json\n{_A}\n{_B}\n```",
+    "bare lists": "\n".join(json.dumps(json.loads(each)["messages"]) for each in (_A, _B)),
+    **{end: f"{_A}\n{_B[:-1]}, {end}}}" for end in ('"id": 1, "id": 2', f'"id": "{2**64}"')},
+    **{f"id {n}": f'{_A}\n{_B[:-1]}, "id": {n}}}' for n in (2**64 - 1, 2**64, -(2**63), -(2**63) - 1)},
+}
+
+
+@pytest.mark.parametrize("name", _FILES)
+def test_a_file_passes_just_if_load_dataset_loads_it(name, tmp_path):
+    def loads(path):
+        with suppress(Exception):
+            return len(datasets.load_dataset("json", data_files=str(path), cache_dir=str(tmp_path))["train"]) == 2
+        return False
+
+    (file := tmp_path / "set.json").write_bytes(_FILES[name].encode())
+    assert loads(file) == (not warnings(file, "pocket"))
+    assert playground.fix(file, output := tmp_path / "out.jsonl", model="pocket").passed == loads(output)
