@@ -64,9 +64,10 @@ def check_columns(opened: Opened, row: Row) -> Iterator[RawFinding]:
 
 def has_false_label(opened: Opened, row: Row) -> bool:
     """Whether a row is one of KTO's, whose completion is an example of what not to write."""
-    if "completion" not in opened.used_keys or (row.text and '"label"' not in row.text):
+    if (row.text and '"label"' not in row.text) or "label" in opened.used_keys:
         return False
-    return isinstance(columns := row.original(), dict) and str(columns.get("label")).lower() in ("false", "0")
+    spellings = ("false", "0") if "completion" in opened.used_keys else ("false",)  # Elsewhere 0 may be a class.
+    return isinstance(columns := row.original(), dict) and str(columns.get("label")).lower() in spellings
 
 
 def _has_null_switches(row: Row) -> bool:

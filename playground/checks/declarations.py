@@ -67,9 +67,11 @@ def check_declarations(context: BlockContext) -> Iterator[RawFinding]:
             elif losses:
                 detail = f"The declaration of {name} leaves out {_named(losses)}. That rarely matters."
                 yield finding(Code.UNUSED_SCHEMA, detail)
-            faults = list(_faults(tool.parameters))
+            faults = list(dict.fromkeys(_faults(tool.parameters)))
             if node.arguments.get("description") == "None" and function.get("description") is None:
                 faults.append("its description is null, which the template prints as “None”")
+            if any(map(str.isspace, name)) and tool.name:
+                faults.append("its name has a space, which OpenAI's format does not allow")
             if faults:
                 yield finding(Code.INVALID_SCHEMA, f"The schema of {name} is at fault: {listed(faults)}.")
             if keyword := _keyword_parameter(node.arguments):

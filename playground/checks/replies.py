@@ -31,6 +31,7 @@ _ADVICE = {
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
 _BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
+_BROKEN_CALL_OPENER = re.compile(r"(<\|tool(?:_\w*+)?)\s*+\Z")  # What a stream lets out before it sees the call
 _TOKENIZER_PIECE = re.compile(r"(?:<0x[0-9A-F]{2}>){2}|\w▁\w")
 _ENDS_IN_A_CALL = re.compile(r"(?m)(?:^|(?<=[.!?]) ?)(call:[\w.-]++\{.{0,5000}\})\s*+\Z")
 _SHORT_ANSWER = 20  # Characters. A model may well think "42" and then say it.
@@ -200,7 +201,7 @@ def _left_in_content(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[R
         detail = "A call is left in content, so the application will show it instead of running it. The server did not "
         detail += "parse it: check that the request has tools, and that the server's Gemma 4 tool parser is on."
         yield RawFinding(Code.UNPARSED_CALL, detail)
-    marker = tags.used_marker(content)
+    marker = tags.used_marker(content) or "".join(_BROKEN_CALL_OPENER.findall(content[-20:]))
     if has_channel or marker == "</think>" or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
         detail = "A thought is left in content, so the application will show it as the answer. The server did not "
         yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")

@@ -17,6 +17,7 @@ Reader = Callable[[ConversionLog], Contents]
 Side = Literal["request", "response"]
 
 SAMPLE = 4  # If none of so many first inputs is a response by itself, the file has none to pair.
+_LONGEST_SAMPLE = 50  # It goes on past requests that wait, and past inputs that were cut short.
 
 
 class Paired(NamedTuple, Generic[Item]):
@@ -41,6 +42,10 @@ def paired(
 
     matches = _matched_by_id(items, id_of, side_of)
     head = list(islice(matches, SAMPLE))
+    while 0 < len(head) < _LONGEST_SAMPLE and _may_wait(contents_of(reader_of(head[-1][0]))):
+        if not (following := next(matches, None)):
+            break
+        head.append(following)
     if not any(answer or (head[1:] and side_of(item) == "response") for item, answer in head):
         yield from (Paired(each, each) for match in chain(head, matches) for each in match if each)
         return
@@ -59,7 +64,7 @@ def paired(
             request = held.pop()
             yield Paired(request, item, partial(_exchange, reader_of(request), reader_of(item)))
         else:
-            is_overtaken = side == "request" and not is_retry and waiting == 1
+            is_overtaken = side == "request" and waiting == 1
             yield from (Paired(e, e, partial(_overtaken, reader_of(e)) if is_overtaken else None) for e in held)
             held = [item] if side == "request" else []
             if not held:
@@ -98,6 +103,10 @@ def contents_of(read: Reader) -> Contents | None:
         return read(ConversionLog())
     except PlaygroundError:
         return None
+
+
+def _may_wait(contents: Contents | None) -> bool:
+    return contents is None or (contents.kind == "request" and not contents.reply)
 
 
 def _side(contents: Contents | None) -> Side | None:

@@ -371,3 +371,23 @@ def test_a_history_that_is_added_again_is_told_from_a_question_that_is_asked_aga
 def test_a_call_is_the_same_whether_a_whole_number_has_a_point_or_not():
     (row,) = checked(step([user("Go"), calling(5), result(5)], calling(5.0)))
     assert "2 times for one question" in said(row, "repeated-call")
+
+
+@pytest.mark.parametrize("cut", range(5))
+def test_steps_are_paired_and_compared_after_any_number_of_responses_that_a_log_cut_short(cut):
+    thoughtless = {key: value for key, value in calling(1).items() if key != "reasoning_content"}
+    steps = [step([user(f"Hi {n}")], answer("Hello")) for n in range(cut)]
+    steps += [step([user("Go")], calling(1)), step([user("Go"), thoughtless, result(1)], answer("Done"))]
+    log = "".join(
+        f"{json.dumps(each['request'])}\n{json.dumps(each['response'])[: 60 if n < cut else None]}\n"
+        for n, each in enumerate(steps)
+    )
+    assert "dropped-thought" in [each.code for each in playground.check(log, model="pocket")]
+
+
+def test_a_space_in_a_tools_name_and_the_start_of_a_call_in_content_are_found():
+    spaced = [{"type": "function", "function": TOOLS[0]["function"] | {"name": "read it"}}]
+    found = checked(
+        step([user("Go")], answer("No"), tools=spaced), step([user("Do")], calling(1) | {"content": "<|tool"})
+    )
+    assert loud(found) == {1: ["invalid-schema"], 2: ["unparsed-token"]}

@@ -373,3 +373,9 @@ def test_a_column_of_thoughts_goes_to_the_last_answer_of_messages(tmp_path, colu
     report, output = fixed(tmp_path, [pair() | {"why": "By the sea."}], columns=columns)
     assert "why" not in lines(output)[0]
     assert report.passed and "<|channel>thought\nBy the sea." in playground.render(output, model="pocket").text
+
+
+@pytest.mark.parametrize("label", [False, 0])
+def test_a_false_label_beside_messages_is_ktos_too(label):
+    found = playground.check([pair() | {"label": label}], model="pocket")
+    assert ("false-label" in [each.code for each in found]) == (label is False)
