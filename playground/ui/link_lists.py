@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -27,6 +27,7 @@ class ListedLink(BaseModel):
     hash: str
     label: str
     cells: list[str]  # The label by its columns
+    column: str = ""  # The name of the one that it stands in, if a table has links in several
     key: str
 
 
@@ -45,6 +46,7 @@ class _Line(NamedTuple):
 
     cells: list[str]
     links: list[str]
+    places: Sequence[int] = ()  # In a table, the index of each link's cell
 
     @property
     def label(self) -> str:
@@ -74,6 +76,10 @@ def find(data: bytes) -> LinkList | None:
         for each in line.links
     ]
     heading = lines.pop(0).cells if not lines[0].links and _HEADING.search(lines[0].label) else []
+    places = [place for line in lines for place in line.places]
+    if len(set(places)) > 1 and len(places) == len(links):
+        for link, place in zip(links, places, strict=True):
+            link.column = "".join(heading[place : place + 1])
     is_table, has_unlabelled = any(each.label for each in links), not all(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
@@ -144,4 +150,5 @@ def _unwrapped(text: str) -> str:
 def _lines(text: str) -> Iterator[_Line]:
     for _, row, cells in spreadsheet.split(io.StringIO(text), max(",;\t", key=text.count)):
         words = [" ".join(LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
-        yield _Line([each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words], LINK.findall(row))
+        starts = [each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words]
+        yield _Line(starts, LINK.findall(row), [n for n, cell in enumerate(cells or ()) for _ in LINK.finditer(cell)])

@@ -110,6 +110,14 @@ def test_lessons_that_were_only_read_do_not_bury_saved_work(person):
     expect(person.composer).to_have_value("My own question")
 
 
+def test_a_lessons_colouring_ends_with_the_return_to_ones_own_conversation(person):
+    person.composer.fill("My own question")
+    person.press("Lessons", course()["13-training"].title)
+    expect(colour := person.page.locator("#stream-head select")).to_have_value("training")
+    person.press("Playground", "Back to my own")
+    expect(colour).to_have_value("part")
+
+
 def test_back_from_the_first_lesson_shows_the_list(person):
     person.press("Lessons", course()["01-tokens"].title)
     expect(person.page).to_have_url(re.compile("01-tokens$"))

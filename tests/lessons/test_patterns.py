@@ -67,3 +67,14 @@ def test_the_bar_in_a_part_of_a_control_token_offers_no_choice(pattern):
 def test_a_choice_may_follow_the_start_of_a_control_token(think):
     prompt = playground.render([{"role": "user", "content": "Hi"}], model="pocket", think=think)
     assert Goal(say="", has="<|(think|tool)").met(prompt, None) == think
+
+
+@pytest.mark.parametrize(("text", "met"), [("17+25?", True), ("1725?", False)])
+def test_a_sums_plus_needs_no_spaces(text, met):
+    assert Goal(say="", has=r"17+25\?").met(playground.render(f"<bos>{text}", model="pocket"), None) == met
+
+
+@pytest.mark.parametrize("pattern", ["^ is$", "^·is$"])
+def test_a_selected_token_may_be_spelt_as_on_its_chip(pattern):
+    prompt, goal = playground.render("<bos>What is", model="pocket"), Goal(say="", of="selected", has=pattern)
+    assert [goal.met(prompt, index) for index in range(len(prompt))] == [False, False, True]

@@ -75,7 +75,8 @@ follow(() => Boolean(state.notices.link) && [state.notices.link], () => assign(p
 /** @type {string | null} The colouring that a lesson chose, which ends with its conversation */
 let lessonsColour = null;
 
-follow(() => !state.conversation.lesson && [state.conversation.id], () => {
+follow(() => [Boolean(state.conversation.lesson)], () => {
+  if (state.conversation.lesson) return;
   if (options.colour === lessonsColour) assign(options, { colour: "part" });
   lessonsColour = null;
 });

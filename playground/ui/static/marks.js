@@ -4,7 +4,7 @@
 import { course, marksIn, readLessons } from "./lesson-progress.js";
 import { download } from "./transfer.js";
 
-/** @typedef {{cells: string[], label: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
+/** @typedef {{cells: string[], label: string, column?: string, hash?: string, fault?: string}} HandedIn A link, or a line that has none */
 
 /**
  * A cell of CSV. A spreadsheet would run a text that begins as a formula does, so that gets an apostrophe.
@@ -14,12 +14,13 @@ const cell = (value) => `"${String(value).replace(/^\s*[=+@-]/, "'$&").replaceAl
 
 /** @type {(work: HandedIn, all: HandedIn[], doubt: string) => unknown[]} */
 function marks(work, all, doubt) {
-  const { hash = "", label, fault } = work;
-  const alike = all.filter((each) => each.hash && each.label === label);
+  const { hash = "", label, column, fault } = work;
+  const alike = all.filter((each) => each.hash && each.label === label && each.column === column);
   const { lesson, ticks: { version, met, undone }, count } = marksIn(hash);
   if (fault || !met.length) return [lesson ?? "", "", "", fault ?? "The link has no ticks."];
   const remarks = [
     doubt,
+    column && `From the column “${column}”.`,
     alike.length > 1 && `Link ${alike.indexOf(work) + 1} of ${alike.length} under this label.`,
     undone > 0 && "It had been solved before.",
     !course.lessons?.some((each) => each.version === version) && "Its lesson is not as it is here now.",
