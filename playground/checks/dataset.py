@@ -165,7 +165,7 @@ def compared(
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         general += column_checker.check(row.number, traits)
         constant_checker.add(sides)
-        general += () if following else constant_checker.check()
+        general += () if following else [*constant_checker.check(), *column_checker.check_whole()]
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

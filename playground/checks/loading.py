@@ -29,6 +29,7 @@ class Traits(NamedTuple):
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
+    has_pictures: bool | None = None  # In a column of theirs. None if it has no such column.
     unloadable: str = ""  # What `why_unloadable` gives for its line in a file of JSON
 
     @classmethod
@@ -43,8 +44,16 @@ class Traits(NamedTuple):
             has_parts=bool(_LIST_OF_PARTS.search(row.text)),
             has_json_text=any(may_be_decoded(each.content) for each in messages),
             has_other_keys=any(map(_has_other_keys, messages)),
+            has_pictures=_has_pictures(row),
             unloadable=why_unloadable(row.text.encode(errors="replace")),
         )
+
+
+def _has_pictures(row: Row) -> bool | None:
+    if (row.text and '"image' not in row.text) or not isinstance(columns := row.original(), dict):
+        return None
+    cells = [columns[key] for key in ("image", "images") if key in columns]
+    return any(not isinstance(each, str | list | None) or bool(each) for each in cells) if cells else None
 
 
 def why_unloadable(line: bytes) -> str:
@@ -101,6 +110,7 @@ class ColumnChecker:
         """What is wrong with the rows so far, which end in row `number`."""
         first, switches = self._first_with, traits.has_switches
         has = {"switches": switches, "none": switches is False, "parts": traits.has_parts, "JSON": traits.has_json_text}
+        has |= {"pictures": traits.has_pictures, "blank": traits.has_pictures is False}
         first |= {key: number for key, value in has.items() if value and key not in first}
         if "switches" in first and "none" in first:
             detail = f"Row {first['switches']:,} has `{SWITCHES_COLUMN}`, and row {first['none']:,} does not. "
@@ -114,3 +124,9 @@ class ColumnChecker:
         if self._dated:
             detail = f"In the first rows, {self._dated} is always a date. From JSON, `load_dataset` makes objects of "
             yield RawFinding(Code.TRAINER_COLUMN, f"{detail}those, and TRL trains other text. {_PARQUET_ADVICE}")
+
+    def check_whole(self) -> Iterator[RawFinding]:
+        """What is wrong only if no further row comes."""
+        if "blank" in self._first_with and "pictures" not in self._first_with:
+            detail = "The set has a column for pictures, and no picture. TRL then takes it for a vision set, and "
+            yield RawFinding(Code.TRAINER_COLUMN, f"{detail}refuses a plain tokenizer.{ADVICE}")

@@ -18,7 +18,7 @@ _PRINTED = re.compile(
 _DUMPED_ANSWER = (
     re.compile(  # A message, an error of OpenAI's client, a sentence as bytes or in a list, a pandas Series
         r'\{"role": ?"assistant", ?"content":|Error code: \d{3} - \{'
-        r"""|b(['"])[A-Z][^\n]*[.!?]\1\Z|\['[A-Z][^\n']*[.!?]'\]\Z|(?:\w++ {4}.*+\n)++Name: \w++, dtype: object\Z"""
+        r"""|b(['"])[A-Z\d][^\n]*[.!?]\1\Z|\['[A-Z\d][^\n']*[.!?]'\]\Z|(?:\w++ {4}.*+\n)++Name: \w++, dtype: object\Z"""
     )
 )
 _PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it

@@ -160,12 +160,18 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
     mask, question = trained(prompt), prompt.text.rfind(f"{syntax.TURN_OPEN}user\n")
     for offset, block in prompt.placed_blocks():
         for header, first in pairwise(block.stream.nodes):
-            if not (isinstance(header, syntax.TurnOpenNode) and header.role == "model"):
+            # After a result in the last turn, a run begins inside a thought.
+            resumes = isinstance(header, syntax.ResultNode) and isinstance(first, syntax.TextNode | syntax.CallNode)
+            begins = isinstance(header, syntax.TurnOpenNode) and header.role == "model"
+            if not (begins or (resumes and offset + header.start > question)):
                 continue
             token = prompt.span(offset + first.start, offset + first.end)[0]
             is_cut = prompt.state.in_thought and offset + first.end == len(prompt.text)
             if mask[token] and not is_cut and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
-                span, owner = (offset + header.start, offset + first.end), int(prompt.messages[token])
+                span, owner = (
+                    (offset + (first if resumes else header).start, offset + first.end),
+                    int(prompt.messages[token]),
+                )
                 yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < question)
 
 
@@ -184,6 +190,6 @@ def _untrained_thoughts(prompt: Prompt, messages: Sequence[Message], start: int)
 
 def _thoughtless(span: tuple[int, int], index: int | None, *, is_earlier: bool) -> RawFinding:
     cause = "the template keeps no thought of an earlier turn" if is_earlier else "it has no thought"
-    detail = f"With thinking on, this turn teaches the model to skip thinking, since {cause}."
+    detail = f"With thinking on, this message teaches the model to skip thinking, since {cause}."
     detail += " `fix --tokenize` leaves such a turn out of training." if is_earlier else ""
     return RawFinding(Code.THOUGHTLESS_TURN, detail, span, index, mild=not is_earlier, fixable=is_earlier)

@@ -102,7 +102,10 @@ def _read(fields: Fields, url: str) -> Contents:
             )
         for key, value in fields.data.items():
             if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
-                raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.")
+                hint = (
+                    ' From pandas, save it with orient="records".' if isinstance(value, dict) and "0" in value else ""
+                )
+                raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.{hint}")
             refuse_link(value if isinstance(value, str) else "")
             if _is_envelope(first_object(value)):
                 raise PlaygroundError(f"Its `{key}` is a list of requests. Open that list by itself.")

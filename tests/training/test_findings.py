@@ -414,3 +414,20 @@ def test_a_file_passes_just_if_load_dataset_loads_it(name, tmp_path):
     (file := tmp_path / "set.json").write_bytes(_FILES[name].encode())
     assert loads(file) == (not warnings(file, "pocket"))
     assert playground.fix(file, output := tmp_path / "out.jsonl", model="pocket").passed == loads(output)
+
+
+@pytest.mark.parametrize("blank", [{"image": None}, {"images": []}])
+def test_a_column_for_pictures_that_no_row_fills_is_found_and_removed(tmp_path, blank):
+    rows = [pair(question) | blank for question in ("Where?", "When?")]
+    assert warnings(jsonl(tmp_path / "set.jsonl", rows), "pocket") == {(None, "trainer-column")}
+    report, output = fixed(tmp_path, rows)
+    assert report.passed and "image" not in output.read_text()
+
+
+@pytest.mark.parametrize("thought", [None, "So."])
+def test_an_answer_without_a_thought_after_a_result_is_told(thought):
+    call = {"function": {"name": "tide", "arguments": {"port": "Wick"}}}
+    asked = [user(), model("", reasoning_content="Ask.", tool_calls=[call]), {"role": "tool", "content": "Noon"}]
+    row = {"messages": [*asked, model("At noon.", reasoning_content=thought)], "tools": [TIDE]} | THINKING
+    assert playground.render(row | {"messages": asked}, model=gemma()).text.endswith("<|channel>thought\n")
+    assert ("thoughtless-turn" in [each.code for each in playground.check([row], model=gemma())]) == (not thought)

@@ -43,7 +43,7 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
         said = shorten(", ".join(f"“{each}”" for each in lines), 200)
         report.note("surrounding-text", f"Left out, as the words of the chatbot's page: {said}.")
     if inner := next((label for each in turns for label in _LABEL.finditer(each["content"])), None):
-        said = f"“{inner[0].strip()}” was kept as text. If it starts a turn, {_ADVICE}"
+        said = f"“{inner[0].strip()}” was kept as text. If it starts a turn, give each speaker one name throughout."
         report.note("surrounding-text", said)
     if all(each["role"] != "assistant" for each in turns):
         said = "No speaker was known as the model, so any answers stand in the user's messages. "
