@@ -73,6 +73,7 @@ class Code(StrEnum):
     RESULT_ORDER = "result-order", WARNING, edits.ORDER_RESULTS
     RESULT_AS_TURN = "result-as-turn", WARNING, edits.NATIVE_RESULTS
     RESULT_AS_STRING = "result-as-string", NOTE, edits.NATIVE_RESULTS
+    FAILED_TOOL = "failed-tool", NOTE
     EMPTY_RESULT = "empty-result", NOTE
     TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS
     UNANSWERED_CALL = "unanswered-call", WARNING

@@ -1,9 +1,10 @@
-"""Finding a model that calls a tool again and again, and a client that adds a message twice."""
+"""Finding a model that calls a tool again and again, a tool that fails, and a client that adds a message twice."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from playground import syntax
 from playground.checks.finding import quoted
@@ -77,6 +78,14 @@ def check_last_calls(conversation: Conversation) -> Iterator[RawFinding]:
     if last >= _task_start(messages):
         made = [syntax.Call(each.function.name, each.function.arguments) for each in messages[last].tool_calls or ()]
         yield from check_repeated_calls(conversation.replace(messages=messages[:last]), made)
+
+
+def check_last_results(conversation: Conversation) -> Iterator[RawFinding]:
+    """Note each result that ends a request and reads as an error, so that such steps can be found in a list."""
+    for index, message in takewhile(lambda each: each[1].role == "tool", reversed([*enumerate(conversation.messages)])):
+        if _FAILURE.match(message.text):
+            detail = f"The tool seems to have failed: {quoted(message.text)}. See whether the reply heeds that."
+            yield RawFinding(Code.FAILED_TOOL, detail, None, index, "content")
 
 
 def check_repeated_calls(conversation: Conversation, made: Iterable[syntax.Call]) -> Iterator[RawFinding]:

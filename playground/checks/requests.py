@@ -14,7 +14,7 @@ from playground.checks.demands import demanded_tool, demands_a_call
 from playground.checks.finding import quoted
 from playground.checks.named_tools import check_named_tools
 from playground.checks.registry import Code, RawFinding
-from playground.checks.repeats import check_last_calls, check_repeated_messages
+from playground.checks.repeats import check_last_calls, check_last_results, check_repeated_messages
 from playground.checks.settings import check_settings
 from playground.checks.training_texts import check_empty_question
 from playground.conversation import Conversation, RawPrompt
@@ -97,6 +97,7 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
                 each for each in check_named_tools(message.text, tools, Code.FOREIGN_CALL, index) if not each.mild
             )
     yield from check_repeated_messages(conversation)
+    yield from check_last_results(conversation)
     if not opened.reply:
         yield from check_last_calls(conversation)
 

@@ -391,3 +391,23 @@ def test_a_space_in_a_tools_name_and_the_start_of_a_call_in_content_are_found():
         step([user("Go")], answer("No"), tools=spaced), step([user("Do")], calling(1) | {"content": "<|tool"})
     )
     assert loud(found) == {1: ["invalid-schema"], 2: ["unparsed-token"]}
+
+
+@pytest.mark.parametrize(("text", "has_failed"), [('{"error": "No such page"}', True), ('{"error": null}', False)])
+def test_a_failed_tool_is_noted_on_the_step_that_gets_its_result(text, has_failed):
+    asked = [user("Go"), calling(1), result(1, text)]
+    found = checked(step(asked, answer("Done")), step([*asked, answer("Done"), user("More")], answer("No")))
+    assert [any(each.code == "failed-tool" for each in row.findings) for row in found] == [has_failed, False]
+
+
+@pytest.mark.parametrize("place", range(7))
+def test_a_text_logs_failure_is_said_on_the_step_before_it(place):
+    lines = [f"INFO agent {body}" for n in range(3) for body in step([user(f"Hi {n}")], answer("Hello")).values()]
+    lines.insert(place, "ERROR the tool crashed")
+    found = playground.check("\n".join(lines), model="pocket")
+    assert [each.row for each in found if each.code == "logged-failure"] == [max((place + 1) // 2, 1)]
+
+
+def test_a_printed_request_that_a_log_cut_short_is_told_as_that():
+    with pytest.raises(playground.PlaygroundError, match="part of this printed Python object is missing"):
+        read(f"INFO request {str(step([user('Hi')], None)['request'])[:90]}...")

@@ -83,7 +83,7 @@ def find(text: str) -> list[Found]:
         pairs = [each for each in pairs if not failures.is_of_any_http_call(text, each.first.start)]
         rest = _blanked(text, [each for first, last, _ in pairs for each in (first, last)])
     found = [Found(first.start, last.end, read or first.read) for first, last, read in pairs]
-    return found and [found[0]._replace(read=leftovers.with_warnings(found[0].read, text, rest)), *found[1:]]
+    return found and leftovers.with_leftovers(found, text, rest)
 
 
 def _scattered(text: str, finders: tuple[Finder, ...]) -> tuple[list[Found], str]:

@@ -29,6 +29,7 @@ _BRACKETS = re.compile(rf"{literals.STRING}|{_TYPE_ARGUMENTS}\(|[\[\](){{}}\n]")
 # The next line of a log, which does not begin as data does. Below that length, a line is not taken to be cut short.
 _RECORD, _SHORTEST_CUT = re.compile(r"\[?\d|\[?[A-Z]{4}|[A-Za-z][\w.-]*+:? [\w{\[]"), 60
 _PRINTED_CALLS = re.compile(r"\[ChatCompletionMessage\w*ToolCall\(")
+_PRINTED_DICT = re.compile(r"\[?\{'")
 _MEMBERS = re.compile(r"""\s*+["']\w++["']\s*+:""")
 _BETWEEN_FIELDS = re.compile(rf"""({literals.STRING})|(?<=[\w'")\]}}>]) (?=\w++=)""")
 
@@ -137,10 +138,11 @@ def _row(text: str, value: Value, *, alone: bool) -> Found:
     def read(report: ConversionLog) -> Contents:
         data = literals.reported(values.checked(value.data), report)
         if data is None:
-            if text[value.start].isupper():
+            source = text[value.start : value.end]
+            if source[0].isupper() or (_PRINTED_DICT.match(source) and not source.rstrip().endswith(("}", "]"))):
                 raise PlaygroundError(f"Line {report.line}: part of this printed Python object is missing.")
             indent = " " * (value.start - text.rfind("\n", 0, value.start) - 1)  # It keeps the error's column true.
-            data = values.parse(indent + text[value.start : value.end], report, line=report.line)
+            data = values.parse(indent + source, report, line=report.line)
         if not alone:
             report.note("surrounding-text", "It was found among other text, such as the lines of a log.")
         return bodies.read_data(data, report)

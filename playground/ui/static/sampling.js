@@ -49,9 +49,12 @@ function number(name) {
   return labelled(label, input(label, value, write, { ...shared, ...props }));
 }
 
-/** Opening a run or a request may have set a seed or a temperature, which change every reply. So they show outside too. */
+/** Opening a run or a request may have set these, and they change every reply. So they show outside too. */
+const ON_THE_BUTTON = { seed: "seed", temperature: "temp.", max_tokens: "length" };
+
 export function samplingMenu() {
-  const { seed = null, temperature = null } = state.desk.settings;
-  const label = ["Sampling", seed !== null && `seed ${seed}`, temperature !== null && `temp. ${temperature}`];
-  return menu(label.filter(Boolean).join(" · "), {}, Object.keys(NUMBERS).map(number));
+  const { settings } = state.desk;
+  const shown = Object.entries(ON_THE_BUTTON).filter(([name]) => (settings[name] ?? null) !== null);
+  const label = ["Sampling", ...shown.map(([name, word]) => `${word} ${settings[name]}`)].join(" · ");
+  return menu(label, {}, Object.keys(NUMBERS).map(number));
 }
