@@ -2,9 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from hashlib import blake2b
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, repeat
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -70,16 +71,20 @@ def find(data: bytes) -> LinkList | None:
     limits.refuse_above(len(hashes), limits.MAX_LISTED_LINKS, "links")
     limits.refuse_above(text.count("\n"), 10 * limits.MAX_LISTED_LINKS, "lines in a list of links")
     lines = [each for each in _with_labels_beside(list(_lines(text))) if each.label or each.links]
-    links = [
-        ListedLink(hash=each, label=line.label, cells=line.cells, key=_key(line.label, each))
-        for line in lines
-        for each in line.links
-    ]
     heading = lines.pop(0).cells if not lines[0].links and _HEADING.search(lines[0].label) else []
-    places = [place for line in lines for place in line.places]
-    if len(set(places)) > 1 and len(places) == len(links):
-        for link, place in zip(links, places, strict=True):
-            link.column = "".join(heading[place : place + 1])
+    columns = {place: "".join(heading[place : place + 1]) for line in lines for place in line.places}
+    has_several = bool(heading) and len(columns) > 1
+    links = [
+        ListedLink(
+            hash=each,
+            label=line.label,
+            cells=line.cells,
+            column=columns.get(place, "") if has_several else "",
+            key=_key(line.label, each),
+        )
+        for line in (map(partial(_without_cells, columns), lines) if has_several else lines)
+        for each, place in zip(line.links, chain(line.places, repeat(-1)), strict=False)
+    ]
     is_table, has_unlabelled = any(each.label for each in links), not all(each.label for each in links)
     for number, each in enumerate(links if links[1:] else (), 1):
         each.label = each.label or f"Link {number}"
@@ -88,6 +93,12 @@ def find(data: bytes) -> LinkList | None:
     unclear_at = next(alone, "") if has_unlabelled and min(len(without), len(links)) > 1 else None
     without = without if is_table and unclear_at is None else []  # Otherwise such a line may be a signature.
     return LinkList(links=links, without=without, heading=heading, unclear_at=unclear_at)
+
+
+def _without_cells(places: Collection[int], line: _Line) -> _Line:
+    """The line without the words at these places, which are each about one link. They stay if it has no others."""
+    others = line._replace(cells=["" if place in places else cell for place, cell in enumerate(line.cells)])
+    return others if others.label else line
 
 
 def _key(label: str, link: str) -> str:

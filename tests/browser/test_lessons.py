@@ -118,6 +118,17 @@ def test_a_lessons_colouring_ends_with_the_return_to_ones_own_conversation(perso
     expect(colour).to_have_value("part")
 
 
+def test_a_lesson_that_was_started_again_stays_so_after_a_visit_to_another(visit, pocket):
+    (person := visit(f"{pocket}#lesson=1")).composer.fill("My own words")
+    person.press("Start again")
+    expect(person.composer).to_have_value("Hello.")
+    person.press("Next lesson")
+    expect(person.page.locator("#lesson h2")).to_contain_text("2.")
+    person.press("‹ All lessons", course()["01-tokens"].title)
+    expect(person.page.locator("#lesson h2")).to_contain_text("1.")
+    expect(person.composer).to_have_value("Hello.")
+
+
 def test_back_from_the_first_lesson_shows_the_list(person):
     person.press("Lessons", course()["01-tokens"].title)
     expect(person.page).to_have_url(re.compile("01-tokens$"))

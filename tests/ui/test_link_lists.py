@@ -80,6 +80,7 @@ def test_links_in_paragraphs_get_all_the_words_of_theirs(text, expected):
 
 
 def test_a_link_knows_its_column_where_a_table_has_links_in_several():
-    tables = f"Name,One,Two\nA,{LINK},{LINK}\nB,,{LINK}", f"Name,Link\nA,{LINK}\nB,{LINK}"
+    tables = f"Name,One,Two\nA,{LINK},{LINK}\nB,,done: {LINK}", f"Name,Link\nA,{LINK}\nB,{LINK}"
     found = [[link.column for link in link_lists.find(each.encode()).links] for each in tables]
     assert found == [["One", "Two", "Two"], ["", ""]]
+    assert labels(tables[0])[0] == ["A", "A", "B"]

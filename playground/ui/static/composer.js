@@ -83,7 +83,7 @@ function messageComposer() {
   const main = {
     ...COMPOSER,
     placeholder: state.model.toy
-      ? "The toy can do sums such as 17 + 25. Type, or drop a file"
+      ? "The toy can add up to 99 + 99. Type, or drop a file"
       : "Type, or drop an image, a clip, a video or a JSON file",
     onfocus: () => state.lit && set({ lit: null }),
   };

@@ -89,13 +89,20 @@ function display({ colour }) {
 }
 
 /**
- * The conversation in which this browser last worked on a lesson. One that came in a link counts once it is edited,
- * unless it was handed in under a name.
+ * The saved conversations of a lesson, the latest first, without those that were handed in under a name.
+ * @param {string | null | undefined} id
+ */
+async function workOn(id) {
+  await flush();
+  return (await library.list()).filter((each) => id && each.lesson === id && !each.isHandedIn);
+}
+
+/**
+ * The conversation in which this browser last worked on a lesson. One that came in a link counts once it is edited.
  * @param {Lesson} lesson
  */
 async function lastWorkOn(lesson) {
-  await flush();
-  const entries = (await library.list()).filter((each) => each.lesson === lesson.id && !each.isHandedIn);
+  const entries = await workOn(lesson.id);
   const entry = entries.find((each) => !each.isFromLink) ?? entries.find((each) => each.isEdited);
   return entry && await savedConversation(entry.slot);
 }
@@ -126,7 +133,9 @@ async function open(lesson, anew = false) {
   scrollTo(0, 0); // In one column, the title is above the fold.
   // Where the pane is small, the last message is what a task is most often about.
   requestAnimationFrame(() => $("cards").parentElement?.scrollTo({ top: $("cards").scrollHeight }));
-  await discard(spare);
+  // A blank copy that Start again made has to stay, or its lesson would go on from the work before.
+  const isRestart = spare?.lesson !== lesson.id && (await workOn(spare?.lesson).catch(() => [])).length > 1;
+  if (!isRestart) await discard(spare);
 }
 
 /**

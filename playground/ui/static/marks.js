@@ -17,15 +17,16 @@ function marks(work, all, doubt) {
   const { hash = "", label, column, fault } = work;
   const alike = all.filter((each) => each.hash && each.label === label && each.column === column);
   const { lesson, ticks: { version, met, undone }, count } = marksIn(hash);
-  if (fault || !met.length) return [lesson ?? "", "", "", fault ?? "The link has no ticks."];
+  const source = column ? `From the column “${column}”. ` : "";
+  const noTicks = lesson ? "The link has no ticks." : "The link was copied outside a lesson.";
+  if (fault || !met.length) return [lesson ?? "", "", "", source + (fault ?? noTicks)];
   const remarks = [
     doubt,
-    column && `From the column “${column}”.`,
     alike.length > 1 && `Link ${alike.indexOf(work) + 1} of ${alike.length} under this label.`,
     undone > 0 && "It had been solved before.",
     !course.lessons?.some((each) => each.version === version) && "Its lesson is not as it is here now.",
   ];
-  return [lesson, count, met.length, remarks.filter(Boolean).join(" ")];
+  return [lesson, count, met.length, (source + remarks.filter(Boolean).join(" ")).trim()];
 }
 
 /**
