@@ -29,6 +29,7 @@ class Traits(NamedTuple):
     has_parts: bool = False  # Whether a file of JSON gives any of its contents as a list
     has_json_text: bool = False  # Whether any that is a text could be decoded as JSON
     has_other_keys: bool = False  # If messages differ in their keys, each is kept whole.
+    format: str = ""  # How it is written, for a person. Empty if that is not known.
     has_pictures: bool | None = None  # In a column of theirs. None if it has no such column.
     unloadable: str = ""  # What `why_unloadable` gives for its line in a file of JSON
 
@@ -44,6 +45,7 @@ class Traits(NamedTuple):
             has_parts=bool(_LIST_OF_PARTS.search(row.text)),
             has_json_text=any(may_be_decoded(each.content) for each in messages),
             has_other_keys=any(map(_has_other_keys, messages)),
+            format="chat JSON" if opened.own_shape else opened.format,
             has_pictures=_has_pictures(row),
             unloadable=why_unloadable(row.text.encode(errors="replace")),
         )
@@ -105,6 +107,7 @@ class ColumnChecker:
         self._dated = next((place for place in places if all(each.dated.get(place) for each in sample)), None)
         self._is_kept_whole = any(each.has_other_keys for each in sample)
         self._first_with: dict[str, int] = {}
+        self._first_format = next((each.format for each in sample if each.format), "")
 
     def check(self, number: int, traits: Traits) -> Iterator[RawFinding]:
         """What is wrong with the rows so far, which end in row `number`."""
@@ -119,6 +122,9 @@ class ColumnChecker:
             detail = f"Row {first['parts']:,} has a list as `content`, and row {first['JSON']:,} a text like a number "
             detail += "or JSON. `load_dataset` then decodes such texts, and TRL loses them or fails."
             yield RawFinding(Code.TRAINER_COLUMN, detail + ADVICE)
+        if self._first_format and traits.format not in ("", self._first_format):
+            detail = f"Row {number:,} is written as {traits.format}, and others as {self._first_format}. "
+            yield RawFinding(Code.TRAINER_COLUMN, f"{detail}A trainer takes one shape.{ADVICE}")
         if traits.unloadable:
             yield RawFinding(Code.TRAINER_COLUMN, f"Row {number:,} {traits.unloadable}")
         if self._dated:

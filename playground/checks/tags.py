@@ -44,7 +44,9 @@ def classify(found: re.Match[str], format: Format) -> Imitation | None:
         detail += f"; Gemma 4 thinks between {syntax.CHANNEL_OPEN} and {syntax.CHANNEL_CLOSE}." if gemma4 else "."
         return Imitation("foreign-thinking", detail, _THINKING[tag] if gemma4 else None)
     if tag in _FOREIGN:
-        return Imitation("foreign-marker", f"{ordinary} It is from another model's chat format.")
+        detail = f"{ordinary} It is from another model's chat format."
+        advice = " A text of whole turns becomes messages if Raw is switched off, or in `fix`."
+        return Imitation("foreign-marker", detail + (advice if tag == "<|im_start|>" else ""))
     if name in _NAMES and ("|" in tag or "｜" in tag or name.endswith("turn")):
         alike = [token for token, control in syntax.CONTROLS.items() if format in control.formats]
         alike = [token for token in alike if token.strip("<|>") == (name if name[0].isalpha() else '"')]

@@ -17,7 +17,7 @@ from playground.reading import read_tools
 _END_MARKER = r"<\|(?:im_end|eot_id|endoftext|end)\|>|<｜end▁of▁sentence｜>|<end_of_turn>|</s>|<eos>|<turn\|>"
 _FOREIGN_END = re.compile(rf"(?:(?:{_END_MARKER})\s*+)++\Z")
 THINK_TAG = re.compile(r"\A\s*+<think(?:ing)?>(?! [a-z])|</think(?:ing)?>\s*+\Z")  # At either end of a thought
-_OPEN_SENTENCE = re.compile(r"(?:[\w,:] |:)\Z")
+_OPEN_SENTENCE = re.compile(r"[\w,] \Z")
 _HERMES_RESULT = re.compile(r"\s*+<tool_response>(.*?)</tool_response>\s*+", re.DOTALL)
 _HERMES_TOOLS = re.compile(r"<tools>\s*+([\[{].*?)</tools>", re.DOTALL)
 _HERMES_EXAMPLE = re.compile(r"<tool_call>\s*+\{.*?</tool_call>", re.DOTALL)
@@ -38,7 +38,8 @@ def _without_foreign_end(text: str) -> str:
     """A marker that may be part of what is said stays, as in "Its turns end with <|im_end|>", for a person to judge."""
     found = foreign_end(text)
     said = text[: found.start()] if found else text
-    return text if not said.strip() or _OPEN_SENTENCE.search(said[-2:]) or said.startswith("<s>") else said
+    leads_to_it = said.rstrip().endswith(":") or _OPEN_SENTENCE.search(said[-2:])
+    return text if not said.strip() or leads_to_it or said.startswith("<s>") else said
 
 
 def _without_padding(conversation: Conversation) -> Conversation:

@@ -17,21 +17,25 @@ _MEDIA = re.compile(f"({'|'.join(map(re.escape, PLACEHOLDERS.values()))})")
 _EXPANDED = re.compile(r"<\|(image|audio)>(?:<\|\1\|>)*+<\1\|>")
 _FRAME = r"[0-9]{2}:[0-9]{2} <\|image>(?:<\|video\|>)++<image\|>"
 _FRAMES = re.compile(f"{_FRAME}(?: {_FRAME})*+")  # One expanded video
+_CHATML_TURN = re.compile(r"(?s)(system|user|assistant)\n(.*)<\|im_end\|>\s*+")
 _NOTHING, _THOUGHT, _CALLS, _RESULTS, _TEXT, _HANDED_OVER = range(6)  # In the order in which a message is printed
 _STAGES = {syntax.ThoughtNode: _THOUGHT, syntax.CallNode: _CALLS, syntax.ResultNode: _RESULTS}
 _KINDS = {placeholder: kind for kind, placeholder in PLACEHOLDERS.items()}
 
 
 def to_conversation(prompt: Prompt) -> Opened:
-    """The conversation behind a raw prompt in either Gemma format, with a note of whatever it cannot hold."""
+    """The conversation behind a raw prompt in a Gemma format or ChatML, with a note of whatever it cannot hold."""
     if isinstance(prompt.document, Conversation):
         return Opened(document=prompt.document)
     report = ConversionLog()
     own = prompt.stream.format is not syntax.Format.OTHER
     stream = prompt.stream if own else syntax.read(syntax.split(prompt.text))
-    if stream.format is syntax.Format.OTHER:
+    if stream.format is syntax.Format.OTHER and (turns := _chatml_messages(prompt.text)):
+        report.note("other-format", f"The prompt was in ChatML, and is now in the format of {prompt.checkpoint.name}.")
+        data: Json = {"messages": turns, "add_generation_prompt": turns[-1]["role"] != "assistant"}
+    elif stream.format is syntax.Format.OTHER:
         report.note("no-turns", "The prompt has no Gemma turns, so all of it became one user message.")
-        data: Json = {"messages": [{"role": "user", "content": prompt.text.removeprefix(syntax.BOS)}]}
+        data = {"messages": [{"role": "user", "content": prompt.text.removeprefix(syntax.BOS)}]}
     else:
         data = _Reader(prompt.text, report, typed=stream.format is syntax.Format.GEMMA4).read(stream.nodes)
     if not data["messages"]:
@@ -50,6 +54,13 @@ def held_conversation(prompt: Prompt) -> Conversation | None:
     stream = prompt.stream
     data = _Reader(prompt.text, ConversionLog(), typed=stream.format is syntax.Format.GEMMA4).read(stream.nodes)
     return Conversation.model_validate(data) if data["messages"] else None
+
+
+def _chatml_messages(text: str) -> list[Json]:
+    """The messages of a text that is nothing but whole turns in ChatML, apart from a last header. Otherwise none."""
+    start, *turns = text.strip().removesuffix("<|im_start|>assistant").split("<|im_start|>")
+    found = list(filter(None, map(_CHATML_TURN.fullmatch, turns)))
+    return [] if start or len(found) < len(turns) else [{"role": each[1], "content": each[2]} for each in found]
 
 
 def _spells_controls(prompt: Prompt) -> bool:

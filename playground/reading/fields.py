@@ -17,6 +17,7 @@ _BOOKKEEPING = re.compile(
     r"|cache_control|detail|signature|event|level|levelname|logger)$",
     re.IGNORECASE,
 )
+_ENDING = re.compile(r"(?:finish|done|stop)_reason")
 _FAILURE = re.compile(r"(?i)\w*?(?:(?:error|exception|traceback)=|(?:finish|done|stop)_reason=(?:length|max_tokens))")
 
 
@@ -158,6 +159,9 @@ def keep_unknown(data: Json, known: Collection[str], path: str, report: Conversi
 def _report(key: str, value: Any, path: str, report: ConversionLog, *, warning: bool) -> None:
     if report.in_dataset and not path and key in ("weight", *TRAINING_FLAGS) and value in (0, "0", "false"):
         report.loss("unused-field", f"The row's `{key}` leaves nothing out of training. It counts only on an answer.")
+    elif report.in_dataset and not path and _ENDING.fullmatch(key):
+        if str(value).lower() in ("length", "max_tokens"):
+            report.loss("logged-failure", f"The row's `{key}` is {values.shown(value)}, so its answer was cut short.")
     elif _says_something(value) and not is_label(key, value):
         report.unused(f"{path}.{key}" if path else key, warning=warning and _holds_text(value), value=value)
 

@@ -60,7 +60,7 @@ def test_workers_give_what_one_process_gives(monkeypatch):
 
 
 def test_duplicates_name_the_first_and_go_by_tokens():
-    rows = [pair(), pair("Other"), {"question": "Name a harbour. ", "answer": "Wick."}]
+    rows = [pair(), pair("Other"), pair("Name a harbour. ")]
     (finding,) = [each for each in playground.check(rows, model=gemma()) if each.severity != "note"]
     assert (finding.row, finding.code) == (3, "duplicate-row") and "row 1" in finding.message
 
@@ -431,3 +431,25 @@ def test_an_answer_without_a_thought_after_a_result_is_told(thought):
     row = {"messages": [*asked, model("At noon.", reasoning_content=thought)], "tools": [TIDE]} | THINKING
     assert playground.render(row | {"messages": asked}, model=gemma()).text.endswith("<|channel>thought\n")
     assert ("thoughtless-turn" in [each.code for each in playground.check([row], model=gemma())]) == (not thought)
+
+
+def test_a_marker_that_a_colon_leads_to_is_not_removed(tmp_path):
+    assert fixed(tmp_path, [pair(answer="The token is:\n\n</s>"), pair()])[0].unmended.rows == 1
+
+
+def test_whole_turns_of_chatml_become_messages_and_anything_else_is_set_aside(tmp_path):
+    row = pair("Name\na harbour.", "Wick.")
+    text = "".join(f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in row["messages"])
+    others = [f"Words {text}", f"{text}Words", text.replace("<|im_end|>", "", 1), text.replace("user", "narrator")]
+    report, output = fixed(tmp_path, [{"text": each} for each in (text, *others)])
+    assert report.unmended.rows == len(others) and ids(output) == ids(row)
+
+
+def test_rows_of_two_formats_are_found_and_written_in_one(tmp_path):
+    rows = [pair(), {"instruction": "Why?", "output": "Because."}]
+    assert warnings(rows, "pocket") == {(None, "trainer-column")} and fixed(tmp_path, rows)[0].passed
+
+
+def test_a_column_of_finish_reasons_singles_out_the_answer_that_was_cut_short(tmp_path):
+    rows = [pair(f"Why {reason}?") | {"finish_reason": reason} for reason in ("stop", "length")]
+    assert warnings(rows, "pocket") == {(2, "logged-failure")} and fixed(tmp_path, rows)[0].unmended.rows == 1
