@@ -70,6 +70,14 @@ def _order(context: BlockContext, index: int, message: Message) -> Iterator[RawF
         moved = "the thought and the text" if message.reasoning_content else "the text"
         detail += f" Send {moved} in a model message of its own before the call, or leave the text out."
         yield RawFinding(Code.TEXT_AFTER_CALL, detail, text, index, "content", cause=True)
+    elif index and context.span_of(index, "thought") and _is_plain_answer(context.messages[index - 1]):
+        detail = "This thought follows the text of the message before it, though a model thinks first. "
+        detail += "Move the thought to that message."
+        yield RawFinding(Code.LATE_THOUGHT, detail, context.span_of(index, "thought"), index, "reasoning_content")
+
+
+def _is_plain_answer(message: Message) -> bool:
+    return message.role == "assistant" and bool(message.text) and not (message.reasoning_content or message.tool_calls)
 
 
 def _unanswered(

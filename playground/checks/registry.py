@@ -75,6 +75,7 @@ class Code(StrEnum):
     RESULT_AS_STRING = "result-as-string", NOTE, edits.NATIVE_RESULTS
     FAILED_TOOL = "failed-tool", NOTE
     EMPTY_RESULT = "empty-result", NOTE
+    LATE_THOUGHT = "late-thought", WARNING
     TEXT_AFTER_CALL = "text-after-call", WARNING, edits.TEXT_BEFORE_CALLS
     UNANSWERED_CALL = "unanswered-call", WARNING
     WAITING_CALL = "waiting-call", NOTE

@@ -46,6 +46,9 @@ def check_history(before: Outline, step: Outline, checkpoint: Checkpoint) -> Ite
     if again := _made_again(pairs[: len(before.sent)], step):
         detail = f"The client has removed {quoted(again.text, 80)} from the history, and the model calls it again."
         yield RawFinding(Code.DROPPED_HISTORY, detail)
+    elif lost := _lost_last_result(pairs[: len(before.sent)], before, step):
+        detail = f"The client has removed the latest result of step {before.number}, {quoted(lost.text, 80)}, though "
+        yield RawFinding(Code.DROPPED_HISTORY, detail + "its question is still open. It may keep only the last round.")
     if _drops_the_answer(before, step):
         detail = f"The client added a question, but left out the answer of step {before.number}. "
         yield RawFinding(Code.DROPPED_HISTORY, detail + "The model does not know what it said.")
@@ -115,6 +118,14 @@ def _made_again(pairs: list[Pair], step: Outline) -> Item | None:
         if is_repeated and (has_question or step.sent[-1].kind == "result"):
             return old
     return None
+
+
+def _lost_last_result(pairs: list[Pair], before: Outline, step: Outline) -> Item | None:
+    """The result that ended the earlier request, if this one goes on with the same question and lacks it."""
+    if not pairs or step.turn_start < 0 or pairs[before.turn_start][1] is not step.sent[step.turn_start]:
+        return None
+    last, goes_on = pairs[-1][0], any(each.kind == "call" and each in step.sent for each in before.reply)
+    return last if goes_on and last.kind == "result" and not pairs[-1][1] and last not in step.sent else None
 
 
 def _is_remnant(new: Item, old: Item) -> bool:
@@ -204,7 +215,7 @@ def _dropped_thoughts(pairs: list[Pair], before: Outline, step: Outline) -> Iter
             detail = (
                 f"The client {how} a thought between tool rounds. In step {before.number}, the call in message "
                 f"{_number(new)} came with {quoted(old.thought)}. "
-                "Send it back with the call, under the key that it came in, or the model forgets why."
+                "Send it back in that reply's first message, under the key that it came in, or the model forgets why."
             )
             yield RawFinding(Code.DROPPED_THOUGHT, detail, None, new.message, "reasoning_content")
 
@@ -266,7 +277,7 @@ def _clients_change(before: Outline, step: Outline, pairs: list[Pair]) -> str | 
         return f"The tools have changed: {_tool_changes(before, step)}."
     for old, new in pairs[: len(before.sent)]:
         if not new:
-            return f"The client has removed history from message {_number(old)} of that step on, so the model lacks it."
+            return f"The client has removed history from message {_number(old)} of step {before.number} on."
         if old != new:
             what = "A timestamp in message" if _is_timestamp(old.text, new.text) else "Message"
             return f"{what} {_number(new)} {_contrast(old.text, new.text, 'it')}"

@@ -4,7 +4,7 @@ import json
 
 import openai
 import pytest
-from openai.types.chat import ChatCompletionChunk
+from openai.types.chat import ChatCompletionChunk, ChatCompletionMessage
 
 import playground
 from tests.traffic.support import SYSTEM, answer, calling, step, user
@@ -58,3 +58,11 @@ def test_an_argument_that_the_client_leaves_out_is_left_out():
 def test_another_object_is_refused(source, said):
     with pytest.raises(playground.PlaygroundError, match=said):
         _found(source)
+
+
+def test_a_message_that_default_str_wrote_is_read_and_told_also_outside_a_request():
+    messages = [user("Go"), ChatCompletionMessage(role="assistant", content="Done"), user("More")]
+    logged = json.loads(json.dumps({"messages": messages}, default=str))
+    assert (1, "messages-string") in _found(logged)
+    with pytest.warns(UserWarning, match="printed message"):
+        assert playground.render(logged, model="pocket").text == playground.render(messages, model="pocket").text

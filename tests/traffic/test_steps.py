@@ -411,3 +411,19 @@ def test_a_text_logs_failure_is_said_on_the_step_before_it(place):
 def test_a_printed_request_that_a_log_cut_short_is_told_as_that():
     with pytest.raises(playground.PlaygroundError, match="part of this printed Python object is missing"):
         read(f"INFO request {str(step([user('Hi')], None)['request'])[:90]}...")
+
+
+@pytest.mark.parametrize(("kept", "warned"), [(1, [3, 4]), (2, []), (3, [])])
+def test_a_client_that_keeps_only_the_last_round_is_told_from_one_that_trims_older_ones(kept, warned):
+    rounds = [[calling(n), result(n)] for n in range(3)]
+    found = checked(*(step([user("Go"), *chain(*rounds[:n][-kept:])], calling(n)) for n in range(4)))
+    assert loud(found) == {number: ["dropped-history"] for number in warned}
+
+
+@pytest.mark.parametrize("thinks_first", [True, False])
+def test_a_thought_belongs_before_the_words_beside_its_call(thinks_first):
+    words, call = answer("Let me see."), calling(1)
+    if thinks_first:
+        words["reasoning_content"] = call.pop("reasoning_content")
+    found = checked(step([user("Go"), words, call, result(1)], answer("Done")))
+    assert loud(found) == ({} if thinks_first else {1: ["late-thought"]})

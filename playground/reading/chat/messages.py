@@ -39,7 +39,9 @@ def normalised(items: list[Any], report: ConversionLog, media: MediaAccess) -> l
 
 def _message(item: Any, report: ConversionLog, index: int, media: MediaAccess) -> Json:
     place, path = f"message {index + 1}", f"messages[{index}]"
-    if report.for_server and isinstance(item, str) and item.startswith("ChatCompletionMessage("):
+    if isinstance(item, str) and item.startswith("ChatCompletionMessage("):
+        if not report.for_server:
+            report.warn("messages-string", "A printed message was decoded.", _REFUSED, place)
         item = literals.reported(values.checked(literals.value_of(item)), report) or item  # As `default=str` logs it
     message = record(item, place)
     for key in [key for key in message if key not in _KEYS and key.strip().lower() in _KEYS]:
