@@ -168,7 +168,7 @@ def _read(path: Path) -> Lesson:
     except OSError as error:
         cause = f"{error.strerror}. Check that PLAYGROUND_LESSONS names a folder that can be read, and start again."
     except PlaygroundError as error:
-        cause = f"At `opens`: {error}"
+        cause = f"At `opens`: {error} For a conversation, paste what Export › Conversation saves, between two `'''`."
     except ValidationError as error:
         # A mistyped key is also a missing one, and only the first says what to mend.
         detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")

@@ -18,6 +18,8 @@ from playground.reading.links import LINK
 
 _JSON = re.compile(r"""[{\[]\s*+["']""")
 _HEADING = re.compile(r"(?i)\b(?:name|link|timestamp|email)\b")
+# Long lines of nothing but a link's characters, and perhaps a short one
+_WRAPPED = re.compile(r"(?m)(?<=\S)((?:\n[\w.%&=+*-]{40,}+$){2,}+)(\n[\w.%&=+*-]++$)?")
 _LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
 _CELL_LENGTH, _MOST_CELLS = 50, 20
 
@@ -152,10 +154,14 @@ def _paragraphs(lines: list[_Line]) -> list[list[_Line]]:
 
 
 def _unwrapped(text: str) -> str:
-    """The text with plain newlines, or with none if it is a single link that an email has wrapped."""
-    lines = text.splitlines()
-    is_wrapped = lines[1:] and len(lines[0]) == len(lines[1]) and LINK.fullmatch("".join(lines))
-    return ("" if is_wrapped else "\n").join(lines)
+    """The text with plain newlines, and with each link on one line again where an email has wrapped it."""
+
+    def joined(found: re.Match[str]) -> str:
+        long_lines, tail = found[1].split(), found[2] or ""
+        has_ended = len(long_lines[-1]) < len(long_lines[0])  # Then what follows may be a name.
+        return "".join(long_lines) + (tail if has_ended else tail.strip())
+
+    return _WRAPPED.sub(joined, "\n".join(text.splitlines()))
 
 
 def _lines(text: str) -> Iterator[_Line]:

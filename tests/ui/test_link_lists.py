@@ -84,3 +84,11 @@ def test_a_link_knows_its_column_where_a_table_has_links_in_several():
     found = [[link.column for link in link_lists.find(each.encode()).links] for each in tables]
     assert found == [["One", "Two", "Two"], ["", ""]]
     assert labels(tables[0])[0] == ["A", "A", "B"]
+
+
+@pytest.mark.parametrize("length", [170, 200, 230])
+def test_a_link_that_an_email_wrapped_is_whole_again_and_takes_no_name_along(length):
+    link = "http://localhost/#c=".ljust(length + 76, "x")
+    wrapped = "\n".join(link[start : start + 76] for start in range(0, len(link), 76))
+    found = link_lists.find(f"Ann\n{wrapped}\nBen\n{wrapped}".encode())
+    assert [(each.label, each.hash) for each in found.links] == [(name, link[17:]) for name in ("Ann", "Ben")]

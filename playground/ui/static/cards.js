@@ -154,7 +154,12 @@ export function cardView(facts, review, places) {
       }),
       position !== null && controls(facts),
     ),
-    facts.isStale && h("p.quiet", { key: "stale" }, "This was written before you edited the messages above."),
+    facts.isStale &&
+      h(
+        "p.quiet",
+        { key: "stale" },
+        "This was written before you edited the messages above. Run from here, on an edited one, answers anew.",
+      ),
     (card.thought || card.thinks) && thought(card, review),
     card.calls.map((form, index) => callRow(card, form, index, review?.calls[index])),
     !(facts.isBeforeResult && card.results.every(({ text }) => !text)) &&

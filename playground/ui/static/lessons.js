@@ -261,12 +261,15 @@ function ending(lessons) {
  */
 function origin(lesson, { version, met, undone }) {
   const start = "This work came in a link";
+  const mark = `${met.filter(Boolean).length - (undone ?? 0)} of ${
+    plural(met.length || lesson.goals.length, "goal")
+  } met when it was sent`;
   if (version !== lesson.version) {
-    return `${start} from before the lesson changed, so it was checked anew, without its clicks. ` +
-      "Start again opens the lesson as it is now.";
+    return `${start} from before the lesson changed${met.length ? `, with ${mark}` : ""}. ` +
+      "It was checked anew, without its clicks. Start again opens the lesson as it is now.";
   }
   if (undone) return `${start}. It had solved the lesson at some time, but no longer did when it was sent.`;
-  return `${start}, with ${met.filter(Boolean).length} of ${plural(lesson.goals.length, "goal")} met when it was sent.`;
+  return `${start}, with ${mark}.`;
 }
 
 /** @type {(lesson: Lesson, lessons: Lesson[]) => unknown[]} */
