@@ -15,11 +15,10 @@ _PRINTED = re.compile(
     r"|\[?\{'(?:role': '(?:user|assistant|system)|type': 'text)',|(?:ChatCompletion\w*+|AIMessage)\(\w++="
     r"|\{'content': .*'role': 'assistant'"
 )
-_DUMPED_ANSWER = (
-    re.compile(  # A message, an error of OpenAI's client, a sentence as bytes or in a list, a pandas Series
-        r'\{"role": ?"assistant", ?"content":|Error code: \d{3} - \{'
-        r"""|b(['"])[A-Z\d][^\n]*[.!?]\1\Z|\['[A-Z\d][^\n']*[.!?]'\]\Z|(?:\w++ {4}.*+\n)++Name: \w++, dtype: object\Z"""
-    )
+_DUMPED_ANSWER = re.compile(  # Such as a message, an error of OpenAI's client, words as bytes, or a pandas Series
+    r'\{"role": ?"assistant", ?"content":|Error code: \d{3} - \{'
+    r"""|b(['"])[A-Z\d][^\n]*[.!?]\1\Z|\['[A-Z\d][^\n']*[.!?]'\]\Z|(?:\w++ {4}.*+\n)++Name: \w++, dtype: object\Z"""
+    r"|b'(?=.*\\x[c-f].\\x[89ab]).*'\Z|\{'text': \[.*'answer_start': "
 )
 _PRINTED_VALUE = re.compile(f'"({_OPAQUE})"')  # As `json.dumps(…, default=str)` writes it
 _INTERPOLATED = re.compile(r"\[object (?:Object|Promise)\]")

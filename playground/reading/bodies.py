@@ -102,9 +102,9 @@ def _read(fields: Fields, url: str) -> Contents:
             )
         for key, value in fields.data.items():
             if key.lower() in (*QUESTION_KEYS, *ANSWER_KEYS) and isinstance(value, list | dict):
-                hint = (
-                    ' From pandas, save it with orient="records".' if isinstance(value, dict) and "0" in value else ""
-                )
+                hint = " If the model is to write that JSON, put it in a string."
+                if isinstance(value, dict) and "0" in value:
+                    hint = ' From pandas, save it with orient="records".'
                 raise PlaygroundError(f"Its `{key}` must be text, and is {values.shown(value)}.{hint}")
             refuse_link(value if isinstance(value, str) else "")
             if _is_envelope(first_object(value)):

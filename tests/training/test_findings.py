@@ -365,6 +365,7 @@ def test_a_column_of_content_that_the_named_columns_leave_out_fails_fix_as_it_fa
     ("text", "is_printed"),
     [
         *[(each, True) for each in ("b'Turn it.'", "['Turn it.']", "Error code: 429 - {'error': 'Slow down'}")],
+        *[(each, True) for each in (str("Kätzchen".encode()), str({"text": ["Wick"], "answer_start": [4]}))],
         ("0    Turn it.\n1    Stop.\nName: answer, dtype: object", True),
         *[(each, False) for each in ("b'abc'", "['Paris']", "['One.', 'Two.']", "Error code: 429 means wait.")],
     ],
