@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from itertools import chain, islice, pairwise, tee
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from playground.checkpoint import Checkpoint
 from playground.checks import columns, compatibility, constant, training
@@ -38,6 +38,9 @@ class RowFacts(NamedTuple):
     traits: Traits = Traits()
     answers_itself: bool = False  # Whether it ends in two messages of the user's, as when an answer has the wrong role
     sides: tuple[int, int] | None = None  # Of an answered conversation: checksums of what is given, and what is trained
+
+
+_END = RowFacts(CheckedRow(0, [], None))  # It stands after the last row.
 
 
 def check_rows(
@@ -157,15 +160,16 @@ def compared(
     sound_first = sorted(sample, key=lambda each: each.row.failed)  # A faulty row may never reach the trainer.
     first_shape = next((each.shape for each in sound_first if each.shape), "") if needs_one_shape else ""
     constant_checker = constant.ConstantChecker()
-    for facts, following in pairwise(chain(sample, rows, [None])):
-        row, is_templated, is_answered, digest, shape, traits, _, sides = cast(RowFacts, facts)
+    for facts, following in pairwise(chain(sample, rows, [_END])):
+        row, is_templated, is_answered, digest, shape, traits, _, sides = facts
         own, general = [], compatibility.check_checkpoint(checkpoint, templated=is_templated)
         if first_shape and shape not in ("", first_shape):
             detail = f"A trainer would get this row as {shape} and others as {first_shape}, but takes one shape. "
             own.append(RawFinding(Code.OTHER_SHAPE, detail + "Split the file, or write it with `fix --tokenize`."))
         general += column_checker.check(row.number, traits)
         constant_checker.add(sides)
-        general += () if following else [*constant_checker.check(), *column_checker.check_whole()]
+        if following is _END:
+            general += [*constant_checker.check(), *column_checker.check_whole()]
         if is_answered is False and expects_answers:
             own.append(RawFinding(Code.NO_ANSWER, "This row does not end with the model. Its end teaches nothing."))
         elif is_answered is False:

@@ -168,10 +168,8 @@ def _thoughtless_turns(prompt: Prompt) -> Iterator[RawFinding]:
             token = prompt.span(offset + first.start, offset + first.end)[0]
             is_cut = prompt.state.in_thought and offset + first.end == len(prompt.text)
             if mask[token] and not is_cut and not (isinstance(first, syntax.ThoughtNode) and first.text.strip()):
-                span, owner = (
-                    (offset + (first if resumes else header).start, offset + first.end),
-                    int(prompt.messages[token]),
-                )
+                start, owner = first.start if resumes else header.start, int(prompt.messages[token])
+                span = offset + start, offset + first.end
                 yield _thoughtless(span, owner if owner >= 0 else None, is_earlier=span[0] < question)
 
 

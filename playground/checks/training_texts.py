@@ -1,7 +1,7 @@
 """What is wrong with the texts of a training row: missing values, garbling, and another model's format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from playground import syntax
@@ -31,10 +31,23 @@ _STRUCK_OUT = re.compile(r"<s>[^<\s][^<]*+</s>")
 _NEXT_TURN = re.compile(
     r"### Human:|(?<=\n)(?:### Instruction:(?=\n)|(?:User|USER|Human):(?=.*+\s++A(?:I|(?i:ssistant)):))"
 )
-_STOP_WORD = re.compile(r"(?<=[.!?])\s++(END|###)\s*+\Z")
-_REASONING_TAG = re.compile(r"\s*+(<(?:reasoning|thought|scratchpad)>)")
+_STOP_WORD = re.compile(r"(?<=[.!?])\s++(?:END|###)(?=\s*+\Z)")
+_OF_A_STOP_WORD = (
+    "This answer ends in {}, as OpenAI's first format had it. The model would learn to write that. "
+    "Remove it in your file, and any ### that ends the question."
+)
+_REASONING_TAG = re.compile(r"\s*+<(?:reasoning|thought|scratchpad)>")
+_OF_A_REASONING_TAG = (
+    "This answer opens with {}, which the row does not ask for. The model would learn to reason in its answer. "
+    "To train a thought, move that text to `reasoning_content`."
+)
 _DECODED_ROLE = re.compile(
-    r"(?s)(?:system|user)\n(?=.*\n(?:model|assistant)\n)|(?:model|assistant|thought)\n++(?=[A-Z])|analysis(?=.*assistantfinal)"
+    r"(?s)(?:system|user)\n(?=.*\n(?:model|assistant)\n)|(?:model|assistant|thought)\n++(?=[A-Z])"
+    r"|analysis(?=.*assistantfinal)"
+)
+_OF_A_DECODED_ROLE = (
+    "This answer opens with “{}”, as when a role or a channel is decoded without its markers. "
+    "The model would learn to write that. Keep only the answer."
 )
 _SPEAKER = re.compile(r"\s*+(?:Assistant|ASSISTANT|### (?:Response|Assistant)):")
 
@@ -157,22 +170,21 @@ def _format_marker(question: str) -> str | None:
 
 def _unasked_markers(conversation: Conversation, index: int) -> Iterator[RawFinding]:
     """Such a marker may be meant, so no fix removes it. One that the row asks for is not reported."""
-    message, found = conversation.messages[index], {}
-    if tag := _REASONING_TAG.match(message.text):
-        found[tag[1]] = f"This answer opens with {tag[1]}, which the row does not ask for. The model would learn to "
-        found[tag[1]] += "reason in its answer. To train a thought, move that text to `reasoning_content`."
-    if word := _STOP_WORD.search(message.text, max(len(message.text) - 20, 0)):
-        found[word[1]] = f"This answer ends in {word[1]}, as OpenAI's first format had it. The model would learn to "
-        found[word[1]] += "write that. Remove it in your file, and any ### that ends the question."
-    if role := _DECODED_ROLE.match(message.text):
-        found[role[0]] = f"This answer has the name of a role or a channel, {quoted(role[0].strip())}, as when tokens "
-        found[role[0]] += (
-            "are decoded without their markers. The model would learn to write that. Keep only the answer."
-        )
-    for marker, detail in () if message.is_excluded else found.items():
-        asked = (each.text for each in conversation.messages[:index] if each.role != "assistant")
-        if not any(marker in text.rstrip().removesuffix("\n###") for text in asked):
-            yield RawFinding(Code.FOREIGN_ANSWER, detail, None, index, "content", fixable=False)
+    message = conversation.messages[index]
+    for found, detail in (
+        (_REASONING_TAG.match(message.text), _OF_A_REASONING_TAG),
+        (_DECODED_ROLE.match(message.text), _OF_A_DECODED_ROLE),
+        (_STOP_WORD.search(message.text, max(len(message.text) - 20, 0)), _OF_A_STOP_WORD),
+    ):
+        if found and not message.is_excluded and not _asks_for(conversation.messages[:index], found[0].lstrip()):
+            yield RawFinding(
+                Code.FOREIGN_ANSWER, detail.format(found[0].strip()), None, index, "content", fixable=False
+            )
+
+
+def _asks_for(messages: Sequence[Message], marker: str) -> bool:
+    """A ### that ends a question is the old format's separator, and no request."""
+    return any(marker in each.text.rstrip().removesuffix("\n###") for each in messages if each.role != "assistant")
 
 
 def _garbling(text: str, index: int, *, is_json: bool = False) -> Iterator[RawFinding]:
