@@ -11,6 +11,7 @@ from playground.checks.context import BlockContext
 from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, pair_results, steps
+from playground.reading.values import decoded
 
 # The message's field, and the codes for one that is lost and one that is changed
 _READ_BACK = {
@@ -31,6 +32,7 @@ def check_calls(context: BlockContext) -> Iterator[RawFinding]:
             yield from _order(context, index, message)
             yield from _unanswered(context, index, message, results)
             yield from _swapped_results(index, message, results)
+            yield from _crossed_results(index, message, results)
         if message.tool_responses:
             yield from _responses(context, index, message)
         if results:
@@ -124,6 +126,22 @@ def _swapped_results(index: int, message: Message, results: Sequence[Message]) -
             yield RawFinding(Code.RESULT_ORDER, detail + "will take one for another.", None, index, "tool_calls")
             return
         latest[name] = number
+
+
+def _crossed_results(index: int, message: Message, results: Sequence[Message]) -> Iterator[RawFinding]:
+    """Report results that repeat the arguments of another call to their tool, and not those of their own."""
+    calls = [each.function for each in message.tool_calls or ()]
+    if len(calls) < 2:
+        return
+    asked = {(each.name, key, repr(value)) for each in calls for key, value in each.arguments.items()}
+    crossed = 0
+    for result, number in zip(results, pair_results(message.tool_calls or [], results), strict=True):
+        if number is not None and isinstance(data := decoded(result.text), dict):
+            name, own = calls[number].name, calls[number].arguments
+            crossed += any(data[key] != own[key] and (name, key, repr(data[key])) in asked for key in data.keys() & own)
+    if crossed > 1:
+        detail = f"{crossed} results repeat the arguments of another call than their own. Their IDs may be swapped."
+        yield RawFinding(Code.RESULT_ORDER, detail, None, index, "tool_calls", fixable=False)
 
 
 def _responses(context: BlockContext, index: int, message: Message) -> Iterator[RawFinding]:

@@ -13,6 +13,7 @@ from playground.conversation import Message, Text
 from playground.conversation.roles import ROLES
 
 _TWO_SENTENCES = re.compile(r"[.!?:][^\W\da-z_]")
+_FUSED = "Two parts run together as {}. The template puts nothing between them, so make them one text."
 _INDENTED_BLOCK = re.compile(r"\n*+(?P<first>(?:    |\t)[ \t]*+\S.*+|   ?\S.*+(?=\n++  ))")
 
 
@@ -113,9 +114,23 @@ def _run_together(context: BlockContext) -> Iterator[RawFinding]:
         elif _loses_space(context.messages[left.message]):
             detail = f"Two parts run together as {seam}. The template trims the space off each text part."
             yield RawFinding(Code.JOINED_PARTS, detail, span, right.message, "content")
-        elif _TWO_SENTENCES.match(context.text, left.end - 1):
-            detail = f"Two parts run together as {seam}. The template puts nothing between them, so make them one text."
-            yield RawFinding(Code.JOINED_PARTS, detail, span, right.message, "content", fixable=False)
+        elif _fuses(context.text[left.end - 1 : left.end + 1], context.messages[left.message]):
+            yield RawFinding(Code.JOINED_PARTS, _FUSED.format(seam), span, right.message, "content", fixable=False)
+    for index, message in enumerate(context.messages):  # A result's parts are printed as one string.
+        for one, other in pairwise(message.parts if message.role == "tool" else ()):
+            if not (isinstance(one, Text) and isinstance(other, Text)):
+                continue
+            if (
+                _fuses(one.text[-1:] + other.text[:1], message)
+                and (both := one.text[-12:] + other.text[:12]) in context.text
+            ):
+                yield RawFinding(Code.JOINED_PARTS, _FUSED.format(quoted(both)), None, index, "content", fixable=False)
+
+
+def _fuses(seam: str, message: Message) -> bool:
+    """Whether these two characters join sentences, words or numbers. A streamed answer may be cut inside a word."""
+    is_one_word = len(seam) == 2 and seam.isascii() and seam.isalnum()
+    return bool(_TWO_SENTENCES.match(seam)) or (is_one_word and message.role != "assistant")
 
 
 def _loses_space(message: Message) -> bool:

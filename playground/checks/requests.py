@@ -96,6 +96,11 @@ def _tools_and_history(opened: Opened, prompt: Prompt) -> Iterator[RawFinding]:
             yield from (
                 each for each in check_named_tools(message.text, tools, Code.FOREIGN_CALL, index) if not each.mild
             )
+            if not (message.text.strip() or message.reasoning_content or message.tool_responses or message.media):
+                detail = (
+                    f"Message {index + 1} is an empty answer. The client may have lost it, and the model may copy it."
+                )
+                yield RawFinding(Code.EMPTY_ANSWER, detail, message_index=index, mild=True)
     yield from check_repeated_messages(conversation)
     yield from check_last_results(conversation)
     if not opened.reply:

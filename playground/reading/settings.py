@@ -24,6 +24,7 @@ _RENAMED = {
     "candidate_count": "n",
     "num_ctx": "num_ctx",
 }
+_OFF = ("false", "0", "none", "off", "disabled")
 _FOLLOWED = (*SWITCHES, "max_soft_tokens")
 _GROUPS = ("chat_template_kwargs", "mm_processor_kwargs", "processor_kwargs")
 # These change the prompt that transformers or a server makes.
@@ -75,7 +76,9 @@ def take_switches(fields: Fields, request: Json) -> Json:
     if "enable_thinking" in fields.data and "model" in request and "prompt" not in fields.keys:
         said = "llama.cpp and vLLM ignore `enable_thinking` unless it is inside `chat_template_kwargs`. Move it there, "
         report.loss("ignored-switch", said + "or their prompt will not be the one that is shown.")
-    switches = _thinking(fields, request) | {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
+    asked = _thinking(fields, request)
+    switches: Json = {"enable_thinking": [*asked.values()][-1]} if asked else {}
+    switches |= {key: fields.data.pop(key) for key in _FOLLOWED if key in fields.data}
     ignored = {key: fields.data.pop(key) for key in _TEMPLATE_OPTIONS if key in fields.data}
     for group in _GROUPS:
         for key, value in fields.child(group).rest().items():
@@ -93,11 +96,18 @@ def take_switches(fields: Fields, request: Json) -> Json:
         elif value:
             report.loss("ignored-switch", f"`{key}` is not applied here. transformers or a server would apply it.")
     request |= ignored
-    return switches | {key: _as_bool(switches[key], key, report) for key in SWITCHES if key in switches}
+    switches |= {key: _as_bool(switches[key], key, report) for key in SWITCHES if key in switches}
+    for path, on in asked.items():
+        if on == switches["enable_thinking"]:
+            report.note("nested-switch", f"`{path}` switches thinking {'on' if on else 'off'}.")
+        else:
+            said = f"`{path}` disagrees with another switch, and thinking is shown {'off' if on else 'on'}. "
+            report.loss("ignored-switch", said + "Servers differ in which they follow, so send only one.")
+    return switches
 
 
-def _thinking(fields: Fields, request: Json) -> Json:
-    """Gemma has one switch, so any effort or level but "none" turns it on, as in vLLM and Ollama."""
+def _thinking(fields: Fields, request: Json) -> dict[str, bool]:
+    """Whether each of the APIs' own keys asks for thinking. Any effort but "none" does, as in vLLM and Ollama."""
     asked = {key: fields.take(key) for key in ("think", "reasoning_effort") if key in fields}
     for key in ("reasoning", "thinking"):
         if isinstance(fields.data.get(key), dict):
@@ -109,11 +119,7 @@ def _thinking(fields: Fields, request: Json) -> Json:
             options.mention_rest()
         elif isinstance(fields.data.get(key), bool):  # A dataset's column of that name holds text, and is no switch.
             asked[key] = fields.take(key)
-    switches = {}
-    for key, value in asked.items():
-        switches["enable_thinking"] = on = str(value).lower() not in ("false", "0", "none", "off", "disabled")
-        fields.report.note("nested-switch", f"`{fields.path_of(key)}` switches thinking {'on' if on else 'off'}.")
-    return switches
+    return {fields.path_of(key): str(value).lower() not in _OFF for key, value in asked.items()}
 
 
 def _as_bool(value: object, key: str, report: ConversionLog) -> bool:

@@ -427,3 +427,35 @@ def test_a_thought_belongs_before_the_words_beside_its_call(thinks_first):
         words["reasoning_content"] = call.pop("reasoning_content")
     found = checked(step([user("Go"), words, call, result(1)], answer("Done")))
     assert loud(found) == ({} if thinks_first else {1: ["late-thought"]})
+
+
+@pytest.mark.parametrize(
+    ("texts", "fuse"), [(("Left: 1", "25 sold"), True), (("Done.", "Next"), True), (("[1]", "[2]"), False)]
+)
+def test_parts_that_fuse_are_found_in_a_question_and_in_a_result(texts, fuse):
+    parts = [{"type": "text", "text": each} for each in texts]
+    for messages in [user(parts)], [user("Go"), calling(1), result(1, parts)]:
+        assert loud(checked(step(messages, answer("Done")))) == ({1: ["joined-parts"]} if fuse else {})
+
+
+@pytest.mark.parametrize(("effort", "codes"), [("none", {1: ["ignored-switch"]}), ("high", {})])
+def test_switches_that_disagree_are_found(effort, codes):
+    assert loud(checked(step([user("Go")], answer("Done"), reasoning_effort=effort))) == codes
+
+
+@pytest.mark.parametrize(("echoed", "codes"), [((2, 1), {1: ["result-order"]}), ((1, 2), {}), ((1, 1), {})])
+def test_results_under_each_others_ids_are_known_by_the_arguments_that_they_repeat(echoed, codes):
+    results = [result(n, json.dumps({"n": each})) for n, each in enumerate(echoed, 1)]
+    assert loud(checked(step([user("Go"), calling(1, 2), *results], answer("Done")))) == codes
+
+
+def test_an_empty_answer_in_a_requests_history_is_noted():
+    (row,) = checked(step([user("Go"), answer(""), user("Well?")], answer("Done")))
+    assert "Message 2" in said(row, "empty-answer")
+
+
+@pytest.mark.parametrize("line", ["HTTP Response: POST %d", "Retrying due to status code %d"])
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_status_in_the_clients_debug_log_is_a_failure_from_400_up(line, status):
+    log = f"DEBUG {step([user('Go')], None)['request']}\nDEBUG {line % status}"
+    assert ("logged-failure" in [each.code for each in playground.check(log, model="pocket")]) == (status == 500)

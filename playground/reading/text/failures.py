@@ -25,7 +25,7 @@ _FAILED_LINES = (
     r'^.{0,300}?"HTTP/[\d.]++ [45]\d\d\b',
     r"""^.{0,300}?["']error\\?["']: ?(?:\\?["']\w|\{\\?["']|[tT]rue)""",
     r"""^.*?\b(?:finish|(?:finish|done|stop)_reason)\W{1,6}(?:length|max_tokens|content_filter)\b""",
-    r"""^.{0,300}?\bstatus(?:_code)?\W{1,4}[45]\d\d\b""",
+    r"""^.{0,300}?\b(?:status(?:[_ ]code| error)?|HTTP Response: [A-Z]++)\W{1,4}[45]\d\d\b""",
     _EXCEPTION,
     _CLIENT,
 )
