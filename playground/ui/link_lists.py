@@ -20,6 +20,8 @@ _JSON = re.compile(r"""[{\[]\s*+["']""")
 _HEADING = re.compile(r"(?i)\b(?:name|link|timestamp|email)\b")
 # Long lines of nothing but a link's characters, and perhaps a short one
 _WRAPPED = re.compile(r"(?m)(?<=\S)((?:\n[\w.%&=+*-]{40,}+$){2,}+)(\n[\w.%&=+*-]++$)?")
+_MARKDOWN_RULE = re.compile(r"(?m)^(?=.*\|)(?=.*---)[ |:-]++\n")  # Under a table's heading
+_MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]*+)\]\((https?://[^()\s]++)\)")
 _LEAST_SHARE = 0.05  # Links are long, so in a list they outweigh even many rows without one.
 _CELL_LENGTH, _MOST_CELLS = 50, 20
 
@@ -165,7 +167,8 @@ def _unwrapped(text: str) -> str:
 
 
 def _lines(text: str) -> Iterator[_Line]:
-    for _, row, cells in spreadsheet.split(io.StringIO(text), max(",;\t", key=text.count)):
+    text, rules = _MARKDOWN_RULE.subn("", _MARKDOWN_LINK.sub(r"\1 \2", text))
+    for _, row, cells in spreadsheet.split(io.StringIO(text), "|" if rules else max(",;\t", key=text.count)):
         words = [" ".join(LINK.sub(" ", cell).split()).strip("<>.:,;| ") for cell in (cells or [row])[:_MOST_CELLS]]
         starts = [each[:_CELL_LENGTH] + ("…" if each[_CELL_LENGTH:] else "") for each in words]
         yield _Line(starts, LINK.findall(row), [n for n, cell in enumerate(cells or ()) for _ in LINK.finditer(cell)])

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 import playground
-from playground.lessons.lesson import Goal
+from playground.lessons.lesson import Goal, course
 
 
 @pytest.mark.parametrize("pattern", ["<|think|>", r"<\|think\|>", r"system\n(<|think|>|never)"])
@@ -78,3 +78,16 @@ def test_a_sums_plus_needs_no_spaces(text, met):
 def test_a_selected_token_may_be_spelt_as_on_its_chip(pattern):
     prompt, goal = playground.render("<bos>What is", model="pocket"), Goal(say="", of="selected", has=pattern)
     assert [goal.met(prompt, index) for index in range(len(prompt))] == [False, False, True]
+
+
+@pytest.mark.parametrize(("text", "met"), [("3 * 4?", True), ("3 4?", False)])
+def test_a_star_between_digits_is_a_star(text, met):
+    assert Goal(say="", has=r"3 * 4\?").met(playground.render(f"<bos>{text}", model="pocket"), None) == met
+
+
+def test_a_new_thought_in_the_same_words_does_not_bring_the_old_one_back():
+    lesson = course()["05-old-thoughts"]
+    start = lesson.open().document
+    for times in 1, 2:
+        prompt = playground.render(start.replace(messages=[*start.messages] * times), model="pocket")
+        assert all(goal.met(prompt, None) for goal in lesson.goals) == (times == 2)

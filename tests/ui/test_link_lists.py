@@ -92,3 +92,10 @@ def test_a_link_that_an_email_wrapped_is_whole_again_and_takes_no_name_along(len
     wrapped = "\n".join(link[start : start + 76] for start in range(0, len(link), 76))
     found = link_lists.find(f"Ann\n{wrapped}\nBen\n{wrapped}".encode())
     assert [(each.label, each.hash) for each in found.links] == [(name, link[17:]) for name in ("Ann", "Ben")]
+
+
+def test_a_table_may_be_in_markdown():
+    found = link_lists.find(f"| Name | Link |\n|:--|---|\n| Ana | []({LINK}) |\n| Ben | {LINK} |\n| Cy | |".encode())
+    assert [each.label for each in found.links] == ["Ana", "Ben"] and ["".join(each) for each in found.without] == [
+        "Cy"
+    ]
