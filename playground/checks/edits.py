@@ -54,7 +54,12 @@ def _of_each(label: str, edit: Callable[[Message], Message]) -> ConversationFix:
 def split_thought(text: str) -> tuple[str, str] | None:
     """The thought that opens an answer's text, in Gemma's tags or another model's, and the rest."""
     found = _THOUGHT.match(text)
-    return ((found[1] or found[2] or found[3] or "").strip(), text[found.end() :].lstrip()) if found else None
+    return ((found[1] or found[2] or found[3] or "").strip(), _without_gap(text[found.end() :])) if found else None
+
+
+def _without_gap(text: str) -> str:
+    """The text without the blank lines or the one space before it. Its first line keeps an indent."""
+    return re.sub(r"\A(?:\s*\n|\s*+\Z| (?=\S))", "", text)
 
 
 def as_object(text: str) -> dict[str, Any] | None:
@@ -134,7 +139,7 @@ def _native_results(messages: list[Message]) -> Iterator[Message]:
 def _joined(first: Message, second: Message) -> str | list[Text | Media]:
     if first.media or second.media:
         return _merged_parts([*first.parts, Text(text="\n\n"), *second.parts])
-    return "\n\n".join(text for text in (first.text.rstrip(), second.text.lstrip()) if text)
+    return "\n\n".join(text for text in (first.text.rstrip(), _without_gap(second.text)) if text)
 
 
 def _merged_parts(parts: list[Text | Media]) -> list[Text | Media]:

@@ -38,8 +38,8 @@ _OF_A_STOP_WORD = (
 )
 _REASONING_TAG = re.compile(r"\s*+<(?:reasoning|thought|scratchpad)>")
 _OF_A_REASONING_TAG = (
-    "This answer opens with {}, which the row does not ask for. The model would learn to reason in its answer. "
-    "To train a thought, move that text to `reasoning_content`."
+    "This answer opens with {}, which the row does not ask for. The model would learn to write that. "
+    "Remove such tags in your file, and put any reasoning in `reasoning_content`."
 )
 _DECODED_ROLE = re.compile(
     r"(?s)(?:system|user)\n(?=.*\n(?:model|assistant)\n)|(?:model|assistant|thought)\n++(?=[A-Z])"

@@ -80,7 +80,7 @@ class FixReport:
             lines += [f"Wrote {self.output}.{share}", str(self.written)]
             if self.has_toy_ids:
                 lines.append(f"{TOY_NOTICE} To train Gemma, write the set again with its --model.")
-            if any(kind.code == "unused-field" for kind in self.written.kinds):
+            if any(kind.code == "unused-field" and _is_column(kind.examples[0]) for kind in self.written.kinds):
                 lines.append(
                     "To train on such a column, name it, as in --columns context=NAME (or system, thought, images)."
                 )
@@ -88,13 +88,17 @@ class FixReport:
             lines.append(f"No row could be mended, so {self.output} was not written.")
             if self.output.exists():
                 lines[-1] += " The file of that name is from an earlier run, and was left as it is."
+        lines += [f"An earlier {old.name} differed, and is now {new}." for old, new in self.moved.items()]
         if self.unmended.rows:
             lines += ["", f"{counted(self.unmended.rows, 'row')} could not be mended. See {self.side_file}."]
             lines += self.unmended.findings_text
         elif self.side_file.exists():
             lines.append(f"{self.side_file} is from an earlier run, and was left as it is.")
-        lines += [f"An earlier {old.name} differed, and is now {new}." for old, new in self.moved.items()]
         return "\n".join(lines)
+
+
+def _is_column(finding: Finding) -> bool:
+    return "." not in (finding.field or "")
 
 
 def side_file_of(output: Path) -> Path:

@@ -454,3 +454,9 @@ def test_rows_of_two_formats_are_found_and_written_in_one(tmp_path):
 def test_a_column_of_finish_reasons_singles_out_the_answer_that_was_cut_short(tmp_path):
     rows = [pair(f"Why {reason}?") | {"finish_reason": reason} for reason in ("stop", "length")]
     assert warnings(rows, "pocket") == {(2, "logged-failure")} and fixed(tmp_path, rows)[0].unmended.rows == 1
+
+
+@pytest.mark.parametrize("gap", ["", "\n\n"])
+def test_moving_a_thought_does_not_take_the_indent_of_the_code_after_it(tmp_path, gap):
+    report, _ = fixed(tmp_path, [pair(answer=f"<think>Add.</think>{gap}    y = 1\n    return y"), pair()])
+    assert [each.code for each in report.unmended.kinds] == ["lost-indent"]
