@@ -228,19 +228,20 @@ def check_source(
 ) -> CheckedSource:
     """What `check` does, row by row, so that a file of any size takes the same memory."""
     _refuse_no_length(max_length)
-    found = rows_of(source, kind, row, columns)
+    found = rows_of(source, kind, None, columns)
     first = next(found)
-    if is_recorded(first):
-        first = replace(first, collection="recording")
-    if first.collection:
+    if first.collection == "recording" or is_recorded(first):
+        if max_length:
+            raise PlaygroundError("A greatest length is for the rows of a dataset, and this is a recording.")
+        every = _with_progress(chain([replace(first, collection="recording")], found))
+        rows = check_steps(every, _checkpoint(model, template))
+        return CheckedSource("recording", "a recording", rows if row is None else iter([_step(rows, row)]))
+    if row is not None:
+        first = next(rows_of(chain([first], found), kind, row))
+    elif first.collection:
         every, checkpoint = _with_progress(chain([first], found)), _checkpoint(model, template)
-        if first.collection == "recording":
-            if max_length:
-                raise PlaygroundError("A greatest length is for the rows of a dataset, and this is a recording.")
-            rows = check_steps(every, checkpoint)
-        else:
-            rows = checks.check_rows(every, checkpoint, max_length=max_length, parallel=True)
-        return CheckedSource(first.collection, f"a {first.collection}", rows if row is None else map(_alone, rows))
+        rows = checks.check_rows(every, checkpoint, max_length=max_length, parallel=True)
+        return CheckedSource(first.collection, f"a {first.collection}", rows)
     opened = first.open()  # A file that cannot be read is an error, where one row of many is a finding.
     only = [replace(first, opened=opened)]
     is_picked = row is not None and opened.is_training_row  # The other rows are not there to show what the set is for.
@@ -248,6 +249,16 @@ def check_source(
         only, _checkpoint(model, template), max_length=max_length, needs_answers=is_picked, fixes=True
     )
     return CheckedSource(opened.kind, opened.format, rows if row is None else map(_alone, rows))
+
+
+def _step(steps: Iterator[checks.CheckedRow], number: int) -> checks.CheckedRow:
+    """One step, checked after those before it, with what they found about the checkpoint."""
+    general: list[checks.Finding] = []
+    for step in steps:
+        general += step.general
+        if step.number == number:
+            return step._replace(general=general)
+    raise PlaygroundError(f"There is no row {number:,}.")
 
 
 def _alone(checked: checks.CheckedRow) -> checks.CheckedRow:

@@ -100,7 +100,7 @@ def parsed_json(opened: Opened, reply: syntax.Reply) -> Json:
 
 def reply_notes(opened: Opened, reply: syntax.Reply) -> list[tuple[str, str]]:
     """What is worth knowing about a reply, each after its severity."""
-    found = checks.check_response(opened.reply, reply) if opened.reply else ()
+    found = checks.check_response(opened.reply, reply, opened.request) if opened.reply else ()
     return [*(("note", each.message) for each in reply.notes), *((each.severity, each.message) for each in found)]
 
 

@@ -1,8 +1,9 @@
 """What is wrong with a reply that a response, a stream or a log recorded."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from playground import syntax
 from playground.checkpoint import Checkpoint
@@ -18,6 +19,7 @@ from playground.checks.repeats import call_text, check_repeated_calls, check_twi
 from playground.conversation import Conversation, FunctionCall
 from playground.prompt import Prompt
 from playground.reading import Opened, RecordedReply
+from playground.reading.settings import REPLY_LIMITS
 
 # The grammar's problems and notes that have a code of their own. Any other is a malformed or an odd reply.
 _CODES = {
@@ -31,7 +33,8 @@ _ADVICE = {
     Code.LOOP: " Check the prompt's format and the sampling settings. Google advises a temperature of 1.",
 }
 _BROKEN_QUOTE = re.compile(r"""<\|"|"\|>|<\|(?=')""")  # What is left of <|"|> when a parser cuts it in two
-_BROKEN_CALL_OPENER = re.compile(r"(<\|tool(?:_\w*+)?)\s*+\Z")  # What a stream lets out before it sees the call
+# What a stream lets out before it has seen the whole of a control token
+_BEGUN_TOKEN = re.compile(r"(<\|(?:tool|turn|channel)\w*+|<(?:tool_call|turn|channel)\|)\s*+\Z")
 _TOKENIZER_PIECE = re.compile(r"(?:<0x[0-9A-F]{2}>){2}|\w▁\w")
 _ENDS_IN_A_CALL = re.compile(r"(?m)(?:^|(?<=[.!?]) ?)(call:[\w.-]++\{.{0,5000}\})\s*+\Z")
 _SHORT_ANSWER = 20  # Characters. A model may well think "42" and then say it.
@@ -59,7 +62,7 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
     if not (recorded := opened.reply):
         return
     recorded, reply = read_recorded(recorded, checkpoint, prompt)
-    for each in check_response(recorded, reply):
+    for each in check_response(recorded, reply, opened.request):
         may_be_stopped = each.code is Code.EMPTY_REPLY and opened.request.get("stop")
         yield each._replace(message=f"{each.message} The request's `stop` may have cut it.") if may_be_stopped else each
     yield from check_twin_calls(reply.tool_calls)
@@ -110,7 +113,7 @@ def check_reply(opened: Opened, checkpoint: Checkpoint, prompt: Prompt | None) -
         yield RawFinding(Code.UNCHECKED_CALL, detail + "in one file or paste.", mild=True)
 
 
-def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
+def check_response(recorded: RecordedReply, reply: syntax.Reply, request: Mapping[str, Any]) -> Iterator[RawFinding]:
     """Check what the server made of the model's output: how it ended, and what it left in `content`."""
     if recorded.error:
         detail = f"An error was reported. It said {quoted(recorded.error, 300)}."
@@ -118,6 +121,12 @@ def check_response(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[Raw
             detail = f"The server failed to parse a well-formed call. It said {quoted(recorded.error, 300)}. "
             detail += _PARSER_ADVICE
         yield RawFinding(Code.SERVER_ERROR, detail)
+    elif allowed := _unused_limit(recorded, request):
+        detail = (
+            f"The reply is cut short after {recorded.usage.completion_tokens:,} of the {allowed:,} tokens that the "
+        )
+        detail += "request allows. Most likely the server's context is full, or it has a lower limit of its own."
+        yield RawFinding(Code.CUT_OFF, detail)
     else:
         yield from _ending(recorded, reply)
     if recorded.text is None:
@@ -150,6 +159,13 @@ def _unparsed_calls(recorded: RecordedReply) -> list[syntax.Call]:
         return []
     output = RecordedReply(text=failure[1]).parsed()
     return [] if output.problems or output.notes else list(output.tool_calls)
+
+
+def _unused_limit(recorded: RecordedReply, request: Mapping[str, Any]) -> int | None:
+    """The request's limit, if the reply ended for its length well before that. Servers count a few tokens apart."""
+    allowed = min((request[key] for key in REPLY_LIMITS if type(request.get(key)) is int), default=0)
+    count = recorded.usage.completion_tokens
+    return allowed if recorded.finish_reason == "length" and count and count + 8 < 0.9 * allowed else None
 
 
 def _ending(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[RawFinding]:
@@ -201,7 +217,7 @@ def _left_in_content(recorded: RecordedReply, reply: syntax.Reply) -> Iterator[R
         detail = "A call is left in content, so the application will show it instead of running it. The server did not "
         detail += "parse it: check that the request has tools, and that the server's Gemma 4 tool parser is on."
         yield RawFinding(Code.UNPARSED_CALL, detail)
-    marker = tags.used_marker(content) or "".join(_BROKEN_CALL_OPENER.findall(content[-20:]))
+    marker = tags.used_marker(content) or "".join(_BEGUN_TOKEN.findall(content[-20:]))
     if has_channel or marker == "</think>" or any(each.kind == "thought" for each in syntax.foreign_markup(content)):
         detail = "A thought is left in content, so the application will show it as the answer. The server did not "
         yield RawFinding(Code.UNPARSED_THOUGHT, detail + "split it off: check that its Gemma 4 reasoning parser is on.")

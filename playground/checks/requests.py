@@ -22,11 +22,11 @@ from playground.errors import PlaygroundError
 from playground.prompt import Prompt, render
 from playground.prompt.training import trained, with_empty_thought
 from playground.reading import Opened
+from playground.reading.settings import REPLY_LIMITS
 from playground.syntax import Format
 
 _GENERATION = re.compile(r"{%[-+]?\s*generation\b")
 _NOT_WORDS = re.compile(r"<[^<>\s]{1,40}>|\[img-\d+\]|[^A-Za-z0-9]")
-_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 _THOUGHT_BUDGETS = ("thought_budget", "thinking_token_budget")
 # What a thought of several paragraphs and every call contain, with \0 where the model's own words go
 _THOUGHT_START = f"{syntax.THOUGHT_OPENER}\0\n\n\0{syntax.CHANNEL_CLOSE}"
@@ -176,7 +176,7 @@ def _length(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
         detail += "drops old messages or cuts the prompt."
         yield RawFinding(Code.BEYOND_NUM_CTX, detail, beyond(window), field="num_ctx")
     elif room := min(filter(None, [context, window]), default=None):
-        for key, wanted in _counts(request, _REPLY_LIMITS).items():
+        for key, wanted in _counts(request, REPLY_LIMITS).items():
             if size + wanted > room:
                 detail = f"The reply may not fit. The context has room for {room - size:,} more tokens, not {wanted:,}."
                 yield RawFinding(Code.REPLY_OVERFLOW, detail, field=key)
@@ -229,7 +229,7 @@ def _counts(request: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, int]
 
 
 def _room_to_think(request: Mapping[str, Any], prompt: Prompt) -> Iterator[RawFinding]:
-    reply_limits = _counts(request, _REPLY_LIMITS)
+    reply_limits = _counts(request, REPLY_LIMITS)
     if not (reply_limits and prompt.state.role == "model" and thinking_is_on(prompt)):
         return
     key, limit = next(iter(reply_limits.items()))

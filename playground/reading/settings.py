@@ -8,9 +8,11 @@ from playground.reading.fields import Fields
 from playground.reading.opened import ConversionLog
 
 SWITCHES = ("enable_thinking", "preserve_thinking", "sanitize_control_tokens", "add_generation_prompt")
+REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict")
 REQUEST_KEYS = (
     *("model", "stop", "stop_sequences", "stop_token_ids", "max_length", "seed", "n", "stream", "stream_options"),
-    *("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "temperature", "top_p", "top_k", "min_p"),
+    *REPLY_LIMITS,
+    *("temperature", "top_p", "top_k", "min_p"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty", "repeat_penalty", "logit_bias", "logprobs"),
     *("tool_choice", "parallel_tool_calls", "response_format", "add_special_tokens", "skip_special_tokens"),
     *("tokenize", "padding", "return_dict", "return_tensors", "return_assistant_tokens_mask", "labels"),

@@ -213,14 +213,6 @@ def test_a_servers_error_has_its_status():
     assert "HTTP 429 Busy" in said(checked(row)[0], "server-error")
 
 
-def test_a_step_that_is_picked_says_that_it_was_not_compared(tmp_path):
-    file = tmp_path / "steps.jsonl"
-    recorded = {"path": "/v1/chat/completions", "metadata": {"status": 200}}
-    file.write_text("".join(json.dumps(step([user(text)], answer("1")) | recorded) + "\n" for text in "AB"))
-    told = [{each.code for each in playground.check(file, model="pocket", row=row)} for row in (None, 2)]
-    assert ["more-rows" in each for each in told] == [False, True]
-
-
 @pytest.mark.parametrize(("ending", "is_told"), [([], True), ([answer("Done.")], False)])
 def test_a_user_message_straight_after_a_result_costs_the_thought(ending, is_told):
     [row] = checked(step([user("Go"), calling(1), result(1), *ending, user("Go on.")], answer("Done.")))
@@ -459,3 +451,20 @@ def test_an_empty_answer_in_a_requests_history_is_noted():
 def test_a_status_in_the_clients_debug_log_is_a_failure_from_400_up(line, status):
     log = f"DEBUG {step([user('Go')], None)['request']}\nDEBUG {line % status}"
     assert ("logged-failure" in [each.code for each in playground.check(log, model="pocket")]) == (status == 500)
+
+
+def test_one_step_has_the_findings_that_it_has_among_the_others():
+    steps = [step([user("Go")], calling(1)), step([user("Go"), calling(2), result(2)], answer("Done"))]
+    every = playground.check(steps, model="pocket")
+    for row in 1, 2:
+        assert playground.check(steps, model="pocket", row=row) == [each for each in every if each.row in (row, None)]
+    assert (2, "altered-call") in [(each.row, each.code) for each in every]
+    with pytest.raises(playground.PlaygroundError, match="no row 3"):
+        playground.check(steps, model="pocket", row=3)
+
+
+@pytest.mark.parametrize(("count", "cause"), [(10, "context is full"), (2000, "raise max_tokens")])
+def test_a_cut_long_before_the_requests_limit_is_not_blamed_on_it(count, cause):
+    cut = step([user("Go")], answer("It is"), {"completion_tokens": count}, max_tokens=2000)
+    cut["response"]["choices"][0]["finish_reason"] = "length"
+    assert cause in said(checked(cut)[0], "cut-off")
