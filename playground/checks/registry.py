@@ -180,7 +180,7 @@ class Code(StrEnum):
     ONLY_PROMPTS = "only-prompts", NOTE
     NOTHING_TRAINED = "nothing-trained", WARNING
     DUPLICATE_ROW = "duplicate-row", WARNING
-    SAME_IN_ALL_ROWS = "same-in-all-rows", WARNING
+    SAME_IN_ALL_ROWS = "same-in-all-rows", WARNING_OR_NOTE
     SAME_ANSWERS = "same-answers", WARNING
     NULL_PADDING = "null-padding", WARNING, training_edits.REMOVE_NULLS
     FOREIGN_ANSWER = "foreign-answer", WARNING_OR_NOTE, training_edits.NATIVE_MARKERS

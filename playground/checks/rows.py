@@ -132,9 +132,7 @@ class Summary:
             lines.append(
                 f"{self.trained:,} of {counted(self.tokens, 'token')} are trained, if the rest is masked{cut}."
             )
-            lines[-1] += (
-                " By default TRL masks only by `labels` or a `prompt`; `messages` need `assistant_only_loss=True`."
-            )
+            lines[-1] += " TRL trains all of a `text`, and all of `messages` unless `assistant_only_loss=True`."
             if whole := sum(kind.rows for kind in long if not kind.examples[0].field):
                 lines[-1] += f" That counts all of {counted(whole, 'long row')}, which TRL cuts by default."
             lines.append("The format was checked, and not whether the answers are true or good.")

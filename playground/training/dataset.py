@@ -61,7 +61,8 @@ class FixReport:
     @property
     def passed(self) -> bool:
         """Whether every row was written, with no warning left but those that `only` passed over."""
-        left = {each.code for each in self.written.general} | {each.code for each in self.written.kinds}
+        left = {each.code for each in self.written.kinds}
+        left |= {each.code for each in self.written.general if each.severity != "note"}
         return not self.unmended.rows and left.isdisjoint(("unused-field", Code.TRAINER_COLUMN, Code.SAME_IN_ALL_ROWS))
 
     @property

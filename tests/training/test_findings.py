@@ -349,7 +349,9 @@ def test_one_question_or_one_answer_in_all_rows_is_found_only_in_the_whole_set(t
     (found,) = [each for each in playground.check(rows, model="pocket") if each.severity != "note"]
     assert found.code == "same-in-all-rows" and f"All 120 answered rows have the same {side}" in found.message
     assert not fixed(tmp_path, rows)[0].passed
-    assert not warnings([*rows, pair("Another?", "Yes.")], "pocket")
+    (note,) = playground.check([pair("Another?", "Yes."), *rows], model="pocket")
+    assert note.severity == "note" and "At least 119 of the 121" in note.message
+    assert not playground.check([*rows, *(pair(f"Other {n}?", f"It is {n}.") for n in range(20))], model="pocket")
 
 
 def test_a_column_of_content_that_the_named_columns_leave_out_fails_fix_as_it_fails_its_output(tmp_path):
@@ -460,3 +462,8 @@ def test_a_column_of_finish_reasons_singles_out_the_answer_that_was_cut_short(tm
 def test_moving_a_thought_does_not_take_the_indent_of_the_code_after_it(tmp_path, gap):
     report, _ = fixed(tmp_path, [pair(answer=f"<think>Add.</think>{gap}    y = 1\n    return y"), pair()])
     assert [each.code for each in report.unmended.kinds] == ["lost-indent"]
+
+
+def test_a_slice_of_prompts_and_completions_is_its_rows():
+    rows = [{"prompt": question, "completion": "Wick."} for question in ("Where?", "Where?", "When?")]
+    assert warnings(datasets.Dataset.from_list(rows)[:3], "pocket") == warnings(rows, "pocket") != set()

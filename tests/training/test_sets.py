@@ -249,7 +249,8 @@ def test_a_column_that_names_a_model_does_not_excuse_a_thought_with_thinking_off
 
 def test_printed_findings_tell_one_that_recurs_once():
     found = playground.check([pair(f"Q{n}", " ") for n in range(30)] + [pair("Why?", "nan")], model="pocket")
-    assert [line.split(":")[0] for line in str(found).splitlines()] == ["rows 1, 2, 3 and 27 more", "row 31"]
+    starts = [line.split(":")[0] for line in str(found).splitlines() if "[empty-answer]" in line]
+    assert starts == ["rows 1, 2, 3 and 27 more", "row 31"]
 
 
 @pytest.mark.parametrize(

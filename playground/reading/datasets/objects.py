@@ -38,14 +38,15 @@ def examples(source: Any) -> Iterable[Any] | None:
 
 
 def _sliced_rows(columns: Mapping[str, Any]) -> list[Json] | None:
-    """The rows of `dataset[:3]`, which is a list for each column. It is known by a list of conversations."""
-    messages = columns.get("messages", columns.get("conversations"))
+    """The rows of `dataset[:3]`, a list for each column. It is known by a list of conversations or answers."""
+    key = next((key for key in ("messages", "conversations", "completion", "chosen") if key in columns), "messages")
+    cells, kinds = columns.get(key), (list,) if key in ("messages", "conversations") else (list, str)
     if (
-        not (isinstance(messages, list) and messages and all(isinstance(each, list) for each in messages))
+        not (isinstance(cells, list) and cells and all(isinstance(each, kinds) for each in cells))
         or "input_ids" in columns
     ):
         return None
-    if not all(isinstance(each, list) and len(each) == len(messages) for each in columns.values()):
+    if not all(isinstance(each, list) and len(each) == len(cells) for each in columns.values()):
         return None
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
