@@ -129,6 +129,18 @@ def test_a_lesson_that_was_started_again_stays_so_after_a_visit_to_another(visit
     expect(person.composer).to_have_value("Hello.")
 
 
+def test_back_to_my_own_is_to_the_latest_also_from_the_same_lesson(person):
+    for text in "first", "second":
+        person.composer.fill(text)
+        person.page.evaluate("location.hash = 'lesson=1'")
+        expect(person.composer).to_have_value(re.compile("^Hello"))
+        person.composer.fill("Hello there")
+        person.press("Playground", "Back to my own")
+        expect(person.composer).to_have_value(text)
+        person.press("New")
+        expect(person.composer).to_have_value("")
+
+
 def test_back_from_the_first_lesson_shows_the_list(person):
     person.press("Lessons", course()["01-tokens"].title)
     expect(person.page).to_have_url(re.compile("01-tokens$"))

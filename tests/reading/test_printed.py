@@ -290,3 +290,12 @@ def test_an_unknown_part_of_a_question_to_gemini_is_only_a_warning():
 )
 def test_a_persons_own_name_begins_turns_only_if_it_alternates_with_a_chatbots(text, roles):
     assert [each.role for each in read(text, kind="conversation").document.messages] == roles
+
+
+@pytest.mark.parametrize("label", ["**{}:**", "**{}**:"])
+def test_speakers_may_be_bold(label):
+    chat = f"{label.format('User')} Hi\n\n{label.format('Assistant')} **Hello**"
+    assert [(each.role, each.text) for each in read(chat, kind="conversation").document.messages] == [
+        ("user", "Hi"),
+        ("assistant", "**Hello**"),
+    ]

@@ -13,6 +13,7 @@ _SPEAKERS |= dict.fromkeys(["assistant", "model", "ai", "bot", *map(str.lower, _
 _LABEL = re.compile(
     rf"^({'|'.join(_SPEAKERS)})( said| responded)?(?(2)(?::|\r?$)|:)", re.MULTILINE | re.IGNORECASE | re.ASCII
 )
+_BOLD_LABEL = re.compile(rf"(?mi)^\*\*({'|'.join(_SPEAKERS)})(?::\*\*|\*\*:)")  # In Markdown
 _BARE_NAME = re.compile(rf"(?m)^(You|{'|'.join(_CHATBOTS)})\r?$")
 _OWN_NAME = re.compile(r"(\w{1,20}(?: \w{1,20})?):")
 _OF_A_CHATBOT = re.compile(rf"^(You|{'|'.join(_CHATBOTS)})( said| responded)(?::|\r?$)", re.MULTILINE)
@@ -53,6 +54,7 @@ def messages_of(text: str, report: ConversionLog) -> list[Json]:
 
 def _split(text: str) -> tuple[str, list[Json]]:
     """What a chatbot's page has above the chat, and the turns. Text above a first answer is its question."""
+    text = _BOLD_LABEL.sub(r"\1:", text) if _BOLD_LABEL.match(text) else text
     if not (labels := _labels(text)):
         return text, []
     ends = [*(each.start() for each in labels[1:]), len(text)]

@@ -79,15 +79,15 @@ export const button = (label, onclick, props) => h("button", { type: "button", o
 export const link = (label, onclick, props) => button(label, onclick, { class: "link", ...props });
 
 /**
- * A button that stays down. `reason` says why it cannot be used.
- * @type {(label: string, on: boolean, onclick: Handler, reason?: string | false | null) => Description}
+ * A button that stays down. `reason` says why it cannot be used, and `help` what it does.
+ * @type {(label: string, on: boolean, onclick: Handler, reason?: string | false | null, help?: string) => Description}
  */
-export const toggle = (label, on, onclick, reason) =>
+export const toggle = (label, on, onclick, reason, help) =>
   button(label, reason ? () => toast(reason) : onclick, {
     ...REPEATS,
     "aria-pressed": on && !reason,
     "aria-disabled": Boolean(reason),
-    title: reason,
+    title: reason || help,
   });
 
 /** @type {(label: string, props: Props, ...items: unknown[]) => Description} */

@@ -43,9 +43,10 @@ follow(
 );
 
 follow(
-  () => state.tab === "playground" && Boolean(state.conversation?.lesson) && [state.conversation.id],
+  () => [state.tab === "playground" && Boolean(state.conversation?.lesson) && state.conversation.id],
   async () => {
-    const { id } = state.conversation;
+    const { id, lesson } = state.conversation;
+    if (!lesson || state.tab !== "playground") return;
     const own = (await library.list().catch(() => [])).find((each) => !each.lesson);
     if (!own) return;
     const goBack = async () => show(await savedConversation(own.slot) ?? state.conversation);

@@ -7,6 +7,14 @@ import { call, reviveDesk } from "./server.js";
 import { blankCard, isBlank } from "./state/cards.js";
 import { dispatch, edit, isRaw, newId, onPaint, set, state } from "./store.js";
 
+const HELP = {
+  system: "An instruction that stands before the conversation",
+  think: "The model writes a hidden thought before it answers",
+  low: "Think, with an instruction to keep the thought short",
+  tools: "Functions that the model may call",
+  raw: "Edit the prompt as one text, with its control tokens",
+};
+
 /** The raw prompt starts as the conversation's, unless that would overwrite something typed. */
 function flipRaw() {
   const { setup, rawFilled } = state.conversation;
@@ -79,15 +87,33 @@ onPaint(() => {
     $("switches"),
     h("h2", null, "Conversation"),
     h("span.gap"),
-    toggle("System", desk.system_on, flipSystem, inRaw),
+    toggle("System", desk.system_on, flipSystem, inRaw, HELP.system),
     h(
       "span.joined",
       null,
-      toggle("Think", desk.think !== "off", () => edit({ think: desk.think === "off" ? "on" : "off" }), noThinking),
-      toggle("Low", desk.think === "low", () => edit({ think: desk.think === "low" ? "on" : "low" }), noThinking),
+      toggle(
+        "Think",
+        desk.think !== "off",
+        () => edit({ think: desk.think === "off" ? "on" : "off" }),
+        noThinking,
+        HELP.think,
+      ),
+      toggle(
+        "Low",
+        desk.think === "low",
+        () => edit({ think: desk.think === "low" ? "on" : "low" }),
+        noThinking,
+        HELP.low,
+      ),
     ),
-    toggle(tools ? `Tools · ${tools}` : "Tools", areToolsShown(), flipTools, inRaw || (!tools && model.lacks.tools)),
-    model.has_template && toggle("Raw", desk.raw_on, flipRaw),
+    toggle(
+      tools ? `Tools · ${tools}` : "Tools",
+      areToolsShown(),
+      flipTools,
+      inRaw || (!tools && model.lacks.tools),
+      HELP.tools,
+    ),
+    model.has_template && toggle("Raw", desk.raw_on, flipRaw, null, HELP.raw),
   );
   $("switches").toggleAttribute("disabled", Boolean(state.running));
 });
