@@ -60,12 +60,14 @@ def test_a_loop_is_found_though_the_client_urges_the_model_on_after_each_result(
     }
 
 
-def test_a_window_of_one_round_is_a_fault_once_the_model_repeats_what_fell_out():
+def test_a_window_of_one_round_is_a_fault_and_a_call_that_it_makes_the_model_repeat_is_named():
     def window(*calls):
         first = step([user("Go")], calling(calls[0]))
         return checked(first, *(step([user("Go"), calling(a), result(a)], calling(b)) for a, b in pairwise(calls)))
 
-    assert (loud(window(1, 2, 3)), loud(window(1, 2, 1))) == ({}, {3: ["dropped-history"]})
+    for last, cause in (3, "latest result of step 2"), (1, "the model calls it again"):
+        found = window(1, 2, last)
+        assert loud(found) == {3: ["dropped-history"]} and cause in said(found[2], "dropped-history")
 
 
 def test_a_round_that_is_put_before_older_ones_is_named():
