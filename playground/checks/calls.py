@@ -11,7 +11,6 @@ from playground.checks.context import BlockContext
 from playground.checks.finding import counted, listed, quoted
 from playground.checks.registry import Code, RawFinding
 from playground.conversation import Message, pair_results, steps
-from playground.reading.values import decoded
 
 # The message's field, and the codes for one that is lost and one that is changed
 _READ_BACK = {
@@ -72,10 +71,10 @@ def _order(context: BlockContext, index: int, message: Message) -> Iterator[RawF
         moved = "the thought and the text" if message.reasoning_content else "the text"
         detail += f" Send {moved} in a model message of its own before the call, or leave the text out."
         yield RawFinding(Code.TEXT_AFTER_CALL, detail, text, index, "content", cause=True)
-    elif index and context.span_of(index, "thought") and _is_plain_answer(context.messages[index - 1]):
+    elif index and (thought := context.span_of(index, "thought")) and _is_plain_answer(context.messages[index - 1]):
         detail = "This thought follows the text of the message before it, though a model thinks first. "
         detail += "Move the thought to that message."
-        yield RawFinding(Code.LATE_THOUGHT, detail, context.span_of(index, "thought"), index, "reasoning_content")
+        yield RawFinding(Code.LATE_THOUGHT, detail, thought, index, "reasoning_content")
 
 
 def _is_plain_answer(message: Message) -> bool:
@@ -136,7 +135,7 @@ def _crossed_results(index: int, message: Message, results: Sequence[Message]) -
     asked = {(each.name, key, repr(value)) for each in calls for key, value in each.arguments.items()}
     crossed = 0
     for result, number in zip(results, pair_results(message.tool_calls or [], results), strict=True):
-        if number is not None and isinstance(data := decoded(result.text), dict):
+        if number is not None and (data := edits.as_object(result.text)):
             name, own = calls[number].name, calls[number].arguments
             crossed += any(data[key] != own[key] and (name, key, repr(data[key])) in asked for key in data.keys() & own)
     if crossed > 1:

@@ -117,14 +117,13 @@ def _run_together(context: BlockContext) -> Iterator[RawFinding]:
         elif _fuses(context.text[left.end - 1 : left.end + 1], context.messages[left.message]):
             yield RawFinding(Code.JOINED_PARTS, _FUSED.format(seam), span, right.message, "content", fixable=False)
     for index, message in enumerate(context.messages):  # A result's parts are printed as one string.
-        for one, other in pairwise(message.parts if message.role == "tool" else ()):
-            if not (isinstance(one, Text) and isinstance(other, Text)):
-                continue
-            if (
-                _fuses(one.text[-1:] + other.text[:1], message)
-                and (both := one.text[-12:] + other.text[:12]) in context.text
-            ):
+        for one, other in _neighbouring_texts(message) if message.role == "tool" else ():
+            if _fuses(one[-1:] + other[:1], message) and (both := one[-12:] + other[:12]) in context.text:
                 yield RawFinding(Code.JOINED_PARTS, _FUSED.format(quoted(both)), None, index, "content", fixable=False)
+
+
+def _neighbouring_texts(message: Message) -> Iterator[tuple[str, str]]:
+    return ((a.text, b.text) for a, b in pairwise(message.parts) if isinstance(a, Text) and isinstance(b, Text))
 
 
 def _fuses(seam: str, message: Message) -> bool:
@@ -134,9 +133,7 @@ def _fuses(seam: str, message: Message) -> bool:
 
 
 def _loses_space(message: Message) -> bool:
-    seams = (
-        a.text[-1:] + b.text[:1] for a, b in pairwise(message.parts) if isinstance(a, Text) and isinstance(b, Text)
-    )
+    seams = (one[-1:] + other[:1] for one, other in _neighbouring_texts(message))
     return any(seam != seam.strip() for seam in seams)
 
 

@@ -22,7 +22,7 @@ from playground.errors import PlaygroundError
 from playground.reading import Row, codes
 from playground.training import files
 from playground.training.columns import REASON_COLUMN
-from playground.training.mending import FixOptions, MendedRow, mend_row
+from playground.training.mending import FixOptions, MendedRow, is_unread_column, mend_row
 
 _DOUBTS = {code for code in Code if "warning" in code.severities}  # As notes, these mark what may be a fault.
 
@@ -81,7 +81,7 @@ class FixReport:
             lines += [f"Wrote {self.output}.{share}", str(self.written)]
             if self.has_toy_ids:
                 lines.append(f"{TOY_NOTICE} To train Gemma, write the set again with its --model.")
-            if any(kind.code == "unused-field" and _is_column(kind.examples[0]) for kind in self.written.kinds):
+            if any(is_unread_column(kind.examples[0]) for kind in self.written.kinds):
                 lines.append(
                     "To train on such a column, name it, as in --columns context=NAME (or system, thought, images)."
                 )
@@ -96,10 +96,6 @@ class FixReport:
         elif self.side_file.exists():
             lines.append(f"{self.side_file} is from an earlier run, and was left as it is.")
         return "\n".join(lines)
-
-
-def _is_column(finding: Finding) -> bool:
-    return "." not in (finding.field or "")
 
 
 def side_file_of(output: Path) -> Path:

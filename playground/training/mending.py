@@ -36,6 +36,11 @@ _MOST_FIXES = 12  # For one row. Each mends all of its kind.
 _KEEPS_THE_TURNS = {"other-format", "renders-differently"}
 
 
+def is_unread_column(finding: Finding) -> bool:
+    """Whether a finding is of a whole column that was not read, and not of a field inside one."""
+    return finding.code == "unused-field" and "." not in (finding.field or "")
+
+
 @dataclass(frozen=True, kw_only=True)
 class FixOptions:
     """What `fix` does to each row."""
@@ -47,7 +52,7 @@ class FixOptions:
 
     def wants(self, finding: Finding) -> bool:
         """Whether a row may not be written with this finding."""
-        if finding.code == "unused-field" and "." not in (finding.field or ""):
+        if is_unread_column(finding):
             return False  # That column is written back as it is, where a field inside a message would be lost.
         # A cut that only the empty thought causes is a note, since other trainers add none. But this is for TRL.
         is_cut = finding.code == Code.TRUNCATED and bool(self.max_length) and not self.tokenize
